@@ -1,0 +1,39 @@
+// The service as a C++ program sees it, whether it runs in this process or in an einloomd. Both
+// give the same results and throw the same Errors; a daemon that can't be reached is kUnavailable.
+#ifndef CLIENT_CPP_CLIENT_H_
+#define CLIENT_CPP_CLIENT_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/engine.h"
+
+namespace einloom {
+
+// The methods are those of Engine.
+class Client {
+ public:
+  virtual ~Client() = default;
+
+  virtual PlanResult Plan(const PlanRequest& request, const CallContext& context) = 0;
+  virtual ContractResult Contract(const ContractRequest& request, const CallContext& context) = 0;
+  virtual BenchmarkResult Benchmark(const BenchmarkRequest& request,
+                                    const CallContext& context) = 0;
+  virtual std::vector<CacheEntry> ListCache() = 0;
+  virtual int64_t ClearCache() = 0;
+
+  // The budget of this process, to which the caller charges the tensors that it loads.
+  virtual MemoryBudget& budget() = 0;
+};
+
+// Runs an engine in this process. Tensors are handed over without a copy.
+std::unique_ptr<Client> MakeEmbeddedClient(const EngineOptions& options);
+
+// `address` is HOST:PORT or unix:PATH. Large tensors are streamed.
+std::unique_ptr<Client> ConnectClient(const std::string& address);
+
+}  // namespace einloom
+
+#endif  // CLIENT_CPP_CLIENT_H_

@@ -1,0 +1,6 @@
+find_package(TBB REQUIRED)
+
+einloom_library(einloom_core
+  SOURCES cancellation.cc dtype.cc machine.cc memory_budget.cc memory_pool.cc parallel.cc shape.cc
+          tensor.cc
+  PRIVATE fmt::fmt TBB::tbb)

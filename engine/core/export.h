@@ -1,0 +1,7 @@
+// Marks the few symbols that the shared libraries export. All others are hidden.
+#ifndef ENGINE_CORE_EXPORT_H_
+#define ENGINE_CORE_EXPORT_H_
+
+#define EINLOOM_EXPORT __attribute__((visibility("default")))
+
+#endif  // ENGINE_CORE_EXPORT_H_

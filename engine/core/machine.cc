@@ -1,0 +1,35 @@
+#include "engine/core/machine.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+namespace einloom {
+namespace {
+
+int64_t Reported(int name, int64_t otherwise) {
+  const int64_t value = sysconf(name);
+  return value > 0 ? value : otherwise;
+}
+
+Machine Detect() {
+  Machine machine;
+  cpu_set_t allowed;
+  machine.cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+                      ? CPU_COUNT(&allowed)
+                      : static_cast<int>(Reported(_SC_NPROCESSORS_ONLN, machine.cores));
+  machine.l1_bytes = Reported(_SC_LEVEL1_DCACHE_SIZE, machine.l1_bytes);
+  machine.l2_bytes = Reported(_SC_LEVEL2_CACHE_SIZE, machine.l2_bytes);
+  machine.l3_bytes = Reported(_SC_LEVEL3_CACHE_SIZE, machine.l3_bytes);
+  const int64_t page = Reported(_SC_PAGESIZE, 4096);
+  machine.memory_bytes = Reported(_SC_PHYS_PAGES, machine.memory_bytes / page) * page;
+  return machine;
+}
+
+}  // namespace
+
+const Machine& ThisMachine() {
+  static const Machine machine = Detect();
+  return machine;
+}
+
+}  // namespace einloom

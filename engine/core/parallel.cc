@@ -1,0 +1,80 @@
+#include "engine/core/parallel.h"
+
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <vector>
+
+#include "engine/core/machine.h"
+
+namespace einloom {
+
+struct Workers::Arena {
+  // Arenas are reused: a new one takes tens of microseconds to make and to draw workers into.
+  struct Idle {
+    std::mutex mutex;  // Guards `arenas`.
+    std::vector<std::unique_ptr<Arena>> arenas;
+  };
+
+  explicit Arena(int count) : threads(count), arena(count) {}
+
+  // Never destroyed, since TBB may have shut down by then.
+  static Idle& IdleArenas() {
+    static Idle* const idle = new Idle;
+    return *idle;
+  }
+
+  static std::unique_ptr<Arena> Take(int threads) {
+    Idle& idle = IdleArenas();
+    const std::lock_guard lock(idle.mutex);
+    for (size_t i = idle.arenas.size(); i-- > 0;) {
+      if (idle.arenas[i]->threads != threads) continue;
+      std::unique_ptr<Arena> taken = std::move(idle.arenas[i]);
+      idle.arenas.erase(idle.arenas.begin() + static_cast<ptrdiff_t>(i));
+      return taken;
+    }
+    return std::make_unique<Arena>(threads);
+  }
+
+  int threads;
+  tbb::task_arena arena;
+};
+
+Workers::Workers(int threads) : threads_(std::max(threads, 1)) {}
+
+Workers::~Workers() {
+  if (!arena_) return;
+  Arena::Idle& idle = Arena::IdleArenas();
+  const std::lock_guard lock(idle.mutex);
+  idle.arenas.push_back(std::move(arena_));
+}
+
+void Workers::ParallelFor(int64_t count, const std::function<void(int64_t, int)>& body) {
+  // TBB has one worker for each core, and prints a warning when an arena asks for more.
+  const int concurrency = std::min(threads_, ThisMachine().cores);
+  const int slots = static_cast<int>(std::min<int64_t>(concurrency, count));
+  if (slots <= 1) {
+    for (int64_t task = 0; task < count; ++task) body(task, 0);
+    return;
+  }
+  if (!arena_) arena_ = Arena::Take(concurrency);
+  std::atomic<int64_t> next = 0;
+  const auto drain = [&](int slot) {
+    try {
+      for (int64_t task = next++; task < count; task = next++) body(task, slot);
+    } catch (...) {
+      next = count;
+      throw;
+    }
+  };
+  arena_->arena.execute([&] {
+    // Isolated, so that a failure in one loop can't silently skip the tasks of a nested one.
+    tbb::task_group_context context(tbb::task_group_context::isolated);
+    tbb::parallel_for(0, slots, drain, tbb::simple_partitioner(), context);
+  });
+}
+
+}  // namespace einloom

@@ -1,0 +1,66 @@
+// The facade that the daemon and the CLI call: it joins the planner, the runtime and the store.
+// Every method is thread-safe, and reports a failure by throwing Error.
+#ifndef ENGINE_ENGINE_H_
+#define ENGINE_ENGINE_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/core/cancellation.h"
+#include "engine/core/export.h"
+#include "engine/core/memory_budget.h"
+#include "engine/requests.h"
+
+namespace einloom {
+
+struct EngineOptions {
+  std::string store_path;           // Empty keeps plans in memory only. See DefaultStorePath.
+  int threads = 0;                  // For each request. 0 means every core that we may use.
+  int64_t memory_budget_bytes = 0;  // 0 means four fifths of the machine's memory.
+  // The widest instruction set to use: "avx512", "avx2" or "baseline". Empty means the value of
+  // EINLOOM_MAX_ISA, or else no cap.
+  std::string max_isa;
+  // Told of trouble that doesn't stop the work, such as a store that can't be written.
+  std::function<void(const std::string&)> on_warning;
+};
+
+class EINLOOM_EXPORT Engine {
+ public:
+  explicit Engine(const EngineOptions& options = {});
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine();
+
+  PlanResult Plan(const PlanRequest& request, const CallContext& context = {});
+  ContractResult Contract(const ContractRequest& request, const CallContext& context = {});
+  BenchmarkResult Benchmark(const BenchmarkRequest& request, const CallContext& context = {});
+
+  std::vector<CacheEntry> ListCache();
+  // Returns how many entries it removed.
+  int64_t ClearCache();
+
+  // Results and workspaces are charged to it. Callers charge the operands that they load.
+  MemoryBudget& budget();
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+// $EINLOOM_STORE, or else a file under the XDG data folder. Empty if there is no home folder.
+EINLOOM_EXPORT std::string DefaultStorePath();
+
+// Seeded random operands, scaled so that contracting them neither overflows nor underflows.
+EINLOOM_EXPORT std::vector<Operand> RandomOperands(const Subscripts& subscripts,
+                                                   const std::vector<Shape>& shapes, DType dtype,
+                                                   uint64_t seed, MemoryBudget* budget = nullptr);
+
+// Such as "0.1.0".
+EINLOOM_EXPORT std::string Version();
+
+}  // namespace einloom
+
+#endif  // ENGINE_ENGINE_H_

@@ -1,0 +1,6 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_subdirectory(engine)
+add_subdirectory(server)
+add_subdirectory(client)

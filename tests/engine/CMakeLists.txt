@@ -1,0 +1,5 @@
+add_subdirectory(core)
+add_subdirectory(store)
+add_subdirectory(kernels)
+add_subdirectory(einsum)
+add_subdirectory(runtime)
