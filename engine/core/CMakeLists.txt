@@ -1,6 +1,7 @@
 find_package(TBB REQUIRED)
 
 einloom_library(einloom_core
-  SOURCES cancellation.cc dtype.cc machine.cc memory_budget.cc memory_pool.cc parallel.cc shape.cc
+  SOURCES byte_size.cc
+          cancellation.cc dtype.cc machine.cc memory_budget.cc memory_pool.cc parallel.cc shape.cc
           tensor.cc
   PRIVATE fmt::fmt TBB::tbb)

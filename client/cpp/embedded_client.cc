@@ -1,0 +1,36 @@
+// The Client that owns an Engine and calls it directly.
+#include <memory>
+
+#include "client/cpp/client.h"
+
+namespace einloom {
+namespace {
+
+class EmbeddedClient final : public Client {
+ public:
+  explicit EmbeddedClient(const EngineOptions& options) : engine_(options) {}
+
+  PlanResult Plan(const PlanRequest& request, const CallContext& context) override {
+    return engine_.Plan(request, context);
+  }
+  ContractResult Contract(const ContractRequest& request, const CallContext& context) override {
+    return engine_.Contract(request, context);
+  }
+  BenchmarkResult Benchmark(const BenchmarkRequest& request, const CallContext& context) override {
+    return engine_.Benchmark(request, context);
+  }
+  std::vector<CacheEntry> ListCache() override { return engine_.ListCache(); }
+  int64_t ClearCache() override { return engine_.ClearCache(); }
+  MemoryBudget& budget() override { return engine_.budget(); }
+
+ private:
+  Engine engine_;
+};
+
+}  // namespace
+
+std::unique_ptr<Client> MakeEmbeddedClient(const EngineOptions& options) {
+  return std::make_unique<EmbeddedClient>(options);
+}
+
+}  // namespace einloom

@@ -1,0 +1,75 @@
+"""Fixtures that find the built programs and run real daemons, each with a temporary store."""
+
+import os
+import select
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+READY = "einloomd listening on "
+PATIENCE_SECONDS = 60
+
+
+class Daemon:
+    """A running einloomd. Its log goes to a file, since a pipe that nobody reads would fill."""
+
+    def __init__(self, program, folder, *flags, listen="127.0.0.1:0", store=None):
+        self.store = store or folder / "store.db"
+        self._log = folder / "einloomd.log"
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(
+                [program, "--listen", listen, "--store", self.store, *flags],
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+            )
+        readable, _, _ = select.select([self.process.stdout], [], [], PATIENCE_SECONDS)
+        line = self.process.stdout.readline() if readable else ""
+        if not line.startswith(READY):
+            self.stop(signal.SIGKILL)
+            raise RuntimeError(f"einloomd didn't start: {line}{self.log()}")
+        self.address = line.removeprefix(READY).strip()
+
+    def log(self):
+        return self._log.read_text()
+
+    def stop(self, how=signal.SIGTERM):
+        """Returns the exit status. Stopping twice is harmless."""
+        self.process.send_signal(how)
+        try:
+            return self.process.wait(PATIENCE_SECONDS)
+        finally:
+            self.process.kill()
+            self.process.stdout.close()
+
+
+@pytest.fixture(scope="session")
+def bin_dir():
+    """The folder that holds einloom and einloomd."""
+    return Path(os.environ.get("EINLOOM_BUILD_DIR", ROOT / "build")).resolve() / "bin"
+
+
+@pytest.fixture(scope="session")
+def daemon(bin_dir, tmp_path_factory):
+    """One daemon for all tests. Whatever they send, it has to live to exit cleanly."""
+    running = Daemon(bin_dir / "einloomd", tmp_path_factory.mktemp("daemon"))
+    yield running
+    assert running.stop() == 0, running.log()
+
+
+@pytest.fixture
+def start_daemon(bin_dir, tmp_path_factory):
+    """Starts daemons of the test's own: start_daemon(*flags, listen=..., store=...)."""
+    started = []
+
+    def start(*flags, **where):
+        folder = tmp_path_factory.mktemp("daemon")
+        started.append(Daemon(bin_dir / "einloomd", folder, *flags, **where))
+        return started[-1]
+
+    yield start
+    for running in started:
+        running.stop()
