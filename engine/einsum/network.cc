@@ -1,0 +1,129 @@
+#include "engine/einsum/network.h"
+
+#include <numeric>
+#include <utility>
+
+namespace einloom {
+namespace {
+
+// Stands for an extent of 0: a step that has it is all but free.
+constexpr double kEmptyExtent = 1e-9;
+
+// Every step comes before its children, and a step's `second` child before its `first`.
+template <typename Children>
+std::vector<int> StepsFromRoot(const SearchTree& tree, const Children& children) {
+  std::vector<int> order;
+  order.reserve(tree.operands());
+  std::vector<int> pending = {tree.root()};
+  while (!pending.empty()) {
+    const int node = pending.back();
+    pending.pop_back();
+    if (!tree.is_step(node)) continue;
+    order.push_back(node);
+    const auto [first, second] = children(node);
+    pending.insert(pending.end(), {first, second});
+  }
+  return order;
+}
+
+}  // namespace
+
+Network MakeNetwork(const Expression& expr, bool sum_first) {
+  const int operands = static_cast<int>(expr.inputs.size());
+  std::vector<std::vector<int>> holders(expr.extents.size());  // The output is the last holder.
+  for (int holder = 0; holder <= operands; ++holder) {
+    for (const Label label : holder < operands ? expr.inputs[holder] : expr.output) {
+      if (label == kBroadcastAxis || expr.extents[label] == 1) continue;
+      if (holders[label].empty() || holders[label].back() != holder) {
+        holders[label].push_back(holder);
+      }
+    }
+  }
+  Labels labels(holders.size());
+  std::iota(labels.begin(), labels.end(), 0);
+  std::erase_if(labels, [&](Label label) { return holders[label].size() < (sum_first ? 2 : 1); });
+  std::ranges::stable_sort(labels, [&](Label a, Label b) { return holders[a] < holders[b]; });
+
+  Network network{.operands = std::vector<Edges>(operands)};
+  for (size_t i = 0; i < labels.size(); ++i) {
+    if (i == 0 || holders[labels[i]] != holders[labels[i - 1]]) {
+      const int edge = static_cast<int>(network.extents.size());
+      network.extents.push_back(1);
+      for (const int holder : holders[labels[i]]) {
+        (holder < operands ? network.operands[holder] : network.output).push_back(edge);
+      }
+    }
+    const double extent = network.extents.back() * static_cast<double>(expr.extents[labels[i]]);
+    network.extents.back() = extent < 1 ? kEmptyExtent : extent;
+  }
+  return network;
+}
+
+double SizeOf(const Network& network, const Edges& edges) {
+  double size = 1;
+  for (const int edge : edges) size *= network.extents[edge];
+  return Saturate(size);
+}
+
+SearchTree MakeSearchTree(const Network& network, const Steps& steps) {
+  SearchTree tree;
+  tree.nodes.reserve(network.operands.size() + steps.size());
+  std::vector<int> holders(network.extents.size());
+  std::vector<int> seen_at(network.extents.size(), -1);
+  for (const int edge : network.output) ++holders[edge];
+  for (const Edges& edges : network.operands) {
+    for (const int edge : edges) ++holders[edge];
+    tree.nodes.push_back({.edges = edges, .size = SizeOf(network, edges)});
+  }
+  Edges edges;
+  for (const auto [left, right] : steps) {
+    const int index = static_cast<int>(tree.nodes.size());
+    edges = tree.nodes[left].edges;
+    for (const int edge : edges) seen_at[edge] = index;
+    for (const int edge : tree.nodes[right].edges) {
+      if (seen_at[edge] == index) {
+        --holders[edge];
+      } else {
+        edges.push_back(edge);
+      }
+    }
+    const double multiply_adds = SizeOf(network, edges);
+    std::erase_if(edges, [&](int edge) { return holders[edge] == 1; });
+    tree.nodes.push_back({left, right, edges, SizeOf(network, edges), multiply_adds});
+  }
+  return tree;
+}
+
+Candidate Evaluate(const SearchTree& tree, const Scorer& scorer) {
+  std::vector<Step> children(tree.nodes.size());
+  std::vector<double> peaks(tree.nodes.size());
+  Candidate candidate;
+  std::vector<int> order = StepsFromRoot(
+      tree, [&](int node) { return Step{tree.nodes[node].left, tree.nodes[node].right}; });
+  for (auto node = order.rbegin(); node != order.rend(); ++node) {
+    const StepSizes sizes = tree.SizesOf(*node);
+    candidate.score += scorer.Score(sizes);
+    candidate.seconds += scorer.Seconds(sizes);
+    int first = tree.nodes[*node].left;
+    int second = tree.nodes[*node].right;
+    if (peaks[second] - tree.held(second) > peaks[first] - tree.held(first)) {
+      std::swap(first, second);
+    }
+    children[*node] = {first, second};
+    peaks[*node] = PeakInOrder(peaks[first], tree.held(first), peaks[second], sizes.live);
+  }
+  candidate.peak = peaks[tree.root()];
+
+  order = StepsFromRoot(tree, [&](int node) { return children[node]; });
+  std::vector<int> numbers(tree.nodes.size());
+  std::iota(numbers.begin(), numbers.end(), 0);
+  for (auto node = order.rbegin(); node != order.rend(); ++node) {
+    numbers[*node] = tree.operands() + static_cast<int>(candidate.steps.size());
+    const auto [low, high] =
+        std::minmax(numbers[children[*node].left], numbers[children[*node].right]);
+    candidate.steps.push_back({low, high});
+  }
+  return candidate;
+}
+
+}  // namespace einloom

@@ -1,0 +1,28 @@
+// Converts between a path, whose positions shift at every step, and steps that name each tensor by
+// a number that never changes: the operands first, then each step's product in turn.
+#ifndef ENGINE_EINSUM_PATH_H_
+#define ENGINE_EINSUM_PATH_H_
+
+#include <vector>
+
+#include "engine/einsum/plan.h"
+
+namespace einloom {
+
+struct Step {
+  int left = -1;
+  int right = -1;
+};
+
+// One fewer than the operands, each after the steps that it reads.
+using Steps = std::vector<Step>;
+
+// Splits a step of several positions into pairs, from left to right. Throws Error
+// (kInvalidArgument) unless `path` contracts exactly `operands` tensors into one.
+Steps StepsOfPath(const Path& path, int operands);
+
+Path PathOfSteps(const Steps& steps);
+
+}  // namespace einloom
+
+#endif  // ENGINE_EINSUM_PATH_H_
