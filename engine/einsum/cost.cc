@@ -73,4 +73,8 @@ TreeCost CostOf(const Expression& expr, const EinsumTree& tree, DType dtype,
   return cost;
 }
 
+double PeakBytes(const Expression& expr, const Plan& plan, DType dtype) {
+  return CostOf(expr, BuildTree(expr, plan), dtype).peak_bytes;
+}
+
 }  // namespace einloom

@@ -57,6 +57,8 @@ struct TreeCost {
 TreeCost CostOf(const Expression& expr, const EinsumTree& tree, DType dtype,
                 const CostRates& rates = {});
 
+double PeakBytes(const Expression& expr, const Plan& plan, DType dtype);
+
 // The product of the extents of `labels`.
 double CountOf(const Expression& expr, std::span<const Label> labels);
 

@@ -25,10 +25,6 @@ void RequireFit(double bytes, const PlanOptions& options, std::string_view subje
                           FormatBytes(static_cast<double>(options.memory_limit_bytes))));
 }
 
-double PeakBytes(const Expression& expr, const Plan& plan, DType dtype) {
-  return CostOf(expr, BuildTree(expr, plan), dtype).peak_bytes;
-}
-
 // Runs the several searches that one plan may need, under one progress bar and one clock.
 class Planner {
  public:

@@ -1,0 +1,7 @@
+find_package(SQLite3 REQUIRED)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+
+einloom_library(einloom_store
+  SOURCES database.cc digest.cc private_file.cc store.cc
+  PUBLIC einloom_core
+  PRIVATE fmt::fmt PkgConfig::XXHASH SQLite::SQLite3)

@@ -1,0 +1,80 @@
+// Remembers plans: a bounded cache in memory, then the store, and only then a search. Keys don't
+// depend on the labels' names. Trouble with the store never fails a contraction. Thread-safe.
+#ifndef ENGINE_PLAN_CACHE_H_
+#define ENGINE_PLAN_CACHE_H_
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/core/cancellation.h"
+#include "engine/einsum/expression.h"
+#include "engine/einsum/plan.h"
+#include "engine/requests.h"
+#include "engine/store/digest.h"
+#include "engine/store/store.h"
+
+namespace einloom {
+
+class PlanCache {
+ public:
+  struct Found {
+    Plan plan;
+    bool cached = false;  // There was no search.
+  };
+
+  // An empty `store_path` keeps plans in memory only. `on_warning` may be empty; it is called at
+  // most once, when the store first fails. `memory_bytes` roughly bounds the cache in memory.
+  PlanCache(std::string store_path, std::function<void(const std::string&)> on_warning,
+            int64_t memory_bytes = int64_t{32} << 20);
+
+  // Takes the options, and throws, as PlanContraction does.
+  Found Get(const Expression& expr, DType dtype, const PlanOptions& options = {},
+            const CallContext& context = {});
+
+  // The store's entries of every kind, and then the plans that only memory holds.
+  std::vector<CacheEntry> List();
+
+  // Returns how many entries it removed. Throws Error (kUnavailable) if a store can't be emptied.
+  int64_t Clear();
+
+ private:
+  struct Record {
+    Plan plan;
+    double peak_bytes = 0;
+    float search_seconds = 0;  // The longest search that has been asked for and done.
+  };
+
+  struct Entry {
+    Digest key;
+    Record record;
+    std::string description;
+  };
+
+  std::optional<Record> Recall(const Digest& key);
+  void Remember(Entry entry);
+  std::optional<Record> Load(const Digest& key, const Expression& expr, DType dtype);
+  // Calls `action` unless the store is absent or has just failed, and turns a failure into a
+  // warning.
+  void TryStore(const std::function<void(Store&)>& action);
+
+  std::optional<Store> store_;
+  const std::function<void(const std::string&)> on_warning_;
+  const int64_t memory_bytes_;
+
+  std::mutex mutex_;         // Guards the members below. Never held over a search or the store.
+  std::list<Entry> recent_;  // The most recently used first.
+  std::map<Digest, std::list<Entry>::iterator> index_;
+  int64_t held_bytes_ = 0;
+  std::optional<std::chrono::steady_clock::time_point> store_failed_at_;
+};
+
+}  // namespace einloom
+
+#endif  // ENGINE_PLAN_CACHE_H_

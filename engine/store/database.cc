@@ -1,0 +1,92 @@
+#include "engine/store/database.h"
+
+#include <sqlite3.h>
+
+#include <thread>
+
+#include "engine/core/error.h"
+
+namespace einloom {
+namespace {
+
+void Check(sqlite3* handle, int status) {
+  if (status != SQLITE_OK) throw Error(ErrorCode::kUnavailable, sqlite3_errmsg(handle));
+}
+
+int Bind(sqlite3_stmt* statement, int index, const SqlValue& value) {
+  if (const auto* integer = std::get_if<int64_t>(&value)) {
+    return sqlite3_bind_int64(statement, index, *integer);
+  }
+  const auto* blob = std::get_if<Blob>(&value);
+  const std::string_view bytes = blob != nullptr ? blob->bytes : std::get<std::string_view>(value);
+  const char* data = bytes.empty() ? "" : bytes.data();  // A null pointer would bind NULL.
+  // NOLINTBEGIN(performance-no-int-to-ptr): that is how SQLITE_TRANSIENT is defined.
+  if (blob != nullptr) {
+    return sqlite3_bind_blob64(statement, index, data, bytes.size(), SQLITE_TRANSIENT);
+  }
+  return sqlite3_bind_text64(statement, index, data, bytes.size(), SQLITE_TRANSIENT, SQLITE_UTF8);
+  // NOLINTEND(performance-no-int-to-ptr)
+}
+
+}  // namespace
+
+Rows::Rows(sqlite3_stmt* statement) : statement_(statement, sqlite3_finalize) {}
+
+bool Rows::Next() {
+  const int status = sqlite3_step(statement_.get());
+  if (status == SQLITE_ROW) return true;
+  if (status != SQLITE_DONE) Check(sqlite3_db_handle(statement_.get()), status);
+  return false;
+}
+
+int64_t Rows::Integer(int column) const { return sqlite3_column_int64(statement_.get(), column); }
+
+std::string Rows::Bytes(int column) const {
+  const auto* data = static_cast<const char*>(sqlite3_column_blob(statement_.get(), column));
+  if (data == nullptr) return {};
+  return {data, static_cast<size_t>(sqlite3_column_bytes(statement_.get(), column))};
+}
+
+Database::Database(const std::string& path, std::chrono::milliseconds busy_timeout)
+    : handle_(nullptr, sqlite3_close_v2), busy_timeout_(busy_timeout) {
+  sqlite3* handle = nullptr;
+  const int status = sqlite3_open_v2(path.c_str(), &handle, SQLITE_OPEN_READWRITE, nullptr);
+  handle_.reset(handle);
+  Check(handle, status);
+  sqlite3_busy_timeout(handle, static_cast<int>(busy_timeout.count()));
+  sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+}
+
+void Database::UseWal() {
+  const auto give_up = std::chrono::steady_clock::now() + busy_timeout_;
+  const std::string sql = "PRAGMA journal_mode = WAL";
+  // When two processes change the mode at once, one fails without waiting on the busy timeout.
+  while (sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr) == SQLITE_BUSY &&
+         std::chrono::steady_clock::now() < give_up) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  if (Rows mode = Query(sql); !mode.Next() || mode.Bytes(0) != "wal") {
+    throw Error(ErrorCode::kUnavailable, "its file system can't do write-ahead logging");
+  }
+  sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
+  // A power cut may then lose the last writes, but can't damage the file.
+  Execute("PRAGMA synchronous = NORMAL");
+}
+
+Rows Database::Query(const std::string& sql, std::initializer_list<SqlValue> values) {
+  sqlite3_stmt* statement = nullptr;
+  Check(handle_.get(), sqlite3_prepare_v2(handle_.get(), sql.c_str(), -1, &statement, nullptr));
+  Rows rows(statement);
+  int index = 0;
+  for (const SqlValue& value : values) Check(handle_.get(), Bind(statement, ++index, value));
+  return rows;
+}
+
+int64_t Database::Execute(const std::string& sql, std::initializer_list<SqlValue> values) {
+  Rows rows = Query(sql, values);
+  while (rows.Next()) {
+  }
+  return sqlite3_changes64(handle_.get());
+}
+
+}  // namespace einloom

@@ -1,0 +1,61 @@
+// The little of SQLite that the store uses, with ownership. Every failure throws Error
+// (kUnavailable) with SQLite's reason. Not thread-safe.
+#ifndef ENGINE_STORE_DATABASE_H_
+#define ENGINE_STORE_DATABASE_H_
+
+#include <chrono>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <variant>
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace einloom {
+
+struct Blob {
+  std::string_view bytes;
+};
+
+using SqlValue = std::variant<int64_t, std::string_view, Blob>;
+
+class Rows {
+ public:
+  // Moves to the next row, the first included, and says whether there is one.
+  bool Next();
+
+  int64_t Integer(int column) const;
+  std::string Bytes(int column) const;
+
+ private:
+  friend class Database;
+
+  explicit Rows(sqlite3_stmt* statement);
+
+  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
+};
+
+class Database {
+ public:
+  // The file must exist. Reading leaves it as it is until UseWal is called.
+  Database(const std::string& path, std::chrono::milliseconds busy_timeout);
+
+  void UseWal();
+
+  // `values` are copied, and stand for the statement's `?`s.
+  Rows Query(const std::string& sql, std::initializer_list<SqlValue> values = {});
+
+  // Returns how many rows the statement changed.
+  int64_t Execute(const std::string& sql, std::initializer_list<SqlValue> values = {});
+
+ private:
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+  std::chrono::milliseconds busy_timeout_;
+};
+
+}  // namespace einloom
+
+#endif  // ENGINE_STORE_DATABASE_H_
