@@ -1,0 +1,28 @@
+// The handlers of the services in proto/. Each decodes, calls the engine or the table, and encodes.
+#ifndef SERVER_SERVICES_H_
+#define SERVER_SERVICES_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/engine.h"
+#include "server/handle_table.h"
+
+namespace grpc {
+class Service;
+}  // namespace grpc
+
+namespace einloom {
+
+struct NamedService {
+  std::string name;  // In full, as health checks ask for it.
+  std::unique_ptr<grpc::Service> service;
+};
+
+// Both arguments must outlive the services.
+std::vector<NamedService> MakeServices(Engine& engine, HandleTable& handles);
+
+}  // namespace einloom
+
+#endif  // SERVER_SERVICES_H_
