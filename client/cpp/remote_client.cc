@@ -1,0 +1,238 @@
+// The Client that calls an einloomd. It hides how tensors travel: small ones go inside the request,
+// and large ones are uploaded first and released afterwards, however the call ends.
+#include <fmt/format.h>
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <thread>
+#include <utility>
+
+#include "client/cpp/client.h"
+#include "client/cpp/write_back.h"
+#include "einloom/v1/cache.grpc.pb.h"
+#include "einloom/v1/einsum.grpc.pb.h"
+#include "einloom/v1/tensor.grpc.pb.h"
+#include "server/wire/address.h"
+#include "server/wire/messages.h"
+#include "server/wire/status.h"
+#include "server/wire/tensors.h"
+
+namespace einloom {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr int kConnectTimeoutMs = 5000;
+constexpr int kReconnectPauseMs = 100;
+constexpr std::chrono::milliseconds kCancelPollPeriod{10};
+constexpr std::chrono::seconds kReleaseTimeout{2};
+// The other half of a request is left for its subscripts, shapes and path.
+constexpr int64_t kMaxInlineBytes = wire::kMaxRequestBytes / 2;
+
+std::shared_ptr<grpc::Channel> OpenChannel(const wire::Address& address) {
+  grpc::ChannelArguments arguments;
+  // A proxy's loopback is not ours, and tensors should not leave the machine by accident.
+  if (wire::IsLocal(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // Despite its name, this is how long one attempt to connect may take.
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
+  // Calls fail at once between attempts, so a restarted daemon should be noticed soon.
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, kReconnectPauseMs);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, kReconnectPauseMs);
+  // Or a new client would inherit the pause of an older one.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  // The drawing of a large network can be past the default of 4 MiB.
+  arguments.SetMaxReceiveMessageSize(-1);
+  return grpc::CreateCustomChannel(wire::GrpcAddress(address), grpc::InsecureChannelCredentials(),
+                                   arguments);
+}
+
+// One RPC, which ends when the caller's CallContext says so.
+class Call {
+ public:
+  Call(const std::string& address, const CallContext& context)
+      : address_(address), context_(context) {
+    context.ThrowIfStopped();
+    if (context.deadline && *context.deadline - Clock::now() < std::chrono::years(10)) {
+      rpc_.set_deadline(std::chrono::system_clock::now() + (*context.deadline - Clock::now()));
+    }
+    // Cancellation can only be polled, and the caller's thread is about to block in gRPC.
+    if (context.is_cancelled) {
+      watcher_ = std::jthread([this](const std::stop_token& finished) { Watch(finished); });
+    }
+  }
+
+  grpc::ClientContext* rpc() { return &rpc_; }
+
+  void Check(const grpc::Status& status) const {
+    if (status.ok()) return;
+    const Error error = wire::ToError(status);
+    if (error.code() == ErrorCode::kCancelled) context_.ThrowIfStopped();
+    // A cancel that the caller didn't ask for comes from a daemon that is shutting down.
+    if (error.code() == ErrorCode::kCancelled || error.code() == ErrorCode::kUnavailable) {
+      throw Error(ErrorCode::kUnavailable,
+                  fmt::format("einloomd at {} is not available: {}", address_, error.what()));
+    }
+    throw Error(error);
+  }
+
+ private:
+  void Watch(const std::stop_token& finished) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any wake;
+    while (!wake.wait_for(lock, finished, kCancelPollPeriod, context_.is_cancelled)) {
+      if (finished.stop_requested()) return;
+    }
+    rpc_.TryCancel();
+  }
+
+  const std::string& address_;
+  const CallContext& context_;
+  grpc::ClientContext rpc_;
+  std::jthread watcher_;  // Last, so that it stops before the members that it reads are gone.
+};
+
+// The tensors that one contraction sends and receives. It releases their handles when it ends.
+class Transfer {
+ public:
+  Transfer(v1::TensorService::Stub& stub, const std::string& address, const CallContext& context,
+           MemoryBudget& budget)
+      : stub_(stub), address_(address), context_(context), budget_(budget) {}
+  Transfer(const Transfer&) = delete;
+  Transfer& operator=(const Transfer&) = delete;
+
+  // It ignores the caller's deadline, which may be the reason that we are here. If it fails, the
+  // handles expire by themselves.
+  ~Transfer() {
+    if (held_.handles().empty()) return;
+    grpc::ClientContext rpc;
+    rpc.set_deadline(std::chrono::system_clock::now() + kReleaseTimeout);
+    v1::ReleaseResponse response;
+    stub_.Release(&rpc, held_, &response);
+  }
+
+  v1::Tensor Send(const Tensor& tensor) {
+    const int64_t bytes = ByteSize(tensor.dtype, tensor.shape);
+    if (bytes <= wire::kChunkBytes && inline_bytes_ + bytes <= kMaxInlineBytes) {
+      inline_bytes_ += bytes;
+      return wire::EncodeAsBytes(ToRowMajor(tensor, &budget_));
+    }
+    for (const auto& [sent, message] : uploaded_) {
+      if (sent.data == tensor.data && sent.dtype == tensor.dtype && sent.shape == tensor.shape &&
+          sent.strides == tensor.strides) {
+        return message;
+      }
+    }
+    return uploaded_.emplace_back(tensor, Upload(ToRowMajor(tensor, &budget_))).second;
+  }
+
+  Tensor Receive(const v1::Tensor& message) {
+    if (message.handle().empty()) return wire::DecodeInline(message, budget_);
+    held_.add_handles(message.handle());
+    v1::DownloadRequest request;
+    request.set_handle(message.handle());
+    Call call(address_, context_);
+    const auto stream = stub_.Download(call.rpc(), request);
+    wire::TensorAssembler assembler(budget_);
+    assembler.ReadChunks<v1::DownloadResponse>(*stream);
+    call.Check(stream->Finish());
+    return assembler.Finish();
+  }
+
+ private:
+  v1::Tensor Upload(const Tensor& tensor) {
+    Call call(address_, context_);
+    v1::UploadResponse response;
+    const auto stream = stub_.Upload(call.rpc(), &response);
+    // If the stream closes early, the status says why.
+    if (wire::WriteChunks<v1::UploadRequest>(tensor, *stream)) stream->WritesDone();
+    call.Check(stream->Finish());
+    held_.add_handles(response.tensor().handle());
+    return response.tensor();
+  }
+
+  v1::TensorService::Stub& stub_;
+  const std::string& address_;
+  const CallContext& context_;
+  MemoryBudget& budget_;
+  int64_t inline_bytes_ = 0;
+  std::vector<std::pair<Tensor, v1::Tensor>> uploaded_;  // So that a repeated operand goes once.
+  v1::ReleaseRequest held_;
+};
+
+class RemoteClient final : public Client {
+ public:
+  RemoteClient(std::string address, const std::shared_ptr<grpc::Channel>& channel)
+      : address_(std::move(address)), einsum_(channel), tensors_(channel), cache_(channel) {}
+
+  PlanResult Plan(const PlanRequest& request, const CallContext& context) override {
+    return wire::Decode(Invoke(einsum_, &EinsumStub::Plan, wire::Encode(request), context));
+  }
+
+  ContractResult Contract(const ContractRequest& request, const CallContext& context) override {
+    if (request.out) CheckWritable(*request.out);
+    Transfer transfer(tensors_, address_, context, budget_);
+    const auto send = [&](const Tensor& tensor) { return transfer.Send(tensor); };
+    const v1::ContractResponse response =
+        Invoke(einsum_, &EinsumStub::Contract, wire::Encode(request, send), context);
+    // The result arrives whole before `out` is touched, so a failed call leaves that as it was.
+    const Tensor result = transfer.Receive(response.result());
+    if (request.out) WriteBack(result, *request.out);
+    return {request.out.value_or(result), response.cached()};
+  }
+
+  BenchmarkResult Benchmark(const BenchmarkRequest& request, const CallContext& context) override {
+    return wire::Decode(Invoke(einsum_, &EinsumStub::Benchmark, wire::Encode(request), context));
+  }
+
+  std::vector<CacheEntry> ListCache() override {
+    const CallContext context;
+    Call call(address_, context);
+    const auto stream = cache_.ListCache(call.rpc(), {});
+    std::vector<CacheEntry> entries;
+    for (v1::ListCacheResponse part; stream->Read(&part);) {
+      for (const v1::CacheEntry& entry : part.entries()) entries.push_back(wire::Decode(entry));
+    }
+    call.Check(stream->Finish());
+    return entries;
+  }
+
+  int64_t ClearCache() override {
+    return Invoke(cache_, &CacheStub::ClearCache, v1::ClearCacheRequest(), {}).removed();
+  }
+
+  MemoryBudget& budget() override { return budget_; }
+
+ private:
+  using EinsumStub = v1::EinsumService::Stub;
+  using CacheStub = v1::CacheService::Stub;
+
+  template <typename Stub, typename Request, typename Response>
+  Response Invoke(Stub& stub,
+                  grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+                  const Request& request, const CallContext& context) {
+    Call call(address_, context);
+    Response response;
+    call.Check((stub.*method)(call.rpc(), request, &response));
+    return response;
+  }
+
+  const std::string address_;
+  EinsumStub einsum_;
+  v1::TensorService::Stub tensors_;
+  CacheStub cache_;
+  MemoryBudget budget_;
+};
+
+}  // namespace
+
+std::unique_ptr<Client> ConnectClient(const std::string& address) {
+  return std::make_unique<RemoteClient>(address, OpenChannel(wire::ParseAddress(address)));
+}
+
+}  // namespace einloom
