@@ -1,0 +1,106 @@
+#include <array>
+#include <string>
+
+#include "server/wire/address.h"
+#include "server/wire/messages.h"
+#include "server/wire/status.h"
+#include "server/wire/tensors.h"
+#include "tests/server/throws.h"
+
+namespace einloom::wire {
+namespace {
+
+TEST(WireTest, EachTypeTravelsUnderItsOwnName) {
+  for (const DType dtype : kAllDTypes) {
+    EXPECT_THAT(v1::DType_Name(EncodeDType(dtype)),
+                testing::StrCaseEq("DTYPE_" + std::string(DTypeName(dtype))));
+    EXPECT_EQ(DecodeDType(EncodeDType(dtype)), dtype);
+  }
+}
+
+TEST(WireTest, EachTypeSurvivesAsBytesAndAsValues) {
+  MemoryBudget budget;
+  for (const DType dtype : kAllDTypes) {
+    v1::Tensor typed;
+    typed.set_dtype(EncodeDType(dtype));
+    typed.add_shape(3);
+    for (const int value : {1, 0, 1}) typed.add_values(value);
+    const Tensor tensor = DecodeInline(typed, budget);
+    EXPECT_EQ(BytesOf(DecodeInline(EncodeAsBytes(tensor), budget)), BytesOf(tensor));
+    EXPECT_EQ(BytesOf(DecodeInline(EncodeAsValues(tensor), budget)), BytesOf(tensor));
+  }
+}
+
+TEST(WireTest, APlanRequestKeepsEveryField) {
+  const PlanRequest request{.subscripts = IntegerSubscripts{{{7, -1}, {}}, std::vector<int64_t>{}},
+                            .shapes = {{2, 3}, {}},
+                            .dtype = DType::kComplex64,
+                            .options = {Path{{1, 0}}, Objective::kSize, 1.5, kNoMemoryLimit, false},
+                            .format = PlanFormat::kDot};
+  const PlanRequest copy = Decode(Encode(request));
+  EXPECT_TRUE(copy.subscripts == request.subscripts);
+  EXPECT_EQ(copy.shapes, request.shapes);
+  EXPECT_EQ(copy.dtype, request.dtype);
+  EXPECT_TRUE(copy.options == request.options);
+  EXPECT_EQ(copy.format, request.format);
+}
+
+TEST(WireTest, AbsentFieldsMeanTheEnginesDefaults) {
+  v1::BenchmarkRequest message;
+  message.set_expr("");
+  const BenchmarkRequest request = Decode(message);
+  EXPECT_TRUE(request.options == PlanOptions{});
+  EXPECT_EQ(request.dtype, DType::kFloat32);
+  EXPECT_EQ(request.min_seconds, 0.5);
+  message.set_min_seconds(0);
+  EXPECT_EQ(Decode(message).min_seconds, 0);
+}
+
+TEST(WireTest, OutIsNotSentUnlessItIsRead) {
+  std::array<float, 2> elements = {1, 2};
+  ContractRequest request{.out = BorrowTensor(DType::kFloat32, {2}, elements.data())};
+  EXPECT_EQ(Encode(request, EncodeAsBytes).out().data().size(), 0);
+  request.beta = {0, 1};
+  EXPECT_EQ(Encode(request, EncodeAsBytes).out().data().size(), sizeof(elements));
+}
+
+TEST(WireTest, AnErrorKeepsItsCodeAndMessage) {
+  for (const ErrorCode code :
+       {ErrorCode::kInvalidArgument, ErrorCode::kNotFound, ErrorCode::kResourceExhausted,
+        ErrorCode::kCancelled, ErrorCode::kDeadlineExceeded, ErrorCode::kUnavailable,
+        ErrorCode::kInternal}) {
+    const Error copy = ToError(ToStatus(Error(code, "why")));
+    EXPECT_EQ(copy.code(), code);
+    EXPECT_STREQ(copy.what(), "why");
+  }
+  EXPECT_EQ(ToError({grpc::UNIMPLEMENTED, ""}).code(), ErrorCode::kUnavailable);
+}
+
+TEST(WireTest, ALongMessageLosesWholeCharactersFromItsMiddle) {
+  std::string text = "start";
+  for (int i = 0; i < 5000; ++i) text += "×";
+  const std::string sent = ToStatus(Error(ErrorCode::kInternal, text + "end")).error_message();
+  EXPECT_LT(sent.size(), 2100);
+  EXPECT_THAT(sent, testing::MatchesRegex("start(×)+ \\.\\.\\. (×)+end"));
+}
+
+TEST(AddressTest, KnowsWhatIsLocal) {
+  for (const char* text : {"localhost:1", "127.0.0.1:0", "127.9.9.9:65535", "[::1]:1", "unix:a"}) {
+    EXPECT_TRUE(IsLocal(ParseAddress(text))) << text;
+    EXPECT_EQ(FormatAddress(ParseAddress(text)), text);
+  }
+  for (const char* text : {"0.0.0.0:1", "[::]:1", "192.0.2.1:1", "127.0.0.1.invalid:1"}) {
+    EXPECT_FALSE(IsLocal(ParseAddress(text))) << text;
+  }
+}
+
+TEST(AddressTest, RefusesWhatIsNoAddress) {
+  for (const std::string& text : std::vector<std::string>{
+           "", "host", "host:", ":1", "host:65536", "host:-1", "host:1x", "::1:1", "http://host:1",
+           "unix:", "unix-abstract:name", "unix:" + std::string(108, 'x')}) {
+    EXPECT_THAT([&] { ParseAddress(text); }, FailsWith(ErrorCode::kInvalidArgument)) << text;
+  }
+}
+
+}  // namespace
+}  // namespace einloom::wire
