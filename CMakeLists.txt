@@ -14,6 +14,7 @@ add_subdirectory(proto)
 add_subdirectory(engine)
 add_subdirectory(server)
 add_subdirectory(client/cpp)
+add_subdirectory(client/cpp/arrays)
 add_subdirectory(client/cli)
 
 if(EINLOOM_BUILD_TESTS)

@@ -1,0 +1,65 @@
+// The commands, each in a file of its own, and the arguments that the command line gives them.
+// A command returns the exit status, or throws an Error that main turns into one.
+#ifndef CLIENT_CLI_COMMANDS_H_
+#define CLIENT_CLI_COMMANDS_H_
+
+#include <complex>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/cli/session.h"
+
+namespace einloom {
+
+enum class ExitStatus : uint8_t { kDone = 0, kJobFailed = 1, kBadInput = 2, kServiceFailed = 3 };
+
+struct EinsumArgs {
+  std::string expression;
+  std::vector<std::string> inputs;
+  std::optional<std::vector<Shape>> shapes;  // Of random operands, in place of `inputs`.
+  DType dtype = DType::kFloat32;
+  uint64_t seed = 0;
+  std::optional<std::string> output;
+  std::optional<DType> result_dtype;
+  std::complex<double> alpha = 1;
+  std::complex<double> beta = 1;  // Counts only with `add_to`.
+  std::optional<std::string> add_to;
+  std::vector<int64_t> conjugated;
+  PlanOptions options;
+};
+
+struct BatchArgs {
+  std::string jobs;
+  PlanOptions options;
+};
+
+enum class DrawingFormat : uint8_t { kText, kDot, kSvg };
+
+struct PlanArgs {
+  std::optional<std::string> expression;
+  std::vector<Shape> shapes;
+  DType dtype = DType::kFloat32;
+  std::optional<std::string> jobs;  // In place of the three above.
+  std::optional<DrawingFormat> format;
+  PlanOptions options;
+};
+
+struct BenchArgs {
+  std::vector<std::string> jobs;
+  std::optional<std::string> only;
+  double min_seconds = BenchmarkRequest{}.min_seconds;
+  PlanOptions options;
+};
+
+ExitStatus RunEinsum(const EinsumArgs& args, Session& session);
+ExitStatus RunBatch(const BatchArgs& args, Session& session);
+ExitStatus RunPlan(const PlanArgs& args, Session& session);
+ExitStatus RunBench(const BenchArgs& args, Session& session);
+ExitStatus RunCacheList(Session& session);
+ExitStatus RunCacheClear(Session& session);
+
+}  // namespace einloom
+
+#endif  // CLIENT_CLI_COMMANDS_H_

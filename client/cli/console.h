@@ -1,0 +1,29 @@
+// All that the CLI prints goes through here. Labels, names and paths are users' text, so whatever
+// a terminal would obey, or can't decode, is shown as an escape.
+#ifndef CLIENT_CLI_CONSOLE_H_
+#define CLIENT_CLI_CONSOLE_H_
+
+#include <string>
+#include <string_view>
+
+namespace einloom {
+
+// `text` with control characters, newlines among them, and invalid UTF-8 written as \xNN.
+std::string Printable(std::string_view text);
+
+// To standard output at once, with a final newline. Throws Error if it can't be written.
+void PrintLine(std::string_view line);
+void PrintLines(std::string_view text);
+
+// To standard error, as "einloom: SEVERITY: MESSAGE". Thread-safe.
+void PrintDiagnostic(std::string_view severity, std::string_view message);
+
+// Whether standard error is a terminal that can redraw a line.
+bool HasStatusLine();
+
+// Replaces the terminal's last line. Empty text clears it.
+void ShowStatus(std::string_view text);
+
+}  // namespace einloom
+
+#endif  // CLIENT_CLI_CONSOLE_H_

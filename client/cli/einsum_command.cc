@@ -1,0 +1,66 @@
+// einloom einsum: one contraction, of files or of random operands.
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "client/cli/commands.h"
+#include "client/cli/console.h"
+#include "client/cli/contraction_files.h"
+#include "client/cli/json_line.h"
+#include "client/cli/summary.h"
+#include "client/cpp/arrays/read_array.h"
+#include "engine/core/error.h"
+
+namespace einloom {
+namespace {
+
+void CheckOperandCount(const EinsumArgs& args) {
+  const size_t count = args.shapes ? args.shapes->size() : args.inputs.size();
+  if (count == 0) {
+    throw Error(ErrorCode::kInvalidArgument,
+                "give the operands' files, or --shapes for random operands");
+  }
+  for (const int64_t position : args.conjugated) {
+    if (std::cmp_greater_equal(position, count)) {
+      throw Error(ErrorCode::kInvalidArgument,
+                  fmt::format("--conjugate: there is no operand {}; they are numbered 0 to {}",
+                              position, count - 1));
+    }
+  }
+}
+
+ContractResult Contract(const EinsumArgs& args, Client& client) {
+  Progress progress;
+  ContractionFiles files(client, args.options, args.output, progress);
+  ContractRequest request{.subscripts = args.expression,
+                          .result_dtype = args.result_dtype,
+                          .alpha = args.alpha,
+                          .options = args.options};
+  progress.Begin("making operands");
+  request.operands = args.shapes ? RandomOperands(request.subscripts, *args.shapes, args.dtype,
+                                                  args.seed, &files.budget())
+                                 : files.ReadOperands(args.inputs);
+  for (const int64_t position : args.conjugated) request.operands[position].conjugate = true;
+  if (args.add_to) {
+    request.out = ReadArray(*args.add_to, &files.budget(), progress.context());
+    request.beta = args.beta;
+  }
+  return files.Contract(request);
+}
+
+}  // namespace
+
+ExitStatus RunEinsum(const EinsumArgs& args, Session& session) {
+  CheckOperandCount(args);
+  const auto [tensor, cached] = Contract(args, session.client());
+  if (session.json()) {
+    PrintJsonLine(
+        {{"shape", tensor.shape}, {"dtype", DTypeName(tensor.dtype)}, {"cached", cached}});
+  } else if (!args.output) {
+    PrintLines(Summarize(tensor));
+  }
+  return ExitStatus::kDone;
+}
+
+}  // namespace einloom

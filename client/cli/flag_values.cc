@@ -1,0 +1,140 @@
+#include "client/cli/flag_values.h"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <cmath>
+#include <optional>
+#include <string>
+
+#include "engine/core/error.h"
+
+namespace einloom {
+namespace {
+
+[[noreturn]] void Refuse(std::string_view text, std::string_view wanted) {
+  throw Error(ErrorCode::kInvalidArgument, fmt::format("'{}' is not {}", text, wanted));
+}
+
+std::string_view Trim(std::string_view text) {
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  while (text.ends_with(' ')) text.remove_suffix(1);
+  return text;
+}
+
+std::vector<std::string_view> Split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (size_t at = text.find(separator); at != std::string_view::npos; at = text.find(separator)) {
+    parts.push_back(Trim(text.substr(0, at)));
+    text.remove_prefix(at + 1);
+  }
+  parts.push_back(Trim(text));
+  return parts;
+}
+
+bool Take(std::string_view& text, std::string_view any_of) {
+  text = Trim(text);
+  if (text.find_first_of(any_of) != 0) return false;
+  text.remove_prefix(1);
+  return true;
+}
+
+// Takes a number without a sign from the front of `text`.
+template <typename T>
+std::optional<T> TakeNumber(std::string_view& text) {
+  text = Trim(text);
+  T value{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || text.starts_with('-')) return std::nullopt;
+  text.remove_prefix(end - text.begin());
+  return value;
+}
+
+template <typename T>
+std::optional<T> WholeText(std::string_view text) {
+  const std::optional<T> value = TakeNumber<T>(text);
+  return text.empty() ? value : std::nullopt;
+}
+
+std::optional<double> TakeSigned(std::string_view& text) {
+  const bool negative = Take(text, "-");
+  if (!negative) Take(text, "+");
+  const std::optional<double> value = TakeNumber<double>(text);
+  return value && negative ? -*value : value;
+}
+
+}  // namespace
+
+std::vector<Shape> ParseShapes(std::string_view text) {
+  std::vector<Shape> shapes;
+  for (const std::string_view part : Split(text, ',')) {
+    Shape& shape = shapes.emplace_back();
+    if (part.empty() || part == "scalar") continue;
+    for (const std::string_view size : Split(part, 'x')) {
+      const auto extent = WholeText<int64_t>(size);
+      if (!extent) Refuse(part, "a shape such as 2x3 or scalar, with sizes below 2^63");
+      shape.push_back(*extent);
+    }
+  }
+  return shapes;
+}
+
+Path ParsePath(std::string_view text) {
+  constexpr std::string_view kWanted = "a path such as [(0,1),(0,1)]";
+  std::string_view rest = text;
+  std::string_view inner = text;
+  const bool wrapped = Take(inner, "[(") && Trim(inner).find_first_of("[(") == 0;
+  if (wrapped) rest = inner;
+  Path path;
+  while (Take(rest, "[(")) {
+    std::vector<int>& step = path.emplace_back();
+    while (const auto position = TakeNumber<int>(rest)) {
+      step.push_back(*position);
+      if (!Take(rest, ",")) break;
+    }
+    if (step.empty() || !Take(rest, "])")) Refuse(text, kWanted);
+    Take(rest, ",");
+  }
+  if (path.empty() || (wrapped && !Take(rest, "])")) || !rest.empty()) Refuse(text, kWanted);
+  return path;
+}
+
+std::complex<double> ParseComplex(std::string_view text) {
+  std::string_view rest = Trim(text);
+  if (rest.starts_with('(') && rest.ends_with(')')) rest = rest.substr(1, rest.size() - 2);
+  if (const auto first = TakeSigned(rest)) {
+    if (rest.empty()) return *first;
+    if (rest == "j" || rest == "i") return {0, *first};
+    const bool has_sign = Trim(rest).find_first_of("+-") == 0;
+    const auto second = TakeSigned(rest);
+    if (has_sign && second && (rest == "j" || rest == "i")) return {*first, *second};
+  }
+  Refuse(text, "a number such as 2, -0.5 or 1+2j");
+}
+
+int64_t ParseCount(std::string_view text) {
+  const auto count = WholeText<int64_t>(text);
+  if (!count) Refuse(text, "a whole number from 0, below 2^63");
+  return *count;
+}
+
+std::vector<int64_t> ParseCounts(std::string_view text) {
+  std::vector<int64_t> counts;
+  for (const std::string_view part : Split(text, ',')) counts.push_back(ParseCount(part));
+  return counts;
+}
+
+double ParseSeconds(std::string_view text) {
+  const auto seconds = WholeText<double>(text);
+  if (!seconds || !std::isfinite(*seconds)) Refuse(text, "a number of seconds such as 0.5");
+  return *seconds;
+}
+
+Objective ParseObjective(std::string_view text) {
+  if (text == "time") return Objective::kTime;
+  if (text == "flops") return Objective::kFlops;
+  if (text == "size") return Objective::kSize;
+  Refuse(text, "time, flops or size");
+}
+
+}  // namespace einloom

@@ -1,0 +1,35 @@
+// Reads the values of flags. Each function throws Error (kInvalidArgument) with an example.
+#ifndef CLIENT_CLI_FLAG_VALUES_H_
+#define CLIENT_CLI_FLAG_VALUES_H_
+
+#include <complex>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "engine/core/shape.h"
+#include "engine/einsum/plan.h"
+
+namespace einloom {
+
+// "2x3,3x4". A scalar is "scalar", or nothing.
+std::vector<Shape> ParseShapes(std::string_view text);
+
+// As Python or JSON prints one: "[(0, 1), (0, 1)]". The outer brackets may be left out.
+Path ParsePath(std::string_view text);
+
+// As Python writes one: "2", "-0.5j", "(1+2j)".
+std::complex<double> ParseComplex(std::string_view text);
+
+// A whole number from 0, and a list of them with commas.
+int64_t ParseCount(std::string_view text);
+std::vector<int64_t> ParseCounts(std::string_view text);
+
+// A finite number from 0.
+double ParseSeconds(std::string_view text);
+
+Objective ParseObjective(std::string_view text);
+
+}  // namespace einloom
+
+#endif  // CLIENT_CLI_FLAG_VALUES_H_

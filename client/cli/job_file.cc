@@ -1,0 +1,149 @@
+#include "client/cli/job_file.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "client/cli/progress.h"
+#include "client/cpp/arrays/input_file.h"
+#include "engine/core/error.h"
+
+namespace einloom {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+[[noreturn]] void Refuse(const std::string& message) {
+  throw Error(ErrorCode::kInvalidArgument, message);
+}
+
+bool IsString(const Json& value) { return value.is_string(); }
+
+bool IsFileName(const Json& value) {
+  return value.is_string() && !value.get_ref<const std::string&>().empty();
+}
+
+bool IsExtent(const Json& value) {
+  return value.is_number_unsigned() && value.get<uint64_t>() <= INT64_MAX;
+}
+
+template <bool (*IsItem)(const Json&)>
+bool IsListOf(const Json& value) {
+  return value.is_array() && std::all_of(value.begin(), value.end(), IsItem);
+}
+
+// The parser's own words, without its error number and its "line 1".
+std::string Reason(const Json::exception& error) {
+  std::string_view text = error.what();
+  const size_t column = text.find("column");
+  text.remove_prefix(column != std::string_view::npos ? column : text.find(' ') + 1);
+  return fmt::format("the line is not valid JSON: {:.200}", text);
+}
+
+std::string ReadText(const std::string& path) {
+  try {
+    InputFile file(path, InterruptibleContext());
+    std::string text;
+    std::string chunk(1 << 16, '\0');
+    while (const size_t count = file.Read(chunk)) {
+      // Only at the start: a stray NUL further on is one bad line.
+      if (text.empty() && chunk.find('\0') < std::min<size_t>(count, 8)) {
+        Refuse("it is binary or UTF-16; save it as JSON Lines in UTF-8");
+      }
+      text.append(chunk, 0, count);
+    }
+    return text;
+  } catch (const Error& error) {
+    throw Error(error.code(), fmt::format("can't read {}: {}", path, error.what()));
+  }
+}
+
+}  // namespace
+
+struct Job::Fields {
+  Json object;
+  std::string fault;
+
+  const Json& Get(const char* key, bool (*is_valid)(const Json&), std::string_view wanted) const {
+    if (!fault.empty()) Refuse(fault);
+    if (!object.contains(key)) Refuse(fmt::format("the job needs \"{}\": {}", key, wanted));
+    if (!is_valid(object[key])) Refuse(fmt::format("\"{}\" must be {}", key, wanted));
+    return object[key];
+  }
+};
+
+Job::Job(std::string_view text, const std::string& file, size_t line)
+    : name_(fmt::format("line {}", line)), location_(fmt::format("{}:{}", file, line)) {
+  // A pipe is in no folder that the user could mean.
+  std::error_code ignored;
+  if (file != "/dev/stdin" && std::filesystem::is_regular_file(file, ignored)) {
+    folder_ = std::filesystem::path(file).parent_path();
+  }
+  const auto fields = std::make_shared<Fields>();
+  fields_ = fields;
+  try {
+    fields->object = Json::parse(text);
+  } catch (const Json::exception& error) {
+    fields->fault = Reason(error);
+    return;
+  }
+  if (!fields->object.is_object()) {
+    fields->fault = "the line must be one JSON object";
+  } else if (const Json& name = fields->object["name"]; name.is_string()) {
+    name_ = name.get<std::string>();
+  } else if (name.is_number()) {
+    name_ = name.dump();
+  } else if (!name.is_null()) {
+    fields->fault = "\"name\" must be a string";
+  }
+}
+
+std::string Job::Expression() const {
+  return fields_->Get("expr", IsString, "a string such as \"ij,jk->ik\"").get<std::string>();
+}
+
+std::vector<Shape> Job::Shapes() const {
+  return fields_
+      ->Get("shapes", IsListOf<IsListOf<IsExtent>>, "lists of whole sizes, such as [[2,3],[3,4]]")
+      .get<std::vector<Shape>>();
+}
+
+DType Job::ElementType() const {
+  if (!fields_->object.contains("dtype")) return DType::kFloat32;
+  return ParseDType(fields_->Get("dtype", IsString, "a type's name").get<std::string>());
+}
+
+std::vector<std::string> Job::Inputs() const {
+  std::vector<std::string> paths;
+  for (const Json& input : fields_->Get("inputs", IsListOf<IsFileName>, "a list of file names")) {
+    paths.push_back(folder_ / input.get<std::string>());
+  }
+  return paths;
+}
+
+std::string Job::Output() const {
+  return folder_ / fields_->Get("output", IsFileName, "a file name").get<std::string>();
+}
+
+std::vector<Job> ReadJobFile(const std::string& path) {
+  const std::string text = ReadText(path);
+  std::vector<Job> jobs;
+  std::string_view rest = text;
+  for (size_t number = 1; !rest.empty(); ++number) {
+    std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
+    rest.remove_prefix(line.size());
+    if (rest.starts_with('\r')) rest.remove_prefix(1);
+    if (rest.starts_with('\n')) rest.remove_prefix(1);
+    // On any line, since files that each have one get joined.
+    while (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+    if (line.find_first_not_of(" \t") != std::string_view::npos) {
+      jobs.emplace_back(line, path, number);
+    }
+  }
+  return jobs;
+}
+
+}  // namespace einloom

@@ -1,0 +1,47 @@
+// Reads a file of jobs in JSON Lines. A bad line spoils only itself: its fault is kept, and thrown
+// when the job is asked for a field. Keys that nobody asks for are ignored.
+#ifndef CLIENT_CLI_JOB_FILE_H_
+#define CLIENT_CLI_JOB_FILE_H_
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/core/dtype.h"
+#include "engine/core/shape.h"
+
+namespace einloom {
+
+class Job {
+ public:
+  Job(std::string_view text, const std::string& file, size_t line);
+
+  // Its "name", or else "line N".
+  const std::string& name() const { return name_; }
+  // "FILE:LINE".
+  const std::string& location() const { return location_; }
+
+  // These throw Error (kInvalidArgument). Paths come back joined to the file's folder.
+  std::string Expression() const;
+  std::vector<Shape> Shapes() const;
+  DType ElementType() const;  // float32 if there is none.
+  std::vector<std::string> Inputs() const;
+  std::string Output() const;
+
+ private:
+  struct Fields;
+
+  std::string name_;
+  std::string location_;
+  std::filesystem::path folder_;
+  std::shared_ptr<const Fields> fields_;
+};
+
+// Skips blank lines and byte-order marks. Throws Error if the file can't be read or isn't text.
+std::vector<Job> ReadJobFile(const std::string& path);
+
+}  // namespace einloom
+
+#endif  // CLIENT_CLI_JOB_FILE_H_

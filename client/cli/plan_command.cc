@@ -1,0 +1,65 @@
+// einloom plan: shows how an expression, or each job of a file, would be contracted.
+
+#include "client/cli/commands.h"
+#include "client/cli/console.h"
+#include "client/cli/graphviz.h"
+#include "client/cli/job_loop.h"
+#include "client/cli/json_line.h"
+#include "client/cli/progress.h"
+#include "engine/core/error.h"
+
+namespace einloom {
+namespace {
+
+PlanResult FindPlan(PlanRequest request, const PlanArgs& args, const std::string& title,
+                    Session& session) {
+  request.options = args.options;
+  if (args.format || !session.json()) {
+    const bool is_text = args.format.value_or(DrawingFormat::kText) == DrawingFormat::kText;
+    request.format = is_text ? PlanFormat::kText : PlanFormat::kDot;
+  }
+  Progress progress(title);
+  progress.Begin("planning");
+  PlanResult plan = session.client().Plan(request, progress.context());
+  if (args.format == DrawingFormat::kSvg) {
+    progress.Begin("drawing");
+    plan.drawing = RenderSvg(plan.drawing, progress.context());
+  }
+  return plan;
+}
+
+void PrintPlan(const std::string& name, const PlanResult& plan, const PlanArgs& args, bool json) {
+  if (!json) {
+    const bool is_text = args.format.value_or(DrawingFormat::kText) == DrawingFormat::kText;
+    if (args.jobs && is_text) PrintLine("== " + name);
+    return PrintLines(plan.drawing);
+  }
+  std::vector<JsonField> fields = {{"name", name},
+                                   {"path", plan.path},
+                                   {"shape", plan.shape},
+                                   {"multiply_adds", plan.multiply_adds},
+                                   {"peak_bytes", plan.peak_bytes},
+                                   {"slices", plan.slices},
+                                   {"cached", plan.cached}};
+  if (args.format) fields.push_back({"drawing", plan.drawing});
+  PrintJsonLine(fields);
+}
+
+}  // namespace
+
+ExitStatus RunPlan(const PlanArgs& args, Session& session) {
+  if (args.jobs) {
+    return RunJobs(ReadJobFile(*args.jobs), session, [&](const Job& job, const std::string& title) {
+      const PlanRequest request{job.Expression(), job.Shapes(), job.ElementType()};
+      PrintPlan(job.name(), FindPlan(request, args, title, session), args, session.json());
+    });
+  }
+  if (!args.expression) {
+    throw Error(ErrorCode::kInvalidArgument, "give an expression and --shapes, or --jobs FILE");
+  }
+  const PlanRequest request{*args.expression, args.shapes, args.dtype};
+  PrintPlan(*args.expression, FindPlan(request, args, "", session), args, session.json());
+  return ExitStatus::kDone;
+}
+
+}  // namespace einloom

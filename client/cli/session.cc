@@ -1,0 +1,28 @@
+#include "client/cli/session.h"
+
+#include "client/cli/console.h"
+
+namespace einloom {
+namespace {
+
+void Warn(const std::string& message) { PrintDiagnostic("warning", message); }
+
+std::unique_ptr<Client> MakeClient(const GlobalOptions& options) {
+  if (!options.server) {
+    return MakeEmbeddedClient({.store_path = options.store ? *options.store : DefaultStorePath(),
+                               .threads = options.threads,
+                               .on_warning = Warn});
+  }
+  if (options.store) Warn("--store has no effect with --server; give it to einloomd");
+  if (options.threads != 0) Warn("--threads has no effect with --server; give it to einloomd");
+  return ConnectClient(*options.server);
+}
+
+}  // namespace
+
+Client& Session::client() {
+  if (!client_) client_ = MakeClient(options_);
+  return *client_;
+}
+
+}  // namespace einloom

@@ -1,0 +1,37 @@
+// What every command is given: the global options, and the service that they choose.
+#ifndef CLIENT_CLI_SESSION_H_
+#define CLIENT_CLI_SESSION_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "client/cpp/client.h"
+
+namespace einloom {
+
+struct GlobalOptions {
+  std::optional<std::string> server;
+  std::optional<std::string> store;
+  int threads = 0;
+  bool json = false;
+};
+
+class Session {
+ public:
+  explicit Session(GlobalOptions options) : options_(std::move(options)) {}
+
+  bool json() const { return options_.json; }
+
+  // Made on first use, so that a mistake in the arguments opens no store.
+  Client& client();
+
+ private:
+  GlobalOptions options_;
+  std::unique_ptr<Client> client_;
+};
+
+}  // namespace einloom
+
+#endif  // CLIENT_CLI_SESSION_H_

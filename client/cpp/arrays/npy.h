@@ -1,0 +1,21 @@
+// Tensors to and from NumPy's .npy format. Fortran order is kept as strides, without a copy.
+#ifndef CLIENT_CPP_ARRAYS_NPY_H_
+#define CLIENT_CPP_ARRAYS_NPY_H_
+
+#include "client/cpp/arrays/byte_source.h"
+#include "client/cpp/arrays/output_file.h"
+#include "engine/core/cancellation.h"
+#include "engine/core/tensor.h"
+
+namespace einloom {
+
+// A tensor that `budget` has no room for is refused before it is allocated, and so is one that is
+// cut off, if the source knows its size.
+Tensor ReadNpy(ByteSource& source, MemoryBudget* budget, const CallContext& context);
+
+// The caller commits the file. `budget` pays for the copy that unusual strides need.
+void WriteNpy(const Tensor& tensor, OutputFile& file, MemoryBudget* budget = nullptr);
+
+}  // namespace einloom
+
+#endif  // CLIENT_CPP_ARRAYS_NPY_H_

@@ -1,0 +1,45 @@
+#include "client/cpp/arrays/read_array.h"
+
+#include <filesystem>
+
+#include "client/cpp/arrays/input_file.h"
+#include "client/cpp/arrays/npy.h"
+#include "client/cpp/arrays/npz.h"
+#include "engine/core/error.h"
+
+namespace einloom {
+namespace {
+
+struct Location {
+  std::string path;
+  std::optional<std::string> member;
+};
+
+// Both files and arrays may have colons in their names, so the file system decides.
+Location Split(const std::string& text) {
+  std::error_code ignored;
+  if (std::filesystem::exists(text, ignored)) return {text};
+  for (size_t at = text.find(':'); at != std::string::npos; at = text.find(':', at + 1)) {
+    if (std::filesystem::is_regular_file(text.substr(0, at), ignored)) {
+      return {text.substr(0, at), text.substr(at + 1)};
+    }
+  }
+  return {text};
+}
+
+}  // namespace
+
+Tensor ReadArray(const std::string& location, MemoryBudget* budget, const CallContext& context) {
+  CheckFileName(location);
+  try {
+    const auto [path, member] = Split(location);
+    InputFile file(path, context);
+    if (file.IsZipArchive()) return ReadNpy(*OpenNpzMember(path, member), budget, context);
+    if (member) throw Error(ErrorCode::kInvalidArgument, "only an .npz has named arrays");
+    return ReadNpy(file, budget, context);
+  } catch (const Error& error) {
+    throw Error(error.code(), "can't read " + location + ": " + error.what());
+  }
+}
+
+}  // namespace einloom

@@ -1,0 +1,19 @@
+// Loads an array by the name that a user gives it: an .npy file or pipe, FILE.npz:NAME, or an .npz
+// with only one array. The contents tell the format, not the file's extension.
+#ifndef CLIENT_CPP_ARRAYS_READ_ARRAY_H_
+#define CLIENT_CPP_ARRAYS_READ_ARRAY_H_
+
+#include <string>
+
+#include "engine/core/cancellation.h"
+#include "engine/core/tensor.h"
+
+namespace einloom {
+
+// The tensor is charged to `budget`, if there is one. Throws an Error that names `location`.
+Tensor ReadArray(const std::string& location, MemoryBudget* budget = nullptr,
+                 const CallContext& context = {});
+
+}  // namespace einloom
+
+#endif  // CLIENT_CPP_ARRAYS_READ_ARRAY_H_
