@@ -1,0 +1,121 @@
+"""The CLI reads what NumPy writes, refuses the rest, and writes whole files or none."""
+
+import io
+import resource
+import zipfile
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+VALUES = np.arange(24).reshape(2, 3, 4)
+TYPES = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "c8", "c16"]
+
+
+def npy_bytes(array, version=None):
+    file = io.BytesIO()
+    np.lib.format.write_array(file, array, version)
+    return file.getvalue()
+
+
+def header_bytes(descr, shape):
+    file = io.BytesIO()
+    header = {"descr": descr, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("code", TYPES)
+def test_reads_each_type_in_every_byte_and_axis_order(cli, code):
+    want = (VALUES - 2j * VALUES if code.startswith("c") else VALUES).astype(code)
+    for byte_order, order, version in [("<", "C", 1), (">", "C", 2), ("<", "F", 3), (">", "F", 1)]:
+        array = want.astype(want.dtype.newbyteorder(byte_order), order=order)
+        (cli.folder / "é 1:a.npy").write_bytes(npy_bytes(array, (version, 0)))
+        assert_array_equal(cli.einsum("...", "é 1:a.npy"), want, strict=True)
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (3, 0, 2), (2,) + (1,) * 50, (300_001,)])
+def test_keeps_unusual_shapes(cli, shape):
+    want = np.arange(np.prod(shape), dtype="f8").reshape(shape)
+    assert_array_equal(cli.einsum("...", *cli.save(a=want.astype(">f8"))), want, strict=True)
+
+
+def test_reads_and_writes_bfloat16_as_ml_dtypes_does(cli):
+    halves = np.array([1.5, 2], "f4").view("u2")[1::2]
+    (cli.folder / "a.npy").write_bytes(header_bytes("<V2", (2,)) + halves.tobytes())
+    bits = cli.einsum("i,i", "a.npy", "a.npy").view("u2")
+    assert (bits.astype("u4") << 16).view("f4") == 6.25
+    assert cli.json("einsum", "", "out.npy")[0]["dtype"] == "bfloat16"
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_reads_members_of_an_npz(embedded, save):
+    save(embedded.folder / "two.npz", **{"a": VALUES, "b:0/é": np.asfortranarray(2 * VALUES)})
+    save(embedded.folder / "one.npz", 3 * VALUES)
+    result = embedded.einsum("...,...,...", "two.npz:a", "two.npz:b:0/é", "one.npz")
+    assert_array_equal(result, 6 * VALUES**3)
+    assert "a, b:0/é; choose one" in embedded.refusal("einsum", "...", "two.npz")
+    assert "no array 'c'" in embedded.refusal("einsum", "...", "two.npz:c")
+
+
+def test_reads_zip64_records(embedded, monkeypatch):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 16)
+    np.savez_compressed(embedded.folder / "a.npz", a=VALUES, b=-VALUES)
+    assert b"PK\6\6" in (embedded.folder / "a.npz").read_bytes()
+    assert_array_equal(embedded.einsum("...", "a.npz:b"), -VALUES)
+
+
+def test_refuses_a_damaged_npz(embedded):
+    path = embedded.folder / "a.npz"
+    np.savez(path, a=np.full(100, 65, "u1"))
+    whole = path.read_bytes()
+    for damaged in (whole[:-30], whole.replace(b"AAAA", b"AAAB", 1)):
+        path.write_bytes(damaged)
+        assert "a.npz: the archive is damaged" in embedded.refusal("einsum", "i", "a.npz")
+
+
+def test_refuses_an_npz_that_unpacks_past_the_limit(cli):
+    np.savez_compressed(cli.folder / "a.npz", np.zeros(4 << 20, "u1"))
+    message = cli.refusal("einsum", "i->", "a.npz", "--memory-limit", "1MiB")
+    assert "a.npz" in message
+    assert "4 MiB" in message
+
+
+@pytest.mark.parametrize(
+    ("contents", "cause"),
+    [
+        (npy_bytes(VALUES)[:-1], "cut off"),
+        (npy_bytes(np.array([{}], object)), "pickled"),
+        (npy_bytes(np.array(["a"])), "strings"),
+        (npy_bytes(np.zeros(2, "f4,i4")), "records"),
+        (npy_bytes(np.zeros(2, "M8[s]")), "dates"),
+        (header_bytes("<f8", (2**40, 2**40)), "overflows"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_names_the_file_and_the_cause(embedded, contents, cause):
+    (embedded.folder / "bad.npy").write_bytes(contents)
+    message = embedded.refusal("einsum", "...", "bad.npy", "-o", "out.npy")
+    assert "bad.npy" in message
+    assert cause in message
+
+
+def test_reads_from_a_pipe(embedded):
+    piped = npy_bytes(VALUES)
+    assert_array_equal(embedded.einsum("...", "/dev/stdin", input=piped), VALUES)
+    assert "cut off" in embedded.refusal("einsum", "...", "/dev/stdin", input=piped[:-1])
+
+
+def test_checks_the_output_before_reading_operands(embedded):
+    message = embedded.refusal("einsum", "i", "missing.npy", "-o", "nowhere/out.npy")
+    assert "can't write nowhere/out.npy" in message
+
+
+def test_a_failed_write_keeps_the_old_file(embedded):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+
+    embedded.save(out=VALUES)
+    args = ("einsum", "i,j", "--shapes", "1000,1000", "-o", "out.npy")
+    assert "can't write out.npy" in embedded.refusal(*args, preexec_fn=limit_file_size)
+    assert_array_equal(embedded.load("out.npy"), VALUES)
