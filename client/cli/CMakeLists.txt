@@ -10,5 +10,7 @@ einloom_library(einloom_commands
 # These two are slow to compile, and nothing in them is hot.
 set_source_files_properties(command_line.cc json_line.cc PROPERTIES COMPILE_OPTIONS -O0)
 
-add_executable(einloom main.cc)
-target_link_libraries(einloom PRIVATE einloom_commands)
+if(TARGET einloom_engine)
+  add_executable(einloom main.cc)
+  target_link_libraries(einloom PRIVATE einloom_commands)
+endif()
