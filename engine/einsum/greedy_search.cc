@@ -68,6 +68,7 @@ class Greedy {
 
   int Add(Edges edges) {
     std::erase_if(edges, [&](int edge) { return edges_[edge].holders == 1; });
+    CheckTreeSize(total_edges_ += edges.size());
     effort_.Spend(200 + (20 * std::ssize(edges)));
     const double size = SizeOf(network_, edges);
     tensors_.push_back({std::move(edges), size});
@@ -134,6 +135,7 @@ class Greedy {
   std::vector<Tensor> tensors_;
   MinHeap<std::tuple<double, int, int>> pairs_;
   Steps steps_;
+  size_t total_edges_ = 0;
 };
 
 }  // namespace

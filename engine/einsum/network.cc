@@ -76,6 +76,7 @@ SearchTree MakeSearchTree(const Network& network, const Steps& steps) {
     tree.nodes.push_back({.edges = edges, .size = SizeOf(network, edges)});
   }
   Edges edges;
+  size_t total_edges = 0;
   for (const auto [left, right] : steps) {
     const int index = static_cast<int>(tree.nodes.size());
     edges = tree.nodes[left].edges;
@@ -89,6 +90,7 @@ SearchTree MakeSearchTree(const Network& network, const Steps& steps) {
     }
     const double multiply_adds = SizeOf(network, edges);
     std::erase_if(edges, [&](int edge) { return holders[edge] == 1; });
+    CheckTreeSize(total_edges += edges.size());
     tree.nodes.push_back({left, right, edges, SizeOf(network, edges), multiply_adds});
   }
   return tree;

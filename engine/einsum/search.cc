@@ -40,7 +40,7 @@ class Searcher {
     if (options_.start != nullptr) Offer(MakeSearchTree(network_, *options_.start));
     if (operands <= kAlwaysExactOperands) return RunExact();
 
-    Random random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): plans must be repeatable.
+    Random random;  // With its default seed, so that plans can be repeated.
     Offer(MakeSearchTree(network_, GreedySearch(network_, {}, random, effort_)));
     // Rounds double, so that little is spent before a better tree shows that little is needed.
     int64_t round = std::max(kFirstRoundWork, effort_.spent());

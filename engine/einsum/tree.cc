@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/core/error.h"
 #include "engine/einsum/path.h"
 
 namespace einloom {
@@ -31,6 +32,7 @@ EinsumTree BuildTree(const Expression& expr, const Plan& plan) {
       ++holders[label];
     }
   }
+  size_t total_labels = 0;
   for (const auto [left, right] : steps) {
     const int index = static_cast<int>(tree.nodes.size());
     Labels labels;
@@ -42,6 +44,7 @@ EinsumTree BuildTree(const Expression& expr, const Plan& plan) {
     }
     std::erase_if(labels, [&](Label label) { return holders[label] == 0; });
     for (const Label label : labels) ++holders[label];
+    CheckTreeSize(total_labels += labels.size());
     tree.nodes.push_back({.left = left, .right = right, .labels = Sorted(std::move(labels))});
   }
   if (steps.empty()) tree.nodes.push_back({.left = 0});
@@ -74,6 +77,13 @@ LabelClasses ClassifyLabels(const EinsumTree& tree, int node) {
     if (!has(kept, label) && !has(in_left, label)) classes.r.push_back(label);
   }
   return classes;
+}
+
+void CheckTreeSize(size_t labels) {
+  if (labels <= size_t{1} << 25) return;
+  throw Error(ErrorCode::kResourceExhausted,
+              "einsum: the intermediates would have over 30 million axes between them, which is "
+              "too many to plan");
 }
 
 }  // namespace einloom

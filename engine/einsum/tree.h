@@ -3,6 +3,7 @@
 #ifndef ENGINE_EINSUM_TREE_H_
 #define ENGINE_EINSUM_TREE_H_
 
+#include <cstddef>
 #include <vector>
 
 #include "engine/einsum/expression.h"
@@ -41,6 +42,10 @@ struct LabelClasses {
 EinsumTree BuildTree(const Expression& expr, const Plan& plan);
 
 LabelClasses ClassifyLabels(const EinsumTree& tree, int node);
+
+// A hopeless order of n operands has about n * n labels in its intermediates, which would take all
+// memory just to describe. Throws Error (kResourceExhausted) if `labels`, a running total, is such.
+void CheckTreeSize(size_t labels);
 
 }  // namespace einloom
 

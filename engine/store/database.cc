@@ -20,12 +20,10 @@ int Bind(sqlite3_stmt* statement, int index, const SqlValue& value) {
   const auto* blob = std::get_if<Blob>(&value);
   const std::string_view bytes = blob != nullptr ? blob->bytes : std::get<std::string_view>(value);
   const char* data = bytes.empty() ? "" : bytes.data();  // A null pointer would bind NULL.
-  // NOLINTBEGIN(performance-no-int-to-ptr): that is how SQLITE_TRANSIENT is defined.
   if (blob != nullptr) {
     return sqlite3_bind_blob64(statement, index, data, bytes.size(), SQLITE_TRANSIENT);
   }
   return sqlite3_bind_text64(statement, index, data, bytes.size(), SQLITE_TRANSIENT, SQLITE_UTF8);
-  // NOLINTEND(performance-no-int-to-ptr)
 }
 
 }  // namespace

@@ -128,7 +128,7 @@ std::optional<std::string> Store::Get(std::string_view kind, std::string_view ke
     try {
       database.Execute("UPDATE entries SET last_used = ? WHERE kind = ? AND key = ?",
                        {Now(), kind, key});
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a full disk doesn't spoil the value.
+    } catch (const Error&) {  // A full disk doesn't spoil the value.
     }
   });
   return value;

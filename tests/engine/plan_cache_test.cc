@@ -1,0 +1,129 @@
+#include "engine/plan_cache.h"
+
+#include <gmock/gmock.h>
+
+#include <thread>
+
+#include "engine/einsum/cost.h"
+#include "tests/engine/core/error_matcher.h"
+#include "tests/engine/einsum/networks.h"
+#include "tests/engine/store/store_fixture.h"
+
+namespace einloom {
+namespace {
+
+constexpr DType kType = DType::kFloat32;
+
+Expression Chain(const std::string& text = "ij,jk,k->i", int64_t rows = 8) {
+  return Parse(text, {{rows, 9}, {9, 10}, {10}});
+}
+
+class PlanCacheTest : public StoreFixture {
+ protected:
+  PlanCache Restart() {
+    return {path, [this](const std::string& warning) { warnings.push_back(warning); }};
+  }
+
+  std::vector<std::string> warnings;
+};
+
+TEST_F(PlanCacheTest, KeysIgnoreNamesAndNothingElse) {
+  PlanCache cache("", nullptr);
+  EXPECT_FALSE(cache.Get(Chain(), kType).cached);
+  EXPECT_TRUE(cache.Get(Chain("z×,×a,a"), kType, {.optimize_layout = false}).cached);
+  EXPECT_FALSE(cache.Get(Chain("ij,jk,k->j"), kType).cached);
+  EXPECT_FALSE(cache.Get(Chain("ij,jk,k->i", 7), kType).cached);
+  EXPECT_FALSE(cache.Get(Chain(), DType::kFloat64).cached);
+  EXPECT_FALSE(cache.Get(Chain(), kType, {.minimize = Objective::kFlops}).cached);
+  EXPECT_EQ(cache.Clear(), 5);
+  EXPECT_FALSE(cache.Get(Chain(), kType).cached);
+}
+
+TEST_F(PlanCacheTest, PlansSurviveARestartUntilCleared) {
+  for (const Expression& expr : {Parse("ii", {{2, 2}}), Lattice(4, 2), Chain()}) {
+    const Plan plan = Restart().Get(expr, kType).plan;
+    EXPECT_THAT(Restart().Get(expr, kType), testing::FieldsAre(plan, true));
+  }
+  PlanCache cache = Restart();
+  EXPECT_TRUE(cache.Get(Chain(), kType).cached);
+  EXPECT_EQ(cache.List().at(0).description, "ij,jk,k->i 8x9,9x10,10 float32");
+  EXPECT_EQ(cache.Clear(), 3);
+  EXPECT_FALSE(Restart().Get(Chain(), kType).cached);
+  EXPECT_THAT(warnings, testing::IsEmpty());
+}
+
+TEST_F(PlanCacheTest, ATightLimitDoesNotDisplaceTheBestPlan) {
+  const Expression expr = Lattice(6, 5);
+  const Plan best = Restart().Get(expr, kType).plan;
+  const auto peak = static_cast<int64_t>(PeakBytes(expr, best, kType));
+  const PlanOptions tight{.memory_limit_bytes = peak - 1};
+  const PlanCache::Found forced = Restart().Get(expr, kType, tight);
+  EXPECT_FALSE(forced.cached);
+  EXPECT_LT(PeakBytes(expr, forced.plan, kType), peak);
+  EXPECT_THAT(Restart().Get(expr, kType, tight), testing::FieldsAre(forced.plan, true));
+  EXPECT_THAT(Restart().Get(expr, kType, {.memory_limit_bytes = peak}),
+              testing::FieldsAre(best, true));
+  EXPECT_THAT([&] { Restart().Get(expr, kType, {.memory_limit_bytes = 1}); },
+              Fails(ErrorCode::kResourceExhausted));
+}
+
+TEST_F(PlanCacheTest, ALongerSearchIsDoneOnceAndKept) {
+  const Expression expr = Lattice(9, 2);
+  Restart().Get(expr, kType);
+  const PlanCache::Found longer = Restart().Get(expr, kType, {.search_seconds = 0.05});
+  EXPECT_FALSE(longer.cached);
+  EXPECT_THAT(Restart().Get(expr, kType), testing::FieldsAre(longer.plan, true));
+  EXPECT_TRUE(Restart().Get(expr, kType, {.search_seconds = 0.05}).cached);
+}
+
+TEST_F(PlanCacheTest, ACallersPathBypassesIt) {
+  const Path poor = {{0, 1}, {0, 1}};
+  PlanCache cache = Restart();
+  EXPECT_THAT(cache.Get(Chain(), kType, {.path = poor}), testing::FieldsAre(Plan{poor}, false));
+  EXPECT_TRUE(cache.List().empty());
+}
+
+TEST_F(PlanCacheTest, AStoredValueThatIsNoPathIsMadeAgain) {
+  const Plan plan = Restart().Get(Chain(), kType).plan;
+  const CacheEntry entry = Restart().List().at(0);
+  for (const std::string& value : {std::string("short"), std::string(entry.bytes, '\1')}) {
+    Store(path).Put(entry.kind, entry.key, "", value);
+    EXPECT_THAT(Restart().Get(Chain(), kType), testing::FieldsAre(plan, false));
+    EXPECT_TRUE(Restart().Get(Chain(), kType).cached);
+  }
+}
+
+TEST_F(PlanCacheTest, WorksOnWithOneWarningWhenTheStoreCannotBeWritten) {
+  WriteFile("");
+  path += "/inside-a-file.db";
+  PlanCache cache = Restart();
+  EXPECT_FALSE(cache.Get(Chain(), kType).cached);
+  EXPECT_FALSE(cache.Get(Chain(), DType::kInt8).cached);
+  EXPECT_TRUE(cache.Get(Chain(), kType).cached);
+  EXPECT_THAT(warnings, testing::ElementsAre(testing::HasSubstr(path)));
+}
+
+TEST_F(PlanCacheTest, MemoryKeepsOnlyRecentPlans) {
+  PlanCache cache("", nullptr, 4096);
+  for (int rows = 9; rows < 100; ++rows) {
+    cache.Get(Chain("ij,jk,k->i", rows), kType);
+    EXPECT_EQ(cache.Get(Chain(), kType).cached, rows > 9);
+  }
+  EXPECT_LT(cache.List().size(), 10);
+}
+
+TEST_F(PlanCacheTest, ThreadsShareIt) {
+  PlanCache cache = Restart();
+  std::vector<std::jthread> threads(4);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (int rows = 1; rows <= 50; ++rows) cache.Get(Chain("ij,jk,k->i", rows), kType);
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(Restart().List().size(), 50);
+  EXPECT_THAT(warnings, testing::IsEmpty());
+}
+
+}  // namespace
+}  // namespace einloom
