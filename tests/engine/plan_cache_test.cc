@@ -53,7 +53,7 @@ TEST_F(PlanCacheTest, PlansSurviveARestartUntilCleared) {
 }
 
 TEST_F(PlanCacheTest, ATightLimitDoesNotDisplaceTheBestPlan) {
-  const Expression expr = Lattice(6, 5);
+  const Expression expr = FastOrSmall();
   const Plan best = Restart().Get(expr, kType).plan;
   const auto peak = static_cast<int64_t>(PeakBytes(expr, best, kType));
   const PlanOptions tight{.memory_limit_bytes = peak - 1};

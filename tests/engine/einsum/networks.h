@@ -35,6 +35,17 @@ inline Expression Lattice(int64_t side, int64_t extent) {
   return ParseUniform(subscripts, extent);
 }
 
+// Too many operands for the exact search, and the fastest order is not the smallest.
+inline Expression FastOrSmall() {
+  std::string text = "ab,bc,cd,de";
+  std::vector<Shape> shapes = {{50, 200}, {200, 2000}, {2000, 200}, {200, 200}};
+  while (shapes.size() < 20) {
+    text += ",a";
+    shapes.push_back({50});
+  }
+  return Parse(text + "->ae", shapes);
+}
+
 // It may have scalars, diagonals, hyper-edges, private labels and disconnected parts.
 inline Expression RandomExpression(int operands, int least_extent, std::mt19937& random) {
   Shape extents(operands + 2);

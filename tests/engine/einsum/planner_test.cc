@@ -87,7 +87,7 @@ TEST(PlannerTest, BeatsSweepingALatticeRowByRow) {
 }
 
 TEST(PlannerTest, TradesTimeForMemoryInALargeNetwork) {
-  const Expression expr = Lattice(6, 5);
+  const Expression expr = FastOrSmall();
   const double least = Planned(expr, {.minimize = Objective::kSize}).peak_bytes;
   const double usual = Planned(expr).peak_bytes;
   ASSERT_LT(least, usual);
