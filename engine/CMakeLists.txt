@@ -3,3 +3,17 @@ add_subdirectory(store)
 add_subdirectory(kernels)
 add_subdirectory(einsum)
 add_subdirectory(runtime)
+
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+
+einloom_library(einloom_facade
+  SOURCES call_layout.cc engine.cc plan_cache.cc random_operands.cc schedule_cache.cc
+  PUBLIC einloom_runtime einloom_store
+  PRIVATE fmt::fmt PkgConfig::XXHASH)
+target_compile_definitions(einloom_facade PRIVATE EINLOOM_VERSION="${PROJECT_VERSION}")
+
+# The one shared library. Only what is marked EINLOOM_EXPORT can be seen from outside it.
+add_library(einloom_engine SHARED $<TARGET_OBJECTS:einloom_facade> $<TARGET_OBJECTS:einloom_core>)
+target_include_directories(einloom_engine PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+target_link_libraries(einloom_engine PRIVATE einloom_facade)
+set_target_properties(einloom_engine PROPERTIES OUTPUT_NAME einloom)

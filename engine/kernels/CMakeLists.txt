@@ -1,0 +1,11 @@
+pkg_check_modules(HWY REQUIRED IMPORTED_TARGET libhwy)
+
+einloom_library(einloom_kernels
+  SOURCES broadcast_multiply.cc copy.cc copy_program.cc isa.cc lane_multiply.cc plain.cc
+  PUBLIC einloom_core
+  PRIVATE fmt::fmt PkgConfig::HWY)
+# Each Highway target is another copy of every kernel, so build only those that Isa names.
+target_compile_definitions(einloom_kernels PRIVATE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+# These loops rely on the compiler's vectoriser.
+set_source_files_properties(plain.cc PROPERTIES COMPILE_OPTIONS -fvect-cost-model=dynamic)

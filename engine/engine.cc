@@ -1,0 +1,206 @@
+#include "engine/engine.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdlib>
+#include <limits>
+#include <utility>
+
+#include "engine/call_layout.h"
+#include "engine/core/error.h"
+#include "engine/einsum/cost.h"
+#include "engine/einsum/drawing.h"
+#include "engine/einsum/layout.h"
+#include "engine/plan_cache.h"
+#include "engine/runtime/executor.h"
+#include "engine/schedule_cache.h"
+
+namespace einloom {
+namespace {
+
+constexpr int kMostThreads = 4096;
+constexpr double kLongestBenchmarkSeconds = 3600;
+
+std::string Environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): we never set one.
+  return value == nullptr ? "" : value;
+}
+
+Target TargetOf(const EngineOptions& options) {
+  if (options.threads < 0 || options.threads > kMostThreads) {
+    throw Error(ErrorCode::kInvalidArgument,
+                fmt::format("the number of threads is {}; give 1 to {}, or 0 for every core",
+                            options.threads, kMostThreads));
+  }
+  const Machine& machine = ThisMachine();
+  return {ChooseIsa(options.max_isa.empty() ? Environment("EINLOOM_MAX_ISA") : options.max_isa),
+          options.threads == 0 ? machine.cores : std::min(options.threads, machine.cores), machine};
+}
+
+EinsumTree TreeOf(const Expression& expr, const Plan& plan, const PlanOptions& options) {
+  EinsumTree tree = BuildTree(expr, plan);
+  if (options.optimize_layout) tree = OptimizeLayout(std::move(tree));
+  return tree;
+}
+
+template <typename Work>
+double SecondsOf(const Work& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+}  // namespace
+
+struct Engine::Impl {
+  explicit Impl(const EngineOptions& options)
+      : target(TargetOf(options)),
+        budget(options.memory_budget_bytes),
+        plans(options.store_path, options.on_warning) {}
+
+  PlanCache::Found FindPlan(const Expression& expr, DType dtype, const PlanOptions& options,
+                            const CallContext& context) {
+    PlanCache::Found found = plans.Get(expr, dtype, options, context);
+    // A longer search may have replaced the plan that a schedule was made from.
+    if (options.search_seconds != 0) schedules.Clear();
+    return found;
+  }
+
+  PlanOptions WithinBudget(PlanOptions options) const {
+    if (options.memory_limit_bytes == 0) options.memory_limit_bytes = budget.limit();
+    return options;
+  }
+
+  std::shared_ptr<const PreparedCall> Prepare(const ContractRequest& request,
+                                              const CallContext& context, bool& cached) {
+    thread_local std::string key;
+    key.clear();
+    AppendCallKey(request, key);
+    cached = true;
+    if (request.options.search_seconds == 0) {
+      if (auto call = schedules.Find(key)) return call;
+    }
+    std::string own_key = key;
+    std::vector<Shape> shapes;
+    shapes.reserve(request.operands.size());
+    for (const Operand& operand : request.operands) shapes.push_back(operand.tensor.shape);
+    const Expression expr = ParseEinsum(request.subscripts, shapes);
+    const CallLayout layout = LayoutOfCall(request, expr);
+    CheckFactors(request, layout.result_dtype);
+    Shape shape = ShapeOf(expr, expr.output);
+    // A result that can't fit is refused before any search.
+    if (!request.out) budget.Reserve(ByteSize(layout.result_dtype, shape), "the result");
+
+    const DType planned =
+        ElementSize(layout.result_dtype) == 2 && layout.compute_dtype == DType::kFloat32
+            ? layout.result_dtype
+            : layout.compute_dtype;
+    const PlanCache::Found found = FindPlan(expr, planned, WithinBudget(request.options), context);
+    cached = found.cached;
+    const EinsumTree tree = TreeOf(expr, found.plan, request.options);
+    auto call = std::make_shared<const PreparedCall>(PreparedCall{
+        MakeSchedule(expr, tree, layout, target, context), layout.result_dtype, std::move(shape)});
+    schedules.Insert(std::move(own_key), call);
+    return call;
+  }
+
+  const Target target;
+  MemoryBudget budget;
+  PlanCache plans;
+  ScheduleCache schedules;
+};
+
+Engine::Engine(const EngineOptions& options) : impl_(std::make_unique<Impl>(options)) {}
+
+Engine::~Engine() = default;
+
+PlanResult Engine::Plan(const PlanRequest& request, const CallContext& context) {
+  const Expression expr = ParseEinsum(request.subscripts, request.shapes);
+  PlanCache::Found found = impl_->FindPlan(expr, request.dtype, request.options, context);
+  const EinsumTree tree = TreeOf(expr, found.plan, request.options);
+  const TreeCost cost = CostOf(expr, tree, request.dtype);
+  PlanResult result{.path = std::move(found.plan.path),
+                    .shape = ShapeOf(expr, expr.output),
+                    .multiply_adds = cost.multiply_adds,
+                    .peak_bytes = cost.peak_bytes,
+                    .cached = found.cached};
+  if (request.format == PlanFormat::kText) result.drawing = DrawText(expr, tree, request.dtype);
+  if (request.format == PlanFormat::kDot) result.drawing = DrawDot(expr, tree, request.dtype);
+  return result;
+}
+
+ContractResult Engine::Contract(const ContractRequest& request, const CallContext& context) {
+  CheckTensors(request);
+  bool cached = false;
+  const std::shared_ptr<const PreparedCall> call = impl_->Prepare(request, context, cached);
+  CheckFactors(request, call->result_dtype);
+  ContractResult result{request.out
+                            ? *request.out
+                            : AllocateTensor(call->result_dtype, call->result_shape, &budget()),
+                        cached};
+
+  const size_t count = request.operands.size();
+  std::array<const void*, 16> few{};
+  std::vector<const void*> many(count > few.size() ? count : 0);
+  const std::span<const void*> operands(many.empty() ? few.data() : many.data(), count);
+  for (size_t i = 0; i < count; ++i) operands[i] = request.operands[i].tensor.data;
+  RunSchedule(call->schedule, {operands, result.tensor.data, {request.alpha, request.beta}},
+              budget(), context);
+  return result;
+}
+
+BenchmarkResult Engine::Benchmark(const BenchmarkRequest& request, const CallContext& context) {
+  if (!(request.min_seconds >= 0 && request.min_seconds <= kLongestBenchmarkSeconds)) {
+    throw Error(ErrorCode::kInvalidArgument,
+                fmt::format("a benchmark runs for 0 to {} seconds, not {}",
+                            kLongestBenchmarkSeconds, request.min_seconds));
+  }
+  BenchmarkResult result{.seconds = std::numeric_limits<double>::infinity()};
+  result.plan_seconds = SecondsOf([&] {
+    const PlanOptions options = impl_->WithinBudget(request.options);
+    result.multiply_adds =
+        Plan({request.subscripts, request.shapes, request.dtype, options}, context).multiply_adds;
+  });
+  ContractRequest call{
+      .subscripts = request.subscripts,
+      .operands = RandomOperands(request.subscripts, request.shapes, request.dtype, 0, &budget()),
+      .options = request.options};
+  call.options.search_seconds = 0;
+  const CallContext quiet{context.deadline, context.is_cancelled};
+  const auto run = [&] { Contract(call, quiet); };
+  result.cold_seconds = SecondsOf(run);
+  for (double spent = 0; spent < request.min_seconds || result.runs < 3; ++result.runs) {
+    const double seconds = SecondsOf(run);
+    result.seconds = std::min(result.seconds, seconds);
+    spent += seconds;
+  }
+  return result;
+}
+
+std::vector<CacheEntry> Engine::ListCache() { return impl_->plans.List(); }
+
+int64_t Engine::ClearCache() {
+  impl_->schedules.Clear();
+  return impl_->plans.Clear();
+}
+
+MemoryBudget& Engine::budget() { return impl_->budget; }
+
+std::string DefaultStorePath() {
+  if (std::string path = Environment("EINLOOM_STORE"); !path.empty()) return path;
+  std::string folder = Environment("XDG_DATA_HOME");
+  // The XDG specification has a relative path ignored.
+  if (!folder.starts_with('/')) {
+    const std::string home = Environment("HOME");
+    if (home.empty()) return "";
+    folder = home + "/.local/share";
+  }
+  return folder + "/einloom/store.db";
+}
+
+std::string Version() { return EINLOOM_VERSION; }
+
+}  // namespace einloom

@@ -1,0 +1,78 @@
+// Copies one cache-sized box of elements between any two layouts, on one thread. It packs operands,
+// writes tiles out, and permutes. The method is worked out once, as a program, and run on each box.
+// Elements have 4, 8 or 16 bytes.
+#ifndef ENGINE_KERNELS_COPY_H_
+#define ENGINE_KERNELS_COPY_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "engine/kernels/isa.h"
+
+namespace einloom {
+
+struct CopyAxis {
+  int64_t extent = 1;
+  int64_t from = 0;  // Strides, in elements. Only `from` may be 0.
+  int64_t to = 0;
+};
+
+struct CopySpec {
+  std::vector<CopyAxis> axes;
+  int64_t element_bytes = 4;
+  Isa isa = Isa::kBaseline;
+  // Walk the destination in order, rather than the source: for when it is the one out of cache.
+  bool follow_destination = false;
+  // Each contiguous run of the destination is followed by room up to a whole vector.
+  bool padded = false;
+};
+
+enum class CopyMethod : uint8_t {
+  kElements,   // One at a time.
+  kRuns,       // Both sides are contiguous along the same axes.
+  kTranspose,  // Square tiles, transposed in registers.
+  kWindows,    // Each vector is shuffled together from a few loads: for short or reversed axes.
+};
+
+// Offsets count 4-byte words.
+struct CopyProgram {
+  struct Repeat {
+    int64_t from = 0;
+    int64_t to = 0;
+  };
+  struct Window {
+    int64_t from = 0;
+    int32_t pattern = 0;  // An offset into `patterns`.
+    int16_t span = 0;     // The words to load.
+    bool ends_vector = false;
+  };
+
+  CopyMethod method = CopyMethod::kElements;
+  int64_t element_words = 1;
+  bool follow_destination = false;
+  bool fills_padding = false;   // With zeros or copies of elements.
+  std::vector<Repeat> repeats;  // What follows is done at each of these.
+  int64_t run = 1;              // The elements that one repeat writes in a row.
+  Repeat step;                  // kElements: between them.
+  // kTranspose: where each element of the run starts a contiguous row of the source, filled up to
+  // whole tiles; and where each element of such a row starts a run of the destination.
+  std::vector<int64_t> source_rows;
+  std::vector<int64_t> destination_rows;
+  // kWindows: a pattern gives each word of a vector its place in the window, or -1.
+  std::vector<Window> windows;
+  std::vector<int32_t> patterns;
+};
+
+CopyProgram CompileCopy(CopySpec spec);
+
+// The cycles that the program would take with both sides in the first-level cache.
+double EstimateCopyCycles(CopySpec spec);
+
+using CopyKernel = void (*)(const CopyProgram& program, const void* from, void* to);
+
+// `isa` is one that the CPU has, and not kScalar.
+CopyKernel FindCopyKernel(Isa isa);
+
+}  // namespace einloom
+
+#endif  // ENGINE_KERNELS_COPY_H_

@@ -1,0 +1,39 @@
+#include "engine/kernels/isa.h"
+
+#include <fmt/format.h>
+#include <hwy/targets.h>
+
+#include <algorithm>
+#include <array>
+
+#include "engine/core/error.h"
+
+namespace einloom {
+namespace {
+
+constexpr std::array<std::string_view, 4> kNames = {"scalar", "baseline", "avx2", "avx512"};
+
+}  // namespace
+
+std::string_view IsaName(Isa isa) { return kNames[static_cast<size_t>(isa)]; }
+
+std::vector<Isa> SupportedIsas() {
+  const int64_t targets = hwy::SupportedTargets() & HWY_TARGETS;
+  std::vector<Isa> isas = {Isa::kScalar};
+  if ((targets & (HWY_SSE4 | HWY_NEON)) != 0) isas.push_back(Isa::kBaseline);
+  if ((targets & HWY_AVX2) != 0) isas.push_back(Isa::kAvx2);
+  if ((targets & HWY_AVX3) != 0) isas.push_back(Isa::kAvx512);
+  return isas;
+}
+
+Isa ChooseIsa(std::string_view cap) {
+  const auto* named = std::ranges::find(kNames, cap.empty() ? kNames.back() : cap);
+  if (named == kNames.end()) {
+    throw Error(
+        ErrorCode::kInvalidArgument,
+        fmt::format("unknown instruction set '{}'; use one of {}", cap, fmt::join(kNames, ", ")));
+  }
+  return std::min(SupportedIsas().back(), static_cast<Isa>(named - kNames.begin()));
+}
+
+}  // namespace einloom

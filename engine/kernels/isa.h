@@ -1,0 +1,31 @@
+// The instruction sets that kernels are built for. One is chosen at run time, so the same program
+// runs on any CPU of its architecture.
+#ifndef ENGINE_KERNELS_ISA_H_
+#define ENGINE_KERNELS_ISA_H_
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace einloom {
+
+enum class Isa : uint8_t {
+  kScalar,    // Plain loops.
+  kBaseline,  // 128-bit vectors: SSE4 or NEON.
+  kAvx2,
+  kAvx512,
+};
+
+constexpr int64_t VectorBytes(Isa isa) { return int64_t{8} << static_cast<int>(isa); }
+
+std::string_view IsaName(Isa isa);
+
+// Those that this CPU has, from the narrowest to the widest.
+std::vector<Isa> SupportedIsas();
+
+// The widest that this CPU has, up to the one that `cap` names. An empty `cap` is no cap.
+Isa ChooseIsa(std::string_view cap);
+
+}  // namespace einloom
+
+#endif  // ENGINE_KERNELS_ISA_H_

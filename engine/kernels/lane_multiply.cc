@@ -1,0 +1,224 @@
+// The lanewise and dot forms, in which both operands are read as vectors. They serve steps with too
+// few rows and columns for the broadcast form, and those whose batch label is innermost.
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <utility>
+
+#include "engine/kernels/multiply.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/kernels/lane_multiply.cc"
+#include <hwy/foreach_target.h>
+
+#include "engine/kernels/simd-inl.h"
+
+#if EINLOOM_SIMD_TARGET
+HWY_BEFORE_NAMESPACE();
+namespace einloom::HWY_NAMESPACE {
+namespace {
+
+template <typename T>
+struct TileInputs {
+  Finisher<T> finisher;
+  const BoxTables* box;
+  const T* a;
+  const T* b;
+  T* c;
+};
+
+// The sums of one tile. kParts is 2 for complex numbers, and 1 otherwise.
+template <typename T, int kParts, int kRows, int kColumns>
+class Tile {
+ public:
+  HWY_INLINE Tile(const TileInputs<T>& in, const Offsets* rows, const Offsets* columns)
+      : depth_(in.box->depth.data()), depth_end_(depth_ + in.box->depth.size()) {
+    EINLOOM_UNROLL
+    for (int r = 0; r < kRows; ++r) a_[r] = in.a + rows[r].a;
+    EINLOOM_UNROLL
+    for (int j = 0; j < kColumns; ++j) b_[j] = in.b + columns[j].b;
+  }
+
+  HWY_INLINE void Clear() {
+    EINLOOM_UNROLL
+    for (auto& sum : sums_) sum = hn::Zero(Tag<T>());
+  }
+
+  // Lanes are masked in both operands: 0 times a stray NaN would spoil the sum.
+  template <typename Lanes>
+  HWY_INLINE void Accumulate(int64_t a, int64_t b, const Lanes& lanes) {
+    const Offsets* k = depth_;
+    do {
+      Vec<T> across[kColumns];
+      EINLOOM_UNROLL
+      for (int j = 0; j < kColumns; ++j) {
+        across[j] = lanes.Keep(hn::LoadU(Tag<T>(), b_[j] + b + k->b));
+      }
+      EINLOOM_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const Vec<T> down = lanes.Keep(hn::LoadU(Tag<T>(), a_[r] + a + k->a));
+        EINLOOM_UNROLL
+        for (int j = 0; j < kColumns; ++j) {
+          const int at = (r * kColumns + j) * kParts;
+          if constexpr (kParts == 2) {
+            sums_[at] = hn::MulAdd(hn::DupEven(down), across[j], sums_[at]);
+            sums_[at + 1] = hn::MulAdd(hn::DupOdd(down), across[j], sums_[at + 1]);
+          } else {
+            sums_[at] = hn::MulAdd(down, across[j], sums_[at]);
+          }
+        }
+      }
+    } while (++k != depth_end_);
+  }
+
+  // Alpha times the product at `index`, which counts row by row.
+  HWY_INLINE Vec<T> Product(int index, const Finisher<T>& finisher) const {
+    if constexpr (kParts == 2) {
+      return finisher.Join(sums_[2 * index], sums_[2 * index + 1]);
+    } else {
+      return hn::Mul(sums_[index], hn::Set(Tag<T>(), finisher.alpha));
+    }
+  }
+
+ private:
+  Vec<T> sums_[kRows * kColumns * kParts];
+  const T* a_[kRows];
+  const T* b_[kColumns];
+  const Offsets* depth_;
+  const Offsets* depth_end_;
+};
+
+template <typename T, typename Lanes>
+HWY_INLINE void Update(Vec<T> product, const Lanes& lanes, T beta, T* to) {
+  if (beta != 0) product = hn::MulAdd(lanes.Load(to), hn::Set(Tag<T>(), beta), product);
+  lanes.Store(product, to);
+}
+
+template <typename T, int kParts, int kRows, int kColumns>
+void LanewiseTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* columns) {
+  Tile<T, kParts, kRows, kColumns> tile(in, rows, columns);
+  const Finisher<T> finisher = in.finisher;
+  for (const Offsets batch : in.box->batch) {
+    T* const c = in.c + batch.c;
+    for (const Slot slot : in.box->slots) {
+      tile.Clear();
+      tile.Accumulate(batch.a + slot.at.a, batch.b + slot.at.b, AllLanes<T>());
+      EINLOOM_UNROLL
+      for (int i = 0; i < kRows * kColumns; ++i) {
+        T* to = c + slot.at.c + rows[i / kColumns].c + columns[i % kColumns].c;
+        if (HWY_LIKELY(IsWhole<T>(slot))) {
+          Update(tile.Product(i, finisher), AllLanes<T>(), finisher.beta, to);
+        } else {
+          Update(tile.Product(i, finisher), LaneRange<T>(slot.first, slot.end), finisher.beta, to);
+        }
+      }
+    }
+  }
+}
+
+template <typename T>
+HWY_INLINE void UpdateWithSum(Vec<T> lanes, T beta, T* to) {
+  const T sum = hn::GetLane(hn::SumOfLanes(Tag<T>(), lanes));
+  *to = beta == 0 ? sum : sum + beta * *to;
+}
+
+template <typename T, int kParts, int kRows, int kColumns>
+void DotTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* columns) {
+  Tile<T, kParts, kRows, kColumns> tile(in, rows, columns);
+  const Finisher<T> finisher = in.finisher;
+  for (const Offsets batch : in.box->batch) {
+    tile.Clear();
+    for (const Slot& slot : in.box->slots) {
+      const int64_t a = batch.a + slot.at.a;
+      const int64_t b = batch.b + slot.at.b;
+      if (HWY_LIKELY(IsWhole<T>(slot))) {
+        tile.Accumulate(a, b, AllLanes<T>());
+      } else {
+        tile.Accumulate(a, b, LaneRange<T>(slot.first, slot.end));
+      }
+    }
+    EINLOOM_UNROLL
+    for (int i = 0; i < kRows * kColumns; ++i) {
+      T* to = in.c + batch.c + rows[i / kColumns].c + columns[i % kColumns].c;
+      const Vec<T> product = tile.Product(i, finisher);
+      if constexpr (kParts == 2) {
+        UpdateWithSum(hn::OddEven(hn::Zero(Tag<T>()), product), finisher.beta, to);
+        UpdateWithSum(hn::OddEven(product, hn::Zero(Tag<T>())), finisher.beta, to + 1);
+      } else {
+        UpdateWithSum(product, finisher.beta, to);
+      }
+    }
+  }
+}
+
+template <typename T>
+using TileFunction = void (*)(const TileInputs<T>&, const Offsets*, const Offsets*);
+
+template <typename T, int kParts, KernelForm kForm, int kRows, int kColumns>
+constexpr TileFunction<T> TileIfItFits() {
+  if constexpr (kRows > MaxLaneTileRows(kParts == 2) ||
+                kColumns > MaxLaneTileColumns(kIsa, kParts == 2)) {
+    return nullptr;
+  } else if constexpr (kForm == KernelForm::kDot) {
+    return &DotTile<T, kParts, kRows, kColumns>;
+  } else {
+    return &LanewiseTile<T, kParts, kRows, kColumns>;
+  }
+}
+
+constexpr int kTileSizes = 3;  // 1, 2 and 4.
+
+template <typename T, int kParts, KernelForm kForm, int... kIndex>
+constexpr auto MakeTiles(std::integer_sequence<int, kIndex...> /*indices*/) {
+  return std::array{
+      TileIfItFits<T, kParts, kForm, 1 << (kIndex / kTileSizes), 1 << (kIndex % kTileSizes)>()...};
+}
+
+template <typename T, int kParts, KernelForm kForm>
+void MultiplyBox(const BoxTables& box, const void* a, const void* b, void* c,
+                 const Epilogue& epilogue) {
+  static constexpr auto kTiles =
+      MakeTiles<T, kParts, kForm>(std::make_integer_sequence<int, kTileSizes * kTileSizes>());
+  constexpr size_t kMostRows = MaxLaneTileRows(kParts == 2);
+  constexpr size_t kMostColumns = MaxLaneTileColumns(kIsa, kParts == 2);
+  const TileInputs<T> in{Finisher<T>(epilogue), &box, static_cast<const T*>(a),
+                         static_cast<const T*>(b), static_cast<T*>(c)};
+  for (size_t row = 0; row < box.rows.size();) {
+    const size_t rows = std::bit_floor(std::min(kMostRows, box.rows.size() - row));
+    for (size_t column = 0; column < box.columns.size();) {
+      const size_t columns = std::bit_floor(std::min(kMostColumns, box.columns.size() - column));
+      kTiles[rows / 2 * kTileSizes + columns / 2](in, &box.rows[row], &box.columns[column]);
+      column += columns;
+    }
+    row += rows;
+  }
+}
+
+template <KernelForm kForm>
+MultiplyKernel KernelOfForm(DType dtype) {
+  if (dtype == DType::kFloat32) return &MultiplyBox<float, 1, kForm>;
+  if (dtype == DType::kFloat64) return &MultiplyBox<double, 1, kForm>;
+  return dtype == DType::kComplex64 ? &MultiplyBox<float, 2, kForm>
+                                    : &MultiplyBox<double, 2, kForm>;
+}
+
+}  // namespace
+
+MultiplyKernel FindLaneKernel(DType dtype, KernelForm form) {
+  return form == KernelForm::kDot ? KernelOfForm<KernelForm::kDot>(dtype)
+                                  : KernelOfForm<KernelForm::kLanewise>(dtype);
+}
+
+}  // namespace einloom::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+#endif  // EINLOOM_SIMD_TARGET
+
+#if HWY_ONCE
+namespace einloom {
+
+MultiplyKernel LaneKernel(Isa isa, DType dtype, KernelForm form) {
+  return EINLOOM_FOR_ISA(isa, FindLaneKernel)(dtype, form);
+}
+
+}  // namespace einloom
+#endif

@@ -1,0 +1,86 @@
+// The SIMD kernels that multiply one cache-sized box of a contraction, on one thread. They find
+// elements through tables of offsets, so a class may have any number of labels, and an operand can
+// be read where it lies or from a packed copy by the same code. Offsets count real numbers: a
+// complex element is two. The element types are float32, float64, complex64 and complex128.
+#ifndef ENGINE_KERNELS_MULTIPLY_H_
+#define ENGINE_KERNELS_MULTIPLY_H_
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "engine/core/dtype.h"
+#include "engine/kernels/isa.h"
+
+namespace einloom {
+
+// Which labels lie along a vector's lanes.
+enum class KernelForm : uint8_t {
+  kBroadcast,  // Labels of B and C. Elements of A are broadcast, as in a GEMM.
+  kLanewise,   // Labels of A, B and C: each lane is a product of its own.
+  kDot,        // Summed labels. The lanes are added up at the end.
+};
+
+struct Offsets {
+  int64_t a = 0;
+  int64_t b = 0;
+  int64_t c = 0;
+};
+
+// One vector. All its lanes are read from A and B, but only those in [first, end) count.
+struct Slot {
+  Offsets at;
+  int32_t first = 0;
+  int32_t end = 0;
+};
+
+// C[batch + row + column + slot] = the sum over depth of
+// A[batch + row + depth + slot] * B[batch + column + depth + slot]. No table is empty.
+struct BoxTables {
+  std::vector<Offsets> batch;
+  std::vector<Offsets> rows;
+  std::vector<Offsets> columns;  // In the broadcast form, only the origin.
+  std::vector<Offsets> depth;
+  std::vector<Slot> slots;
+  // For the broadcast form: the vectors in a tile, and whether a strip of B that wide meets all the
+  // rows before the next strip starts. Otherwise a tile's rows of A meet all the strips.
+  int tile_vectors = 1;
+  bool strips_outermost = false;
+};
+
+// C = alpha * product + beta * C. If beta is 0, C is not read.
+struct Epilogue {
+  double alpha = 1;
+  double beta = 0;
+  bool conjugate_a = false;
+  bool conjugate_b = false;
+};
+
+using MultiplyKernel = void (*)(const BoxTables& box, const void* a, const void* b, void* c,
+                                const Epilogue& epilogue);
+
+inline constexpr int kMaxTileVectors = 4;
+
+// The most rows in a broadcast tile that is `vectors` wide, or 0 if there is none so wide. The
+// limits are the vector registers and, at 8, the general ones that hold the rows' addresses.
+constexpr int MaxTileRows(Isa isa, bool complex, int vectors) {
+  using Row = std::array<int, kMaxTileVectors>;
+  Row rows = complex ? Row{2, 2, 0, 0} : Row{4, 4, 0, 0};
+  if (isa == Isa::kAvx2) rows = complex ? Row{4, 3, 2, 1} : Row{8, 6, 4, 2};
+  if (isa == Isa::kAvx512) rows = complex ? Row{6, 6, 4, 3} : Row{8, 8, 8, 6};
+  return rows[vectors - 1];
+}
+
+// A tile of the other two forms has 1, 2 or 4 rows, and as many columns, up to these.
+constexpr int MaxLaneTileRows(bool complex) { return complex ? 2 : 4; }
+constexpr int MaxLaneTileColumns(Isa isa, bool complex) {
+  return isa == Isa::kAvx512 && !complex ? 4 : 2;
+}
+
+// `isa` is one that the CPU has, and not kScalar.
+MultiplyKernel BroadcastKernel(Isa isa, DType dtype);
+MultiplyKernel LaneKernel(Isa isa, DType dtype, KernelForm form);
+
+}  // namespace einloom
+
+#endif  // ENGINE_KERNELS_MULTIPLY_H_

@@ -1,0 +1,130 @@
+// What the SIMD kernels share. Highway includes this once for each target, so its guard toggles.
+#include <hwy/highway.h>
+
+#include <cstdint>
+#include <cstring>
+
+#include "engine/kernels/isa.h"
+#include "engine/kernels/multiply.h"
+
+#if defined(ENGINE_KERNELS_SIMD_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef ENGINE_KERNELS_SIMD_INL_H_
+#undef ENGINE_KERNELS_SIMD_INL_H_
+#else
+#define ENGINE_KERNELS_SIMD_INL_H_
+#endif
+
+// Highway's portable targets stand for Isa::kScalar, which has plain loops instead.
+#undef EINLOOM_SIMD_TARGET
+#define EINLOOM_SIMD_TARGET (HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128)
+
+// An array of vectors stays in registers only if every loop over it is unrolled whole.
+#define EINLOOM_UNROLL _Pragma("GCC unroll 16")
+
+// The copy of `function` that was built for `isa`.
+#if HWY_ARCH_X86
+#define EINLOOM_FOR_ISA(isa, function)               \
+  ((isa) == Isa::kAvx512 ? HWY_CHOOSE_AVX3(function) \
+   : (isa) == Isa::kAvx2 ? HWY_CHOOSE_AVX2(function) \
+                         : HWY_CHOOSE_SSE4(function))
+#else
+#define EINLOOM_FOR_ISA(isa, function) (HWY_CHOOSE_NEON(function))
+#endif
+
+#if EINLOOM_SIMD_TARGET
+HWY_BEFORE_NAMESPACE();
+namespace einloom::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+inline constexpr Isa kIsa = HWY_TARGET == HWY_AVX3   ? Isa::kAvx512
+                            : HWY_TARGET == HWY_AVX2 ? Isa::kAvx2
+                                                     : Isa::kBaseline;
+
+template <typename T>
+using Tag = hn::ScalableTag<T>;
+template <typename T>
+using Vec = hn::Vec<Tag<T>>;
+template <typename T>
+inline constexpr int kLanes = VectorBytes(kIsa) / sizeof(T);
+
+// The lanes [first, end) of a vector. Loads and stores through it touch no others.
+template <typename T>
+class LaneRange {
+ public:
+  HWY_INLINE LaneRange(int first, int end)
+      : mask_(hn::AndNot(hn::FirstN(Tag<T>(), first), hn::FirstN(Tag<T>(), end))),
+        first_(first),
+        count_(end - first) {}
+
+  HWY_INLINE Vec<T> Keep(Vec<T> value) const { return hn::IfThenElseZero(mask_, value); }
+
+  HWY_INLINE Vec<T> Load(const T* from) const {
+    if constexpr (kIsa == Isa::kBaseline) {
+      T lanes[kLanes<T>] = {};
+      std::memcpy(lanes + first_, from + first_, count_ * sizeof(T));
+      return hn::LoadU(Tag<T>(), lanes);
+    } else {
+      return hn::MaskedLoad(mask_, Tag<T>(), from);
+    }
+  }
+
+  HWY_INLINE void Store(Vec<T> value, T* to) const {
+    if constexpr (kIsa == Isa::kBaseline) {
+      T lanes[kLanes<T>];
+      hn::StoreU(value, Tag<T>(), lanes);
+      std::memcpy(to + first_, lanes + first_, count_ * sizeof(T));
+    } else {
+      hn::BlendedStore(value, mask_, Tag<T>(), to);
+    }
+  }
+
+ private:
+  hn::Mask<Tag<T>> mask_;
+  int first_;
+  int count_;
+};
+
+// All the lanes, with the interface of LaneRange.
+template <typename T>
+struct AllLanes {
+  static HWY_INLINE Vec<T> Keep(Vec<T> value) { return value; }
+  static HWY_INLINE Vec<T> Load(const T* from) { return hn::LoadU(Tag<T>(), from); }
+  static HWY_INLINE void Store(Vec<T> value, T* to) { hn::StoreU(value, Tag<T>(), to); }
+};
+
+template <typename T>
+HWY_INLINE bool IsWhole(const Slot& slot) {
+  return slot.end - slot.first == kLanes<T>;
+}
+
+// An Epilogue, ready for vectors of T.
+//
+// A complex product is gathered in two sums, re(a) * b and im(a) * b, so that the inner loop is
+// that of real numbers. They are joined here, where conjugation is a matter of signs.
+template <typename T>
+struct Finisher {
+  explicit HWY_INLINE Finisher(const Epilogue& epilogue)
+      : alpha(static_cast<T>(epilogue.alpha)), beta(static_cast<T>(epilogue.beta)) {
+    const T sign_a = epilogue.conjugate_a ? -1 : 1;
+    const T sign_b = epilogue.conjugate_b ? -1 : 1;
+    const Tag<T> d;
+    real_scale = hn::OddEven(hn::Set(d, alpha * sign_b), hn::Set(d, alpha));
+    imag_scale = hn::OddEven(hn::Set(d, alpha * sign_a), hn::Set(d, -alpha * sign_a * sign_b));
+  }
+
+  HWY_INLINE Vec<T> Join(Vec<T> by_real, Vec<T> by_imag) const {
+    return hn::MulAdd(hn::Reverse2(Tag<T>(), by_imag), imag_scale, hn::Mul(by_real, real_scale));
+  }
+
+  Vec<T> real_scale;
+  Vec<T> imag_scale;
+  T alpha;
+  T beta;
+};
+
+}  // namespace einloom::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+#endif  // EINLOOM_SIMD_TARGET
+
+#endif  // ENGINE_KERNELS_SIMD_INL_H_

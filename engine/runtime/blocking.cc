@@ -1,0 +1,84 @@
+// The geometry that follows from a Blocking.
+#include "engine/runtime/blocking.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "engine/core/memory_pool.h"
+
+namespace einloom {
+
+int64_t BoxSize(const Axes& axes, Role role) {
+  int64_t size = 1;
+  for (const Axis& axis : axes) size *= axis.role == role ? axis.block : 1;
+  return size;
+}
+
+double BoxCount(const Axes& axes, Role role) {
+  double count = 1;
+  for (const Axis& axis : axes) {
+    if (axis.role == role) count *= static_cast<double>(axis.boxes());
+  }
+  return count;
+}
+
+int64_t RunLength(const Blocking& blocking, const Axes& axes) {
+  int64_t length = 1;
+  for (size_t i = 0; i < blocking.run_axes; ++i) length *= axes[i].block;
+  return length;
+}
+
+BoxLayout LayoutOf(const Blocking& blocking, Side side, Isa isa) {
+  const Axes& axes = blocking.axes;
+  BoxLayout layout{std::vector<int64_t>(axes.size())};
+  if (!blocking.packed[side]) {
+    for (size_t i = 0; i < axes.size(); ++i) layout.strides[i] = axes[i].stride[side];
+    return layout;
+  }
+  const int64_t line = kCacheLineBytes / ElementSize(blocking.dtype);
+  int64_t stride = 1;
+  const auto place = [&](size_t i) {
+    layout.strides[i] = stride;
+    stride *= axes[i].block;
+  };
+  // Rows that are a large power of two apart would share a few sets of the cache.
+  const auto stagger = [&] { stride += stride % (8 * line) == 0 ? line : 0; };
+
+  size_t lane_axes = 0;
+  if (IsVectorSide(blocking.form, side)) {
+    while (lane_axes < blocking.run_axes) place(lane_axes++);
+    stride = RoundUp(stride, LanesOf(blocking.dtype, isa));
+    while (lane_axes < axes.size() && axes[lane_axes].role == Role::kLanes) place(lane_axes++);
+  }
+  // The other axes keep the tensor's own order, which makes the copy simplest.
+  std::vector<size_t> others;
+  for (size_t i = lane_axes; i < axes.size(); ++i) {
+    if (axes[i].stride[side] != 0 && axes[i].block > 1) others.push_back(i);
+  }
+  std::ranges::sort(others, {}, [&](size_t i) { return std::abs(axes[i].stride[side]); });
+  for (const size_t i : others) {
+    stagger();
+    place(i);
+  }
+  layout.packed_elements = RoundUp(stride, line);
+  return layout;
+}
+
+CopySpec CopyOf(const Blocking& blocking, const Axes& axes, Side side, const BoxLayout& layout,
+                Isa isa) {
+  CopySpec spec{.element_bytes = ElementSize(blocking.dtype),
+                .isa = isa,
+                .follow_destination = side == kSideC,
+                .padded = side != kSideC && IsVectorSide(blocking.form, side)};
+  spec.axes.reserve(axes.size());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t packed = layout.strides[i];
+    const int64_t own = axes[i].stride[side];
+    if (packed == 0 || axes[i].block == 1) continue;
+    spec.axes.push_back(side == kSideC ? CopyAxis{axes[i].block, packed, own}
+                                       : CopyAxis{axes[i].block, own, packed});
+  }
+  return spec;
+}
+
+}  // namespace einloom

@@ -1,0 +1,73 @@
+// How a product is computed: the kernel's form, each axis's role and block, which tensors go
+// through a packed copy, and how the boxes are shared among threads. ChooseBlocking is the one
+// place where kernels are picked; it compares candidates with the model in EstimateCycles.
+//
+// The loops run, from the outside in, over units of work (batch, columns, lanes and a chunk of the
+// rows), then the summed boxes, at each of which B is packed, then the boxes of rows.
+#ifndef ENGINE_RUNTIME_BLOCKING_H_
+#define ENGINE_RUNTIME_BLOCKING_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "engine/core/dtype.h"
+#include "engine/kernels/copy.h"
+#include "engine/kernels/multiply.h"
+#include "engine/runtime/axes.h"
+#include "engine/runtime/step.h"
+
+namespace einloom {
+
+struct Blocking {
+  DType dtype = DType::kFloat32;
+  KernelForm form = KernelForm::kBroadcast;
+  bool swapped = false;  // A and B have changed places, in `axes` too.
+  Axes axes;             // Grouped by role, and innermost first within a role.
+  PerSide<bool> packed = {};
+  // The first so many axes are one run of lanes: contiguous on each side that is read in place.
+  size_t run_axes = 0;
+  int tile_vectors = 1;
+  bool strips_outermost = false;
+  int64_t row_chunks = 1;
+  // If over 1, each part of the sum goes to a C of its own, and the caller adds those up.
+  int64_t sum_splits = 1;
+  double cycles = 0;          // Estimated, over all threads.
+  double elapsed_cycles = 0;  // Estimated, from start to end.
+};
+
+// `axes` are simplified, and none is empty. `dtype` is one that the SIMD kernels have.
+Blocking ChooseBlocking(const Axes& axes, DType dtype, const Target& target);
+
+// All that ChooseBlocking compares, for tests and for tuning the model.
+std::vector<Blocking> CandidateBlockings(const Axes& axes, DType dtype, const Target& target);
+
+// Sets the tile, the sharing among threads and the estimates, from the rest of `blocking`.
+void EstimateCycles(Blocking& blocking, const Target& target);
+
+inline int64_t LanesOf(DType dtype, Isa isa) { return VectorBytes(isa) / ElementSize(dtype); }
+
+constexpr bool IsVectorSide(KernelForm form, Side side) {
+  return side != (form == KernelForm::kDot ? kSideC : kSideA) || form == KernelForm::kLanewise;
+}
+
+// The elements of a role in one box, and the boxes that the role is cut into.
+int64_t BoxSize(const Axes& axes, Role role);
+double BoxCount(const Axes& axes, Role role);
+
+// The elements in the run of lanes, given the blocks in `axes`.
+int64_t RunLength(const Blocking& blocking, const Axes& axes);
+
+// Where the kernel finds one side's box: in the tensor, or in its packed copy.
+struct BoxLayout {
+  std::vector<int64_t> strides;  // For each axis.
+  int64_t packed_elements = 0;
+};
+BoxLayout LayoutOf(const Blocking& blocking, Side side, Isa isa);
+
+// The copy into the packed A or B, or out of the packed C, of a box with the blocks in `axes`.
+CopySpec CopyOf(const Blocking& blocking, const Axes& axes, Side side, const BoxLayout& layout,
+                Isa isa);
+
+}  // namespace einloom
+
+#endif  // ENGINE_RUNTIME_BLOCKING_H_

@@ -1,0 +1,274 @@
+// Lists the ways to compute a product, and picks the one that the model finds fastest.
+#include <algorithm>
+#include <cstdlib>
+#include <functional>
+#include <limits>
+#include <numeric>
+#include <utility>
+
+#include "engine/runtime/blocking.h"
+
+namespace einloom {
+namespace {
+
+// A step with fewer multiply-adds than this takes less time than a wide search would.
+constexpr double kSmallStep = 1 << 18;
+
+Role RoleIn(KernelForm form, const Axis& axis) {
+  if (axis.summed()) return form == KernelForm::kDot ? Role::kLanes : Role::kDepth;
+  if (axis.stride[kSideB] == 0) return Role::kRows;
+  if (axis.stride[kSideA] == 0)
+    return form == KernelForm::kBroadcast ? Role::kLanes : Role::kColumns;
+  return form == KernelForm::kLanewise ? Role::kLanes : Role::kBatch;
+}
+
+double Total(const Axes& axes, Role role) {
+  double total = 1;
+  for (const Axis& axis : axes) total *= axis.role == role ? static_cast<double>(axis.extent) : 1;
+  return total;
+}
+
+// Gives each axis its role. Lanes follow the order of `leader`, and each other role follows that of
+// the largest tensor that has it.
+void AssignRoles(Blocking& blocking, Side leader) {
+  Axes& axes = blocking.axes;
+  PerSide<double> sizes;
+  for (const Side side : kSides) sizes[side] = ElementsOf(axes, side);
+  for (Axis& axis : axes) axis.role = RoleIn(blocking.form, axis);
+  const auto place = [&](const Axis& axis) {
+    Side side = leader;
+    for (const Side other : kSides) {
+      const bool larger = axis.role != Role::kLanes && sizes[other] > sizes[side];
+      if (axis.stride[other] != 0 && (larger || axis.stride[side] == 0)) side = other;
+    }
+    return std::pair(axis.role, std::abs(axis.stride[side]));
+  };
+  std::ranges::stable_sort(axes, {}, place);
+}
+
+// Raises the blocks of a role, innermost first, until its box holds about `wanted` elements.
+void GrowRole(Axes& axes, Role role, int64_t wanted, int64_t unit) {
+  int64_t inner = 1;
+  for (Axis& axis : axes) {
+    if (axis.role != role) continue;
+    GrowBlock(axis, wanted / (BoxSize(axes, role) / axis.block), unit / std::gcd(unit, inner));
+    if (axis.block < axis.extent) return;
+    inner *= axis.block;
+  }
+}
+
+// What a box should hold.
+struct BoxWish {
+  int64_t run_bytes;    // In a row, of each tensor that is too large for the cache.
+  int64_t depth;        // Summed elements, but for those along the lanes.
+  int64_t cache_bytes;  // Of the operands that the kernel reads again and again.
+};
+
+class Search {
+ public:
+  Search(const Axes& axes, DType dtype, const Target& target,
+         std::function<void(const Blocking&)> visit)
+      : axes_(axes),
+        dtype_(dtype),
+        target_(target),
+        visit_(std::move(visit)),
+        bytes_(ElementSize(dtype)),
+        lanes_(LanesOf(dtype, target.isa)) {
+    for (const Axis& axis : axes) work_ *= static_cast<double>(axis.extent);
+  }
+
+  void Run() {
+    // The last is tried even with no axis for its lanes, so that there is always a candidate.
+    TryForm(KernelForm::kBroadcast, true);
+    TryForm(KernelForm::kLanewise, false);
+    TryForm(KernelForm::kDot, false);
+    TryForm(KernelForm::kBroadcast, false);
+  }
+
+ private:
+  void TryForm(KernelForm form, bool swapped) {
+    Blocking blocking{.dtype = dtype_, .form = form, .swapped = swapped, .axes = axes_};
+    if (swapped) {
+      for (Axis& axis : blocking.axes) std::swap(axis.stride[kSideA], axis.stride[kSideB]);
+    }
+    const auto is_lane = [form](const Axis& axis) { return RoleIn(form, axis) == Role::kLanes; };
+    const bool is_last = form == KernelForm::kBroadcast && !swapped;
+    if (std::ranges::none_of(blocking.axes, is_lane) && (found_ || !is_last)) return;
+    found_ = true;
+    std::vector<Axes> seen;
+    for (const Side leader : {kSideC, kSideB, kSideA}) {
+      if (!IsVectorSide(form, leader)) continue;
+      AssignRoles(blocking, leader);
+      for (const BoxWish& wish : Wishes(blocking)) {
+        Blocking boxed = blocking;
+        SizeBox(boxed, wish);
+        ShareOut(boxed);
+        if (IsNew(boxed.axes, seen)) TryPacking(boxed);
+      }
+    }
+  }
+
+  static bool IsNew(const Axes& axes, std::vector<Axes>& seen) {
+    const auto same = [](const Axis& x, const Axis& y) {
+      return x.stride == y.stride && x.block == y.block;
+    };
+    for (const Axes& other : seen) {
+      if (std::ranges::equal(axes, other, same)) return false;
+    }
+    seen.push_back(axes);
+    return true;
+  }
+
+  std::vector<BoxWish> Wishes(const Blocking& blocking) const {
+    const Machine& machine = target_.machine;
+    // A tile's rows of A take a third of the first-level cache.
+    const int64_t deep = machine.l1_bytes / 3 / (8 * ElementSize(RealPartOf(dtype_)));
+    const int64_t near = machine.l1_bytes / 2;
+    const int64_t far = machine.l2_bytes * 2 / 5;
+    if (work_ < kSmallStep) return {{128, deep, near}};
+    std::vector<int64_t> depths = {deep};
+    const double depth = Total(blocking.axes, Role::kDepth);
+    // Few enough rows for the hardware to prefetch them all, and a strip that stays close.
+    if (depth > 24) depths.push_back(16);
+    if (depth > 128) depths.push_back(96);
+    std::vector<BoxWish> wishes;
+    for (const int64_t run_bytes : {128, 512, 2048}) {
+      for (const int64_t box_depth : depths) {
+        for (const int64_t cache : {near, far / 4, far})
+          wishes.push_back({run_bytes, box_depth, cache});
+      }
+    }
+    return wishes;
+  }
+
+  void SizeBox(Blocking& blocking, const BoxWish& wish) const {
+    Axes& axes = blocking.axes;
+    const int64_t l2 = target_.machine.l2_bytes;
+    for (const Side side : kSides) {
+      const bool large =
+          ElementsOf(axes, side) * static_cast<double>(bytes_) > static_cast<double>(l2) / 2;
+      GrowContiguousRun(axes, side, large ? wish.run_bytes / bytes_ : lanes_, lanes_);
+    }
+    GrowRole(axes, Role::kDepth, wish.depth, 1);
+    const int64_t depth = BoxSize(axes, Role::kDepth);
+    const int64_t room = wish.cache_bytes / bytes_ / BoxSize(axes, Role::kBatch);
+    if (blocking.form == KernelForm::kBroadcast) {
+      const int64_t strip = lanes_ * (target_.isa == Isa::kAvx512 ? 3 : 2);
+      GrowRole(axes, Role::kRows, 24, 8);
+      const int64_t across = std::max(depth, BoxSize(axes, Role::kRows));
+      GrowRole(axes, Role::kLanes, std::max(room / across, 4 * lanes_), strip);
+      const int64_t width = std::max(depth, BoxSize(axes, Role::kLanes));
+      GrowRole(axes, Role::kRows, std::min<int64_t>(room / 2 / width, 480), 24);
+    } else {
+      const int64_t edge = wish.cache_bytes > target_.machine.l1_bytes ? 32 : 8;
+      GrowRole(axes, Role::kRows, edge, 4);
+      GrowRole(axes, Role::kColumns, edge, 4);
+      const int64_t vectors = depth * (BoxSize(axes, Role::kRows) + BoxSize(axes, Role::kColumns));
+      GrowRole(axes, Role::kLanes, std::clamp<int64_t>(room / vectors, lanes_, 4096), lanes_);
+    }
+    // A box that is still small takes in more, to spread the cost of starting it.
+    for (const Role role : {Role::kColumns, Role::kRows, Role::kBatch}) {
+      int64_t elements = 0;
+      for (const Side side : kSides) elements += BoxElementsOf(axes, side);
+      const int64_t factor = target_.machine.l1_bytes / 2 / bytes_ / elements;
+      GrowRole(axes, role, std::min<int64_t>(BoxSize(axes, role) * factor, 512), 4);
+    }
+  }
+
+  // Cuts finer where there are too few boxes to give each thread as many.
+  void ShareOut(Blocking& blocking) const {
+    const int threads = target_.threads;
+    if (threads == 1 || work_ < kSmallStep / 8) return;
+    Axes& axes = blocking.axes;
+    const bool free_lanes = blocking.form != KernelForm::kDot;
+    for (int attempt = 0; attempt < 2 * threads; ++attempt) {
+      const double units = BoxCount(axes, Role::kBatch) * BoxCount(axes, Role::kColumns) *
+                           (free_lanes ? BoxCount(axes, Role::kLanes) : 1);
+      if (units >= 8 * threads || static_cast<int>(units) % threads == 0) return;
+      Role role = Role::kRows;
+      if (BoxSize(axes, Role::kBatch) > 1) {
+        role = Role::kBatch;
+      } else if (BoxSize(axes, Role::kColumns) > 4) {
+        role = Role::kColumns;
+      } else if (free_lanes && BoxSize(axes, Role::kLanes) >= 6 * lanes_ &&
+                 2 * Total(axes, Role::kLanes) >= Total(axes, Role::kRows)) {
+        role = Role::kLanes;
+      } else if (const double boxes = units * BoxCount(axes, Role::kRows);
+                 boxes >= 8 * threads || static_cast<int>(boxes) % threads == 0 ||
+                 BoxSize(axes, Role::kRows) < 16) {
+        return;
+      }
+      const auto axis = std::find_if(axes.rbegin(), axes.rend(), [role](const Axis& candidate) {
+        return candidate.role == role && candidate.block > 1;
+      });
+      const int64_t block = CeilDiv(axis->extent, axis->boxes() + 1);
+      const int64_t rounded = RoundUp(block, role == Role::kLanes ? lanes_ : 1);
+      axis->block = rounded < axis->block ? rounded : std::min(block, axis->block - 1);
+    }
+  }
+
+  // Sets the run of lanes. False if a side that is used in place is not contiguous along it.
+  bool FindRun(Blocking& blocking) const {
+    const Axes& axes = blocking.axes;
+    const auto in_place = [&](Side side) {
+      return IsVectorSide(blocking.form, side) && !blocking.packed[side];
+    };
+    int64_t length = 1;
+    for (blocking.run_axes = 0; blocking.run_axes < axes.size();) {
+      const Axis& axis = axes[blocking.run_axes];
+      const auto breaks = [&](Side side) { return in_place(side) && axis.stride[side] != length; };
+      if (axis.role != Role::kLanes) break;
+      if (std::ranges::any_of(kSides, breaks)) {
+        if (length == 1) return false;
+        break;
+      }
+      length *= axis.block;
+      ++blocking.run_axes;
+      if (axis.block < axis.extent) break;
+    }
+    // The last vector of a run overlaps the one before it, so that no load leaves the tensor.
+    return length >= lanes_ || !(in_place(kSideA) || in_place(kSideB));
+  }
+
+  void TryPacking(Blocking& blocking) const {
+    const int choices = blocking.form == KernelForm::kDot ? 4 : 8;
+    for (int choice = 0; choice < choices; ++choice) {
+      blocking.packed = {(choice & 1) != 0, (choice & 2) != 0, (choice & 4) != 0};
+      const bool scalar_a = !IsVectorSide(blocking.form, kSideA);
+      if (scalar_a && blocking.packed[kSideA] &&
+          BoxElementsOf(blocking.axes, kSideA) * bytes_ < target_.machine.l1_bytes / 16) {
+        continue;
+      }
+      if (!FindRun(blocking)) continue;
+      EstimateCycles(blocking, target_);
+      visit_(blocking);
+    }
+  }
+
+  const Axes& axes_;
+  DType dtype_;
+  const Target& target_;
+  std::function<void(const Blocking&)> visit_;
+  int64_t bytes_;
+  int64_t lanes_;
+  double work_ = 1;
+  bool found_ = false;
+};
+
+}  // namespace
+
+Blocking ChooseBlocking(const Axes& axes, DType dtype, const Target& target) {
+  Blocking best{.elapsed_cycles = std::numeric_limits<double>::infinity()};
+  Search(axes, dtype, target, [&](const Blocking& candidate) {
+    if (candidate.elapsed_cycles < best.elapsed_cycles) best = candidate;
+  }).Run();
+  return best;
+}
+
+std::vector<Blocking> CandidateBlockings(const Axes& axes, DType dtype, const Target& target) {
+  std::vector<Blocking> all;
+  Search(axes, dtype, target, [&](const Blocking& candidate) { all.push_back(candidate); }).Run();
+  return all;
+}
+
+}  // namespace einloom

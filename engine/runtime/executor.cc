@@ -1,0 +1,113 @@
+#include "engine/runtime/executor.h"
+
+#include <array>
+#include <complex>
+
+#include "engine/core/element.h"
+#include "engine/core/memory_pool.h"
+#include "engine/core/parallel.h"
+
+namespace einloom {
+namespace {
+
+// A call that needs no more than this allocates nothing but its result.
+constexpr int64_t kStackBytes = 32 << 10;
+
+const void* ZeroOfAnyType() {
+  static constexpr std::complex<double> kZero = 0;
+  return &kZero;
+}
+
+const void* OneOf(DType dtype) {
+  return VisitDType(dtype, []<typename T>(T) -> const void* {
+    static const T one = ConvertElement<T>(1);
+    return &one;
+  });
+}
+
+class Executor {
+ public:
+  Executor(const Schedule& schedule, const CallData& data, std::byte* memory,
+           const CallContext& context)
+      : schedule_(schedule), data_(data), memory_(memory), progress_{context, schedule.cycles} {}
+
+  void Run() {
+    WorkMeter meter(progress_);
+    if (schedule_.slots == 1) {
+      RunInOrder({0, std::ssize(schedule_.steps)}, 0, meter);
+      return;
+    }
+    Workers workers(schedule_.slots);
+    const std::vector<IndexRange>& branches = schedule_.branches;
+    workers.ParallelFor(std::ssize(branches), [&](int64_t branch, int slot) {
+      WorkMeter own(progress_);
+      RunInOrder(branches[branch], slot, own);
+      own.Flush();
+    });
+    for (int64_t i = branches.empty() ? 0 : branches.back().end; i < std::ssize(schedule_.steps);
+         ++i) {
+      const Step& step = *schedule_.steps[i].step;
+      if (step.size().tasks == 1) {
+        RunInOrder({i, i + 1}, 0, meter);
+        continue;
+      }
+      const StepCall call = CallOf(schedule_.steps[i]);
+      workers.ParallelFor(step.size().tasks, [&](int64_t task, int slot) {
+        WorkMeter own(progress_);
+        step.RunTask(call, task, Scratch(slot), own);
+        own.Flush();
+      });
+    }
+  }
+
+ private:
+  void RunInOrder(IndexRange steps, int slot, WorkMeter& meter) const {
+    for (int64_t i = steps.begin; i < steps.end; ++i) {
+      const ScheduledStep& scheduled = schedule_.steps[i];
+      scheduled.step->RunTask(CallOf(scheduled), 0, Scratch(slot), meter);
+    }
+  }
+
+  std::byte* Scratch(int slot) const {
+    return memory_ + schedule_.workspace_bytes + slot * schedule_.scratch_bytes;
+  }
+
+  const std::byte* Input(const Place& place) const {
+    const void* address = memory_ + place.offset;
+    if (place.kind == Place::Kind::kOperand) address = data_.operands[place.index];
+    if (place.kind == Place::Kind::kZero) address = ZeroOfAnyType();
+    if (place.kind == Place::Kind::kOne) address = OneOf(static_cast<DType>(place.index));
+    return static_cast<const std::byte*>(address);
+  }
+
+  StepCall CallOf(const ScheduledStep& step) const {
+    const Place& c = step.places[kSideC];
+    return {
+        Input(step.places[kSideA]), Input(step.places[kSideB]),
+        c.kind == Place::Kind::kResult ? static_cast<std::byte*>(data_.result) : memory_ + c.offset,
+        step.scaled ? data_.scaling : Scaling()};
+  }
+
+  const Schedule& schedule_;
+  const CallData& data_;
+  std::byte* memory_;
+  WorkMeter::Shared progress_;
+};
+
+}  // namespace
+
+void RunSchedule(const Schedule& schedule, const CallData& data, MemoryBudget& budget,
+                 const CallContext& context) {
+  context.ThrowIfStopped();
+  const int64_t bytes = schedule.workspace_bytes + schedule.slots * schedule.scratch_bytes;
+  if (bytes <= kStackBytes) {
+    alignas(kCacheLineBytes) std::array<std::byte, kStackBytes> memory;
+    Executor(schedule, data, memory.data(), context).Run();
+    return;
+  }
+  const Reservation reservation = budget.Reserve(bytes, "the contraction's workspace");
+  const PooledBuffer memory(bytes);
+  Executor(schedule, data, memory.data(), context).Run();
+}
+
+}  // namespace einloom

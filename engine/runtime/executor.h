@@ -1,0 +1,26 @@
+// Runs a schedule.
+#ifndef ENGINE_RUNTIME_EXECUTOR_H_
+#define ENGINE_RUNTIME_EXECUTOR_H_
+
+#include <span>
+
+#include "engine/core/cancellation.h"
+#include "engine/core/memory_budget.h"
+#include "engine/runtime/schedule.h"
+
+namespace einloom {
+
+// The tensors of one call, with the types and strides that the schedule was made for.
+struct CallData {
+  std::span<const void* const> operands;
+  void* result = nullptr;
+  Scaling scaling;
+};
+
+// Charges the workspace to `budget`. If the call is stopped, the result may be partly written.
+void RunSchedule(const Schedule& schedule, const CallData& data, MemoryBudget& budget,
+                 const CallContext& context);
+
+}  // namespace einloom
+
+#endif  // ENGINE_RUNTIME_EXECUTOR_H_

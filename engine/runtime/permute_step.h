@@ -1,0 +1,18 @@
+// C = A in another layout, a box at a time, on the SIMD copy kernel.
+#ifndef ENGINE_RUNTIME_PERMUTE_STEP_H_
+#define ENGINE_RUNTIME_PERMUTE_STEP_H_
+
+#include <memory>
+
+#include "engine/core/dtype.h"
+#include "engine/runtime/axes.h"
+#include "engine/runtime/step.h"
+
+namespace einloom {
+
+// `axes` are simplified, and none is summed or empty. Elements have 4 bytes or more.
+std::unique_ptr<Step> MakePermuteStep(Axes axes, DType dtype, const Target& target);
+
+}  // namespace einloom
+
+#endif  // ENGINE_RUNTIME_PERMUTE_STEP_H_

@@ -1,0 +1,51 @@
+// A schedule is a plan made ready to run on operands of known types and strides: its steps, with
+// their kernels chosen and their buffers placed. It holds no tensor data, and any number of threads
+// may run one at once.
+#ifndef ENGINE_RUNTIME_SCHEDULE_H_
+#define ENGINE_RUNTIME_SCHEDULE_H_
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "engine/runtime/axes.h"
+#include "engine/runtime/step.h"
+
+namespace einloom {
+
+struct Place {
+  enum class Kind : uint8_t {
+    kOperand,
+    kResult,
+    kWorkspace,
+    kZero,  // A 0 of any type.
+    kOne,   // A 1 of the type `index`.
+  };
+
+  Kind kind = Kind::kZero;
+  // Of the operand. For the workspace: of the step that writes it, until PlaceIntermediates.
+  int index = 0;
+  int64_t offset = 0;  // In the workspace.
+};
+
+struct ScheduledStep {
+  std::unique_ptr<Step> step;
+  PerSide<Place> places;
+  int64_t workspace_bytes = 0;  // Of its C, if that is in the workspace.
+  bool scaled = false;          // Whether it takes the call's alpha and beta.
+  int node = -1;                // Of the tree.
+};
+
+struct Schedule {
+  std::vector<ScheduledStep> steps;
+  // The first steps may be in ranges that run side by side, each on one thread.
+  std::vector<IndexRange> branches;
+  int64_t workspace_bytes = 0;
+  int64_t scratch_bytes = 0;  // For each of `slots` threads.
+  int slots = 1;
+  double cycles = 0;
+};
+
+}  // namespace einloom
+
+#endif  // ENGINE_RUNTIME_SCHEDULE_H_

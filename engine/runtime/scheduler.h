@@ -1,0 +1,36 @@
+// Turns an Einsum Tree into a schedule.
+#ifndef ENGINE_RUNTIME_SCHEDULER_H_
+#define ENGINE_RUNTIME_SCHEDULER_H_
+
+#include <vector>
+
+#include "engine/core/dtype.h"
+#include "engine/einsum/tree.h"
+#include "engine/runtime/schedule.h"
+
+namespace einloom {
+
+// All that a schedule depends on in a call, beyond its expression.
+struct CallLayout {
+  struct Operand {
+    DType dtype = DType::kFloat32;
+    Strides strides;
+    bool conjugate = false;
+  };
+
+  std::vector<Operand> operands;
+  DType compute_dtype = DType::kFloat32;  // Never a 16-bit float.
+  DType result_dtype = DType::kFloat32;
+  Strides result_strides;
+  bool scales = false;           // Alpha is not 1, or beta is not 0.
+  bool adds = false;             // Beta is not 0.
+  bool complex_factors = false;  // One of them has an imaginary part.
+  bool result_overlaps = false;  // The result may share memory with an operand.
+};
+
+Schedule MakeSchedule(const Expression& expr, const EinsumTree& tree, const CallLayout& call,
+                      const Target& target, const CallContext& context);
+
+}  // namespace einloom
+
+#endif  // ENGINE_RUNTIME_SCHEDULER_H_

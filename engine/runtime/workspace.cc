@@ -1,0 +1,129 @@
+#include "engine/runtime/workspace.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "engine/core/error.h"
+#include "engine/core/memory_pool.h"
+
+namespace einloom {
+namespace {
+
+// The results of all branches are alive at once, so running them first can raise the peak.
+constexpr int64_t kMostBranchBytes = int64_t{4} << 20;
+
+using Steps = std::vector<ScheduledStep>;
+
+std::vector<int> InputsOf(const ScheduledStep& step) {
+  std::vector<int> inputs;
+  for (const Side side : {kSideA, kSideB}) {
+    if (step.places[side].kind == Place::Kind::kWorkspace)
+      inputs.push_back(step.places[side].index);
+  }
+  return inputs;
+}
+
+// For each step, the branch that it is in, or `count` for none. Branches are made of whole subtrees
+// whose steps are each too small to share among threads.
+std::vector<int> FindBranches(const Steps& steps, int count) {
+  std::vector<double> cycles(steps.size());
+  std::vector<bool> serial(steps.size());
+  double serial_cycles = 0;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    cycles[i] = steps[i].step->size().cycles;
+    serial[i] = steps[i].step->size().tasks == 1;
+    for (const int input : InputsOf(steps[i])) {
+      cycles[i] += cycles[input];
+      serial[i] = serial[i] && serial[input];
+    }
+    if (serial[i]) serial_cycles += steps[i].step->size().cycles;
+  }
+  std::vector<int> branch(steps.size(), count);
+  std::vector<double> loads(count);
+  for (size_t i = steps.size(); i-- > 0;) {
+    if (branch[i] == count && serial[i] && cycles[i] <= 1.2 * serial_cycles / count) {
+      branch[i] = static_cast<int>(std::ranges::min_element(loads) - loads.begin());
+      loads[branch[i]] += cycles[i];
+    }
+    for (const int input : InputsOf(steps[i])) branch[input] = branch[i];
+  }
+  const double saved = std::accumulate(loads.begin(), loads.end(), 0.0) - std::ranges::max(loads);
+  if (saved < kParallelCycles / 2) std::ranges::fill(branch, count);
+  return branch;
+}
+
+struct Placement {
+  std::vector<int> order;
+  std::vector<int64_t> offsets;  // By step.
+  int64_t bytes = 0;
+};
+
+// First fit. Branches run at once, so each starts above all that the earlier ones ever use.
+Placement PlaceInOrder(const Steps& steps, const std::vector<int>& branch, int count) {
+  Placement placement{std::vector<int>(steps.size()), std::vector<int64_t>(steps.size())};
+  std::iota(placement.order.begin(), placement.order.end(), 0);
+  std::ranges::stable_sort(placement.order, {}, [&](int step) { return branch[step]; });
+  std::map<int64_t, int64_t> alive;  // From the start of each buffer to its end.
+  int current = 0;
+  int64_t floor = 0;
+  for (const int step : placement.order) {
+    if (branch[step] != current) floor = branch[step] == count ? 0 : placement.bytes;
+    current = branch[step];
+    if (steps[step].workspace_bytes > INT64_MAX / 2 - placement.bytes) {
+      throw Error(ErrorCode::kResourceExhausted, "the intermediates' size overflows 64 bits");
+    }
+    if (const int64_t bytes = RoundUp(steps[step].workspace_bytes, kCacheLineBytes); bytes > 0) {
+      int64_t offset = floor;
+      for (auto at = alive.lower_bound(floor); at != alive.end() && at->first < offset + bytes;
+           ++at) {
+        offset = at->second;
+      }
+      alive[offset] = offset + bytes;
+      placement.offsets[step] = offset;
+      placement.bytes = std::max(placement.bytes, offset + bytes);
+    }
+    for (const int input : InputsOf(steps[step])) alive.erase(placement.offsets[input]);
+  }
+  return placement;
+}
+
+}  // namespace
+
+void PlaceIntermediates(Schedule& schedule, int threads) {
+  Steps steps = std::move(schedule.steps);
+  const std::vector<int> no_branches(steps.size(), threads);
+  std::vector<int> branch = FindBranches(steps, threads);
+  Placement placement = PlaceInOrder(steps, no_branches, threads);
+  if (branch != no_branches) {
+    Placement branched = PlaceInOrder(steps, branch, threads);
+    if (branched.bytes <= placement.bytes + kMostBranchBytes) {
+      placement = std::move(branched);
+    } else {
+      branch = no_branches;
+    }
+  }
+
+  schedule = {.workspace_bytes = placement.bytes};
+  int current = -1;
+  for (const int index : placement.order) {
+    const int64_t position = std::ssize(schedule.steps);
+    if (branch[index] < threads) {
+      if (branch[index] != current) schedule.branches.push_back({position, position});
+      current = branch[index];
+      ++schedule.branches.back().end;
+    }
+    ScheduledStep& step = schedule.steps.emplace_back(std::move(steps[index]));
+    for (Place& place : step.places) {
+      if (place.kind == Place::Kind::kWorkspace) place.offset = placement.offsets[place.index];
+    }
+    const StepSize& size = step.step->size();
+    schedule.scratch_bytes =
+        std::max(schedule.scratch_bytes, RoundUp(size.scratch_bytes, kCacheLineBytes));
+    schedule.cycles += size.cycles;
+    if (size.tasks > 1 || !schedule.branches.empty()) schedule.slots = threads;
+  }
+}
+
+}  // namespace einloom
