@@ -46,7 +46,7 @@ bool Write(std::FILE* stream, std::string_view text) {
 
 }  // namespace
 
-std::string Printable(std::string_view text) {
+std::string EscapeControls(std::string_view text) {
   std::string shown;
   while (!text.empty()) {
     const size_t length = PrintableLength(text);
@@ -61,7 +61,8 @@ std::string Printable(std::string_view text) {
 }
 
 void PrintLine(std::string_view line) {
-  if (!Write(stdout, Printable(line) + '\n')) throw FileError("can't write to standard output: ");
+  if (!Write(stdout, EscapeControls(line) + '\n'))
+    throw FileError("can't write to standard output: ");
 }
 
 void PrintLines(std::string_view text) {
@@ -74,7 +75,7 @@ void PrintLines(std::string_view text) {
 
 void PrintDiagnostic(std::string_view severity, std::string_view message) {
   Write(stderr, fmt::format("{}einloom: {}: {}\n", HasStatusLine() ? kClearLine : "", severity,
-                            Printable(message)));
+                            EscapeControls(message)));
 }
 
 bool HasStatusLine() {
@@ -82,6 +83,8 @@ bool HasStatusLine() {
   return isatty(STDERR_FILENO) != 0 && terminal != nullptr && std::string_view(terminal) != "dumb";
 }
 
-void ShowStatus(std::string_view text) { Write(stderr, std::string(kClearLine) + Printable(text)); }
+void ShowStatus(std::string_view text) {
+  Write(stderr, std::string(kClearLine) + EscapeControls(text));
+}
 
 }  // namespace einloom

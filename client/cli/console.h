@@ -9,7 +9,7 @@
 namespace einloom {
 
 // `text` with control characters, newlines among them, and invalid UTF-8 written as \xNN.
-std::string Printable(std::string_view text);
+std::string EscapeControls(std::string_view text);
 
 // To standard output at once, with a final newline. Throws Error if it can't be written.
 void PrintLine(std::string_view line);

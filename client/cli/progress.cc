@@ -72,7 +72,7 @@ void Progress::Draw() {
     const std::string line =
         fmt::format("{} {} {:.0f} s  {}", Gauge(fraction_, frame++), stage_, spent.count(), title_);
     lock.unlock();  // A paused terminal must not hold up the workers.
-    ShowStatus(FitToTerminal(Printable(line)));
+    ShowStatus(FitToTerminal(EscapeControls(line)));
     lock.lock();
   }
   if (frame > 0) ShowStatus("");

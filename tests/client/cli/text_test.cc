@@ -40,12 +40,13 @@ TEST(FlagValuesTest, ReadsComplexNumbers) {
   }
 }
 
-TEST(PrintableTest, KeepsTextAndEscapesTheRest) {
-  EXPECT_EQ(Printable("a×語😀"), "a×語😀");
-  EXPECT_EQ(Printable("\x1b[2J\n\x7f"), R"(\x1b[2J\x0a\x7f)");
-  EXPECT_EQ(Printable("\xc2\x9b"), R"(\xc2\x9b)");  // A control beyond ASCII.
-  EXPECT_EQ(Printable("\xc0\xaf\xed\xa0\x80"), R"(\xc0\xaf\xed\xa0\x80)");  // Overlong, surrogate.
-  EXPECT_EQ(Printable("\xffz\xe8\xaa"), R"(\xffz\xe8\xaa)");
+TEST(ConsoleTest, KeepsTextAndEscapesTheRest) {
+  EXPECT_EQ(EscapeControls("a×語😀"), "a×語😀");
+  EXPECT_EQ(EscapeControls("\x1b[2J\n\x7f"), R"(\x1b[2J\x0a\x7f)");
+  EXPECT_EQ(EscapeControls("\xc2\x9b"), R"(\xc2\x9b)");  // A control beyond ASCII.
+  EXPECT_EQ(EscapeControls("\xc0\xaf\xed\xa0\x80"),
+            R"(\xc0\xaf\xed\xa0\x80)");  // Overlong, surrogate.
+  EXPECT_EQ(EscapeControls("\xffz\xe8\xaa"), R"(\xffz\xe8\xaa)");
 }
 
 TEST(SummaryTest, ShowsASmallTensorWholeWhateverItsStrides) {
