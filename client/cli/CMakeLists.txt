@@ -10,7 +10,5 @@ einloom_library(einloom_commands
 # These two are slow to compile, and nothing in them is hot.
 set_source_files_properties(command_line.cc json_line.cc PROPERTIES COMPILE_OPTIONS -O0)
 
-if(TARGET einloom_engine)
-  add_executable(einloom main.cc)
-  target_link_libraries(einloom PRIVATE einloom_commands)
-endif()
+add_executable(einloom main.cc)
+target_link_libraries(einloom PRIVATE einloom_commands)

@@ -1,5 +1,3 @@
-if(TARGET einloom_engine)
 einloom_test(client_test
   SOURCES cli/text_test.cc cpp/arrays_test.cc
   LIBRARIES einloom_arrays einloom_commands)
-endif()
