@@ -17,7 +17,7 @@ constexpr size_t kLongestSummary = 100;  // In characters.
 // Past this depth a line states its depth, or a long chain's drawing would be quadratic.
 constexpr int kDeepestIndent = 24;
 
-std::string Shortened(std::string text) {
+std::string Shortened(const std::string& text) {
   std::string_view rest = text;
   for (size_t count = 0; count < kLongestSummary && !rest.empty(); ++count) TakeCharacter(rest);
   return rest.empty() ? text : text.substr(0, text.size() - rest.size()) + "…";

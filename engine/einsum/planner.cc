@@ -43,20 +43,21 @@ class Planner {
   // If nothing fits, returns the order with the least peak.
   Steps Run(const Steps* known, double share) {
     share_ = share;
+    if (options_.minimize == Objective::kSize) scorer_.room = room_;
     Candidate best = SearchPart(scorer_, known, 1);
     if (options_.minimize == Objective::kSize) {
       // Many trees may share the least peak, so look for a fast one among them.
-      return FastestWithin(best.peak, Objective::kTime, std::move(best));
+      return FastestWithin(best.peak, Objective::kTime, best.steps);
     }
     if (best.peak <= room_) return std::move(best.steps);
-    best = SearchPart({Objective::kSize, scorer_.time}, &best.steps, 0.5);
-    return FastestWithin(room_, options_.minimize, std::move(best));
+    best = SearchPart({Objective::kSize, scorer_.time, room_}, &best.steps, 0.5);
+    return FastestWithin(room_, options_.minimize, best.steps);
   }
 
  private:
-  Steps FastestWithin(double room, Objective objective, Candidate best) {
+  Steps FastestWithin(double room, Objective objective, const Steps& start) {
     const Scorer scorer{objective, scorer_.time, room};
-    best = Evaluate(MakeSearchTree(network_, best.steps), scorer);
+    Candidate best = Evaluate(MakeSearchTree(network_, start), scorer);
     // A step's score can't see the intermediates that wait for later steps, so leave some room.
     for (const double part : {1.0, 0.6}) {
       Candidate found = SearchPart({objective, scorer_.time, room * part}, &best.steps, 0.25);

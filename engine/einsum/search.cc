@@ -68,7 +68,10 @@ class Searcher {
   double Elapsed() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
 
   double Budget() const {
-    const double worth = best_.steps.empty() ? kMostSeconds : best_.seconds * kSearchPerContraction;
+    // However quick the contraction, it is worth the most effort not to have to refuse it.
+    const bool would_refuse = scorer_.objective == Objective::kSize && best_.peak > scorer_.room;
+    const double worth =
+        best_.steps.empty() || would_refuse ? kMostSeconds : best_.seconds * kSearchPerContraction;
     return std::clamp(worth, kLeastSeconds, kMostSeconds) * options_.share * kWorkPerSecond;
   }
 

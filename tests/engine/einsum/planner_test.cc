@@ -95,6 +95,13 @@ TEST(PlannerTest, TradesTimeForMemoryInALargeNetwork) {
   EXPECT_LE(Planned(expr, {.memory_limit_bytes = limit}).peak_bytes, limit);
 }
 
+TEST(PlannerTest, SearchesHarderBeforeRefusingAQuickContraction) {
+  const Expression expr = Lattice(12, 2);
+  const double usual = Planned(expr, {.minimize = Objective::kSize}).peak_bytes;
+  const auto limit = static_cast<int64_t>(usual) - 1;
+  EXPECT_LE(Planned(expr, {.memory_limit_bytes = limit}).peak_bytes, limit);
+}
+
 TEST(PlannerTest, CostsStayFiniteWhereDoublesOverflow) {
   const TreeCost cost = Planned(Lattice(24, 30'000), {.minimize = Objective::kFlops});
   EXPECT_GT(cost.multiply_adds, 1e100);
