@@ -4,21 +4,15 @@ find_package(spdlog REQUIRED)
 # The conversions that the daemon and the client library share.
 einloom_library(einloom_wire
   SOURCES wire/address.cc wire/messages.cc wire/status.cc wire/tensors.cc
-  PUBLIC einloom_proto
+  PUBLIC einloom_engine einloom_proto
   PRIVATE fmt::fmt)
 
 einloom_library(einloom_server
   SOURCES call.cc handle_table.cc log.cc server.cc services.cc socket_claim.cc
+  PUBLIC einloom_engine
   PRIVATE einloom_wire fmt::fmt gRPC::grpc++_reflection spdlog::spdlog)
 
 add_executable(einloomd main.cc)
 target_link_libraries(einloomd PRIVATE einloom_server CLI11::CLI11)
 # CLI11 is slow to optimise, and runs once.
 target_compile_options(einloomd PRIVATE -O0)
-
-if(TARGET einloom_engine)
-  target_link_libraries(einloom_wire PUBLIC einloom_engine)
-  target_link_libraries(einloom_server PUBLIC einloom_engine)
-else()
-  set_target_properties(einloomd PROPERTIES EXCLUDE_FROM_ALL ON)
-endif()

@@ -1,5 +1,3 @@
-if(TARGET einloom_engine)
 einloom_test(server_test
   SOURCES byte_size_test.cc handle_table_test.cc remote_client_test.cc wire_test.cc
   LIBRARIES einloom_client einloom_server einloom_wire)
-endif()
