@@ -1,5 +1,11 @@
+einloom_library(einloom_test_support SOURCES support/guarded_array.cc PUBLIC einloom_core)
+
 add_subdirectory(core)
 add_subdirectory(store)
 add_subdirectory(kernels)
 add_subdirectory(einsum)
 add_subdirectory(runtime)
+
+einloom_test(engine_test
+  SOURCES contraction_property_test.cc engine_test.cc plan_cache_test.cc
+  LIBRARIES einloom_facade einloom_test_support)

@@ -1,0 +1,1 @@
+einloom_test(kernels_test SOURCES copy_test.cc LIBRARIES einloom_kernels einloom_test_support)
