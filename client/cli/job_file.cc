@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "client/cli/progress.h"
@@ -27,6 +28,11 @@ bool IsFileName(const Json& value) {
 }
 
 bool IsExtent(const Json& value) {
+  // Tools that hold every number as a double write 2.0.
+  if (value.is_number_float()) {
+    const auto number = value.get<double>();
+    return number >= 0 && number <= 0x1p53 && number == std::trunc(number);
+  }
   return value.is_number_unsigned() && value.get<uint64_t>() <= INT64_MAX;
 }
 

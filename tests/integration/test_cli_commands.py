@@ -173,7 +173,8 @@ def test_plan_draws_text_dot_and_svg(cli):
 
 def test_plan_takes_a_file_of_jobs(cli):
     bad = MATMUL | {"name": "bad", "shapes": [[2, 3.5], [3, 4]]}
-    jobs = cli.save_jobs(bad, MATMUL | {"name": "good", "dtype": "int8", "note": [1]})
+    good = MATMUL | {"name": "good", "shapes": [[2.0, 3], [3, 4]], "dtype": "int8", "note": [1]}
+    jobs = cli.save_jobs(bad, good)
     failed, planned = cli.json("plan", "--jobs", jobs, status=1)
     assert '"shapes" must be' in failed["error"]
     assert (planned["name"], planned["multiply_adds"]) == ("good", 24)
