@@ -11,13 +11,13 @@ import json
 import os
 import re
 import subprocess
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 # The flags are meant for g++, and its warnings are the build's business.
 TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-w"]
+GCC_ONLY_FLAGS = re.compile(r" (?:-fvect-cost-model|-fipa-|-fno-ipa-|--param)\S*")
 
 
 @dataclass(frozen=True)
@@ -46,23 +46,30 @@ def generate_headers(build: Path) -> None:
         subprocess.run(["ninja", "-C", build, "--quiet", *headers], check=True)
 
 
-def scan_units(build: Path, jobs: int) -> list[Unit]:
-    """Return the project's own sources. One whose includes can't be found is left out."""
+def write_database(build: Path) -> Path:
+    """Copy the compile commands of the project's own sources, less the flags that clang lacks."""
     entries = json.loads((build / "compile_commands.json").read_text(encoding="utf-8"))
-    own = {resolved(e["file"]): e for e in entries if not resolved(e["file"]).is_relative_to(build)}
-    with tempfile.NamedTemporaryFile("w", suffix=".json") as database:
-        json.dump(list(own.values()), database)
-        database.flush()
-        options = [f"-compilation-database={database.name}", "-format=experimental-full"]
-        scan = subprocess.run(
-            ["clang-scan-deps-19", *options, "-j", str(jobs)], stdout=subprocess.PIPE, check=False
-        )
+    own = {e["file"]: e for e in entries if not resolved(e["file"]).is_relative_to(build)}
+    for entry in own.values():
+        entry["command"] = GCC_ONLY_FLAGS.sub("", entry["command"])
+    database = build / "tidy" / "compile_commands.json"
+    database.parent.mkdir(exist_ok=True)
+    database.write_text(json.dumps(list(own.values())), encoding="utf-8")
+    return database
+
+
+def scan_units(database: Path, jobs: int) -> list[Unit]:
+    """Return the database's sources. One whose includes can't be found is left out."""
+    entries = json.loads(database.read_text(encoding="utf-8"))
+    commands = {resolved(entry["file"]): entry["command"] for entry in entries}
+    options = [f"-compilation-database={database}", "-format=experimental-full", "-j", str(jobs)]
+    scan = subprocess.run(["clang-scan-deps-19", *options], stdout=subprocess.PIPE, check=False)
     units = []
     for unit in json.loads(scan.stdout or "{}").get("translation-units", []):
-        found = unit["commands"][0]
-        source = resolved(found["input-file"])
-        inputs = frozenset(map(resolved, found["file-deps"]))
-        units.append(Unit(source, own[source]["command"], inputs))
+        for found in unit["commands"][:1]:
+            source = resolved(found["input-file"])
+            inputs = frozenset(map(resolved, found["file-deps"]))
+            units.append(Unit(source, commands[source], inputs))
     return units
 
 
@@ -89,7 +96,8 @@ def cache_key(unit: Unit, root: Path, build: Path, version: str) -> str:
 def check(files: list[Path], root: Path, build: Path, jobs: int) -> bool:
     """Print the findings for these sources and headers, and return whether there are none."""
     generate_headers(build)
-    units = scan_units(build, jobs)
+    database = write_database(build)
+    units = scan_units(database, jobs)
     chosen = {file: unit_for(file, units) for file in files}
     orphans = [file for file, unit in chosen.items() if unit is None]
     for file in orphans:
@@ -105,7 +113,7 @@ def check(files: list[Path], root: Path, build: Path, jobs: int) -> bool:
     print(f"clang-tidy: {len(stale)} to check, {len(stamps) - len(stale)} unchanged", flush=True)
 
     def run(unit: Unit) -> bool:
-        command = [*TIDY, f"-p={build}", str(unit.source)]
+        command = [*TIDY, f"-p={database.parent}", str(unit.source)]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode == 0:
             stamps[unit].touch()
