@@ -17,6 +17,7 @@
 #include "server/services.h"
 #include "server/socket_claim.h"
 #include "server/wire/address.h"
+#include "server/wire/grpc_lifetime.h"
 #include "server/wire/tensors.h"
 
 namespace einloom {
@@ -61,6 +62,7 @@ Server::Server(const ServerOptions& options) {
   wire::Address address = ParseListenAddress(options.listen);
   impl_ = std::make_unique<Impl>(options);
 
+  wire::KeepGrpcRunning();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;

@@ -18,6 +18,7 @@
 #include "einloom/v1/einsum.grpc.pb.h"
 #include "einloom/v1/tensor.grpc.pb.h"
 #include "server/wire/address.h"
+#include "server/wire/grpc_lifetime.h"
 #include "server/wire/messages.h"
 #include "server/wire/status.h"
 #include "server/wire/tensors.h"
@@ -35,6 +36,7 @@ constexpr std::chrono::seconds kReleaseTimeout{2};
 constexpr int64_t kMaxInlineBytes = wire::kMaxRequestBytes / 2;
 
 std::shared_ptr<grpc::Channel> OpenChannel(const wire::Address& address) {
+  wire::KeepGrpcRunning();
   grpc::ChannelArguments arguments;
   // A proxy's loopback is not ours, and tensors should not leave the machine by accident.
   if (wire::IsLocal(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
@@ -49,6 +51,14 @@ std::shared_ptr<grpc::Channel> OpenChannel(const wire::Address& address) {
   arguments.SetMaxReceiveMessageSize(-1);
   return grpc::CreateCustomChannel(wire::GrpcAddress(address), grpc::InsecureChannelCredentials(),
                                    arguments);
+}
+
+// The engine refuses these too, but here they would be read before it could.
+void CheckView(const Tensor& tensor) {
+  if (tensor.strides.size() != tensor.shape.size() ||
+      (tensor.data == nullptr && ElementCount(tensor.shape) != 0)) {
+    throw Error(ErrorCode::kInvalidArgument, "a tensor needs data, and one stride for each axis");
+  }
 }
 
 // One RPC, which ends when the caller's CallContext says so.
@@ -175,7 +185,11 @@ class RemoteClient final : public Client {
   }
 
   ContractResult Contract(const ContractRequest& request, const CallContext& context) override {
-    if (request.out) CheckWritable(*request.out);
+    for (const Operand& operand : request.operands) CheckView(operand.tensor);
+    if (request.out) {
+      CheckView(*request.out);
+      CheckWritable(*request.out);
+    }
     Transfer transfer(tensors_, address_, context, budget_);
     const auto send = [&](const Tensor& tensor) { return transfer.Send(tensor); };
     const v1::ContractResponse response =

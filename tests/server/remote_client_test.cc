@@ -1,4 +1,5 @@
 // The remote client against a server in this process, with the embedded client as the reference.
+#include <grpc/grpc.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -79,6 +80,16 @@ TEST_F(RemoteClientTest, RefusesAnOutWhoseElementsOverlap) {
   EXPECT_THAT([&] { remote->Contract(request, {}); }, FailsWith(ErrorCode::kInvalidArgument));
 }
 
+TEST_F(RemoteClientTest, RefusesATensorWithoutDataOrStrides) {
+  Start();
+  double element = 0;
+  for (const Tensor& broken :
+       {Tensor{DType::kFloat64, {1}, {1}, nullptr}, Tensor{DType::kFloat64, {1}, {}, &element}}) {
+    const ContractRequest request{.subscripts = "i", .operands = {{broken}}};
+    EXPECT_THAT([&] { remote->Contract(request, {}); }, FailsWith(ErrorCode::kInvalidArgument));
+  }
+}
+
 TEST_F(RemoteClientTest, SendsMoreSmallOperandsThanOneRequestHolds) {
   Start();
   constexpr int64_t kLength = 100'000;
@@ -150,6 +161,14 @@ TEST_F(RemoteClientTest, ADaemonThatHasGoneIsUnavailable) {
   server.reset();
   EXPECT_THAT([&] { remote->ListCache(); }, FailsWith(ErrorCode::kUnavailable, address));
   EXPECT_THAT([&] { remote->Benchmark(endless, {}); }, FailsWith(ErrorCode::kUnavailable, address));
+}
+
+// Shutting it down can take 10 s, which every run of the CLI and each restart would pay.
+TEST_F(RemoteClientTest, LeavesGrpcRunningAfterTheLastClientAndServer) {
+  Start();
+  remote.reset();
+  server.reset();
+  EXPECT_TRUE(grpc_is_initialized());
 }
 
 TEST_F(RemoteClientTest, UsesNoProxyForLoopback) {
