@@ -83,8 +83,9 @@ void CheckFactor(const char* name, std::complex<double> factor, DType dtype) {
   if (KindOf(dtype) == DTypeKind::kBool) {
     if (factor != 0.0 && factor != 1.0) wanted = "0 or 1";
   } else if (KindOf(dtype) == DTypeKind::kInteger) {
-    const bool whole = real == std::trunc(real) && real >= -0x1p63 && real < 0x1p64;
-    if (!whole || factor.imag() != 0) wanted = "an integer";
+    const bool whole = real == std::trunc(real) && std::abs(real) < 0x1p53;
+    // A larger double may already be the rounding of the integer that was meant.
+    if (!whole || factor.imag() != 0) wanted = "an integer under 2^53 in size";
   } else if (KindOf(dtype) == DTypeKind::kFloat && factor.imag() != 0) {
     wanted = "real";
   }
@@ -171,6 +172,26 @@ void CheckFactors(const ContractRequest& request, DType result_dtype) {
     Refuse("beta is not 0, so there must be an `out` to add to");
   CheckFactor("alpha", request.alpha, result_dtype);
   CheckFactor("beta", request.beta, result_dtype);
+}
+
+void CheckMemoryLimit(const ContractRequest& request, int64_t result_bytes,
+                      int64_t workspace_bytes) {
+  const int64_t limit = request.options.memory_limit_bytes;
+  if (limit == 0 || limit == kNoMemoryLimit) return;
+  double bytes = static_cast<double>(result_bytes) + static_cast<double>(workspace_bytes);
+  for (const auto& [tensor, conjugate] : request.operands) {
+    auto held = static_cast<double>(ElementSize(tensor.dtype));
+    for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+      if (tensor.strides[axis] != 0) held *= static_cast<double>(tensor.shape[axis]);
+    }
+    bytes += held;
+  }
+  if (bytes <= static_cast<double>(limit)) return;
+  throw Error(ErrorCode::kResourceExhausted,
+              fmt::format("einsum: the operands, the result and {} of intermediates and converted "
+                          "copies need {}, but the memory limit is {}",
+                          FormatBytes(static_cast<double>(workspace_bytes)), FormatBytes(bytes),
+                          FormatBytes(static_cast<double>(limit))));
 }
 
 void AppendCallKey(const ContractRequest& request, std::string& key) {

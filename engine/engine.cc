@@ -11,6 +11,7 @@
 
 #include "engine/call_layout.h"
 #include "engine/core/error.h"
+#include "engine/core/memory_pool.h"
 #include "engine/einsum/cost.h"
 #include "engine/einsum/drawing.h"
 #include "engine/einsum/layout.h"
@@ -59,7 +60,9 @@ struct Engine::Impl {
   explicit Impl(const EngineOptions& options)
       : target(TargetOf(options)),
         budget(options.memory_budget_bytes),
-        plans(options.store_path, options.on_warning) {}
+        plans(options.store_path, options.on_warning) {
+    SetPoolCeiling(budget.limit());
+  }
 
   PlanCache::Found FindPlan(const Expression& expr, DType dtype, const PlanOptions& options,
                             const CallContext& context) {
@@ -103,6 +106,8 @@ struct Engine::Impl {
     const EinsumTree tree = TreeOf(expr, found.plan, request.options);
     auto call = std::make_shared<const PreparedCall>(PreparedCall{
         MakeSchedule(expr, tree, layout, target, context), layout.result_dtype, std::move(shape)});
+    CheckMemoryLimit(request, ByteSize(call->result_dtype, call->result_shape),
+                     call->schedule.workspace_bytes);
     schedules.Insert(std::move(own_key), call);
     return call;
   }
@@ -164,10 +169,12 @@ BenchmarkResult Engine::Benchmark(const BenchmarkRequest& request, const CallCon
     result.multiply_adds =
         Plan({request.subscripts, request.shapes, request.dtype, options}, context).multiply_adds;
   });
-  ContractRequest call{
-      .subscripts = request.subscripts,
-      .operands = RandomOperands(request.subscripts, request.shapes, request.dtype, 0, &budget()),
-      .options = request.options};
+  const Shape shape = ResultShape(request.subscripts, request.shapes);
+  budget().Reserve(ByteSize(request.dtype, shape), "the result");
+  ContractRequest call{.subscripts = request.subscripts,
+                       .operands = RandomOperands(request.subscripts, request.shapes, request.dtype,
+                                                  0, &budget(), context),
+                       .options = request.options};
   call.options.search_seconds = 0;
   const CallContext quiet{context.deadline, context.is_cancelled};
   const auto run = [&] { Contract(call, quiet); };
@@ -199,6 +206,11 @@ std::string DefaultStorePath() {
     folder = home + "/.local/share";
   }
   return folder + "/einloom/store.db";
+}
+
+Shape ResultShape(const Subscripts& subscripts, const std::vector<Shape>& shapes) {
+  const Expression expr = ParseEinsum(subscripts, shapes);
+  return ShapeOf(expr, expr.output);
 }
 
 std::string Version() { return EINLOOM_VERSION; }

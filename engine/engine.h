@@ -56,7 +56,11 @@ EINLOOM_EXPORT std::string DefaultStorePath();
 // Seeded random operands, scaled so that contracting them neither overflows nor underflows.
 EINLOOM_EXPORT std::vector<Operand> RandomOperands(const Subscripts& subscripts,
                                                    const std::vector<Shape>& shapes, DType dtype,
-                                                   uint64_t seed, MemoryBudget* budget = nullptr);
+                                                   uint64_t seed, MemoryBudget* budget = nullptr,
+                                                   const CallContext& context = {});
+
+// Throws Error (kInvalidArgument) if the expression doesn't suit the shapes.
+EINLOOM_EXPORT Shape ResultShape(const Subscripts& subscripts, const std::vector<Shape>& shapes);
 
 // Such as "0.1.0".
 EINLOOM_EXPORT std::string Version();

@@ -53,7 +53,8 @@ std::complex<double> Draw(DType dtype, double deviation, std::mt19937_64& random
 }  // namespace
 
 std::vector<Operand> RandomOperands(const Subscripts& subscripts, const std::vector<Shape>& shapes,
-                                    DType dtype, uint64_t seed, MemoryBudget* budget) {
+                                    DType dtype, uint64_t seed, MemoryBudget* budget,
+                                    const CallContext& context) {
   const std::vector<double> deviations = Deviations(ParseEinsum(subscripts, shapes));
   std::vector<Operand> operands;
   operands.reserve(shapes.size());
@@ -68,6 +69,7 @@ std::vector<Operand> RandomOperands(const Subscripts& subscripts, const std::vec
     auto* data = static_cast<std::byte*>(operands[i].tensor.data);
     FindConvertKernel(DType::kComplex128, dtype)(std::ssize(values), {values.data()}, {data});
     for (int64_t done = kPeriod; done < count; done += kPeriod) {
+      context.ThrowIfStopped();
       std::memcpy(data + done * size, data, std::min(kPeriod, count - done) * size);
     }
   }

@@ -67,7 +67,7 @@ class Batch {
     for (const std::string& input : inputs) CheckNotStale(job, input);
     Progress progress(title);
     ContractionFiles files(session_.client(), args_.options, output, progress);
-    request.operands = files.ReadOperands(inputs);
+    files.ReadOperands(inputs, request);
     return files.Contract(request);
   }
 

@@ -21,17 +21,48 @@ ContractionFiles::ContractionFiles(Client& client, const PlanOptions& options,
   output_.emplace(*output, progress.context());
 }
 
-std::vector<Operand> ContractionFiles::ReadOperands(std::span<const std::string> locations) {
+void ContractionFiles::CheckResultFits(const ContractRequest& request,
+                                       const std::vector<Shape>& shapes, DType promoted) {
+  const Shape shape = ResultShape(request.subscripts, shapes);
+  budget().Reserve(ByteSize(request.result_dtype.value_or(promoted), shape), "the result");
+}
+
+void ContractionFiles::CheckHeaders(std::span<const std::string> locations,
+                                    const ContractRequest& request) {
+  std::map<std::string, Reservation> reserved;
+  std::vector<Shape> shapes;
+  std::vector<DType> dtypes;
+  for (const std::string& location : locations) {
+    const std::optional<NpyHeader> header = PeekArray(location);
+    if (!header) return;
+    if (!reserved.contains(location)) {
+      reserved[location] = budget().Reserve(ByteSize(header->dtype, header->shape), location);
+    }
+    shapes.push_back(header->shape);
+    dtypes.push_back(header->dtype);
+  }
+  if (!shapes.empty()) CheckResultFits(request, shapes, PromoteTypes(dtypes));
+}
+
+void ContractionFiles::ReadOperands(std::span<const std::string> locations,
+                                    ContractRequest& request) {
+  CheckHeaders(locations, request);
   std::map<std::string, Tensor> loaded;
-  std::vector<Operand> operands;
   for (const std::string& location : locations) {
     if (!loaded.contains(location)) {
       progress_.Begin("reading");
       loaded[location] = ReadArray(location, &budget(), progress_.context());
     }
-    operands.push_back({loaded[location]});
+    request.operands.push_back({loaded[location]});
   }
-  return operands;
+}
+
+void ContractionFiles::MakeOperands(const std::vector<Shape>& shapes, DType dtype, uint64_t seed,
+                                    ContractRequest& request) {
+  CheckResultFits(request, shapes, dtype);
+  progress_.Begin("making operands");
+  request.operands =
+      RandomOperands(request.subscripts, shapes, dtype, seed, &budget(), progress_.context());
 }
 
 ContractResult ContractionFiles::Contract(const ContractRequest& request) {

@@ -22,13 +22,20 @@ class ContractionFiles {
   // What operands are charged to: the memory limit, or the client's budget if that is smaller.
   MemoryBudget& budget() { return limit_ ? *limit_ : client_.budget(); }
 
-  // A file that is named twice is read once.
-  std::vector<Operand> ReadOperands(std::span<const std::string> locations);
+  // Both give `request` its operands, but first refuse it if their shapes alone show that it is
+  // wrong or too large. A file that is named twice is read once.
+  void ReadOperands(std::span<const std::string> locations, ContractRequest& request);
+  void MakeOperands(const std::vector<Shape>& shapes, DType dtype, uint64_t seed,
+                    ContractRequest& request);
 
   // Runs the request, and commits its result to the output if there is one.
   ContractResult Contract(const ContractRequest& request);
 
  private:
+  void CheckHeaders(std::span<const std::string> locations, const ContractRequest& request);
+  void CheckResultFits(const ContractRequest& request, const std::vector<Shape>& shapes,
+                       DType promoted);
+
   Client& client_;
   Progress& progress_;
   std::optional<MemoryBudget> limit_;

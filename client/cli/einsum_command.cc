@@ -37,10 +37,11 @@ ContractResult Contract(const EinsumArgs& args, Client& client) {
                           .result_dtype = args.result_dtype,
                           .alpha = args.alpha,
                           .options = args.options};
-  progress.Begin("making operands");
-  request.operands = args.shapes ? RandomOperands(request.subscripts, *args.shapes, args.dtype,
-                                                  args.seed, &files.budget())
-                                 : files.ReadOperands(args.inputs);
+  if (args.shapes) {
+    files.MakeOperands(*args.shapes, args.dtype, args.seed, request);
+  } else {
+    files.ReadOperands(args.inputs, request);
+  }
   for (const int64_t position : args.conjugated) request.operands[position].conjugate = true;
   if (args.add_to) {
     request.out = ReadArray(*args.add_to, &files.budget(), progress.context());

@@ -26,10 +26,13 @@ struct Block {
   int64_t bytes = 0;
 };
 
+// Whether a block is made of whole huge pages.
+bool IsHuge(int64_t bytes) { return bytes >= kHugePageBytes / 4; }
+
+int64_t PageBytesFor(int64_t bytes) { return IsHuge(bytes) ? kHugePageBytes : kPageBytes; }
+
 Block Map(int64_t bytes) {
-  const int64_t alignment = bytes >= kHugePageBytes / 4 ? kHugePageBytes : kPageBytes;
-  if (bytes > INT64_MAX / 2) return {};
-  bytes = RoundUp(bytes, alignment);
+  const int64_t alignment = PageBytesFor(bytes);
   const int64_t slack = alignment - kPageBytes;
   void* mapped =
       mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -50,30 +53,37 @@ class Pool {
     return *pool;
   }
 
+  // Empty if the system has no memory left.
   Block Take(int64_t bytes) {
+    if (bytes > INT64_MAX / 2) return {};
+    bytes = RoundUp(bytes, PageBytesFor(bytes));
+    if (IsHuge(bytes)) bytes = RoundUp(bytes, kHugePageBytes);
     const std::lock_guard lock(mutex_);
-    // Of equal blocks, the one freed last is the likeliest to be in a cache.
-    auto best = free_.end();
-    for (auto block = free_.begin(); block != free_.end(); ++block) {
-      const bool fits = block->bytes >= bytes && block->bytes / 4 <= bytes;
-      if (fits && (best == free_.end() || block->bytes <= best->bytes)) best = block;
+    Block block = Reuse(bytes);
+    if (block.data == nullptr) {
+      while (!free_.empty() && lent_ + held_ > ceiling_ - bytes) DropOldest();
+      block = Map(bytes);
     }
-    if (best == free_.end()) return {};
-    const Block taken = *best;
-    free_.erase(best);
-    held_ -= taken.bytes;
-    return taken;
+    lent_ += block.bytes;
+    return block;
   }
 
   void Give(Block block) {
+    const std::lock_guard lock(mutex_);
+    lent_ -= block.bytes;
     if (block.bytes > cap_) {
       munmap(block.data, block.bytes);
       return;
     }
-    const std::lock_guard lock(mutex_);
     while (held_ + block.bytes > cap_ || free_.size() == kMostPooledBlocks) DropOldest();
-    free_.push_back(block);
     held_ += block.bytes;
+    std::erase_if(free_, [&](const Block& other) { return Join(other, block); });
+    free_.push_back(block);
+  }
+
+  void SetCeiling(int64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    ceiling_ = bytes;
   }
 
   void Clear() {
@@ -89,6 +99,31 @@ class Pool {
  private:
   Pool() { free_.reserve(kMostPooledBlocks); }
 
+  // A huge block lends only its start, so that a small tensor never pins a large block.
+  Block Reuse(int64_t bytes) {
+    // Of equal blocks, the one freed last is the likeliest to be in a cache.
+    auto best = free_.end();
+    for (auto block = free_.begin(); block != free_.end(); ++block) {
+      const bool fits = block->bytes >= bytes && IsHuge(block->bytes) == IsHuge(bytes);
+      if (fits && (best == free_.end() || block->bytes <= best->bytes)) best = block;
+    }
+    if (best == free_.end()) return {};
+    const Block taken{best->data, IsHuge(bytes) ? bytes : best->bytes};
+    *best = {best->data + taken.bytes, best->bytes - taken.bytes};
+    if (best->bytes == 0) free_.erase(best);
+    held_ -= taken.bytes;
+    return taken;
+  }
+
+  // Grows `block` over `other`, if both are huge and they touch.
+  static bool Join(const Block& other, Block& block) {
+    const bool touch =
+        other.data + other.bytes == block.data || block.data + block.bytes == other.data;
+    if (!touch || !IsHuge(other.bytes) || !IsHuge(block.bytes)) return false;
+    block = {std::min(other.data, block.data), other.bytes + block.bytes};
+    return true;
+  }
+
   void DropOldest() {
     munmap(free_.front().data, free_.front().bytes);
     held_ -= free_.front().bytes;
@@ -100,6 +135,8 @@ class Pool {
   std::mutex mutex_;  // Guards the members below.
   std::vector<Block> free_;
   int64_t held_ = 0;
+  int64_t lent_ = 0;
+  int64_t ceiling_ = INT64_MAX;
 };
 
 }  // namespace
@@ -111,7 +148,6 @@ PooledBuffer::PooledBuffer(int64_t bytes) {
     block = {static_cast<std::byte*>(std::malloc(bytes + kCacheLineBytes)), bytes};
   } else {
     block = Pool::Instance().Take(bytes);
-    if (block.data == nullptr) block = Map(bytes);
   }
   if (block.data == nullptr) {
     throw Error(ErrorCode::kResourceExhausted,
@@ -131,6 +167,8 @@ PooledBuffer::~PooledBuffer() {
 }
 
 int64_t PooledBytes() { return Pool::Instance().held(); }
+
+void SetPoolCeiling(int64_t bytes) { Pool::Instance().SetCeiling(bytes); }
 
 void ReleasePooledMemory() { Pool::Instance().Clear(); }
 

@@ -38,7 +38,10 @@ class PooledBuffer {
 // The bytes that the pool holds for reuse.
 int64_t PooledBytes();
 
-// Gives them back to the system.
+// The pool drops what it holds rather than let its blocks, used and free, grow past `bytes`.
+void SetPoolCeiling(int64_t bytes);
+
+// Gives the free blocks back to the system.
 void ReleasePooledMemory();
 
 }  // namespace einloom

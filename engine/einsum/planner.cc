@@ -161,7 +161,10 @@ Plan PlanContraction(const Expression& expr, DType dtype, const PlanOptions& opt
                      const CallContext& context, const Plan* known) {
   CheckPlanOptions(options);
   context.ThrowIfStopped();
-  RequireFit(FixedBytes(expr, dtype), options, "the operands and the result alone need");
+  RequireFit(FixedBytes(expr, dtype), options,
+             WorkingElementSize(dtype) == ElementSize(dtype)
+                 ? "the operands and the result alone need"
+                 : "the operands and the result, with their float32 copies, need");
   const int operands = static_cast<int>(expr.inputs.size());
   if (options.path) {
     Plan plan = FollowPath(expr, dtype, *options.path, options.minimize, context);

@@ -11,16 +11,13 @@
 
 #include "engine/core/error.h"
 #include "engine/core/half.h"
+#include "tests/engine/core/error_matcher.h"
 #include "tests/engine/support/guarded_array.h"
 
 namespace einloom::testing {
 namespace {
 
-using ::testing::AllOf;
 using ::testing::ElementsAre;
-using ::testing::HasSubstr;
-using ::testing::Property;
-using ::testing::Throws;
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
@@ -37,11 +34,6 @@ Operand Floats(Shape shape, const std::vector<float>& values) {
 
 ContractRequest RandomRequest(const std::string& text, const std::vector<Shape>& shapes) {
   return {text, RandomOperands(text, shapes, DType::kFloat32, 1)};
-}
-
-auto Fails(ErrorCode code, const std::string& words) {
-  return Throws<Error>(
-      AllOf(Property(&Error::code, code), Property(&Error::what, HasSubstr(words))));
 }
 
 class EngineTest : public ::testing::Test {
@@ -75,6 +67,16 @@ TEST_F(EngineTest, RefusesAFactorThatTheTypeCannotHoldAlsoOnACachedCall) {
   request.alpha = 0.5;
   EXPECT_THAT([&] { Run(request); },
               Fails(ErrorCode::kInvalidArgument, "alpha must be an integer"));
+  request.alpha = 0x1p53;
+  EXPECT_THAT([&] { Run(request); }, Fails(ErrorCode::kInvalidArgument, "under 2^53"));
+}
+
+TEST_F(EngineTest, TheMemoryLimitCountsTheCopyThatAnOverlappingOutNeeds) {
+  ContractRequest request = RandomRequest("ij->ji", {{512, 512}});
+  request.options.memory_limit_bytes = 5 << 19;
+  EXPECT_EQ(engine_.Contract(request).tensor.shape, Shape({512, 512}));
+  request.out = request.operands[0].tensor;
+  EXPECT_THAT([&] { Run(request); }, Fails(ErrorCode::kResourceExhausted, "need 3 MiB"));
 }
 
 TEST_F(EngineTest, DoesNotReadOutWhenBetaIsZero) {
@@ -166,7 +168,7 @@ TEST_F(EngineTest, RandomOperandsKeepALongChainInRange) {
   for (int64_t i = 0; i < 200; ++i) chain.inputs.push_back({i, i + 1});
   const std::vector<Shape> shapes(200, {50, 50});
   const double size = std::abs(Run({chain, RandomOperands(chain, shapes, DType::kFloat32, 1)})[0]);
-  EXPECT_THAT(size, AllOf(::testing::Gt(1e-6), ::testing::Lt(1e6)));
+  EXPECT_THAT(size, ::testing::AllOf(::testing::Gt(1e-6), ::testing::Lt(1e6)));
 }
 
 TEST_F(EngineTest, ABenchmarkRunsAtLeastThreeTimes) {

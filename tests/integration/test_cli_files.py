@@ -81,6 +81,14 @@ def test_refuses_an_npz_that_unpacks_past_the_limit(cli):
     assert "4 MiB" in message
 
 
+def test_a_result_past_the_budget_is_refused_before_an_operand_is_read(cli):
+    # The checksum is wrong, which only reading the whole member would show.
+    np.savez(cli.folder / "a.npz", np.ones(1 << 20, np.int8))
+    damaged = (cli.folder / "a.npz").read_bytes().replace(b"\1" * 64, b"\2" * 64, 1)
+    (cli.folder / "a.npz").write_bytes(damaged)
+    assert "the result needs 1 TiB" in cli.refusal("einsum", "i,j", "a.npz", "a.npz")
+
+
 @pytest.mark.parametrize(
     ("contents", "cause"),
     [

@@ -1,6 +1,6 @@
 #include "engine/core/byte_size.h"
 
-#include "tests/server/throws.h"
+#include "tests/engine/core/error_matcher.h"
 
 namespace einloom {
 namespace {
@@ -16,8 +16,7 @@ TEST(ByteSizeTest, ReadsDecimalAndBinaryUnits) {
 
 TEST(ByteSizeTest, RefusesWhatIsNoSize) {
   for (const char* text : {"", " ", "MiB", "0", "-1", "2G", "1,5GB", "nan", "inf", "9999999TiB"}) {
-    EXPECT_THAT([&] { ParseByteSize(text); }, FailsWith(ErrorCode::kInvalidArgument, "512MiB"))
-        << text;
+    EXPECT_THAT([&] { ParseByteSize(text); }, Fails(ErrorCode::kInvalidArgument, "512MiB")) << text;
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "tests/server/throws.h"
+#include "tests/engine/core/error_matcher.h"
 
 namespace einloom {
 namespace {
@@ -36,7 +36,7 @@ TEST_F(HandleTableTest, ExpiresOnlyAfterAWholeTtlWithoutUse) {
     table.Find(handle);
   }
   now += seconds(10);
-  EXPECT_THAT([&] { table.Find(handle); }, FailsWith(ErrorCode::kNotFound, "10 s"));
+  EXPECT_THAT([&] { table.Find(handle); }, Fails(ErrorCode::kNotFound, "10 s"));
   table.Sweep();
   EXPECT_EQ(budget.used(), 0);
 }
@@ -56,7 +56,7 @@ TEST_F(HandleTableTest, KeepsAReleasedTensorUntilItsUseEnds) {
   std::optional<Tensor> in_use = table.Find(handle);
   EXPECT_TRUE(table.Release(handle));
   EXPECT_FALSE(table.Release(handle));
-  EXPECT_THAT([&] { table.Find(handle); }, FailsWith(ErrorCode::kNotFound));
+  EXPECT_THAT([&] { table.Find(handle); }, Fails(ErrorCode::kNotFound));
   EXPECT_GE(budget.used(), 1000);
   in_use.reset();
   EXPECT_EQ(budget.used(), 0);
@@ -66,7 +66,7 @@ TEST_F(HandleTableTest, EvenEmptyTensorsFillTheBudget) {
   const auto add_many = [&] {
     for (int i = 0; i < 10'000; ++i) Add(0);
   };
-  EXPECT_THAT(add_many, FailsWith(ErrorCode::kResourceExhausted, "a handle"));
+  EXPECT_THAT(add_many, Fails(ErrorCode::kResourceExhausted, "a handle"));
 }
 
 }  // namespace

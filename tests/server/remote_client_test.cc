@@ -11,7 +11,7 @@
 
 #include "client/cpp/client.h"
 #include "server/server.h"
-#include "tests/server/throws.h"
+#include "tests/engine/core/error_matcher.h"
 
 namespace einloom {
 namespace {
@@ -77,7 +77,7 @@ TEST_F(RemoteClientTest, RefusesAnOutWhoseElementsOverlap) {
   ContractRequest request{
       .subscripts = "ij", .operands = {{Square(2, memory)}}, .out = Square(2, memory)};
   request.out->strides = {1, 1};
-  EXPECT_THAT([&] { remote->Contract(request, {}); }, FailsWith(ErrorCode::kInvalidArgument));
+  EXPECT_THAT([&] { remote->Contract(request, {}); }, Fails(ErrorCode::kInvalidArgument));
 }
 
 TEST_F(RemoteClientTest, RefusesATensorWithoutDataOrStrides) {
@@ -86,7 +86,7 @@ TEST_F(RemoteClientTest, RefusesATensorWithoutDataOrStrides) {
   for (const Tensor& broken :
        {Tensor{DType::kFloat64, {1}, {1}, nullptr}, Tensor{DType::kFloat64, {1}, {}, &element}}) {
     const ContractRequest request{.subscripts = "i", .operands = {{broken}}};
-    EXPECT_THAT([&] { remote->Contract(request, {}); }, FailsWith(ErrorCode::kInvalidArgument));
+    EXPECT_THAT([&] { remote->Contract(request, {}); }, Fails(ErrorCode::kInvalidArgument));
   }
 }
 
@@ -109,7 +109,7 @@ TEST_F(RemoteClientTest, ReleasesItsHandlesHoweverACallEnds) {
   const ContractRequest bad{.subscripts = "ij->q", .operands = good.operands};
   for (int round = 0; round < 2 * kFit; ++round) {
     EXPECT_EQ(static_cast<double*>(remote->Contract(good, {}).tensor.data)[1], kLarge);
-    EXPECT_THAT([&] { remote->Contract(bad, {}); }, FailsWith(ErrorCode::kInvalidArgument, "'q'"));
+    EXPECT_THAT([&] { remote->Contract(bad, {}); }, Fails(ErrorCode::kInvalidArgument, "'q'"));
   }
 }
 
@@ -118,7 +118,7 @@ TEST_F(RemoteClientTest, ReportsWhyAnUploadWasRefused) {
   std::vector<double> input(16 * kLarge * kLarge);
   const ContractRequest request{.subscripts = "ii", .operands = {{Square(4 * kLarge, input)}}};
   EXPECT_THAT([&] { remote->Contract(request, {}); },
-              FailsWith(ErrorCode::kResourceExhausted, "memory budget"));
+              Fails(ErrorCode::kResourceExhausted, "memory budget"));
 }
 
 TEST_F(RemoteClientTest, PlansBenchmarksAndManagesTheCacheOverASocketOfAnyName) {
@@ -142,25 +142,24 @@ TEST_F(RemoteClientTest, PlansBenchmarksAndManagesTheCacheOverASocketOfAnyName) 
 TEST_F(RemoteClientTest, NamesAnExpressionThatIsNotUtf8) {
   Start();
   EXPECT_THAT([&] { remote->Plan({.subscripts = "\xff", .shapes = {{2}}}, {}); },
-              FailsWith(ErrorCode::kInvalidArgument, "UTF-8"));
+              Fails(ErrorCode::kInvalidArgument, "UTF-8"));
 }
 
 TEST_F(RemoteClientTest, PassesOnADeadlineAndACancel) {
   Start();
   const CallContext hurried{std::chrono::steady_clock::now() + std::chrono::milliseconds(100)};
-  EXPECT_THAT([&] { remote->Benchmark(endless, hurried); },
-              FailsWith(ErrorCode::kDeadlineExceeded));
+  EXPECT_THAT([&] { remote->Benchmark(endless, hurried); }, Fails(ErrorCode::kDeadlineExceeded));
   std::atomic<int> polls = 0;
   const CallContext fickle{.is_cancelled = [&] { return ++polls > 5; }};
-  EXPECT_THAT([&] { remote->Benchmark(endless, fickle); }, FailsWith(ErrorCode::kCancelled));
+  EXPECT_THAT([&] { remote->Benchmark(endless, fickle); }, Fails(ErrorCode::kCancelled));
 }
 
 TEST_F(RemoteClientTest, ADaemonThatHasGoneIsUnavailable) {
   Start("unix:" + SocketPath());
   const std::string address = server->address();
   server.reset();
-  EXPECT_THAT([&] { remote->ListCache(); }, FailsWith(ErrorCode::kUnavailable, address));
-  EXPECT_THAT([&] { remote->Benchmark(endless, {}); }, FailsWith(ErrorCode::kUnavailable, address));
+  EXPECT_THAT([&] { remote->ListCache(); }, Fails(ErrorCode::kUnavailable, address));
+  EXPECT_THAT([&] { remote->Benchmark(endless, {}); }, Fails(ErrorCode::kUnavailable, address));
 }
 
 // Shutting it down can take 10 s, which every run of the CLI and each restart would pay.

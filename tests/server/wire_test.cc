@@ -5,7 +5,7 @@
 #include "server/wire/messages.h"
 #include "server/wire/status.h"
 #include "server/wire/tensors.h"
-#include "tests/server/throws.h"
+#include "tests/engine/core/error_matcher.h"
 
 namespace einloom::wire {
 namespace {
@@ -98,7 +98,7 @@ TEST(AddressTest, RefusesWhatIsNoAddress) {
   for (const std::string& text : std::vector<std::string>{
            "", "host", "host:", ":1", "host:65536", "host:-1", "host:1x", "::1:1", "http://host:1",
            "unix:", "unix-abstract:name", "unix:" + std::string(108, 'x')}) {
-    EXPECT_THAT([&] { ParseAddress(text); }, FailsWith(ErrorCode::kInvalidArgument)) << text;
+    EXPECT_THAT([&] { ParseAddress(text); }, Fails(ErrorCode::kInvalidArgument)) << text;
   }
 }
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "client/cpp/arrays/npy_header.h"
 #include "engine/core/error.h"
 
 namespace einloom {
@@ -45,12 +44,18 @@ Error CutOff(const NpyHeader& header, int64_t present) {
 
 }  // namespace
 
-Tensor ReadNpy(ByteSource& source, MemoryBudget* budget, const CallContext& context) {
-  const NpyHeader header = ReadNpyHeader(source);
+NpyHeader ReadHeaderOfWholeNpy(ByteSource& source) {
+  NpyHeader header = ReadNpyHeader(source);
   const int64_t bytes = ByteSize(header.dtype, header.shape);
   if (const auto size = source.size(); size && *size - header.data_offset < bytes) {
     throw CutOff(header, *size - header.data_offset);
   }
+  return header;
+}
+
+Tensor ReadNpy(ByteSource& source, MemoryBudget* budget, const CallContext& context) {
+  const NpyHeader header = ReadHeaderOfWholeNpy(source);
+  const int64_t bytes = ByteSize(header.dtype, header.shape);
   Shape stored_shape = header.shape;
   if (header.fortran_order) std::ranges::reverse(stored_shape);
   const Tensor stored = AllocateTensor(header.dtype, stored_shape, budget);

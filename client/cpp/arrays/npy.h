@@ -3,14 +3,17 @@
 #define CLIENT_CPP_ARRAYS_NPY_H_
 
 #include "client/cpp/arrays/byte_source.h"
+#include "client/cpp/arrays/npy_header.h"
 #include "client/cpp/arrays/output_file.h"
 #include "engine/core/cancellation.h"
 #include "engine/core/tensor.h"
 
 namespace einloom {
 
-// A tensor that `budget` has no room for is refused before it is allocated, and so is one that is
-// cut off, if the source knows its size.
+// Refuses an array that is cut off, if the source knows its size.
+NpyHeader ReadHeaderOfWholeNpy(ByteSource& source);
+
+// A tensor that is cut off, or that `budget` has no room for, is refused before it is allocated.
 Tensor ReadNpy(ByteSource& source, MemoryBudget* budget, const CallContext& context);
 
 // The caller commits the file. `budget` pays for the copy that unusual strides need.

@@ -27,19 +27,31 @@ Location Split(const std::string& text) {
   return {text};
 }
 
-}  // namespace
-
-Tensor ReadArray(const std::string& location, MemoryBudget* budget, const CallContext& context) {
+template <typename Read>
+auto WithSource(const std::string& location, const CallContext& context, const Read& read) {
   CheckFileName(location);
   try {
     const auto [path, member] = Split(location);
     InputFile file(path, context);
-    if (file.IsZipArchive()) return ReadNpy(*OpenNpzMember(path, member), budget, context);
+    if (file.IsZipArchive()) return read(*OpenNpzMember(path, member));
     if (member) throw Error(ErrorCode::kInvalidArgument, "only an .npz has named arrays");
-    return ReadNpy(file, budget, context);
+    return read(file);
   } catch (const Error& error) {
     throw Error(error.code(), "can't read " + location + ": " + error.what());
   }
+}
+
+}  // namespace
+
+Tensor ReadArray(const std::string& location, MemoryBudget* budget, const CallContext& context) {
+  return WithSource(location, context,
+                    [&](ByteSource& source) { return ReadNpy(source, budget, context); });
+}
+
+std::optional<NpyHeader> PeekArray(const std::string& location) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(Split(location).path, ignored)) return std::nullopt;
+  return WithSource(location, {}, ReadHeaderOfWholeNpy);
 }
 
 }  // namespace einloom

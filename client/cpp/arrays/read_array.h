@@ -3,8 +3,10 @@
 #ifndef CLIENT_CPP_ARRAYS_READ_ARRAY_H_
 #define CLIENT_CPP_ARRAYS_READ_ARRAY_H_
 
+#include <optional>
 #include <string>
 
+#include "client/cpp/arrays/npy_header.h"
 #include "engine/core/cancellation.h"
 #include "engine/core/tensor.h"
 
@@ -13,6 +15,9 @@ namespace einloom {
 // The tensor is charged to `budget`, if there is one. Throws an Error that names `location`.
 Tensor ReadArray(const std::string& location, MemoryBudget* budget = nullptr,
                  const CallContext& context = {});
+
+// The header alone. Absent unless the array is in a regular file, since a pipe is read only once.
+std::optional<NpyHeader> PeekArray(const std::string& location);
 
 }  // namespace einloom
 

@@ -11,9 +11,9 @@
 namespace einloom {
 
 inline auto Fails(ErrorCode code, const std::string& words = "") {
-  return testing::Throws<Error>(
-      testing::AllOf(testing::Property(&Error::code, code),
-                     testing::Property(&Error::what, testing::HasSubstr(words))));
+  return ::testing::Throws<Error>(
+      ::testing::AllOf(::testing::Property(&Error::code, code),
+                       ::testing::Property(&Error::what, ::testing::HasSubstr(words))));
 }
 
 }  // namespace einloom

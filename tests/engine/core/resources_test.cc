@@ -53,6 +53,27 @@ TEST(MemoryPoolTest, ReusesALargeBlock) {
   EXPECT_EQ(PooledBytes(), 0);
 }
 
+TEST(MemoryPoolTest, SplitsABlockAndJoinsItAgain) {
+  ReleasePooledMemory();
+  const std::byte* const address = PooledBuffer(16 << 20).data();
+  {
+    const PooledBuffer first(2 << 20);
+    const PooledBuffer second(4 << 20);
+    EXPECT_EQ(second.data(), address + (2 << 20));
+    EXPECT_EQ(PooledBytes(), 10 << 20);
+  }
+  EXPECT_EQ(PooledBuffer(16 << 20).data(), address);
+}
+
+TEST(MemoryPoolTest, DropsFreeBlocksToStayUnderItsCeiling) {
+  ReleasePooledMemory();
+  SetPoolCeiling(20 << 20);
+  EXPECT_NE(PooledBuffer(12 << 20).data(), nullptr);
+  const PooledBuffer larger(14 << 20);
+  EXPECT_EQ(PooledBytes(), 0);
+  SetPoolCeiling(INT64_MAX);
+}
+
 TEST(WorkersTest, RunsEachNestedTaskOnceInASlotOfItsOwn) {
   for (const int threads : {1, 2, 64}) {
     Workers workers(threads);
