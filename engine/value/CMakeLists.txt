@@ -1,0 +1,34 @@
+find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
+# Linked statically, LLVM adds a third as much to the start of a program.
+llvm_map_components_to_libnames(EINLOOM_LLVM_LIBRARIES orcjit passes nativecodegen)
+
+set(generator
+  elementary.h task.h llvm/arithmetic.cc llvm/codegen.cc llvm/lower.cc llvm/memory_access.cc)
+
+einloom_library(einloom_value
+  SOURCES complex.cc compute_context.cc context.cc control_flow.cc dump.cc elementwise.cc
+          emit_context.cc fold.cc function.cc indexing.cc kernel.cc kernel_cache.cc
+          linear_algebra.cc memory_layout.cc numbers.cc operators.cc scalar.cc simd.cc task.cc
+          value.cc
+          ir/ir.cc ir/passes.cc ir/place_polls.cc ir/print.cc ir/remove_checks.cc
+          ir/remove_dead_code.cc ir/simplify.cc
+          llvm/emit_into.cc llvm/host.cc llvm/loader.cc ${generator}
+  PUBLIC einloom_core
+  PRIVATE fmt::fmt ${EINLOOM_LLVM_LIBRARIES})
+add_library(einloom::value ALIAS einloom_value)
+target_include_directories(einloom_value
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_include_directories(einloom_value SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+# Folding must round as the generated code does.
+target_compile_options(einloom_value PRIVATE -ffp-contract=off)
+
+# Stored machine code is keyed by the source that generated it, so no version is counted by hand.
+set(hashes)
+foreach(file IN LISTS generator)
+  file(SHA256 ${CMAKE_CURRENT_SOURCE_DIR}/${file} hash)
+  string(APPEND hashes ${hash})
+endforeach()
+string(SHA256 hash ${hashes})
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${generator})
+set_source_files_properties(llvm/host.cc
+  PROPERTIES COMPILE_DEFINITIONS EINLOOM_GENERATOR_HASH="${hash}")

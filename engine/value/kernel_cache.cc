@@ -1,0 +1,118 @@
+#include "engine/value/kernel_cache.h"
+
+#include <list>
+#include <mutex>
+#include <unordered_map>
+
+#include "engine/core/error.h"
+#include "engine/value/ir/ir.h"
+#include "engine/value/llvm/backend.h"
+
+namespace einloom::value {
+
+using Code = std::shared_ptr<const internal::LoadedCode>;
+
+struct KernelCache::State {
+  struct Entry {
+    std::string key;
+    std::mutex mutex;  // Guards `code`. Threads that want the same kernel wait for the first.
+    Code code;
+    int64_t bytes = 0;
+  };
+  using Entries = std::list<std::shared_ptr<Entry>>;
+
+  void Count(int64_t KernelCacheStats::* counter) {
+    const std::lock_guard lock(mutex);
+    ++(stats.*counter);
+  }
+
+  std::shared_ptr<Entry> Touch(const std::string& key) {
+    const std::lock_guard lock(mutex);
+    const auto [found, is_new] = by_key.try_emplace(key);
+    if (is_new) {
+      found->second = entries.insert(entries.begin(), std::make_shared<Entry>(key));
+    } else {
+      entries.splice(entries.begin(), entries, found->second);
+    }
+    return entries.front();
+  }
+
+  void Charge(const std::shared_ptr<Entry>& entry) {
+    const std::lock_guard lock(mutex);
+    const auto found = by_key.find(entry->key);
+    if (found == by_key.end() || *found->second != entry) return;
+    stats.bytes += entry->bytes = entry->code->bytes();
+    for (; !entries.empty() && stats.bytes > options.max_bytes; entries.pop_back()) {
+      stats.bytes -= entries.back()->bytes;
+      by_key.erase(entries.back()->key);
+    }
+  }
+
+  // A stored value is a checksum of the key and the object, and then the object.
+  Code FromStore(const std::string& key) {
+    try {
+      const std::optional<std::string> stored = options.store->Get(key);
+      if (!stored || stored->size() <= key.size()) return nullptr;
+      const std::string object = stored->substr(key.size());
+      if (!stored->starts_with(internal::Sha256(key + object))) return nullptr;
+      Code code = internal::Load(object);
+      Count(&KernelCacheStats::loaded);
+      return code;
+    } catch (const Error&) {
+      Count(&KernelCacheStats::store_failures);
+      return nullptr;
+    }
+  }
+
+  Code FromSource(const std::string& key, const Program& program) {
+    const std::string object = internal::CompileForHost(program.module());
+    Count(&KernelCacheStats::compiled);
+    try {
+      if (options.store != nullptr)
+        options.store->Put(key, program.name(), internal::Sha256(key + object) + object);
+    } catch (const Error&) {
+      Count(&KernelCacheStats::store_failures);
+    }
+    return internal::Load(object);
+  }
+
+  const KernelCacheOptions options;
+  std::mutex mutex;  // Guards what follows, and each entry's `bytes`.
+  Entries entries;   // The latest used first.
+  std::unordered_map<std::string, Entries::iterator> by_key;
+  KernelCacheStats stats;
+};
+
+KernelCache::KernelCache(const KernelCacheOptions& options)
+    : state_(std::make_unique<State>(options)) {}
+
+KernelCache::~KernelCache() = default;
+
+KernelCacheStats KernelCache::stats() const {
+  const std::lock_guard lock(state_->mutex);
+  return state_->stats;
+}
+
+void KernelCache::Clear() {
+  const std::lock_guard lock(state_->mutex);
+  state_->by_key.clear();
+  state_->entries.clear();
+  state_->stats.bytes = 0;
+}
+
+Code KernelCache::CodeFor(const Program& program) {
+  const std::string key =
+      internal::Sha256(internal::HostIdentity() + ir::Print(program.module(), false));
+  const std::shared_ptr<State::Entry> entry = state_->Touch(key);
+  const std::lock_guard lock(entry->mutex);
+  if (entry->code) {
+    state_->Count(&KernelCacheStats::hits);
+    return entry->code;
+  }
+  if (state_->options.store != nullptr) entry->code = state_->FromStore(key);
+  if (!entry->code) entry->code = state_->FromSource(key, program);
+  state_->Charge(entry);
+  return entry->code;
+}
+
+}  // namespace einloom::value

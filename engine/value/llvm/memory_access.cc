@@ -1,0 +1,89 @@
+#include "engine/value/llvm/memory_access.h"
+
+#include <vector>
+
+#include "engine/value/llvm/arithmetic.h"
+
+namespace einloom::value::internal {
+namespace {
+
+// How an access is made: plainly if `mask` is null, and lane by lane if `pointer` is a vector.
+struct Route {
+  llvm::Type* type;
+  llvm::Value* pointer;
+  llvm::Value* mask;
+  llvm::Align align;
+
+  bool IsScattered() const { return pointer->getType()->isVectorTy(); }
+};
+
+Route RouteOf(llvm::IRBuilderBase& builder, const LaneAddresses& at) {
+  const int lanes = at.type.lanes;
+  llvm::Type* element = StoredType(builder, at.type.dtype);
+  llvm::Type* vector = llvm::FixedVectorType::get(element, lanes);
+  const llvm::Align align(ElementSize(at.type.dtype));
+  const bool contiguous = lanes == 1 || at.stride == 1;
+  if (contiguous && at.count == builder.getInt64(lanes)) {
+    return {lanes == 1 ? element : vector, builder.CreateInBoundsGEP(element, at.array, at.offset),
+            nullptr, align};
+  }
+  std::vector<llvm::Constant*> numbers;
+  std::vector<llvm::Constant*> offsets;
+  for (int lane = 0; lane < lanes; ++lane) {
+    numbers.push_back(builder.getInt32(lane));
+    offsets.push_back(builder.getInt64(lane * static_cast<uint64_t>(at.stride)));
+  }
+  llvm::Value* count =
+      builder.CreateVectorSplat(lanes, builder.CreateTrunc(at.count, builder.getInt32Ty()));
+  llvm::Value* pointer = builder.CreateGEP(element, at.array, at.offset);
+  if (!contiguous)
+    pointer = builder.CreateGEP(element, pointer, llvm::ConstantVector::get(offsets));
+  return {vector, pointer, builder.CreateICmpSLT(llvm::ConstantVector::get(numbers), count), align};
+}
+
+}  // namespace
+
+llvm::Type* StoredType(llvm::IRBuilderBase& builder, DType dtype) {
+  return dtype == DType::kBool ? builder.getInt8Ty() : LlvmType(builder.getContext(), {dtype});
+}
+
+llvm::Value* EmitLoad(llvm::IRBuilderBase& builder, const LaneAddresses& at) {
+  const Route route = RouteOf(builder, at);
+  llvm::Value* zeros = llvm::Constant::getNullValue(route.type);
+  llvm::Value* value = nullptr;
+  if (route.mask == nullptr) {
+    value = builder.CreateAlignedLoad(route.type, route.pointer, route.align);
+  } else if (route.IsScattered()) {
+    value = builder.CreateMaskedGather(route.type, route.pointer, route.align, route.mask, zeros);
+  } else {
+    value = builder.CreateMaskedLoad(route.type, route.pointer, route.align, route.mask, zeros);
+    if (at.type.lanes == 1) value = builder.CreateExtractElement(value, uint64_t{0});
+  }
+  return at.type.dtype == DType::kBool ? builder.CreateIsNotNull(value) : value;
+}
+
+void EmitStore(llvm::IRBuilderBase& builder, const LaneAddresses& at, llvm::Value* value) {
+  const Route route = RouteOf(builder, at);
+  if (at.type.dtype == DType::kBool)
+    value = builder.CreateZExt(value, value->getType()->getWithNewBitWidth(8));
+  if (route.mask == nullptr) {
+    builder.CreateAlignedStore(value, route.pointer, route.align);
+  } else if (route.IsScattered()) {
+    builder.CreateMaskedScatter(value, route.pointer, route.align, route.mask);
+  } else {
+    if (at.type.lanes == 1) value = builder.CreateVectorSplat(1, value);
+    builder.CreateMaskedStore(value, route.pointer, route.align, route.mask);
+  }
+}
+
+void EmitFill(llvm::IRBuilderBase& builder, llvm::Value* array, llvm::Value* source, DType dtype,
+              int64_t count) {
+  const llvm::Align align(ElementSize(dtype));
+  if (source == nullptr) {
+    builder.CreateMemSet(array, builder.getInt8(0), count * align.value(), align);
+  } else {
+    builder.CreateMemCpy(array, align, source, align, count * align.value());
+  }
+}
+
+}  // namespace einloom::value::internal
