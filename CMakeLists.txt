@@ -19,5 +19,6 @@ add_subdirectory(client/cli)
 
 if(EINLOOM_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

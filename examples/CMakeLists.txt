@@ -1,0 +1,1 @@
+einloom_library(einloom_examples SOURCES convolution.cc softmax.cc PUBLIC einloom::value)
