@@ -14,10 +14,10 @@ int64_t Places(int64_t input, int64_t filter, int64_t stride) {
 }  // namespace
 
 Vector Convolve1D(const Vector& signal, const Vector& filter) {
-  Vector result = Allocate(signal.Type(), Places(signal.Size(), filter.Size(), 1));
+  Vector result = Allocate(signal.Type(), Places(signal.Size(), filter.Size(), 1), Fill::kNone);
   For(result, [&](const Scalar& place) {
     Scalar sum;
-    For(filter, [&](const Scalar& tap) { sum += filter(tap) * signal(place + tap); });
+    For(filter, [&](const Scalar& tap) { sum = Fma(filter(tap), signal(place + tap), sum); });
     result(place) = sum;
   });
   return result;
