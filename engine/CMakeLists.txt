@@ -2,6 +2,7 @@ add_subdirectory(core)
 add_subdirectory(store)
 add_subdirectory(kernels)
 add_subdirectory(einsum)
+add_subdirectory(graph)
 add_subdirectory(value)
 add_subdirectory(runtime)
 

@@ -1,0 +1,50 @@
+#include "engine/graph/graph.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "engine/core/error.h"
+
+namespace einloom::graph {
+namespace {
+
+std::span<const Subgraph> SubgraphsIn(const Attribute& attribute) {
+  if (const auto* one = std::get_if<Subgraph>(&attribute)) return {one, 1};
+  if (const auto* list = std::get_if<std::vector<Subgraph>>(&attribute)) return *list;
+  return {};
+}
+
+}  // namespace
+
+std::vector<const Graph*> SubgraphsOf(const Node& node) {
+  std::vector<const Graph*> subgraphs;
+  for (const auto& [name, attribute] : node.attributes) {
+    for (const Subgraph& subgraph : SubgraphsIn(attribute)) {
+      if (!subgraph) {
+        throw Error(ErrorCode::kInvalidArgument,
+                    fmt::format("the attribute '{}' of {} holds no graph", name, Describe(node)));
+      }
+      subgraphs.push_back(subgraph.get());
+    }
+  }
+  return subgraphs;
+}
+
+std::string Describe(const Node& node) {
+  const std::string op = node.domain.empty() ? node.op_type : node.domain + "." + node.op_type;
+  if (!node.name.empty()) return fmt::format("node '{}' ({})", node.name, op);
+  const auto output = std::ranges::find_if_not(node.outputs, &std::string::empty);
+  if (output == node.outputs.end()) return fmt::format("an unnamed {} node", op);
+  return fmt::format("the {} node that writes '{}'", op, *output);
+}
+
+int64_t OnnxTypeCode(DType dtype) {
+  constexpr std::array<int64_t, kAllDTypes.size()> kCodes = {9,  3,  2,  5, 4,  6,  12, 7,
+                                                             13, 10, 16, 1, 11, 14, 15};
+  return kCodes[static_cast<size_t>(dtype)];
+}
+
+}  // namespace einloom::graph

@@ -1,0 +1,67 @@
+// A computation as plain data, in ONNX's terms: nodes name their operators, and are joined by the
+// names of the tensors that they read and write. Nothing here knows what an operator does, and
+// nothing is checked until order.h is asked.
+#ifndef ENGINE_GRAPH_GRAPH_H_
+#define ENGINE_GRAPH_GRAPH_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "engine/core/dtype.h"
+#include "engine/core/tensor.h"
+#include "engine/graph/attribute.h"
+
+namespace einloom::graph {
+
+// Unknown, a size, or a name that stands for the same size wherever it occurs.
+using Dim = std::variant<std::monostate, int64_t, std::string>;
+
+struct TensorInfo {
+  std::string name;
+  std::optional<DType> dtype;
+  std::optional<std::vector<Dim>> dims;  // Absent if even the rank is unknown.
+};
+
+struct Initializer {
+  std::string name;
+  Tensor tensor;
+};
+
+struct Node {
+  std::string domain;  // Empty for ONNX's own operators.
+  std::string op_type;
+  std::string name;  // For people. It may be empty, or repeated.
+  // An empty name leaves out an optional input or output.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  Attributes attributes;
+};
+
+struct Graph {
+  std::string name;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  std::vector<Initializer> initializers;  // One with an input's name is that input's default.
+  std::vector<Node> nodes;                // In any order.
+  std::vector<TensorInfo> intermediates;  // What is known of the tensors that nodes write.
+  // The version of each domain. A subgraph goes by those of the outermost graph.
+  std::map<std::string, int64_t> opsets;
+};
+
+// Those in its attributes, but not the ones nested in them. Throws Error if one is null.
+std::vector<const Graph*> SubgraphsOf(const Node& node);
+
+// How errors speak of a node: "node 'sum' (Add)", or failing a name, "the Add node that writes
+// 'y'".
+std::string Describe(const Node& node);
+
+// The number by which an attribute, such as Cast's `to`, names an element type.
+int64_t OnnxTypeCode(DType dtype);
+
+}  // namespace einloom::graph
+
+#endif  // ENGINE_GRAPH_GRAPH_H_
