@@ -1,1 +1,7 @@
-einloom_library(einloom_examples SOURCES convolution.cc softmax.cc PUBLIC einloom::value)
+einloom_library(einloom_examples
+  SOURCES convolution.cc softmax.cc sqrt_code_node.cc
+  PUBLIC einloom::value)
+
+add_executable(hypotenuse hypotenuse.cc)
+target_link_libraries(hypotenuse PRIVATE einloom_examples)
+set_target_properties(hypotenuse PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

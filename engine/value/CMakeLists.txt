@@ -13,14 +13,25 @@ einloom_library(einloom_value
           ir/ir.cc ir/passes.cc ir/place_polls.cc ir/print.cc ir/remove_checks.cc
           ir/remove_dead_code.cc ir/simplify.cc
           llvm/emit_into.cc llvm/host.cc llvm/loader.cc ${generator}
+          nodes/built_in.cc nodes/code_node.cc nodes/invoke.cc nodes/model.cc
   PUBLIC einloom_core
-  PRIVATE fmt::fmt ${EINLOOM_LLVM_LIBRARIES})
+  PRIVATE einloom_graph fmt::fmt ${EINLOOM_LLVM_LIBRARIES})
 add_library(einloom::value ALIAS einloom_value)
 target_include_directories(einloom_value
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_include_directories(einloom_value SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 # Folding must round as the generated code does.
 target_compile_options(einloom_value PRIVATE -ffp-contract=off)
+target_compile_features(einloom_value INTERFACE cxx_std_20)
+# The GDB printer reads a Value's Storage, which no public header defines. This puts its description
+# into every program that has Values, however the library was built.
+set_source_files_properties(value.cc PROPERTIES COMPILE_OPTIONS -g)
+
+add_library(einloom_value_llvm INTERFACE)
+add_library(einloom::value_llvm ALIAS einloom_value_llvm)
+target_link_libraries(einloom_value_llvm INTERFACE einloom_value)
+target_include_directories(einloom_value_llvm
+  SYSTEM INTERFACE "$<BUILD_INTERFACE:${LLVM_INCLUDE_DIRS}>")
 
 # Stored machine code is keyed by the source that generated it, so no version is counted by hand.
 set(hashes)

@@ -2,6 +2,8 @@ einloom_library(einloom_test_support SOURCES support/guarded_array.cc PUBLIC ein
 
 add_subdirectory(core)
 add_subdirectory(store)
+add_subdirectory(graph)
+add_subdirectory(nodes)
 add_subdirectory(kernels)
 add_subdirectory(einsum)
 add_subdirectory(runtime)
