@@ -1,0 +1,22 @@
+# Copies the public headers, and just those that they include, into `destination`/einloom. Their
+# includes and guards get einloom's name too, so that they can't collide with those of a user who
+# has an engine/ folder of their own.
+function(einloom_stage_headers source destination)
+  file(REMOVE_RECURSE "${destination}")
+  set(public engine/value/include/einloom)
+  file(GLOB pending RELATIVE "${source}" "${source}/${public}/*.h")
+  while(pending)
+    list(POP_FRONT pending header)
+    string(REPLACE "${public}/" "" name ${header})
+    if(EXISTS "${destination}/einloom/${name}")
+      continue()
+    endif()
+    file(READ "${source}/${header}" text)
+    string(REGEX MATCHALL "#include \"engine/[^\"]+" includes "${text}")
+    list(TRANSFORM includes REPLACE "#include \"" "")
+    list(APPEND pending ${includes})
+    string(REPLACE "#include \"engine/" "#include \"einloom/engine/" text "${text}")
+    string(REGEX REPLACE " (ENGINE_[A-Z0-9_]+_H_)" " EINLOOM_\\1" text "${text}")
+    file(WRITE "${destination}/einloom/${name}" "${text}")
+  endwhile()
+endfunction()

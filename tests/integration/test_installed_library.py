@@ -1,0 +1,117 @@
+"""Installs the Value library, and builds the files of its tutorial against what was installed."""
+
+import re
+import subprocess
+from collections import defaultdict
+
+import pytest
+
+from conftest import ROOT
+
+UNWANTED = ("gRPC", "Protobuf", "SQLite3", "GTest")
+WITHOUT_UNWANTED = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in UNWANTED]
+
+EMBEDDING = """
+#include <einloom/value_llvm.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+
+using namespace einloom::value;
+
+int main() {
+  llvm::LLVMContext context;
+  llvm::Module module("host", context);
+  llvm::IRBuilder<> builder(context);
+  auto* type = llvm::FunctionType::get(builder.getInt32Ty(), {builder.getPtrTy()}, false);
+  auto* twice = llvm::Function::Create(type, llvm::Function::ExternalLinkage, "twice", module);
+  builder.SetInsertPoint(llvm::BasicBlock::Create(context, "entry", twice));
+  builder.CreateRet(EmitInto(builder, [&] {
+    const Vector x = Value(twice->getArg(0), DType::kFloat32, 8);
+    For(x, [&](Scalar i) { x(i) *= 3; });
+  }));
+  module.print(llvm::outs(), nullptr);
+  return llvm::verifyModule(module, &llvm::errs());
+}
+"""
+EMBEDDING_TARGET = """
+add_executable(embedding EXCLUDE_FROM_ALL embedding.cc)
+target_link_libraries(embedding PRIVATE einloom::value_llvm)
+"""
+
+
+def run(*command, cwd=None):
+    done = subprocess.run(
+        command, cwd=cwd, capture_output=True, text=True, timeout=600, check=False
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def tutorial():
+    """The tutorial's files. Each is the blocks of code that follow comments with its name."""
+    page = (ROOT / "docs/value-tutorial.md").read_text()
+    files = defaultdict(str)
+    for name, text in re.findall(r"<!-- file: (\S+) -->\n```\w*\n(.*?)```", page, re.DOTALL):
+        files[name] += text
+    return dict(files)
+
+
+@pytest.fixture(scope="module")
+def prefix(bin_dir, tmp_path_factory):
+    """It is moved after installing, so nothing in it may depend on where it was put."""
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", bin_dir.parent, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "prefix")
+
+
+@pytest.fixture(scope="module")
+def project(tutorial, prefix, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("project")
+    for name, text in tutorial.items():
+        (folder / name).write_text(text + (EMBEDDING_TARGET if name == "CMakeLists.txt" else ""))
+    (folder / "embedding.cc").write_text(EMBEDDING)
+    flags = ["-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}", *WITHOUT_UNWANTED]
+    run("cmake", "-S", ".", "-B", "build", *flags, cwd=folder)
+    run("cmake", "--build", "build", cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def printed(project):
+    """What the tutorial's program prints. Running it also dumps the kernel."""
+    return run(project / "build/tutorial", cwd=project)
+
+
+def test_the_prefix_holds_only_what_is_public(prefix):
+    assert [path.name for path in (prefix / "include").iterdir()] == ["einloom"]
+    headers = {path.name for path in prefix.rglob("*.h")}
+    assert headers >= {"value.h", "value_llvm.h", "model.h"}
+    assert not headers & {"stored_code.h", "store.h", "semantics.h", "ir.h", "graph.h"}
+    assert (prefix / "share/einloom/einloom_gdb.py").is_file()
+    for path in prefix.rglob("*.cmake"):
+        assert str(ROOT) not in path.read_text()
+
+
+def test_the_tutorial_prints_what_its_page_says(tutorial, project, printed):
+    assert printed == tutorial["tutorial.out"]
+    assert not re.search("grpc|protobuf|sqlite", run("ldd", project / "build/tutorial"))
+
+
+@pytest.mark.usefixtures("printed")
+def test_a_dumped_kernel_links_into_plain_c(tutorial, project):
+    run("cc", "-Wall", "-Werror", "caller.c", "lookup.o", "-lm", "-o", "caller", cwd=project)
+    assert run(project / "caller") == tutorial["caller.out"]
+
+
+def test_value_llvm_brings_the_headers_of_llvm(project):
+    run("cmake", "--build", "build", "--target", "embedding", cwd=project)
+    assert "fmul float" in run(project / "build/embedding")
+
+
+def test_the_library_can_be_configured_alone(tmp_path):
+    run(
+        "cmake", "-S", ROOT, "-B", tmp_path, "-GNinja", "-DEINLOOM_VALUE_ONLY=ON", *WITHOUT_UNWANTED
+    )
+    archives = set(re.findall(r"lib(einloom\w*)\.a", run("ninja", "-C", tmp_path, "-n")))
+    assert archives == {"einloom_core", "einloom_graph", "einloom_value"}
