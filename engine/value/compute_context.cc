@@ -21,7 +21,7 @@ class Computer final : public Semantics {
   bool MayChangeLater(Home /*home*/) const override { return false; }
 
   Datum Read(Cell& cell, Home /*home*/) override {
-    if (cell.changed) Record(Op::kCast, {}, {});
+    if (cell.changed) RefuseOutsideKernel();
     return MustKnow(cell.datum);
   }
 
@@ -46,11 +46,11 @@ class Computer final : public Semantics {
 
   Datum Load(const Access& access, int lanes) override {
     return ReadLanes(AddressOf(access), {access.storage->dtype, lanes}, access.stride,
-                     access.count.integer());
+                     MustKnow(access.count).integer());
   }
 
   void Store(const Access& access, const Datum& datum) override {
-    WriteLanes(AddressOf(access), datum, access.stride, access.count.integer());
+    WriteLanes(AddressOf(access), datum, access.stride, MustKnow(access.count).integer());
   }
 
   void Check(const Datum& holds, const Datum& shown, Complaint complaint) override {
@@ -59,9 +59,9 @@ class Computer final : public Semantics {
 
   void Loop(const LoopSpec& loop, const std::function<void(const Datum&)>& body) override {
     const Override scope(parallel_scope_, loop.parallel ? NewScope() : parallel_scope_);
-    Datum index = loop.begin;
-    for (uint64_t left = TripCount(index.integer(), loop.end.integer(), loop.step); left > 0;
-         --left) {
+    Datum index = MustKnow(loop.begin);
+    const int64_t end = MustKnow(loop.end).integer();
+    for (uint64_t left = TripCount(index.integer(), end, loop.step); left > 0; --left) {
       Poll();
       body(index);
       index.bits += static_cast<uint64_t>(loop.step);
@@ -84,14 +84,16 @@ class Computer final : public Semantics {
   }
 
  private:
-  const Datum& MustKnow(const Datum& datum) {
-    if (!datum.known()) Record(Op::kCast, {}, {});
+  static const Datum& MustKnow(const Datum& datum) {
+    if (!datum.known()) RefuseOutsideKernel();
     return datum;
   }
 
-  std::byte* AddressOf(const Access& access) {
+  static std::byte* AddressOf(const Access& access) {
     const Storage& storage = *access.storage;
-    if (!storage.in_memory) Record(Op::kCast, {}, {});
+    if (!storage.in_memory) RefuseOutsideKernel();
+    // If no lane is touched, the offset is unchecked and may be anything.
+    if (MustKnow(access.count).bits == 0) return storage.data;
     return storage.data + MustKnow(access.offset).integer() * ElementSize(storage.dtype);
   }
 

@@ -32,6 +32,10 @@ Semantics& Current() {
   return *current;
 }
 
+void RefuseOutsideKernel() {
+  Refuse("a Scalar or a Value of an emit context is used outside that context");
+}
+
 ScopeId NewScope() {
   static std::atomic<ScopeId> last = 0;
   return ++last;
@@ -58,20 +62,20 @@ void Semantics::CheckAssignable(Home home) const {
 }
 
 Datum Semantics::Record(Op /*op*/, Type /*type*/, std::span<const Datum> /*operands*/) {
-  Refuse("a Scalar or a Value of an emit context is used outside that context");
+  RefuseOutsideKernel();
 }
 
-Datum Semantics::RecordShuffle(const Datum& first, const Datum& /*second*/,
+Datum Semantics::RecordShuffle(const Datum& /*first*/, const Datum& /*second*/,
                                std::span<const uint64_t> /*picks*/) {
-  return Semantics::Record(Op::kCast, first.type, {});
+  RefuseOutsideKernel();
 }
 
-int32_t Semantics::RecordIf(const Datum& condition, const Body& /*body*/) {
-  return Semantics::Record(Op::kCast, condition.type, {}).id;
+int32_t Semantics::RecordIf(const Datum& /*condition*/, const Body& /*body*/) {
+  RefuseOutsideKernel();
 }
 
 void Semantics::RecordElse(std::span<const int32_t> /*branches*/, const Body& /*body*/) {
-  Semantics::Record(Op::kCast, {}, {});
+  RefuseOutsideKernel();
 }
 
 std::optional<Scalar> Semantics::RunBody(const FunctionBody& function,

@@ -238,9 +238,15 @@ class Recorder final : public Semantics {
     if (frame_.open.size() > kMostNesting)
       Refuse("loops and branches nest more than {} deep", kMostNesting);
     frame_.open.push_back({.loop = loop});
-    const std::shared_ptr<void> close(nullptr, [this](void* /*none*/) { frame_.open.pop_back(); });
-    body();
-    return std::move(Top());
+    try {
+      body();
+    } catch (...) {
+      frame_.open.pop_back();
+      throw;
+    }
+    ir::Block block = std::move(Top());
+    frame_.open.pop_back();
+    return block;
   }
 
   ptrdiff_t DepthOf(ScopeId scope) const {

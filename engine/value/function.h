@@ -24,8 +24,8 @@ class Definition {
   Definition() = default;
   template <typename F>
     requires(!std::same_as<F, Definition>) && requires(F f) { std::function(f); }
-  Definition(F function)
-      : call_(Wrap(std::function(std::move(function)))) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Definition(F function) : call_(Wrap(std::function(std::move(function)))) {}
 
   explicit operator bool() const { return static_cast<bool>(call_); }
   std::vector<Value> operator()(const std::vector<Value>& arguments) const {

@@ -51,7 +51,9 @@ Element::Element(Place place)
       place_(std::move(place)) {}
 
 void Element::operator=(const Operand& value) && {
-  if (place_.storage->read_only) Refuse("'{}' is read-only", place_.storage->name);
+  if (place_.storage->read_only) {
+    Refuse("'{}' is read-only", place_.name ? *place_.name : place_.storage->name);
+  }
   const Number number = internal::ForAssignment(value.Read(place_.type), place_.type, "an element");
   internal::Access access{place_.storage, place_.offset, place_.stride, place_.count};
   Current().Store(access, number.real);
@@ -80,7 +82,8 @@ void Value::ExpectIndices(size_t count) const {
          Rank(), count);
 }
 
-void Value::Step(int axis, const Datum& first, const Datum& count, Datum& offset) const {
+void Value::Step(int axis, const Datum& first, const Datum& count, std::string_view what,
+                 Datum& offset) const {
   const int64_t size = layout_.shape()[axis];
   const int64_t stride = layout_.strides()[axis] * (IsComplex() ? 2 : 1);
   const bool known = first.known() && count.known();
@@ -89,11 +92,8 @@ void Value::Step(int axis, const Datum& first, const Datum& count, Datum& offset
     Datum holds = Do(Op::kAnd, {Do(Op::kLessEqual, {Integer(0), first}),
                                 Do(Op::kLessEqual, {first, Do(Op::kSub, {Integer(size), count})})});
     holds = Do(Op::kOr, {holds, Do(Op::kEqual, {count, Integer(0)})});
-    const bool single = count.known() && count.bits == 1;
     Current().Check(holds, first,
-                    {single          ? "index "
-                     : count.known() ? fmt::format("the run of {} from index ", count.bits)
-                                     : "the run from index ",
+                    {fmt::format("{} ", what),
                      fmt::format(" is out of bounds for axis {} of '{}', which has size {}", axis,
                                  Name(), size)});
   }
@@ -106,16 +106,18 @@ void Value::Step(int axis, const Datum& first, const Datum& count, Datum& offset
 
 Element Value::At(std::span<const Subscript> subscripts) const {
   ExpectIndices(subscripts.size());
-  Element::Place place{storage_, {dtype_}, offset_, 1, Integer(1)};
+  Element::Place place{storage_, name_, {dtype_}, offset_, 1, Integer(1)};
   bool has_lanes = false;
   for (int axis = 0; axis < Rank(); ++axis) {
     const Lanes* lanes = subscripts[axis].lanes;
     if (lanes == nullptr) {
-      Step(axis, ReadInteger(*subscripts[axis].index, "an index"), Integer(1), place.offset);
+      Step(axis, ReadInteger(*subscripts[axis].index, "an index"), Integer(1), "index",
+           place.offset);
       continue;
     }
     if (std::exchange(has_lanes, true)) Refuse("only one index of '{}' may be Lanes", Name());
-    Step(axis, lanes->first_, lanes->count_, place.offset);
+    // An error leaves out their count, which only one of the contexts may know.
+    Step(axis, lanes->first_, lanes->count_, "the run from index", place.offset);
     place.type.lanes = lanes->width_;
     place.stride = layout_.strides()[axis] * (IsComplex() ? 2 : 1);
     place.count = lanes->count_;
@@ -143,7 +145,7 @@ Value Value::SliceAt(std::span<const Subscript> subscripts) const {
   Datum offset = offset_;
   for (int axis = 0; axis < Rank(); ++axis) {
     if (subscripts[axis].index) {
-      Step(axis, ReadInteger(*subscripts[axis].index, "an index"), Integer(1), offset);
+      Step(axis, ReadInteger(*subscripts[axis].index, "an index"), Integer(1), "index", offset);
     } else {
       shape.push_back(layout_.shape()[axis]);
       strides.push_back(layout_.strides()[axis]);
@@ -166,7 +168,8 @@ Value Value::SubTensor(const Index& origin, const Shape& shape) const {
   ExpectIndices(shape.size());
   Value view = WithLayout(MemoryLayout::Strided(shape, layout_.strides()));
   for (int axis = 0; axis < Rank(); ++axis) {
-    Step(axis, ReadInteger(origin[axis], "an index"), Integer(shape[axis]), view.offset_);
+    Step(axis, ReadInteger(origin[axis], "an index"), Integer(shape[axis]),
+         fmt::format("the run of {} from index", shape[axis]), view.offset_);
   }
   return view;
 }

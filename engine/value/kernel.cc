@@ -75,6 +75,7 @@ Program Emit(const Definition& definition, const std::vector<Parameter>& paramet
 
 std::vector<Value> Compute(const Definition& definition, const std::vector<Value>& arguments,
                            const ContextOptions& options, const RunOptions& limits) {
+  if (limits.call != nullptr) limits.call->ThrowIfStopped();
   ComputeContext context(options, limits);
   const ContextGuard guard(context);
   return definition(arguments);

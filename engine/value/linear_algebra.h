@@ -15,6 +15,7 @@ enum class Order : uint8_t {
   kAny,         // In SIMD lanes, with fused multiply-adds. Contexts with equal vector_bytes agree.
 };
 
+// Sums keep the type of their terms, as in einsum: integers wrap, and bools are joined by "or".
 Scalar Sum(const Value& array, Order order = Order::kSequential);
 Scalar Dot(const Vector& a, const Vector& b, Order order = Order::kSequential);
 

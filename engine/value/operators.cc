@@ -195,12 +195,16 @@ Scalar Floored(Op op, const Operand& a, const Operand& b) {
   const Scalar y(Convert(b.Read(type), type));
   const Scalar rest = x % y;
   const Scalar behind = rest != 0 && (rest < 0) != (y < 0);
-  if (op == Op::kRem) return Select(behind, rest + y, rest);
-  // For floats, x / y may have been rounded up to the next integer.
-  const Scalar quotient = KindOf(type.dtype) == DTypeKind::kFloat
-                              ? Select(y == 0, x / y, Round((x - rest) / y))
-                              : x / y;
-  return Select(behind, quotient - 1, quotient);
+  if (KindOf(type.dtype) != DTypeKind::kFloat) {
+    return op == Op::kRem ? Select(behind, rest + y, rest) : x / y - behind;
+  }
+  // A remainder of zero has the sign of y, and a quotient of zero that of x / y.
+  if (op == Op::kRem) {
+    return Select(behind, rest + y, Select(rest == 0 && y < 0, -Abs(rest), rest + 0));
+  }
+  // x / y may have been rounded up to the next integer.
+  const Scalar quotient = Round((x - rest) / y) - behind;
+  return Select(y == 0, x / y, Select(quotient == 0, x / y * 0, quotient));
 }
 
 }  // namespace einloom::value::internal

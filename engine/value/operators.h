@@ -2,7 +2,8 @@
 // is an array they give a new array, element by element, broadcasting as NumPy does.
 //
 // Types are promoted as in NumPy. Integers wrap, and their / and % truncate, as in C++. Each
-// floating-point operation rounds by itself: only Fma fuses, and nothing is reordered.
+// floating-point operation rounds by itself: only Fma fuses, and nothing is reordered. An operation
+// on 16-bit floats, Fma too, is done in float32 and then rounded again.
 #ifndef ENGINE_VALUE_OPERATORS_H_
 #define ENGINE_VALUE_OPERATORS_H_
 

@@ -34,7 +34,8 @@ struct Home {
 
 class Scalar {
  public:
-  // Zero, of the type and the lanes of the first thing that it meets.
+  // Zero, of the type and the lanes of the first thing that it meets. The compute context meets
+  // nothing in a body that doesn't run, so start as Cast(0, type) where the type must not vary.
   Scalar();
   Scalar(const Scalar& other);
   // NOLINTBEGIN(google-explicit-constructor)

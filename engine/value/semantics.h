@@ -122,6 +122,9 @@ class Semantics {
   ContextOptions options_;
 };
 
+// For a number or an array that only a recorded kernel has.
+[[noreturn]] void RefuseOutsideKernel();
+
 // The context of this thread.
 Semantics& Current();
 

@@ -48,6 +48,8 @@ void ForSimd(const Operand& count, int width, const std::function<void(const Lan
   const Scalar total = Max(Scalar(internal::NumberOf(internal::ReadInteger(count, "a count"))), 0);
   const Scalar left = total % CheckedWidth(width);
   const Scalar whole = total - left;
+  // The tail of a ForSimd around this one says nothing about these lanes.
+  const internal::Override no_mask(Current().tail_mask, std::optional<internal::Datum>());
   For(Range(0, whole, width), [&](const Scalar& first) { body(Lanes(first, width)); });
   If(left > 0, [&] {
     const Lanes tail(whole, width, left);
@@ -69,7 +71,9 @@ Simd LaneNumbers(int width, DType dtype) {
 }
 
 Scalar Lane(const Simd& vector, int lane) {
-  if (lane >= vector.NumLanes()) Refuse("there is no lane {} among {}", lane, vector.NumLanes());
+  if (lane < 0 || lane >= vector.NumLanes()) {
+    Refuse("there is no lane {} among {}", lane, vector.NumLanes());
+  }
   return Part(vector, lane, 1);
 }
 

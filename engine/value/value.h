@@ -68,6 +68,7 @@ class Element : public Scalar {
 
   struct Place {
     std::shared_ptr<internal::Storage> storage;
+    std::shared_ptr<const std::string> name;  // If not that of the storage.
     internal::Type type;
     internal::Datum offset;
     int64_t stride = 0;
@@ -198,9 +199,9 @@ class Value {
   Value SliceAt(std::span<const Subscript> subscripts) const;
   void ExpectIndices(size_t count) const;
   // Checks that `count` elements from `first` lie within an axis, and adds the way there to
-  // `offset`.
+  // `offset`. An error puts `what` before the index.
   void Step(int axis, const internal::Datum& first, const internal::Datum& count,
-            internal::Datum& offset) const;
+            std::string_view what, internal::Datum& offset) const;
   Value WithLayout(MemoryLayout layout) const;
   einloom::Tensor ToRowMajorAs(DType dtype) const;
 
