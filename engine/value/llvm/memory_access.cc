@@ -1,5 +1,7 @@
 #include "engine/value/llvm/memory_access.h"
 
+#include <llvm/IR/InlineAsm.h>
+
 #include <vector>
 
 #include "engine/value/llvm/arithmetic.h"
@@ -41,6 +43,23 @@ Route RouteOf(llvm::IRBuilderBase& builder, const LaneAddresses& at) {
   return {vector, pointer, builder.CreateICmpSLT(llvm::ConstantVector::get(numbers), count), align};
 }
 
+// What the lanes that are off read as. LLVM 19's back end can make garbage of an "and" between a
+// splat and integers that it knows to be zero in all lanes but one, so those zeros are hidden.
+llvm::Value* ZerosFor(llvm::IRBuilderBase& builder, const Route& route) {
+  auto* type = llvm::cast<llvm::FixedVectorType>(route.type);
+  if (type->isFPOrFPVectorTy() || type->getNumElements() == 1) {
+    return llvm::Constant::getNullValue(type);
+  }
+  auto* identity = llvm::FunctionType::get(builder.getInt32Ty(), {builder.getInt32Ty()}, false);
+  llvm::CallInst* zero =
+      builder.CreateCall(llvm::InlineAsm::get(identity, "", "=r,0", false), {builder.getInt32(0)});
+  zero->setDoesNotAccessMemory();
+  zero->setDoesNotThrow();
+  zero->addFnAttr(llvm::Attribute::WillReturn);
+  return builder.CreateVectorSplat(type->getNumElements(),
+                                   builder.CreateZExtOrTrunc(zero, type->getElementType()));
+}
+
 }  // namespace
 
 llvm::Type* StoredType(llvm::IRBuilderBase& builder, DType dtype) {
@@ -49,14 +68,15 @@ llvm::Type* StoredType(llvm::IRBuilderBase& builder, DType dtype) {
 
 llvm::Value* EmitLoad(llvm::IRBuilderBase& builder, const LaneAddresses& at) {
   const Route route = RouteOf(builder, at);
-  llvm::Value* zeros = llvm::Constant::getNullValue(route.type);
   llvm::Value* value = nullptr;
   if (route.mask == nullptr) {
     value = builder.CreateAlignedLoad(route.type, route.pointer, route.align);
   } else if (route.IsScattered()) {
-    value = builder.CreateMaskedGather(route.type, route.pointer, route.align, route.mask, zeros);
+    value = builder.CreateMaskedGather(route.type, route.pointer, route.align, route.mask,
+                                       ZerosFor(builder, route));
   } else {
-    value = builder.CreateMaskedLoad(route.type, route.pointer, route.align, route.mask, zeros);
+    value = builder.CreateMaskedLoad(route.type, route.pointer, route.align, route.mask,
+                                     ZerosFor(builder, route));
     if (at.type.lanes == 1) value = builder.CreateExtractElement(value, uint64_t{0});
   }
   return at.type.dtype == DType::kBool ? builder.CreateIsNotNull(value) : value;
