@@ -7,6 +7,7 @@ add_subdirectory(nodes)
 add_subdirectory(kernels)
 add_subdirectory(einsum)
 add_subdirectory(runtime)
+add_subdirectory(value)
 
 einloom_test(engine_test
   SOURCES contraction_property_test.cc engine_test.cc plan_cache_test.cc
