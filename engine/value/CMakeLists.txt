@@ -3,7 +3,7 @@ find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
 llvm_map_components_to_libnames(EINLOOM_LLVM_LIBRARIES orcjit passes nativecodegen)
 
 set(generator
-  elementary.h task.h llvm/arithmetic.cc llvm/codegen.cc llvm/lower.cc llvm/memory_access.cc)
+  elementary.h semantics.h task.h ir/passes.h llvm/arithmetic.cc llvm/codegen.cc llvm/lower.cc llvm/memory_access.cc)
 
 einloom_library(einloom_value
   SOURCES complex.cc compute_context.cc context.cc control_flow.cc dump.cc elementwise.cc
