@@ -159,8 +159,7 @@ CallLayout LayoutOfCall(const ContractRequest& request, const Expression& expr) 
   ByteSize(layout.result_dtype, shape);
   if (request.out) CheckOut(*request.out, shape, layout.result_dtype);
   layout.result_strides = request.out ? request.out->strides : RowMajorStrides(shape);
-  layout.adds = request.beta != 0.0;
-  layout.scales = layout.adds || request.alpha != 1.0;
+  layout.scales = request.beta != 0.0 || request.alpha != 1.0;
   layout.complex_factors = HasComplexFactors(request);
   layout.result_overlaps = OutOverlapsAnOperand(request);
   return layout;

@@ -18,6 +18,7 @@
 #include "engine/plan_cache.h"
 #include "engine/runtime/executor.h"
 #include "engine/schedule_cache.h"
+#include "engine/value/stored_code.h"
 
 namespace einloom {
 namespace {
@@ -47,6 +48,25 @@ EinsumTree TreeOf(const Expression& expr, const Plan& plan, const PlanOptions& o
   return tree;
 }
 
+// Machine code shares the plans' store, and their one warning if that fails.
+class CodeBesidePlans final : public value::CodeStore {
+ public:
+  explicit CodeBesidePlans(PlanCache& plans) : plans_(plans) {}
+
+  std::optional<std::string> Get(std::string_view key) override {
+    std::optional<std::string> code;
+    plans_.TryStore([&](Store& store) { code = value::StoredCode(store).Get(key); });
+    return code;
+  }
+
+  void Put(std::string_view key, std::string_view description, std::string_view code) override {
+    plans_.TryStore([&](Store& store) { value::StoredCode(store).Put(key, description, code); });
+  }
+
+ private:
+  PlanCache& plans_;
+};
+
 template <typename Work>
 double SecondsOf(const Work& work) {
   const auto start = std::chrono::steady_clock::now();
@@ -60,7 +80,10 @@ struct Engine::Impl {
   explicit Impl(const EngineOptions& options)
       : target(TargetOf(options)),
         budget(options.memory_budget_bytes),
-        plans(options.store_path, options.on_warning) {
+        plans(options.store_path, options.on_warning),
+        stored_code(plans),
+        kernels({.store = &stored_code}) {
+    target.kernels = &kernels;
     SetPoolCeiling(budget.limit());
   }
 
@@ -91,7 +114,8 @@ struct Engine::Impl {
     shapes.reserve(request.operands.size());
     for (const Operand& operand : request.operands) shapes.push_back(operand.tensor.shape);
     const Expression expr = ParseEinsum(request.subscripts, shapes);
-    const CallLayout layout = LayoutOfCall(request, expr);
+    CallLayout layout = LayoutOfCall(request, expr);
+    layout.optimize_layout = request.options.optimize_layout;
     CheckFactors(request, layout.result_dtype);
     Shape shape = ShapeOf(expr, expr.output);
     // A result that can't fit is refused before any search.
@@ -112,9 +136,29 @@ struct Engine::Impl {
     return call;
   }
 
-  const Target target;
+  // For row-major operands of the plan's type.
+  std::string DescribeKernels(const PlanRequest& request, const Expression& expr,
+                              const EinsumTree& tree, const CallContext& context) const {
+    CallLayout layout{
+        .compute_dtype = WorkingElementSize(request.dtype) == ElementSize(request.dtype)
+                             ? request.dtype
+                             : DType::kFloat32,
+        .result_dtype = request.dtype,
+        .result_strides = RowMajorStrides(ShapeOf(expr, expr.output)),
+        .optimize_layout = request.options.optimize_layout};
+    for (const Shape& shape : request.shapes)
+      layout.operands.push_back({request.dtype, RowMajorStrides(shape)});
+    return fmt::format("kernels ({}, {} {}):\n{}", IsaName(target.isa), target.threads,
+                       target.threads == 1 ? "thread" : "threads",
+                       DescribeSchedule(MakeSchedule(expr, tree, layout, target, context),
+                                        static_cast<int>(request.shapes.size())));
+  }
+
+  Target target;
   MemoryBudget budget;
   PlanCache plans;
+  CodeBesidePlans stored_code;
+  value::KernelCache kernels;
   ScheduleCache schedules;
 };
 
@@ -132,7 +176,13 @@ PlanResult Engine::Plan(const PlanRequest& request, const CallContext& context) 
                     .multiply_adds = cost.multiply_adds,
                     .peak_bytes = cost.peak_bytes,
                     .cached = found.cached};
-  if (request.format == PlanFormat::kText) result.drawing = DrawText(expr, tree, request.dtype);
+  if (request.format == PlanFormat::kText) {
+    result.drawing = DrawText(expr, tree, request.dtype);
+    // What could not run here has no kernels.
+    if (cost.peak_bytes <= static_cast<double>(budget().limit())) {
+      result.drawing += impl_->DescribeKernels(request, expr, tree, context);
+    }
+  }
   if (request.format == PlanFormat::kDot) result.drawing = DrawDot(expr, tree, request.dtype);
   return result;
 }
@@ -191,6 +241,7 @@ std::vector<CacheEntry> Engine::ListCache() { return impl_->plans.List(); }
 
 int64_t Engine::ClearCache() {
   impl_->schedules.Clear();
+  impl_->kernels.Clear();
   return impl_->plans.Clear();
 }
 

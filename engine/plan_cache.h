@@ -44,6 +44,10 @@ class PlanCache {
   // Returns how many entries it removed. Throws Error (kUnavailable) if a store can't be emptied.
   int64_t Clear();
 
+  // Calls `action` unless the store is absent or has just failed, and turns a failure into a
+  // warning.
+  void TryStore(const std::function<void(Store&)>& action);
+
  private:
   struct Record {
     Plan plan;
@@ -60,9 +64,6 @@ class PlanCache {
   std::optional<Record> Recall(const Digest& key);
   void Remember(Entry entry);
   std::optional<Record> Load(const Digest& key, const Expression& expr, DType dtype);
-  // Calls `action` unless the store is absent or has just failed, and turns a failure into a
-  // warning.
-  void TryStore(const std::function<void(Store&)>& action);
 
   std::optional<Store> store_;
   const std::function<void(const std::string&)> on_warning_;

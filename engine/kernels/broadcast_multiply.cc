@@ -2,6 +2,7 @@
 // wastes no arithmetic on padding rows.
 #include <algorithm>
 #include <array>
+#include <span>
 #include <utility>
 
 #include "engine/kernels/multiply.h"
@@ -18,6 +19,8 @@ namespace einloom::HWY_NAMESPACE {
 namespace {
 
 constexpr int kMaxRows = 8;
+constexpr int kUnrolled = 2;
+constexpr int64_t kLongestPace = 16;  // The end of a longer loop would be mispredicted.
 
 template <typename T>
 struct TileInputs {
@@ -27,26 +30,26 @@ struct TileInputs {
   const T* a;
   const T* b;
   T* c;
+  // The tile asks for these, one after each `pace` elements of its depth.
+  Lookahead::Lines ahead;
+  int64_t pace = 1;
+  int64_t even_step_of_a = 0;
 };
 
-template <typename T, int kRows, typename Lanes>
-HWY_INLINE void StoreColumn(const Vec<T> (&column)[kRows], const Lanes& lanes, const Offsets* rows,
-                            T beta, T* c) {
-  if (beta == 0) {
-    EINLOOM_UNROLL
-    for (int r = 0; r < kRows; ++r) lanes.Store(column[r], c + rows[r].c);
-  } else {
-    const Vec<T> scale = hn::Set(Tag<T>(), beta);
-    EINLOOM_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      T* to = c + rows[r].c;
-      lanes.Store(hn::MulAdd(lanes.Load(to), scale, column[r]), to);
-    }
+template <typename T>
+HWY_NOINLINE void StoreRaggedTile(const Vec<T>* sums, std::span<const Offsets> rows,
+                                  std::span<const Slot> slots, T beta, T* c) {
+  for (size_t v = 0; v < slots.size(); ++v) {
+    const auto store = [&](const auto& lanes) __attribute__((always_inline)) {
+      for (size_t r = 0; r < rows.size(); ++r)
+        Update(sums[r * slots.size() + v], lanes, beta, c + slots[v].at.c + rows[r].c);
+    };
+    IsWhole<T>(slots[v]) ? store(AllLanes<T>()) : store(LaneRange<T>(slots[v].first, slots[v].end));
   }
 }
 
-// kParts is 2 for complex numbers, and 1 otherwise.
-template <typename T, int kParts, int kRows, int kVectors>
+// kParts is 2 for complex numbers, and 1 otherwise. If kEven, the table of the depth is not needed.
+template <typename T, int kParts, int kRows, int kVectors, bool kEven>
 void MultiplyTile(const TileInputs<T>& in, const Offsets* rows, const Slot* slots) {
   const Tag<T> d;
   const T* a[kRows];
@@ -61,88 +64,146 @@ void MultiplyTile(const TileInputs<T>& in, const Offsets* rows, const Slot* slot
     for (int r = 0; r < kRows * kParts; ++r) sums[v][r] = hn::Zero(d);
   }
 
-  const Offsets* k = in.depth;
-  const Offsets* const end = in.depth_end;
-  do {
+  const auto add = [&](int64_t in_a, const auto& address_in_b) __attribute__((always_inline)) {
     Vec<T> across[kVectors];
     EINLOOM_UNROLL
-    for (int v = 0; v < kVectors; ++v) across[v] = hn::LoadU(d, b[v] + k->b);
+    for (int v = 0; v < kVectors; ++v) across[v] = hn::LoadU(d, address_in_b(v));
     EINLOOM_UNROLL
     for (int r = 0; r < kRows * kParts; ++r) {
-      const Vec<T> down = hn::Set(d, a[r / kParts][k->a + r % kParts]);
+      const Vec<T> down = hn::Set(d, a[r / kParts][in_a + r % kParts]);
       EINLOOM_UNROLL
       for (int v = 0; v < kVectors; ++v) sums[v][r] = hn::MulAdd(down, across[v], sums[v][r]);
     }
-  } while (++k != end);
+  };
+  Lookahead::Lines ahead = in.ahead;
+  if constexpr (kEven) {
+    constexpr int64_t kRow = int64_t{kVectors} * kLanes<T>;
+    const int64_t depth = in.depth_end - in.depth;
+    const int64_t step = in.even_step_of_a;
+    const T* panel = b[0];
+    const T* const end = panel + depth / kUnrolled * kUnrolled * kRow;
+    int64_t in_a = 0;
+    const auto next = [&](int row) __attribute__((always_inline)) {
+      add(in_a, [&](int v) { return panel + row * kRow + v * kLanes<T>; });
+      in_a += step;
+      // Or GCC would keep a pointer for each row and each unrolled step, and run out of registers.
+      asm("" : "+r"(in_a));
+    };
+    while (panel != end) {
+      const T* stop = end;
+      if (ahead.next != ahead.end) {
+        ahead.FetchOne();
+        stop = panel + in.pace * kRow;
+      }
+      do {
+        EINLOOM_UNROLL
+        for (int row = 0; row < kUnrolled; ++row) next(row);
+        panel += kUnrolled * kRow;
+      } while (panel != stop);
+    }
+    if (depth % kUnrolled != 0) next(0);
+  } else {
+    const Offsets* k = in.depth;
+    do {
+      const Offsets* stop = in.depth_end;
+      if (ahead.next != ahead.end) {
+        ahead.FetchOne();
+        stop = k + in.pace;
+      }
+      do {
+        add(k->a, [&](int v) { return b[v] + k->b; });
+      } while (++k != stop);
+    } while (k != in.depth_end);
+  }
 
   const T alpha = in.finisher.alpha;
   const T beta = in.finisher.beta;
+  if constexpr (kParts == 2) {
+    EINLOOM_UNROLL
+    for (auto& column : sums) {
+      EINLOOM_UNROLL
+      for (int r = 0; r < kRows; ++r)
+        column[r] = in.finisher.Join(column[2 * r], column[2 * r + 1]);
+    }
+  } else if (alpha != 1) {
+    EINLOOM_UNROLL
+    for (auto& column : sums) {
+      EINLOOM_UNROLL
+      for (Vec<T>& sum : column) sum = hn::Mul(sum, hn::Set(d, alpha));
+    }
+  }
+  T* c[kVectors];
+  bool whole = true;
   EINLOOM_UNROLL
   for (int v = 0; v < kVectors; ++v) {
-    Vec<T> column[kRows];
+    c[v] = in.c + slots[v].at.c;
+    whole &= IsWhole<T>(slots[v]);
+  }
+  // Row by row, so that each cache line is finished at once.
+  const auto for_each = [&](const auto& store) __attribute__((always_inline)) {
     EINLOOM_UNROLL
     for (int r = 0; r < kRows; ++r) {
-      if constexpr (kParts == 2) {
-        column[r] = in.finisher.Join(sums[v][2 * r], sums[v][2 * r + 1]);
-      } else {
-        column[r] = hn::Mul(sums[v][r], hn::Set(d, alpha));
-      }
+      const int64_t row = rows[r].c;
+      EINLOOM_UNROLL
+      for (int v = 0; v < kVectors; ++v) store(sums[v][r], c[v] + row);
     }
-    T* c = in.c + slots[v].at.c;
-    if (IsWhole<T>(slots[v])) {
-      StoreColumn(column, AllLanes<T>(), rows, beta, c);
-    } else {
-      StoreColumn(column, LaneRange<T>(slots[v].first, slots[v].end), rows, beta, c);
-    }
+  };
+  if (!whole) {
+    // Out of line, or every tile would carry a copy of that code for each of its sums.
+    Vec<T> copies[kRows * kVectors];
+    Vec<T>* next = copies;
+    for_each([&](Vec<T> sum, T* /*to*/) __attribute__((always_inline)) { *next++ = sum; });
+    StoreRaggedTile<T>(copies, {rows, kRows}, {slots, kVectors}, beta, in.c);
+  } else if (in.finisher.streams) {
+    for_each([](Vec<T> sum, T* to)
+                 __attribute__((always_inline)) { hn::Stream(sum, Tag<T>(), to); });
+  } else if (beta == 0) {
+    for_each([](Vec<T> sum, T* to)
+                 __attribute__((always_inline)) { hn::StoreU(sum, Tag<T>(), to); });
+  } else {
+    for_each([&](Vec<T> sum, T* to) __attribute__((always_inline)) {
+      hn::StoreU(hn::MulAdd(hn::LoadU(d, to), hn::Set(d, beta), sum), d, to);
+    });
   }
 }
 
 template <typename T>
 using TileFunction = void (*)(const TileInputs<T>&, const Offsets*, const Slot*);
 
-template <typename T, int kParts, int kRows, int kVectors>
+// Only the tallest tiles do enough of the work to be worth a second copy.
+template <typename T, int kParts, int kRows, int kVectors, bool kEven>
 constexpr TileFunction<T> TileIfItFits() {
-  if constexpr (kRows <= MaxTileRows(kIsa, kParts == 2, kVectors)) {
-    return &MultiplyTile<T, kParts, kRows, kVectors>;
+  constexpr int kMostRows = MaxTileRows(kIsa, kParts == 2, kVectors);
+  if constexpr (kRows <= kMostRows) {
+    return &MultiplyTile < T, kParts, kRows, kVectors, kEven && kRows + 1 >= kMostRows > ;
   } else {
     return nullptr;
   }
 }
 
-template <typename T, int kParts, int... kIndex>
+template <typename T, int kParts, bool kEven, int... kIndex>
 constexpr auto MakeTiles(std::integer_sequence<int, kIndex...> /*indices*/) {
-  return std::array{TileIfItFits<T, kParts, kIndex % kMaxRows + 1, kIndex / kMaxRows + 1>()...};
+  return std::array{
+      TileIfItFits<T, kParts, kIndex % kMaxRows + 1, kIndex / kMaxRows + 1, kEven>()...};
 }
-
-// Cuts `count` into the fewest parts of at most `most`, of sizes that differ by one at most: a
-// last tile of one row would be bound by the latency of its few sums.
-class EvenParts {
- public:
-  HWY_INLINE EvenParts(size_t count, int most)
-      : parts_((static_cast<int>(count) + most - 1) / most),
-        size_(static_cast<int>(count) / parts_),
-        larger_(static_cast<int>(count) % parts_) {}
-
-  HWY_INLINE int parts() const { return parts_; }
-  HWY_INLINE int Begin(int part) const { return part * size_ + std::min(part, larger_); }
-  HWY_INLINE int Size(int part) const { return size_ + (part < larger_ ? 1 : 0); }
-
- private:
-  int parts_;
-  int size_;
-  int larger_;
-};
 
 template <typename T, int kParts>
 void MultiplyBox(const BoxTables& box, const void* a, const void* b, void* c,
-                 const Epilogue& epilogue) {
-  static constexpr auto kTiles =
-      MakeTiles<T, kParts>(std::make_integer_sequence<int, kMaxRows * kMaxTileVectors>());
+                 const Epilogue& epilogue, Lookahead& ahead) {
+  constexpr auto kIndices = std::make_integer_sequence<int, kMaxRows * kMaxTileVectors>();
+  static constexpr std::array kTiles = {MakeTiles<T, kParts, false>(kIndices),
+                                        MakeTiles<T, kParts, true>(kIndices)};
   const EvenParts strips(box.slots.size(), box.tile_vectors);
   const EvenParts groups(box.rows.size(), MaxTileRows(kIsa, kParts == 2, strips.Size(0)));
   TileInputs<T> in{Finisher<T>(epilogue), box.depth.data(), box.depth.data() + box.depth.size()};
   const int outer_count = box.strips_outermost ? strips.parts() : groups.parts();
   const int inner_count = box.strips_outermost ? groups.parts() : strips.parts();
+  // Lines are asked for evenly. In a burst, they would fill the queue of misses and stall the tile.
+  const int64_t share = ahead.ShareOf(std::ssize(box.batch) * outer_count * inner_count);
+  const int64_t stops = std::ssize(box.depth) / kUnrolled;
+  const int64_t paced = std::min(share, stops);
+  if (paced > 0) in.pace = kUnrolled * std::min(stops / paced, kLongestPace / kUnrolled);
+  in.even_step_of_a = box.even_step_of_a;
   for (const Offsets& batch : box.batch) {
     in.a = static_cast<const T*>(a) + batch.a;
     in.b = static_cast<const T*>(b) + batch.b;
@@ -151,7 +212,12 @@ void MultiplyBox(const BoxTables& box, const void* a, const void* b, void* c,
       for (int inner = 0; inner < inner_count; ++inner) {
         const int strip = box.strips_outermost ? outer : inner;
         const int group = box.strips_outermost ? inner : outer;
-        kTiles[(strips.Size(strip) - 1) * kMaxRows + groups.Size(group) - 1](
+        if (share > 0) {
+          in.ahead = ahead.Take(paced);
+          ahead.Fetch(share - (in.ahead.end - in.ahead.next));
+        }
+        const bool even = box.even_step_of_a != 0 && strips.Size(strip) == strips.Size(0);
+        kTiles[even][(strips.Size(strip) - 1) * kMaxRows + groups.Size(group) - 1](
             in, &box.rows[groups.Begin(group)], &box.slots[strips.Begin(strip)]);
       }
     }

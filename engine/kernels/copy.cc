@@ -17,48 +17,83 @@ namespace {
 
 using Word = float;
 constexpr int kWords = kLanes<Word>;
+constexpr int kVectorsInLine = 64 / VectorBytes(kIsa);
 
-template <int kElementWords>
-void CopyElements(const CopyProgram& program, const Word* from, Word* to) {
+template <typename Stores>
+struct Strided {
+  using Whole = Stores;
+
+  HWY_INLINE Word* At(int64_t offset) const { return first + offset; }
+
+  Word* first;
+};
+
+struct InPanels {
+  using Whole = AllLanes<Word>;
+
+  HWY_INLINE Word* At(int64_t offset) const {
+    const auto in_row = static_cast<uint64_t>(offset & mask);
+    return first + starts[in_row / kWords] + in_row % kWords + (offset >> row_shift) * row_words;
+  }
+
+  Word* first;
+  const int64_t* starts;
+  int64_t mask;
+  int row_shift;
+  int64_t row_words;
+};
+
+template <int kElementWords, typename Destination>
+void CopyElements(const CopyProgram& program, const Word* from, const Destination to,
+                  Lookahead& ahead) {
   const CopyProgram::Repeat step = program.step;
   const int64_t run = program.run;
+  const int64_t share = ahead.ShareOf(std::ssize(program.repeats));
   for (const CopyProgram::Repeat at : program.repeats) {
+    ahead.Fetch(share);
     for (int64_t i = 0; i < run; ++i) {
-      std::memcpy(to + at.to + i * step.to, from + at.from + i * step.from,
+      std::memcpy(to.At(at.to + i * step.to), from + at.from + i * step.from,
                   kElementWords * sizeof(Word));
     }
   }
 }
 
-void CopyRuns(const CopyProgram& program, const Word* from, Word* to) {
+template <typename Destination>
+void CopyRuns(const CopyProgram& program, const Word* from, const Destination to,
+              Lookahead& ahead) {
   const Tag<Word> d;
   const int64_t words = program.run * program.element_words;
   const int64_t whole = words / kWords * kWords;
   const LaneRange<Word> tail(0, static_cast<int>(words - whole));
   const bool fills_padding = program.fills_padding;
+  const int64_t share = ahead.ShareOf(std::ssize(program.repeats));
   for (const CopyProgram::Repeat at : program.repeats) {
+    ahead.Fetch(share);
     const Word* source = from + at.from;
-    Word* destination = to + at.to;
     for (int64_t i = 0; i < whole; i += kWords) {
-      hn::StoreU(hn::LoadU(d, source + i), d, destination + i);
+      Destination::Whole::Store(hn::LoadU(d, source + i), to.At(at.to + i));
     }
     if (whole == words) continue;
     if (fills_padding) {
-      hn::StoreU(tail.Load(source + whole), d, destination + whole);
+      hn::StoreU(tail.Load(source + whole), d, to.At(at.to + whole));
     } else {
-      tail.Store(tail.Load(source + whole), destination + whole);
+      tail.Store(tail.Load(source + whole), to.At(at.to + whole));
     }
   }
 }
 
-void CopyWindows(const CopyProgram& program, const Word* from, Word* to) {
+template <typename Destination>
+void CopyWindows(const CopyProgram& program, const Word* from, const Destination to,
+                 Lookahead& ahead) {
   const Tag<Word> d;
   const Tag<int32_t> di;
   const int64_t words = program.run * program.element_words;
   const int64_t whole = program.fills_padding ? words : words / kWords * kWords;
   const LaneRange<Word> tail(0, static_cast<int>(words % kWords));
   const int32_t* patterns = program.patterns.data();
+  const int64_t share = ahead.ShareOf(std::ssize(program.repeats));
   for (const CopyProgram::Repeat at : program.repeats) {
+    ahead.Fetch(share);
     const CopyProgram::Window* window = program.windows.data();
     for (int64_t done = 0; done < words; done += kWords) {
       Vec<Word> vector = hn::Zero(d);
@@ -71,9 +106,9 @@ void CopyWindows(const CopyProgram& program, const Word* from, Word* to) {
         vector = hn::IfThenElse(unused, vector, hn::TableLookupLanes(loaded, places));
       } while (!(window++)->ends_vector);
       if (done < whole) {
-        hn::StoreU(vector, d, to + at.to + done);
+        Destination::Whole::Store(vector, to.At(at.to + done));
       } else {
-        tail.Store(vector, to + at.to + done);
+        tail.Store(vector, to.At(at.to + done));
       }
     }
   }
@@ -118,9 +153,10 @@ HWY_INLINE void TransposeTile(Vec<T> (&rows)[kLanes<T>]) {
   }
 }
 
-template <typename T, typename Loads, typename Stores>
-HWY_INLINE void MoveTile(const Word* from, const int64_t* source_rows, const Loads& loads, Word* to,
-                         const int64_t* destination_rows, int stored, const Stores& stores) {
+template <typename T, typename Loads, typename Destination, typename Stores>
+HWY_INLINE void MoveTile(const Word* from, const int64_t* source_rows, const Loads& loads,
+                         const Destination& to, int64_t start, const int64_t* destination_rows,
+                         int stored, const Stores& stores) {
   Vec<T> rows[kLanes<T>];
   EINLOOM_UNROLL
   for (int i = 0; i < kLanes<T>; ++i) {
@@ -129,37 +165,73 @@ HWY_INLINE void MoveTile(const Word* from, const int64_t* source_rows, const Loa
   TransposeTile<T>(rows);
   EINLOOM_UNROLL
   for (int i = 0; i < kLanes<T>; ++i) {
-    if (i < stored) stores.Store(hn::BitCast(Tag<Word>(), rows[i]), to + destination_rows[i]);
+    if (i < stored)
+      stores.Store(hn::BitCast(Tag<Word>(), rows[i]), to.At(start + destination_rows[i]));
   }
 }
 
+// Enough tiles side by side to fill cache lines. A line that is streamed in pieces, with other
+// stores in between, may go to memory in pieces.
 template <typename T>
-void CopyTransposed(const CopyProgram& program, const Word* from, Word* to) {
+HWY_INLINE void StreamTiles(const Word* from, const int64_t* source_rows, Word* to,
+                            const int64_t* destination_rows) {
+  Vec<T> tiles[kVectorsInLine][kLanes<T>];
+  EINLOOM_UNROLL
+  for (Vec<T>(&rows)[kLanes<T>] : tiles) {
+    EINLOOM_UNROLL
+    for (Vec<T>& row : rows)
+      row = hn::BitCast(Tag<T>(), hn::LoadU(Tag<Word>(), from + *source_rows++));
+    TransposeTile<T>(rows);
+  }
+  EINLOOM_UNROLL
+  for (int i = 0; i < kLanes<T>; ++i) {
+    Word* line = to + destination_rows[i];
+    EINLOOM_UNROLL
+    for (int part = 0; part < kVectorsInLine; ++part) {
+      hn::Stream(hn::BitCast(Tag<Word>(), tiles[part][i]), Tag<Word>(), line + part * kWords);
+    }
+  }
+}
+
+template <typename T, typename Destination>
+void CopyTransposed(const CopyProgram& program, const Word* from, const Destination to,
+                    Lookahead& ahead) {
   constexpr int64_t kSize = kLanes<T>;
   constexpr int kElementWords = sizeof(T) / sizeof(Word);
   const int64_t run = program.fills_padding ? std::ssize(program.source_rows) : program.run;
   const int64_t row = std::ssize(program.destination_rows);
   const bool along_runs = program.follow_destination;
+  const int64_t share = ahead.ShareOf(std::ssize(program.repeats) * ((run + kSize - 1) / kSize) *
+                                      ((row + kSize - 1) / kSize));
   for (const CopyProgram::Repeat at : program.repeats) {
     for (int64_t outer = 0; outer < (along_runs ? row : run); outer += kSize) {
       for (int64_t inner = 0; inner < (along_runs ? run : row); inner += kSize) {
+        ahead.Fetch(share);
         const int64_t in_run = along_runs ? inner : outer;
         const int64_t in_row = along_runs ? outer : inner;
         const Word* source = from + at.from + in_row * kElementWords;
-        Word* destination = to + at.to + in_run * kElementWords;
+        const int64_t start = at.to + in_run * kElementWords;
         const int64_t* source_rows = &program.source_rows[in_run];
         const int64_t* destination_rows = &program.destination_rows[in_row];
         const auto width = static_cast<int>(std::min(kSize, run - in_run));
         const auto height = static_cast<int>(std::min(kSize, row - in_row));
+        if constexpr (std::is_same_v<typename Destination::Whole, StreamedLanes<Word>>) {
+          if (along_runs && height == kSize && in_run + kVectorsInLine * kSize <= run) {
+            ahead.Fetch((kVectorsInLine - 1) * share);
+            StreamTiles<T>(source, source_rows, to.At(start), destination_rows);
+            inner += (kVectorsInLine - 1) * kSize;
+            continue;
+          }
+        }
         const LaneRange<Word> loads(0, height * kElementWords);
         if (width == kSize && height == kSize) {
-          MoveTile<T>(source, source_rows, AllLanes<Word>(), destination, destination_rows, kSize,
-                      AllLanes<Word>());
+          MoveTile<T>(source, source_rows, AllLanes<Word>(), to, start, destination_rows, kSize,
+                      typename Destination::Whole());
         } else if (width == kSize) {
-          MoveTile<T>(source, source_rows, loads, destination, destination_rows, height,
-                      AllLanes<Word>());
+          MoveTile<T>(source, source_rows, loads, to, start, destination_rows, height,
+                      typename Destination::Whole());
         } else {
-          MoveTile<T>(source, source_rows, loads, destination, destination_rows, height,
+          MoveTile<T>(source, source_rows, loads, to, start, destination_rows, height,
                       LaneRange<Word>(0, width * kElementWords));
         }
       }
@@ -167,22 +239,38 @@ void CopyTransposed(const CopyProgram& program, const Word* from, Word* to) {
   }
 }
 
-}  // namespace
-
-void RunCopy(const CopyProgram& program, const void* source, void* destination) {
-  const auto* from = static_cast<const Word*>(source);
-  auto* to = static_cast<Word*>(destination);
+template <typename Destination>
+void Copy(const CopyProgram& program, const Word* from, const Destination to, Lookahead& ahead) {
   const int64_t words = program.element_words;
   switch (program.method) {
     case CopyMethod::kRuns:
-      return CopyRuns(program, from, to);
+      return CopyRuns(program, from, to, ahead);
     case CopyMethod::kWindows:
-      return CopyWindows(program, from, to);
+      return CopyWindows(program, from, to, ahead);
     case CopyMethod::kTranspose:
-      return (words == 1 ? CopyTransposed<float> : CopyTransposed<double>)(program, from, to);
+      return (words == 1 ? CopyTransposed<float, Destination>
+                         : CopyTransposed<double, Destination>)(program, from, to, ahead);
     case CopyMethod::kElements:
-      if (words == 4) return CopyElements<4>(program, from, to);
-      return (words == 1 ? CopyElements<1> : CopyElements<2>)(program, from, to);
+      if (words == 4) return CopyElements<4>(program, from, to, ahead);
+      return (words == 1 ? CopyElements<1, Destination>
+                         : CopyElements<2, Destination>)(program, from, to, ahead);
+  }
+}
+
+}  // namespace
+
+void RunCopy(const CopyProgram& program, const void* from, void* to, bool streams,
+             Lookahead& ahead) {
+  const auto* source = static_cast<const Word*>(from);
+  auto* first = static_cast<Word*>(to);
+  if (const Panels& panels = program.panels; !panels.starts.empty()) {
+    const int64_t mask = (int64_t{1} << panels.row_shift) - 1;
+    Copy(program, source,
+         InPanels{first, panels.starts.data(), mask, panels.row_shift, panels.row_words}, ahead);
+  } else if (streams) {
+    Copy(program, source, Strided<StreamedLanes<Word>>{first}, ahead);
+  } else {
+    Copy(program, source, Strided<AllLanes<Word>>{first}, ahead);
   }
 }
 

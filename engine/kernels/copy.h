@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/kernels/isa.h"
+#include "engine/kernels/lookahead.h"
 
 namespace einloom {
 
@@ -25,6 +26,9 @@ struct CopySpec {
   bool follow_destination = false;
   // Each contiguous run of the destination is followed by room up to a whole vector.
   bool padded = false;
+  // The program will be given Panels, so each vector must be stored whole, at a multiple of its
+  // size.
+  bool whole_vectors = false;
 };
 
 enum class CopyMethod : uint8_t {
@@ -32,6 +36,15 @@ enum class CopyMethod : uint8_t {
   kRuns,       // Both sides are contiguous along the same axes.
   kTranspose,  // Square tiles, transposed in registers.
   kWindows,    // Each vector is shuffled together from a few loads: for short or reversed axes.
+};
+
+// A destination that strides can't describe. The strides give a row, in the bits from `row_shift`
+// up, and a place in the row. Each vector of a row has a start of its own. Offsets count 4-byte
+// words.
+struct Panels {
+  std::vector<int64_t> starts;  // Empty if there are no panels.
+  int row_shift = 0;
+  int64_t row_words = 0;
 };
 
 // Offsets count 4-byte words.
@@ -61,14 +74,21 @@ struct CopyProgram {
   // kWindows: a pattern gives each word of a vector its place in the window, or -1.
   std::vector<Window> windows;
   std::vector<int32_t> patterns;
+  Panels panels;
 };
 
 CopyProgram CompileCopy(CopySpec spec);
 
+// Whether each vector that it stores is a whole number of vectors from the start.
+bool StoresWholeVectors(const CopyProgram& program, Isa isa);
+
 // The cycles that the program would take with both sides in the first-level cache.
 double EstimateCopyCycles(CopySpec spec);
 
-using CopyKernel = void (*)(const CopyProgram& program, const void* from, void* to);
+// If it `streams`, whole vectors go past the caches. Each run of the destination must then be
+// aligned to one, and the caller ends with FinishStreaming.
+using CopyKernel = void (*)(const CopyProgram& program, const void* from, void* to, bool streams,
+                            Lookahead& ahead);
 
 // `isa` is one that the CPU has, and not kScalar.
 CopyKernel FindCopyKernel(Isa isa);

@@ -123,6 +123,8 @@ Choice Choose(const CopySpec& spec) {
   for (size_t used = 1; used <= axes.size() && axes[used - 1].to == run; ++used) {
     run *= axes[used - 1].extent;
     const auto vectors = static_cast<double>(CeilDiv(run, lanes));
+    const bool ends_run = used == axes.size() || axes[used].to != run;
+    if (spec.whole_vectors && run % lanes != 0 && !(ends_run && spec.padded)) continue;
     if (used == 1 && axes[0].from == 1)
       consider({CopyMethod::kRuns, 1, 0, 2 + 1.25 * vectors}, run);
     if (lanes == 1) break;
@@ -170,6 +172,13 @@ void BuildWindows(std::span<const CopyAxis> run_axes, int64_t lanes, CopyProgram
 double EstimateCopyCycles(CopySpec spec) {
   Normalise(spec.axes);
   return Choose(spec).cycles;
+}
+
+bool StoresWholeVectors(const CopyProgram& program, Isa isa) {
+  int64_t offsets = program.run * program.element_words;
+  for (const CopyProgram::Repeat& at : program.repeats) offsets |= at.to;
+  for (const int64_t row : program.destination_rows) offsets |= row;
+  return program.method != CopyMethod::kElements && offsets % (VectorBytes(isa) / 4) == 0;
 }
 
 CopyProgram CompileCopy(CopySpec spec) {

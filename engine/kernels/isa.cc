@@ -1,6 +1,7 @@
 #include "engine/kernels/isa.h"
 
 #include <fmt/format.h>
+#include <hwy/cache_control.h>
 #include <hwy/targets.h>
 
 #include <algorithm>
@@ -35,5 +36,7 @@ Isa ChooseIsa(std::string_view cap) {
   }
   return std::min(SupportedIsas().back(), static_cast<Isa>(named - kNames.begin()));
 }
+
+void FinishStreaming() { hwy::FlushStream(); }
 
 }  // namespace einloom

@@ -26,6 +26,9 @@ std::vector<Isa> SupportedIsas();
 // The widest that this CPU has, up to the one that `cap` names. An empty `cap` is no cap.
 Isa ChooseIsa(std::string_view cap);
 
+// Makes this thread's streaming stores visible to the others.
+void FinishStreaming();
+
 }  // namespace einloom
 
 #endif  // ENGINE_KERNELS_ISA_H_

@@ -25,6 +25,8 @@ struct TileInputs {
   const T* a;
   const T* b;
   T* c;
+  Lookahead& ahead;
+  int64_t share;  // The lines to ask for with each vector of a tile.
 };
 
 // The sums of one tile. kParts is 2 for complex numbers, and 1 otherwise.
@@ -88,10 +90,9 @@ class Tile {
   const Offsets* depth_end_;
 };
 
-template <typename T, typename Lanes>
-HWY_INLINE void Update(Vec<T> product, const Lanes& lanes, T beta, T* to) {
-  if (beta != 0) product = hn::MulAdd(lanes.Load(to), hn::Set(Tag<T>(), beta), product);
-  lanes.Store(product, to);
+template <typename T>
+HWY_NOINLINE void UpdatePart(Vec<T> product, const Slot& slot, T beta, T* to) {
+  Update(product, LaneRange<T>(slot.first, slot.end), beta, to);
 }
 
 template <typename T, int kParts, int kRows, int kColumns>
@@ -101,16 +102,24 @@ void LanewiseTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* c
   for (const Offsets batch : in.box->batch) {
     T* const c = in.c + batch.c;
     for (const Slot slot : in.box->slots) {
+      in.ahead.Fetch(in.share);
       tile.Clear();
       tile.Accumulate(batch.a + slot.at.a, batch.b + slot.at.b, AllLanes<T>());
-      EINLOOM_UNROLL
-      for (int i = 0; i < kRows * kColumns; ++i) {
-        T* to = c + slot.at.c + rows[i / kColumns].c + columns[i % kColumns].c;
-        if (HWY_LIKELY(IsWhole<T>(slot))) {
-          Update(tile.Product(i, finisher), AllLanes<T>(), finisher.beta, to);
-        } else {
-          Update(tile.Product(i, finisher), LaneRange<T>(slot.first, slot.end), finisher.beta, to);
-        }
+      const auto place = [&](int i) {
+        return c + slot.at.c + rows[i / kColumns].c + columns[i % kColumns].c;
+      };
+      if (!IsWhole<T>(slot)) {
+        EINLOOM_UNROLL
+        for (int i = 0; i < kRows * kColumns; ++i)
+          UpdatePart(tile.Product(i, finisher), slot, finisher.beta, place(i));
+      } else if (finisher.streams) {
+        EINLOOM_UNROLL
+        for (int i = 0; i < kRows * kColumns; ++i)
+          StreamedLanes<T>::Store(tile.Product(i, finisher), place(i));
+      } else {
+        EINLOOM_UNROLL
+        for (int i = 0; i < kRows * kColumns; ++i)
+          Update(tile.Product(i, finisher), AllLanes<T>(), finisher.beta, place(i));
       }
     }
   }
@@ -129,6 +138,7 @@ void DotTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* column
   for (const Offsets batch : in.box->batch) {
     tile.Clear();
     for (const Slot& slot : in.box->slots) {
+      in.ahead.Fetch(in.share);
       const int64_t a = batch.a + slot.at.a;
       const int64_t b = batch.b + slot.at.b;
       if (HWY_LIKELY(IsWhole<T>(slot))) {
@@ -166,29 +176,36 @@ constexpr TileFunction<T> TileIfItFits() {
   }
 }
 
-constexpr int kTileSizes = 3;  // 1, 2 and 4.
+constexpr int kTileHeights = 3;  // 1, 2 and 4.
+constexpr int kTileWidths = 4;
 
 template <typename T, int kParts, KernelForm kForm, int... kIndex>
 constexpr auto MakeTiles(std::integer_sequence<int, kIndex...> /*indices*/) {
   return std::array{
-      TileIfItFits<T, kParts, kForm, 1 << (kIndex / kTileSizes), 1 << (kIndex % kTileSizes)>()...};
+      TileIfItFits<T, kParts, kForm, 1 << (kIndex / kTileWidths), 1 + kIndex % kTileWidths>()...};
 }
 
 template <typename T, int kParts, KernelForm kForm>
 void MultiplyBox(const BoxTables& box, const void* a, const void* b, void* c,
-                 const Epilogue& epilogue) {
+                 const Epilogue& epilogue, Lookahead& ahead) {
   static constexpr auto kTiles =
-      MakeTiles<T, kParts, kForm>(std::make_integer_sequence<int, kTileSizes * kTileSizes>());
+      MakeTiles<T, kParts, kForm>(std::make_integer_sequence<int, kTileHeights * kTileWidths>());
   constexpr size_t kMostRows = MaxLaneTileRows(kParts == 2);
-  constexpr size_t kMostColumns = MaxLaneTileColumns(kIsa, kParts == 2);
-  const TileInputs<T> in{Finisher<T>(epilogue), &box, static_cast<const T*>(a),
-                         static_cast<const T*>(b), static_cast<T*>(c)};
+  const EvenParts columns(box.columns.size(), MaxLaneTileColumns(kIsa, kParts == 2));
+  const size_t stops = (box.rows.size() + kMostRows - 1) / kMostRows * columns.parts() *
+                       box.batch.size() * box.slots.size();
+  const TileInputs<T> in{Finisher<T>(epilogue),
+                         &box,
+                         static_cast<const T*>(a),
+                         static_cast<const T*>(b),
+                         static_cast<T*>(c),
+                         ahead,
+                         ahead.ShareOf(static_cast<int64_t>(stops))};
   for (size_t row = 0; row < box.rows.size();) {
     const size_t rows = std::bit_floor(std::min(kMostRows, box.rows.size() - row));
-    for (size_t column = 0; column < box.columns.size();) {
-      const size_t columns = std::bit_floor(std::min(kMostColumns, box.columns.size() - column));
-      kTiles[rows / 2 * kTileSizes + columns / 2](in, &box.rows[row], &box.columns[column]);
-      column += columns;
+    for (int part = 0; part < columns.parts(); ++part) {
+      kTiles[rows / 2 * kTileWidths + columns.Size(part) - 1](in, &box.rows[row],
+                                                              &box.columns[columns.Begin(part)]);
     }
     row += rows;
   }

@@ -5,12 +5,14 @@
 #ifndef ENGINE_KERNELS_MULTIPLY_H_
 #define ENGINE_KERNELS_MULTIPLY_H_
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <vector>
 
 #include "engine/core/dtype.h"
 #include "engine/kernels/isa.h"
+#include "engine/kernels/lookahead.h"
 
 namespace einloom {
 
@@ -46,6 +48,8 @@ struct BoxTables {
   // rows before the next strip starts. Otherwise a tile's rows of A meet all the strips.
   int tile_vectors = 1;
   bool strips_outermost = false;
+  // If not 0, each strip of B is one dense panel, and the depth moves A by this much at each step.
+  int64_t even_step_of_a = 0;
 };
 
 // C = alpha * product + beta * C. If beta is 0, C is not read.
@@ -54,10 +58,32 @@ struct Epilogue {
   double beta = 0;
   bool conjugate_a = false;
   bool conjugate_b = false;
+  // Whole vectors of C go past the caches. They must be aligned, and beta must be 0. The caller
+  // ends with FinishStreaming.
+  bool streams = false;
 };
 
 using MultiplyKernel = void (*)(const BoxTables& box, const void* a, const void* b, void* c,
-                                const Epilogue& epilogue);
+                                const Epilogue& epilogue, Lookahead& ahead);
+
+// Cuts `count` into the fewest parts of at most `most`, of sizes that differ by one at most: a
+// last tile of one row would be bound by the latency of its few sums.
+class EvenParts {
+ public:
+  EvenParts(size_t count, int most)
+      : parts_((static_cast<int>(count) + most - 1) / most),
+        size_(static_cast<int>(count) / parts_),
+        larger_(static_cast<int>(count) % parts_) {}
+
+  int parts() const { return parts_; }
+  int Begin(int part) const { return part * size_ + std::min(part, larger_); }
+  int Size(int part) const { return size_ + (part < larger_ ? 1 : 0); }
+
+ private:
+  int parts_;
+  int size_;
+  int larger_;
+};
 
 inline constexpr int kMaxTileVectors = 4;
 
@@ -71,10 +97,10 @@ constexpr int MaxTileRows(Isa isa, bool complex, int vectors) {
   return rows[vectors - 1];
 }
 
-// A tile of the other two forms has 1, 2 or 4 rows, and as many columns, up to these.
+// A tile of the other two forms has 1, 2 or 4 rows, and any number of columns, up to these.
 constexpr int MaxLaneTileRows(bool complex) { return complex ? 2 : 4; }
 constexpr int MaxLaneTileColumns(Isa isa, bool complex) {
-  return isa == Isa::kAvx512 && !complex ? 4 : 2;
+  return isa == Isa::kAvx512 ? 4 : isa == Isa::kAvx2 && !complex ? 3 : 2;
 }
 
 // `isa` is one that the CPU has, and not kScalar.

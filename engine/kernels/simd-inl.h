@@ -74,12 +74,32 @@ class LaneRange {
       T lanes[kLanes<T>];
       hn::StoreU(value, Tag<T>(), lanes);
       std::memcpy(to + first_, lanes + first_, count_ * sizeof(T));
+    } else if constexpr (kIsa == Isa::kAvx2) {
+      StoreInPieces(value, to);
     } else {
       hn::BlendedStore(value, mask_, Tag<T>(), to);
     }
   }
 
  private:
+  // AVX2's masked store takes 18 cycles on AMD's CPUs.
+  HWY_INLINE void StoreInPieces(Vec<T> value, T* to) const {
+    alignas(HWY_MAX_BYTES) T lanes[kLanes<T>];
+    hn::Store(value, Tag<T>(), lanes);
+    const auto ends = [&]<int kPiece>() __attribute__((always_inline)) {
+      std::memcpy(to + first_, lanes + first_, kPiece * sizeof(T));
+      std::memcpy(to + first_ + count_ - kPiece, lanes + first_ + count_ - kPiece,
+                  kPiece * sizeof(T));
+    };
+    if (count_ >= kLanes<T> / 2) {
+      ends.template operator()<kLanes<T> / 2>();
+    } else if (count_ >= 2) {
+      ends.template operator()<2>();
+    } else if (count_ == 1) {
+      to[first_] = lanes[first_];
+    }
+  }
+
   hn::Mask<Tag<T>> mask_;
   int first_;
   int count_;
@@ -93,9 +113,21 @@ struct AllLanes {
   static HWY_INLINE void Store(Vec<T> value, T* to) { hn::StoreU(value, Tag<T>(), to); }
 };
 
+// For aligned stores that go past the caches.
+template <typename T>
+struct StreamedLanes : AllLanes<T> {
+  static HWY_INLINE void Store(Vec<T> value, T* to) { hn::Stream(value, Tag<T>(), to); }
+};
+
 template <typename T>
 HWY_INLINE bool IsWhole(const Slot& slot) {
   return slot.end - slot.first == kLanes<T>;
+}
+
+template <typename T, typename Lanes>
+HWY_INLINE void Update(Vec<T> product, const Lanes& lanes, T beta, T* to) {
+  if (beta != 0) product = hn::MulAdd(lanes.Load(to), hn::Set(Tag<T>(), beta), product);
+  lanes.Store(product, to);
 }
 
 // An Epilogue, ready for vectors of T.
@@ -105,7 +137,9 @@ HWY_INLINE bool IsWhole(const Slot& slot) {
 template <typename T>
 struct Finisher {
   explicit HWY_INLINE Finisher(const Epilogue& epilogue)
-      : alpha(static_cast<T>(epilogue.alpha)), beta(static_cast<T>(epilogue.beta)) {
+      : alpha(static_cast<T>(epilogue.alpha)),
+        beta(static_cast<T>(epilogue.beta)),
+        streams(epilogue.streams) {
     const T sign_a = epilogue.conjugate_a ? -1 : 1;
     const T sign_b = epilogue.conjugate_b ? -1 : 1;
     const Tag<T> d;
@@ -121,6 +155,7 @@ struct Finisher {
   Vec<T> imag_scale;
   T alpha;
   T beta;
+  bool streams;
 };
 
 }  // namespace einloom::HWY_NAMESPACE

@@ -1,6 +1,9 @@
 #include "engine/runtime/axes.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <numeric>
+#include <utility>
 
 namespace einloom {
 namespace {
@@ -86,6 +89,17 @@ void GrowContiguousRun(std::span<Axis> axes, Side side, int64_t wanted, int64_t 
     if (axis->block < axis->extent) return;
     length *= axis->extent;
   }
+}
+
+std::vector<size_t> OrderOfLoops(std::span<const Axis> axes) {
+  PerSide<Side> by_size = kSides;
+  std::ranges::stable_sort(by_size, {}, [&](Side side) { return -ElementsOf(axes, side); });
+  std::vector<size_t> order(axes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](size_t i) {
+    return std::pair(std::abs(axes[i].stride[by_size[0]]), std::abs(axes[i].stride[by_size[1]]));
+  });
+  return order;
 }
 
 int VariantCount(std::span<const Axis> axes) { return 1 << std::ranges::count_if(axes, IsRagged); }

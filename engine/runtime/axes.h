@@ -50,6 +50,10 @@ void GrowBlock(Axis& axis, int64_t wanted, int64_t unit);
 // Raises blocks until ContiguousRun is about `wanted`, or the side has no longer run.
 void GrowContiguousRun(std::span<Axis> axes, Side side, int64_t wanted, int64_t unit);
 
+// The indices of the axes, in the order of loops, innermost first, that best follows the largest
+// tensor. Where that doesn't move, its box is used again while it is in the cache.
+std::vector<size_t> OrderOfLoops(std::span<const Axis> axes);
+
 // Boxes differ in shape where a block doesn't divide its axis. A box's variant has one bit for each
 // such axis, in order, which is set if the box is the short one.
 int VariantCount(std::span<const Axis> axes);

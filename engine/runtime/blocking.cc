@@ -2,6 +2,7 @@
 #include "engine/runtime/blocking.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 
 #include "engine/core/memory_pool.h"
@@ -20,6 +21,19 @@ double BoxCount(const Axes& axes, Role role) {
     if (axis.role == role) count *= static_cast<double>(axis.boxes());
   }
   return count;
+}
+
+Axes UnswappedAxes(const Blocking& blocking) {
+  Axes axes = blocking.axes;
+  for (Axis& axis : axes) {
+    if (blocking.swapped) std::swap(axis.stride[kSideA], axis.stride[kSideB]);
+  }
+  return axes;
+}
+
+double HomeBytes(const Blocking& blocking, Side side) {
+  return std::max(blocking.far_bytes[side], ElementsOf(blocking.axes, side) *
+                                                static_cast<double>(ElementSize(blocking.dtype)));
 }
 
 int64_t RunLength(const Blocking& blocking, const Axes& axes) {
@@ -50,15 +64,33 @@ BoxLayout LayoutOf(const Blocking& blocking, Side side, Isa isa) {
     stride = RoundUp(stride, LanesOf(blocking.dtype, isa));
     while (lane_axes < axes.size() && axes[lane_axes].role == Role::kLanes) place(lane_axes++);
   }
-  // The other axes keep the tensor's own order, which makes the copy simplest.
+  // The other axes keep the kernel's order within each role. The role that is innermost in the
+  // tensor stays so, which makes the copy simplest.
   std::vector<size_t> others;
   for (size_t i = lane_axes; i < axes.size(); ++i) {
     if (axes[i].stride[side] != 0 && axes[i].block > 1) others.push_back(i);
   }
-  std::ranges::sort(others, {}, [&](size_t i) { return std::abs(axes[i].stride[side]); });
-  for (const size_t i : others) {
-    stagger();
-    place(i);
+  if (blocking.panels && side != kSideC && IsVectorSide(blocking.form, side)) {
+    const int64_t lanes = LanesOf(blocking.dtype, isa);
+    const int64_t strips = CeilDiv(stride, lanes * blocking.tile_vectors);
+    // A gap, so that no copy takes two rows for one run.
+    stride = layout.row_stride = static_cast<int64_t>(std::bit_ceil<uint64_t>(stride + 1));
+    for (const size_t i : others) place(i);
+    layout.panel_elements =
+        RoundUp(stride / layout.row_stride * lanes * blocking.tile_vectors, line) | line;
+    layout.packed_elements = strips * layout.panel_elements;
+    return layout;
+  }
+  if (!others.empty()) {
+    const Role first =
+        axes[std::ranges::min(others, {}, [&](size_t i) { return std::abs(axes[i].stride[side]); })]
+            .role;
+    std::ranges::stable_sort(others, {}, [&](size_t i) { return axes[i].role != first; });
+  }
+  for (size_t at = 0; at < others.size(); ++at) {
+    const bool within_depth = at > 0 && axes[others[at - 1]].summed() && axes[others[at]].summed();
+    if (!within_depth) stagger();
+    place(others[at]);
   }
   layout.packed_elements = RoundUp(stride, line);
   return layout;
@@ -69,7 +101,8 @@ CopySpec CopyOf(const Blocking& blocking, const Axes& axes, Side side, const Box
   CopySpec spec{.element_bytes = ElementSize(blocking.dtype),
                 .isa = isa,
                 .follow_destination = side == kSideC,
-                .padded = side != kSideC && IsVectorSide(blocking.form, side)};
+                .padded = side != kSideC && IsVectorSide(blocking.form, side),
+                .whole_vectors = layout.row_stride != 0};
   spec.axes.reserve(axes.size());
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t packed = layout.strides[i];

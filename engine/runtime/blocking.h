@@ -21,9 +21,12 @@ namespace einloom {
 struct Blocking {
   DType dtype = DType::kFloat32;
   KernelForm form = KernelForm::kBroadcast;
-  bool swapped = false;  // A and B have changed places, in `axes` too.
-  Axes axes;             // Grouped by role, and innermost first within a role.
+  bool swapped = false;            // A and B have changed places, in `axes` too.
+  Axes axes;                       // Grouped by role, and innermost first within a role.
+  PerSide<double> far_bytes = {};  // As in Product.
   PerSide<bool> packed = {};
+  // Each strip of the packed vectors of A and B is dense, so that a tile reads straight through it.
+  bool panels = false;
   // The first so many axes are one run of lanes: contiguous on each side that is read in place.
   size_t run_axes = 0;
   int tile_vectors = 1;
@@ -31,18 +34,43 @@ struct Blocking {
   int64_t row_chunks = 1;
   // If over 1, each part of the sum goes to a C of its own, and the caller adds those up.
   int64_t sum_splits = 1;
+  PerSide<bool> prefetched = {};  // Each box is fetched while the one before it is computed.
+  bool streams = false;           // C is written past the caches, where its lines allow.
+  // Estimated for one box, with its tensors in the cache.
+  double kernel_cycles = 0;
+  PerSide<double> copy_cycles = {};
   double cycles = 0;          // Estimated, over all threads.
   double elapsed_cycles = 0;  // Estimated, from start to end.
 };
 
-// `axes` are simplified, and none is empty. `dtype` is one that the SIMD kernels have.
-Blocking ChooseBlocking(const Axes& axes, DType dtype, const Target& target);
+struct Product {
+  Axes axes;                      // Simplified, and none is empty.
+  DType dtype = DType::kFloat32;  // One that the SIMD kernels have.
+  // If a tensor is a chunk of a larger one, the size of that, which tells how far away it is.
+  PerSide<double> far_bytes = {};
+};
 
-// All that ChooseBlocking compares, for tests and for tuning the model.
-std::vector<Blocking> CandidateBlockings(const Axes& axes, DType dtype, const Target& target);
+Blocking ChooseBlocking(const Product& product, const Target& target);
+
+// The elapsed cycles of nearly the best blocking, found in a tenth of the time.
+double RoughCycles(const Product& product, const Target& target);
+
+// Others that give the same bits as `chosen` and are unlike each other, the likeliest first. They
+// swap A and B only if `may_swap`: with complex numbers, that changes how alpha is rounded in.
+std::vector<Blocking> RivalBlockings(const Blocking& chosen, bool may_swap, size_t most,
+                                     const Target& target);
+
+// All that ChooseBlocking compares.
+std::vector<Blocking> CandidateBlockings(const Product& product, const Target& target);
 
 // Sets the tile, the sharing among threads and the estimates, from the rest of `blocking`.
 void EstimateCycles(Blocking& blocking, const Target& target);
+
+// Its axes, with A and B as they were in the Product.
+Axes UnswappedAxes(const Blocking& blocking);
+
+// The size of the tensor that a side is, or is part of.
+double HomeBytes(const Blocking& blocking, Side side);
 
 inline int64_t LanesOf(DType dtype, Isa isa) { return VectorBytes(isa) / ElementSize(dtype); }
 
@@ -61,6 +89,9 @@ int64_t RunLength(const Blocking& blocking, const Axes& axes);
 struct BoxLayout {
   std::vector<int64_t> strides;  // For each axis.
   int64_t packed_elements = 0;
+  // For panels, where the strides are as Panels describes, and rows are `row_stride` apart in them.
+  int64_t row_stride = 0;
+  int64_t panel_elements = 0;
 };
 BoxLayout LayoutOf(const Blocking& blocking, Side side, Isa isa);
 

@@ -1,5 +1,6 @@
 // The model of time that chooses among blockings. It counts a core's cycles in three places: the
-// kernel, the packing copies, and the waits for lines that are beyond the second-level cache.
+// kernel, the packing copies, and the lines that come from beyond the second-level cache. The last
+// overlap with the others as far as they are prefetched.
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
@@ -7,18 +8,57 @@
 
 #include "engine/core/memory_pool.h"
 #include "engine/runtime/blocking.h"
+#include "engine/runtime/footprint.h"
 
 namespace einloom {
 namespace {
 
-constexpr double kFarLineCycles = 12;    // To stream one line from the last cache, or memory.
-constexpr double kNearLineCycles = 2.5;  // From the second-level cache.
-constexpr double kRunStartLines = 4;     // Lost until the prefetcher has picked up a new run.
-constexpr double kMostStreams = 24;      // The runs that it can follow at once.
-constexpr double kBoxCycles = 120;
-constexpr double kTileCycles = 30;
+// In cycles, unless they are plain factors. They are fitted to the times of many candidates for
+// each step of the benchmarks and of random products.
+struct Rates {
+  double box = 220;
+  double tile = 22;
+  double issue = 0.087;  // Each instruction, beside the multiply-adds' own limit.
+  double stored_vector = 1.6;
+  double part_of_vector = 3.2;
+  double near_line = 0.47;    // From the second-level cache, in a broadcast tile.
+  double near_stretch = 1.6;  // In lines.
+  double table = 1.9;         // In loads.
+  double panel_vector = 1.9;
+  double unpanelled_lanes = 1.4;
+  double near_line_of_lanes = 1.3;
+  double near_line_of_copy = 1.4;
+  double lane_step = 3.4;
+  double lane_tile = 11;
+  double dot_result = 7.1;
+  double copy = 0.8;
+  double copy_of_c = 1.1;
+  double crowded_copy = 0.5;  // Each line that a copy loses to conflicts in the first-level cache.
+  double last_cache_line = 3.4;
+  double memory_line = 15;
+  double written = 1.2;
+  double streamed_line = 14;
+  double prefetched_stretch = 19;
+  double stretch = 23;  // Lost until the hardware follows a new one.
+  double prefetch = 5.6;
+  double overlap = 0.13;  // How much of the shorter of two overlapping times still shows.
+  double hardware_overlap = 0.65;
+  double roomy = 1;  // The part of the second-level cache that can be counted on.
+  double evicted_line = 1.1;
+  double near = 0.72;  // Likewise of the first.
+};
+constexpr Rates kRates;
+
+constexpr int64_t kFirstLevelWayBytes = 4096;
 
 double Real(int64_t value) { return static_cast<double>(value); }
+
+// From 0 when `bytes` fit in `room`, to 1 when they are twice as many.
+double Overflow(double bytes, double room) { return std::clamp(bytes / room - 1, 0.0, 1.0); }
+
+double Overlapped(double first, double second, double shown) {
+  return std::max(first, second) + shown * std::min(first, second);
+}
 
 class Model {
  public:
@@ -26,43 +66,43 @@ class Model {
       : blocking_(blocking),
         axes_(blocking.axes),
         target_(target),
-        l1_(Real(target.machine.l1_bytes)),
+        l1_(Real(target.machine.l1_bytes) * kRates.near),
         l2_(Real(target.machine.l2_bytes)),
-        element_bytes_(Real(ElementSize(blocking.dtype))),
-        vector_bytes_(Real(VectorBytes(target.isa))),
+        bytes_(ElementSize(blocking.dtype)),
+        lanes_(LanesOf(blocking.dtype, target.isa)),
         complex_(IsComplex(blocking.dtype)),
         rows_(Real(BoxSize(axes_, Role::kRows))),
         columns_(Real(BoxSize(axes_, Role::kColumns))),
         depth_(Real(BoxSize(axes_, Role::kDepth))),
-        batch_(Real(BoxSize(axes_, Role::kBatch))) {
+        batch_(Real(BoxSize(axes_, Role::kBatch))),
+        seen_(axes_) {
     const int64_t run = RunLength(blocking, axes_);
-    slots_ = Real(CeilDiv(run, LanesOf(blocking.dtype, target.isa)) *
-                  (BoxSize(axes_, Role::kLanes) / run));
+    slots_ = Real(CeilDiv(run, lanes_) * (BoxSize(axes_, Role::kLanes) / run));
+    short_slots_ = run % lanes_ == 0 ? 0 : 1 / Real(CeilDiv(run, lanes_));
     for (const Axis& axis : axes_) {
       const double boxes = Real(axis.boxes());
+      const double fill = Real(axis.extent) / (boxes * Real(axis.block));
       boxes_ *= boxes;
-      fill_ *= Real(axis.extent) / (boxes * Real(axis.block));
+      fill_ *= fill;
+      for (const Side side : kSides) sides_[side].fill *= axis.stride[side] != 0 ? fill : 1;
       (axis.summed() ? sum_boxes_ : axis.role == Role::kRows ? row_boxes_ : units_) *= boxes;
     }
-    for (const Side side : kSides)
-      box_bytes_[side] = Real(BoxElementsOf(axes_, side)) * element_bytes_;
+    for (const Side side : kSides) Describe(side);
   }
 
   void Run() {
-    double kernel = blocking_.form == KernelForm::kBroadcast ? BroadcastCycles() : LaneCycles();
-    // What the kernel comes back to must stay in the second-level cache.
-    const double resident = box_bytes_[kSideB] +
-                            (blocking_.packed[kSideA] ? box_bytes_[kSideA] : 0) +
-                            (blocking_.packed[kSideC] ? box_bytes_[kSideC] : 0);
-    kernel *= std::max(1.0, resident / (0.65 * l2_));
-    kernel_cycles_ = boxes_ * (fill_ * kernel + kBoxCycles);
-    for (const Side side : kSides) fetch_cycles_[side] = FetchCycles(side) * std::sqrt(fill_);
-
+    blocking_.kernel_cycles =
+        blocking_.form == KernelForm::kBroadcast ? BroadcastCycles() : LaneCycles();
+    if (std::isinf(blocking_.kernel_cycles)) {
+      blocking_.cycles = blocking_.elapsed_cycles = blocking_.kernel_cycles;
+      return;
+    }
     const double threads = target_.threads;
     const bool keeps_sums = blocking_.packed[kSideC] && sum_boxes_ > 1;
     const double fewest =
-        keeps_sums ? std::ceil(row_boxes_ / std::max(1.0, std::floor(l2_ / box_bytes_[kSideC])))
-                   : 1;
+        keeps_sums
+            ? std::ceil(row_boxes_ / std::max(1.0, std::floor(l2_ / sides_[kSideC].packed_bytes)))
+            : 1;
     blocking_.elapsed_cycles = std::numeric_limits<double>::infinity();
     Consider(fewest, 1);
     if (threads == 1 || blocking_.cycles < kParallelCycles) return;
@@ -75,54 +115,115 @@ class Model {
   }
 
  private:
-  // How many lines a vector of this side touches, on average.
-  double LinesPerVector(Side side) const {
-    if (blocking_.packed[side]) return 1;
-    const int64_t lanes = LanesOf(blocking_.dtype, target_.isa);
-    for (size_t i = blocking_.run_axes; i < axes_.size(); ++i) {
-      if (axes_[i].stride[side] % lanes != 0) return 1 + 0.75 * vector_bytes_ / kCacheLineBytes;
+  struct SideOfBox {
+    Footprint home;  // In the tensor.
+    Footprint seen;  // By the kernel.
+    double packed_bytes = 0;
+    double fill = 1;
+    double lines_per_vector = 1;
+  };
+
+  void Describe(Side side) {
+    SideOfBox& box = sides_[side];
+    box.seen = box.home = FootprintOf(axes_, side, bytes_);
+    blocking_.copy_cycles[side] = 0;
+    blocking_.tile_vectors = 1;
+    if (!blocking_.packed[side]) {
+      const auto unaligned = [&](const Axis& axis) { return axis.stride[side] % lanes_ != 0; };
+      if (std::any_of(axes_.begin() + static_cast<ptrdiff_t>(blocking_.run_axes), axes_.end(),
+                      unaligned)) {
+        box.lines_per_vector += 0.75 * Real(lanes_ * bytes_) / kCacheLineBytes;
+      }
+      return;
     }
-    return 1;
+    const BoxLayout layout = LayoutOf(blocking_, side, target_.isa);
+    for (size_t i = 0; i < axes_.size(); ++i) seen_[i].stride[side] = layout.strides[i];
+    box.packed_bytes = Real(layout.packed_elements * bytes_);
+    box.seen = {layout.packed_elements * bytes_, 1, kCacheLineBytes, kCacheLineBytes};
+    const double lines = box.home.Lines() + Overflow(2 * box.packed_bytes, l1_) * box.seen.Lines();
+    const bool crowded = box.home.stretches > 8 && box.home.spacing >= kFirstLevelWayBytes / 2;
+    blocking_.copy_cycles[side] =
+        20 +
+        EstimateCopyCycles(CopyOf(blocking_, axes_, side, layout, target_.isa)) *
+            (side == kSideC ? kRates.copy_of_c : kRates.copy) +
+        lines * kRates.near_line_of_copy +
+        (layout.row_stride != 0 ? box.packed_bytes / Real(lanes_ * bytes_) * kRates.panel_vector
+                                : 0) +
+        (crowded ? box.home.Lines() * kRates.crowded_copy : 0);
   }
 
-  // Whether a box that is read in place is so spread out that it can't be kept close.
-  bool IsScattered(Side side) const {
-    return !blocking_.packed[side] && box_bytes_[side] > l1_ / 8 &&
-           Real(ContiguousRun(axes_, side)) * element_bytes_ < std::min(box_bytes_[side], 4096.0);
+  // What a kernel reads of one side if it takes only `count` elements of a role, and of no batch.
+  Footprint PartOfBox(Side side, Role role, int64_t count) {
+    for (Axis& axis : seen_) {
+      if (axis.role == Role::kBatch) axis.block = 1;
+      if (axis.role != role) continue;
+      axis.block = std::min(axis.block, count);
+      count = CeilDiv(count, axis.block);
+    }
+    const Footprint footprint = FootprintOf(seen_, side, bytes_);
+    for (size_t i = 0; i < axes_.size(); ++i) seen_[i].block = axes_[i].block;
+    return footprint;
+  }
+
+  // Its lines, with each jump between them counted as some more.
+  static double Scattered(const Footprint& footprint) {
+    return footprint.Lines() + Real(footprint.stretches) * kRates.near_stretch;
+  }
+
+  // Whether the kernel can step through the depth without its table.
+  bool IsEven() const {
+    const auto moves = [](const Axis& axis) { return axis.summed() && axis.block > 1; };
+    return blocking_.panels &&
+           (blocking_.packed[kSideA] || std::ranges::count_if(axes_, moves) <= 1);
+  }
+
+  double StoreCycles() const {
+    return kRates.stored_vector * sides_[kSideC].lines_per_vector +
+           short_slots_ * kRates.part_of_vector;
   }
 
   double BroadcastCycles() {
-    const double parts = complex_ ? 2 : 1;
-    const double b_lines = LinesPerVector(kSideB);
-    const double c_lines = LinesPerVector(kSideC);
-    const bool a_along_depth = std::ranges::any_of(axes_, [](const Axis& axis) {
-      return axis.role == Role::kDepth && axis.stride[kSideA] == 1 && axis.block >= 8;
-    });
-    const double a_penalty = IsScattered(kSideA) && !a_along_depth ? 1.3 : 1;
-    const bool b_scattered = IsScattered(kSideB);
     double best = std::numeric_limits<double>::infinity();
-    for (int vectors = 1; vectors <= kMaxTileVectors && vectors <= slots_; ++vectors) {
+    // Narrow tiles are of use only to narrow boxes, and wide ones only to those with few rows.
+    for (int vectors = slots_ > 1 ? 2 : 1; vectors <= kMaxTileVectors && vectors <= slots_;
+         ++vectors) {
       const int most_rows = MaxTileRows(target_.isa, complex_, vectors);
       if (most_rows == 0) break;
+      const bool splits_lines = (vectors * lanes_ * bytes_) % kCacheLineBytes != 0 ||
+                                static_cast<int64_t>(slots_) % vectors != 0;
+      if (blocking_.streams && !blocking_.packed[kSideC] && splits_lines) continue;
       const double strips = std::ceil(slots_ / vectors);
       const double groups = std::ceil(rows_ / most_rows);
       const double width = slots_ / strips;
-      const double height = rows_ / groups * parts;
-      const bool box_is_near = slots_ * depth_ * vector_bytes_ < 0.6 * l1_;
-      // Too many rows of C at once would be more streams than the prefetcher follows.
-      const bool strips_outermost = !box_is_near && !b_scattered && groups > 1 &&
-                                    width * depth_ * vector_bytes_ < 0.55 * l1_ &&
-                                    (rows_ <= kMostStreams || blocking_.packed[kSideC]);
-      const double loads = height + width * b_lines + 2;
-      double step =
-          std::max({height * width / 2, loads / 2, (height * width + loads + 1) / 4, 4.0});
-      if (!box_is_near && !strips_outermost) {
-        const double fetch = width * vector_bytes_ / kCacheLineBytes * kNearLineCycles * b_lines;
-        step = std::max(step, fetch) + (b_scattered && groups > 1 ? 0.4 : 0.1) * fetch;
-      }
-      const double tile =
-          depth_ * step * a_penalty + kTileCycles + height * width * (0.5 + c_lines);
-      if (const double cycles = batch_ * strips * groups * tile; cycles < best) {
+      const double height = rows_ / groups * (complex_ ? 2 : 1);
+      const double loads =
+          height + width * sides_[kSideB].lines_per_vector + (IsEven() ? 0 : kRates.table);
+      const double step = Overlapped(std::max({height * width / 2, loads / 2, 4.0}),
+                                     (height * width + loads + 2) * kRates.issue, kRates.overlap);
+      const double tile = depth_ * step + kRates.tile + height * width * StoreCycles();
+      if (batch_ * strips * groups * tile >= best) continue;
+
+      // The lines that each order of the tiles brings into the first-level cache.
+      const Footprint a = PartOfBox(kSideA, Role::kRows, most_rows);
+      const auto panel_bytes = static_cast<int64_t>(depth_) * vectors * lanes_ * bytes_;
+      const Footprint b = blocking_.panels
+                              ? Footprint{panel_bytes, 1, kCacheLineBytes, kCacheLineBytes}
+                              : PartOfBox(kSideB, Role::kLanes, vectors * lanes_);
+      const double a_room = a.RoomIn(kFirstLevelWayBytes);
+      const double b_room = b.RoomIn(kFirstLevelWayBytes);
+      const double a_box = sides_[kSideA].seen.RoomIn(kFirstLevelWayBytes) / batch_;
+      const double b_box = sides_[kSideB].seen.RoomIn(kFirstLevelWayBytes) / batch_;
+      const double c_lines = sides_[kSideC].seen.Lines() / batch_ / strips / groups;
+      for (const bool strips_outermost : {false, true}) {
+        const double a_lost =
+            Overflow(strips_outermost ? a_box + b_room : a_room + b.Lines() * kCacheLineBytes, l1_);
+        const double b_lost =
+            Overflow(strips_outermost ? b_room + a.Lines() * kCacheLineBytes : b_box + a_room, l1_);
+        const double lines = Scattered(a) * std::max(a_lost, 1 / strips) +
+                             Scattered(b) * std::max(b_lost, 1 / groups) +
+                             c_lines * (strips_outermost ? 2 : 1);
+        const double cycles = batch_ * strips * groups * (tile + lines * kRates.near_line);
+        if (cycles >= best) continue;
         best = cycles;
         blocking_.tile_vectors = vectors;
         blocking_.strips_outermost = strips_outermost;
@@ -137,55 +238,51 @@ class Model {
     const double column_tiles = std::ceil(columns_ / MaxLaneTileColumns(target_.isa, complex_));
     const double height = rows_ / row_tiles;
     const double width = columns_ / column_tiles;
-    const double loads = height * LinesPerVector(kSideA) + width * LinesPerVector(kSideB);
-    double step =
-        std::max((height * width * parts + (complex_ ? 2 * height : 0)) / 2, loads / 2 + 1);
-    if (box_bytes_[kSideA] + box_bytes_[kSideB] > l1_) {
-      const double spread = IsScattered(kSideA) || IsScattered(kSideB) ? 1.5 : 1;
-      step = std::max(step, loads * vector_bytes_ / kCacheLineBytes * kNearLineCycles * spread);
-    }
+    const double loads =
+        height * sides_[kSideA].lines_per_vector + width * sides_[kSideB].lines_per_vector;
+    const double step = std::max({(height * width * parts + (complex_ ? 2 * height : 0)) / 2,
+                                  loads / 2 + 1, depth_ > 8 ? 4.0 : 0.0});
     const double tile =
         blocking_.form == KernelForm::kDot
-            ? slots_ * std::max(step + 2, 4.0) + 8 + 6 * height * width * parts
-            : slots_ * (depth_ * step + 3 + height * width * (1 + LinesPerVector(kSideC)));
-    return row_tiles * column_tiles * (batch_ * tile + kTileCycles);
+            ? slots_ * std::max(depth_ * step + kRates.lane_step, 4.0) +
+                  kRates.dot_result * (1 + height * width * parts)
+            : slots_ * (depth_ * step + kRates.lane_tile + height * width * StoreCycles());
+    const double a_room = sides_[kSideA].seen.RoomIn(kFirstLevelWayBytes) / row_tiles;
+    const double b_room = sides_[kSideB].seen.RoomIn(kFirstLevelWayBytes);
+    const double lines =
+        sides_[kSideA].seen.Lines() *
+            (1 + (column_tiles - 1) * Overflow(a_room + b_room / column_tiles, l1_)) +
+        sides_[kSideB].seen.Lines() * (1 + (row_tiles - 1) * Overflow(a_room + b_room, l1_));
+    return row_tiles * column_tiles * (batch_ * tile + kRates.tile) +
+           lines * kRates.near_line_of_lanes * (blocking_.panels ? 1 : kRates.unpanelled_lanes);
   }
 
-  // The rows of a box that the kernel walks side by side.
-  double StreamsOf(Side side, int64_t run) const {
-    double streams = 1;
-    for (const Axis& axis : axes_) {
-      if (axis.role == Role::kDepth && std::abs(axis.stride[side]) >= run)
-        streams *= Real(axis.block);
-    }
-    return streams;
+  // For one line of data of which there are so many bytes.
+  double LineCycles(double bytes) const {
+    // Virtual machines report the whole of a last cache that many of them share.
+    const double last_cache = std::min(Real(target_.machine.l3_bytes), 32e6) / 4;
+    const double far = std::clamp(std::log2(bytes / last_cache) / 2, 0.0, 1.0);
+    return Overflow(bytes, l2_ / 4) * kRates.last_cache_line * (1 - far) + kRates.memory_line * far;
   }
 
-  // To bring in one box of a side, and to pack it if it is packed.
-  double FetchCycles(Side side) const {
-    const int64_t run = ContiguousRun(axes_, side);
-    double run_bytes = Real(run) * element_bytes_;
-    const bool packed = blocking_.packed[side];
-    if (!packed && StreamsOf(side, run) > kMostStreams) {
-      run_bytes = std::min(run_bytes, blocking_.tile_vectors * vector_bytes_);
+  // The part of what the kernel comes back to, or has prefetched, that leaves the second-level
+  // cache.
+  double Evicted(double rows_per_pass) const {
+    const int64_t way = target_.machine.l2_bytes / 8;
+    double room = 0;
+    for (const Side side : kSides) {
+      const SideOfBox& box = sides_[side];
+      const double home = side == kSideC && blocking_.streams ? 0 : box.home.RoomIn(way);
+      const double rarely = side == kSideB ? std::min(1.0, 8 / rows_per_pass) : 1;
+      room += (blocking_.packed[side] ? box.packed_bytes : home) +
+              (blocking_.prefetched[side] ? home * rarely : 0);
     }
-    const double bytes = ElementsOf(axes_, side) * element_bytes_;
-    const double lines = box_bytes_[side] / kCacheLineBytes;
-    double fetch = packed && bytes > l1_ / 2 ? lines * kNearLineCycles : 0;
-    if (bytes > l2_ / 2) {
-      const double starts = run_bytes < box_bytes_[side] ? box_bytes_[side] / run_bytes : 0.5;
-      fetch = (lines + starts * kRunStartLines) * kFarLineCycles * (side == kSideC ? 1.3 : 1);
-    }
-    if (!packed) return fetch;
-    const BoxLayout layout = LayoutOf(blocking_, side, target_.isa);
-    double copy = 20 + EstimateCopyCycles(CopyOf(blocking_, axes_, side, layout, target_.isa));
-    const double packed_bytes = Real(layout.packed_elements) * element_bytes_;
-    if (packed_bytes > 0.6 * l1_) copy += packed_bytes / kCacheLineBytes * kNearLineCycles;
-    return std::max(fetch, copy) + 0.3 * std::min(fetch, copy);
+    return Overflow(room, kRates.roomy * l2_);
   }
 
   void Consider(double row_chunks, double sum_splits) {
     const double units = units_ * row_chunks * sum_splits;
+    const double rows_per_pass = row_boxes_ / row_chunks;
     const auto is_constant = [&](Side side) {
       return std::ranges::all_of(
           axes_, [side](const Axis& axis) { return axis.stride[side] == 0 || axis.boxes() == 1; });
@@ -194,25 +291,51 @@ class Model {
         is_constant(kSideA) ? 1 : boxes_,
         is_constant(kSideB) ? std::min(units, 4.0) : units_ * row_chunks * sum_boxes_,
         units_ * row_boxes_ * sum_splits};
-    // The kernel's own reads overlap with its arithmetic, but packing doesn't.
-    double overlapped = 0;
-    double cycles = 0;
+    double busy = boxes_ * (fill_ * blocking_.kernel_cycles + kRates.box);
+    double prefetched = 0;
+    double followed = 0;  // By the hardware.
     for (const Side side : kSides) {
-      (blocking_.packed[side] ? cycles : overlapped) += fetches[side] * fetch_cycles_[side];
+      const Footprint& home = sides_[side].home;
+      const double count = fetches[side] * sides_[side].fill;
+      const double line = LineCycles(HomeBytes(blocking_, side));
+      busy += count * blocking_.copy_cycles[side];
+      if (side == kSideC && blocking_.streams) {
+        prefetched += count * (home.Lines() * kRates.streamed_line +
+                               Real(home.stretches) * kRates.prefetched_stretch);
+        continue;
+      }
+      const double stretch =
+          (blocking_.prefetched[side] ? kRates.prefetched_stretch : kRates.stretch) * line /
+          kRates.memory_line;
+      (blocking_.prefetched[side] ? prefetched
+       : blocking_.packed[side]   ? busy
+                                  : followed) +=
+          count * (home.Lines() * line * (side == kSideC ? kRates.written : 1) +
+                   Real(home.stretches) * stretch);
+      if (blocking_.prefetched[side]) busy += count * home.Lines() * kRates.prefetch;
     }
-    if (row_boxes_ / row_chunks * box_bytes_[kSideC] > l2_ / 4) {
-      overlapped +=
-          (boxes_ - fetches[kSideC]) * box_bytes_[kSideC] / kCacheLineBytes * kFarLineCycles;
-    }
-    cycles += std::max(kernel_cycles_, overlapped) + 0.4 * std::min(kernel_cycles_, overlapped);
+    // C is met again for each box of the sum.
+    const double c_lines = sides_[kSideC].seen.Lines();
+    const double again = (boxes_ - fetches[kSideC]) * c_lines;
+    const bool c_prefetched =
+        blocking_.prefetched[kSideC] && !blocking_.packed[kSideC] && rows_per_pass > 1;
+    (c_prefetched ? prefetched : followed) +=
+        again * kRates.written * LineCycles(rows_per_pass * c_lines * kCacheLineBytes);
+    if (c_prefetched) busy += again * kRates.prefetch;
+    const double b_reads = std::ceil(rows_ / MaxLaneTileRows(complex_));
+    busy += boxes_ * fill_ * Evicted(rows_per_pass) * kRates.evicted_line *
+            (sides_[kSideA].home.Lines() + c_lines + sides_[kSideB].seen.Lines() * b_reads);
+    const double cycles =
+        Overlapped(Overlapped(busy, followed, kRates.hardware_overlap), prefetched + followed,
+                   kRates.overlap * prefetched / (prefetched + followed + 1));
 
     double elapsed = cycles;
     if (target_.threads > 1 && cycles >= kParallelCycles) {
-      elapsed *= std::min(1.0, (std::ceil(units / target_.threads) + 0.05) / units);
+      elapsed *= std::min(1.0, (std::ceil(units / target_.threads) + 0.15) / units);
     }
     if (sum_splits > 1) {
-      const double lines = ElementsOf(axes_, kSideC) * element_bytes_ / kCacheLineBytes;
-      elapsed += 2000 + (sum_splits + 1) * lines * kFarLineCycles;
+      const double bytes = ElementsOf(axes_, kSideC) * Real(bytes_);
+      elapsed += 2000 + (sum_splits + 1) * bytes / kCacheLineBytes * kRates.memory_line;
     }
     if (elapsed >= blocking_.elapsed_cycles) return;
     blocking_.row_chunks = static_cast<int64_t>(row_chunks);
@@ -226,24 +349,24 @@ class Model {
   const Target& target_;
   double l1_;
   double l2_;
-  double element_bytes_;
-  double vector_bytes_;
+  int64_t bytes_;
+  int64_t lanes_;
   bool complex_;
   // Of one box.
   double rows_;
   double columns_;
   double depth_;
   double batch_;
+  Axes seen_;  // With the strides that the kernel sees.
   double slots_ = 1;
-  PerSide<double> box_bytes_ = {};
-  PerSide<double> fetch_cycles_ = {};
+  double short_slots_ = 0;  // As a part of all.
+  PerSide<SideOfBox> sides_;
   // Of the step.
   double boxes_ = 1;
   double fill_ = 1;  // The mean size of a box, over that of a whole one.
   double sum_boxes_ = 1;
   double row_boxes_ = 1;
   double units_ = 1;
-  double kernel_cycles_ = 0;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Lists the ways to compute a product, and picks the one that the model finds fastest.
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <functional>
 #include <limits>
@@ -7,6 +8,7 @@
 #include <utility>
 
 #include "engine/runtime/blocking.h"
+#include "engine/runtime/footprint.h"
 
 namespace einloom {
 namespace {
@@ -66,15 +68,26 @@ struct BoxWish {
 
 class Search {
  public:
-  Search(const Axes& axes, DType dtype, const Target& target,
-         std::function<void(const Blocking&)> visit)
-      : axes_(axes),
-        dtype_(dtype),
+  Search(const Product& product, const Target& target, std::function<void(const Blocking&)> visit)
+      : product_(product),
         target_(target),
         visit_(std::move(visit)),
-        bytes_(ElementSize(dtype)),
-        lanes_(LanesOf(dtype, target.isa)) {
-    for (const Axis& axis : axes) work_ *= static_cast<double>(axis.extent);
+        bytes_(ElementSize(product.dtype)),
+        lanes_(LanesOf(product.dtype, target.isa)) {
+    for (const Axis& axis : product.axes) work_ *= static_cast<double>(axis.extent);
+  }
+
+  // Tries few shapes of box.
+  Search& Roughly() {
+    rough_ = true;
+    return *this;
+  }
+
+  // Tries only boxes that cut the sum as these axes do, whose strides are the product's.
+  Search& SummingAs(const Axes& summed, bool along_lanes) {
+    summed_ = &summed;
+    sums_along_lanes_ = along_lanes;
+    return *this;
   }
 
   void Run() {
@@ -87,8 +100,14 @@ class Search {
 
  private:
   void TryForm(KernelForm form, bool swapped) {
-    Blocking blocking{.dtype = dtype_, .form = form, .swapped = swapped, .axes = axes_};
+    if (summed_ != nullptr && sums_along_lanes_ != (form == KernelForm::kDot)) return;
+    Blocking blocking{.dtype = product_.dtype,
+                      .form = form,
+                      .swapped = swapped,
+                      .axes = product_.axes,
+                      .far_bytes = product_.far_bytes};
     if (swapped) {
+      std::swap(blocking.far_bytes[kSideA], blocking.far_bytes[kSideB]);
       for (Axis& axis : blocking.axes) std::swap(axis.stride[kSideA], axis.stride[kSideB]);
     }
     const auto is_lane = [form](const Axis& axis) { return RoleIn(form, axis) == Role::kLanes; };
@@ -103,6 +122,7 @@ class Search {
         Blocking boxed = blocking;
         SizeBox(boxed, wish);
         ShareOut(boxed);
+        KeepSum(boxed);
         if (IsNew(boxed.axes, seen)) TryPacking(boxed);
       }
     }
@@ -122,34 +142,50 @@ class Search {
   std::vector<BoxWish> Wishes(const Blocking& blocking) const {
     const Machine& machine = target_.machine;
     // A tile's rows of A take a third of the first-level cache.
-    const int64_t deep = machine.l1_bytes / 3 / (8 * ElementSize(RealPartOf(dtype_)));
+    const int64_t deep = machine.l1_bytes / 3 / (8 * ElementSize(RealPartOf(product_.dtype)));
     const int64_t near = machine.l1_bytes / 2;
     const int64_t far = machine.l2_bytes * 2 / 5;
     if (work_ < kSmallStep) return {{128, deep, near}};
+    if (rough_) return {{256, deep, far / 2}};
     std::vector<int64_t> depths = {deep};
-    const double depth = Total(blocking.axes, Role::kDepth);
-    // Few enough rows for the hardware to prefetch them all, and a strip that stays close.
-    if (depth > 24) depths.push_back(16);
+    double depth = Total(blocking.axes, Role::kDepth);
+    if (summed_ != nullptr) depth = 0;
+    // A shallow box has long runs of B, and strips that stay close.
+    if (depth > 48) depths.push_back(32);
     if (depth > 128) depths.push_back(96);
     std::vector<BoxWish> wishes;
-    for (const int64_t run_bytes : {128, 512, 2048}) {
+    for (const int64_t run_bytes : {32, 64, 256, 1024}) {
       for (const int64_t box_depth : depths) {
-        for (const int64_t cache : {near, far / 4, far})
+        for (const int64_t cache : {near, far / 4, far / 2, far})
           wishes.push_back({run_bytes, box_depth, cache});
       }
     }
     return wishes;
   }
 
+  bool IsFar(const Blocking& blocking, Side side) const {
+    return HomeBytes(blocking, side) > static_cast<double>(target_.machine.l2_bytes) / 2;
+  }
+
+  void KeepSum(Blocking& blocking) const {
+    if (summed_ == nullptr) return;
+    // The summed axes are together, since they have one role.
+    auto axis = std::ranges::find_if(blocking.axes, &Axis::summed);
+    for (Axis fixed : *summed_) {
+      if (blocking.swapped) std::swap(fixed.stride[kSideA], fixed.stride[kSideB]);
+      fixed.role = axis->role;
+      *axis++ = fixed;
+    }
+  }
+
   void SizeBox(Blocking& blocking, const BoxWish& wish) const {
     Axes& axes = blocking.axes;
-    const int64_t l2 = target_.machine.l2_bytes;
     for (const Side side : kSides) {
-      const bool large =
-          ElementsOf(axes, side) * static_cast<double>(bytes_) > static_cast<double>(l2) / 2;
-      GrowContiguousRun(axes, side, large ? wish.run_bytes / bytes_ : lanes_, lanes_);
+      GrowContiguousRun(axes, side, IsFar(blocking, side) ? wish.run_bytes / bytes_ : lanes_,
+                        lanes_);
     }
     GrowRole(axes, Role::kDepth, wish.depth, 1);
+    KeepSum(blocking);
     const int64_t depth = BoxSize(axes, Role::kDepth);
     const int64_t room = wish.cache_bytes / bytes_ / BoxSize(axes, Role::kBatch);
     if (blocking.form == KernelForm::kBroadcast) {
@@ -157,8 +193,10 @@ class Search {
       GrowRole(axes, Role::kRows, 24, 8);
       const int64_t across = std::max(depth, BoxSize(axes, Role::kRows));
       GrowRole(axes, Role::kLanes, std::max(room / across, 4 * lanes_), strip);
-      const int64_t width = std::max(depth, BoxSize(axes, Role::kLanes));
-      GrowRole(axes, Role::kRows, std::min<int64_t>(room / 2 / width, 480), 24);
+      // Two boxes each of A and C, this one and the next, share the cache with B's.
+      const int64_t width = depth + BoxSize(axes, Role::kLanes);
+      const int64_t most = std::min(room, target_.machine.l2_bytes / 12 / bytes_);
+      GrowRole(axes, Role::kRows, std::min<int64_t>(most / width, 480), 24);
     } else {
       const int64_t edge = wish.cache_bytes > target_.machine.l1_bytes ? 32 : 8;
       GrowRole(axes, Role::kRows, edge, 4);
@@ -240,34 +278,135 @@ class Search {
         continue;
       }
       if (!FindRun(blocking)) continue;
-      EstimateCycles(blocking, target_);
-      visit_(blocking);
+      // Panels are the better layout, unless they make the copy much slower.
+      const bool may_have_panels = blocking.form != KernelForm::kDot && blocking.packed[kSideB] &&
+                                   (scalar_a || blocking.packed[kSideA]);
+      blocking.panels = may_have_panels;
+      TryFetching(blocking);
+      blocking.panels = false;
+      if (may_have_panels && blocking.run_axes > 1 && blocking.axes[0].block % lanes_ != 0)
+        TryFetching(blocking);
     }
   }
 
-  const Axes& axes_;
-  DType dtype_;
+  void TryFetching(Blocking& blocking) const {
+    const auto footprint = [&](Side side) { return FootprintOf(blocking.axes, side, bytes_); };
+    // A lanewise tile writes one vector to each of its rows and columns in turn.
+    const bool finishes_lines =
+        blocking.form != KernelForm::kDot &&
+        (blocking.form == KernelForm::kBroadcast || blocking.packed[kSideC] ||
+         target_.isa == Isa::kAvx512 ||
+         BoxSize(blocking.axes, Role::kRows) * BoxSize(blocking.axes, Role::kColumns) == 1);
+    const bool may_stream =
+        HomeBytes(blocking, kSideC) > 4.0 * static_cast<double>(target_.machine.l2_bytes) &&
+        finishes_lines && BoxCount(blocking.axes, Role::kDepth) == 1 &&
+        footprint(kSideC).HasWholeLines();
+    PerSide<bool> far = {};
+    PerSide<bool> broken = {};  // Too much for the hardware's prefetchers.
+    for (const Side side : kSides) {
+      far[side] = IsFar(blocking, side);
+      broken[side] = far[side] && footprint(side).stretch_bytes < 2048;
+    }
+    for (const bool streams : {false, true}) {
+      if (streams && !may_stream) break;
+      blocking.streams = streams;
+      for (const PerSide<bool>& prefetched : {far, broken}) {
+        blocking.prefetched = prefetched;
+        EstimateCycles(blocking, target_);
+        if (std::isfinite(blocking.cycles)) visit_(blocking);
+        if (far == broken || rough_) break;
+      }
+    }
+  }
+
+  const Product& product_;
   const Target& target_;
   std::function<void(const Blocking&)> visit_;
   int64_t bytes_;
   int64_t lanes_;
   double work_ = 1;
   bool found_ = false;
+  bool rough_ = false;
+  const Axes* summed_ = nullptr;
+  bool sums_along_lanes_ = false;
 };
+
+// In how many ways that tend to matter two blockings differ.
+int Distance(const Blocking& x, const Blocking& y) {
+  if (x.form != y.form || x.swapped != y.swapped) return 4;
+  int distance = (x.streams != y.streams ? 2 : 0) + (x.prefetched != y.prefetched ? 1 : 0);
+  for (const Side side : kSides) {
+    const auto ratio = static_cast<double>(ContiguousRun(x.axes, side)) /
+                       static_cast<double>(ContiguousRun(y.axes, side));
+    distance += (x.packed[side] != y.packed[side] ? 1 : 0) + (ratio > 2 || ratio < 0.5 ? 1 : 0);
+  }
+  return distance;
+}
 
 }  // namespace
 
-Blocking ChooseBlocking(const Axes& axes, DType dtype, const Target& target) {
+Blocking ChooseBlocking(const Product& product, const Target& target) {
   Blocking best{.elapsed_cycles = std::numeric_limits<double>::infinity()};
-  Search(axes, dtype, target, [&](const Blocking& candidate) {
+  Search(product, target, [&](const Blocking& candidate) {
     if (candidate.elapsed_cycles < best.elapsed_cycles) best = candidate;
   }).Run();
   return best;
 }
 
-std::vector<Blocking> CandidateBlockings(const Axes& axes, DType dtype, const Target& target) {
+double RoughCycles(const Product& product, const Target& target) {
+  double best = std::numeric_limits<double>::infinity();
+  Search(product, target,
+         [&](const Blocking& candidate) { best = std::min(best, candidate.elapsed_cycles); })
+      .Roughly()
+      .Run();
+  return best;
+}
+
+std::vector<Blocking> RivalBlockings(const Blocking& chosen, bool may_swap, size_t most,
+                                     const Target& target) {
+  Product product{UnswappedAxes(chosen), chosen.dtype, chosen.far_bytes};
+  if (chosen.swapped) std::swap(product.far_bytes[kSideA], product.far_bytes[kSideB]);
+  Axes summed;
+  for (Axis& axis : product.axes) {
+    if (axis.summed()) summed.push_back(axis);
+    axis.block = 1;
+  }
+  const bool dot = chosen.form == KernelForm::kDot;
+  std::vector<Blocking> pool;
+  Search(product, target,
+         [&](const Blocking& candidate) {
+           // Packing decides which lane of a dot kernel each element falls in.
+           const bool same_lanes =
+               !dot || (candidate.packed == chosen.packed && candidate.run_axes == chosen.run_axes);
+           if (same_lanes && (may_swap || candidate.swapped == chosen.swapped) &&
+               candidate.sum_splits == chosen.sum_splits) {
+             pool.push_back(candidate);
+           }
+         })
+      .SummingAs(summed, dot)
+      .Run();
+
+  // The model's errors are alike for blockings that are alike, so each choice handicaps its kin.
+  constexpr std::array kHandicaps = {1.5, 1.12, 1.05, 1.02, 1.0};
+  std::vector<Blocking> rivals;
+  std::vector<double> scores;
+  scores.reserve(pool.size());
+  for (const Blocking& candidate : pool) scores.push_back(candidate.elapsed_cycles);
+  while (rivals.size() < most && !pool.empty()) {
+    const Blocking& last = rivals.empty() ? chosen : rivals.back();
+    for (size_t i = 0; i < pool.size(); ++i)
+      scores[i] *= kHandicaps[std::min(Distance(pool[i], last), 4)];
+    const auto best = std::ranges::min_element(scores);
+    if (*best > 2 * chosen.elapsed_cycles) break;
+    rivals.push_back(pool[best - scores.begin()]);
+    *best = std::numeric_limits<double>::infinity();
+  }
+  return rivals;
+}
+
+std::vector<Blocking> CandidateBlockings(const Product& product, const Target& target) {
   std::vector<Blocking> all;
-  Search(axes, dtype, target, [&](const Blocking& candidate) { all.push_back(candidate); }).Run();
+  Search(product, target, [&](const Blocking& candidate) { all.push_back(candidate); }).Run();
   return all;
 }
 

@@ -46,25 +46,32 @@ class Executor {
     });
     for (int64_t i = branches.empty() ? 0 : branches.back().end; i < std::ssize(schedule_.steps);
          ++i) {
-      const Step& step = *schedule_.steps[i].step;
-      if (step.size().tasks == 1) {
+      TunedStep& tuned = *schedule_.steps[i].step;
+      if (tuned.size().tasks == 1) {
         RunInOrder({i, i + 1}, 0, meter);
         continue;
       }
-      const StepCall call = CallOf(schedule_.steps[i]);
-      workers.ParallelFor(step.size().tasks, [&](int64_t task, int slot) {
-        WorkMeter own(progress_);
-        step.RunTask(call, task, Scratch(slot), own);
-        own.Flush();
+      Inputs inputs;
+      const StepCall call = CallOf(schedule_.steps[i], inputs);
+      tuned.Run([&](const Step& step) {
+        workers.ParallelFor(step.size().tasks, [&](int64_t task, int slot) {
+          WorkMeter own(progress_);
+          step.RunTask(call, task, Scratch(slot), own);
+          own.Flush();
+        });
       });
     }
   }
 
  private:
+  using Inputs = std::array<const std::byte*, kMostInputs>;
+
   void RunInOrder(IndexRange steps, int slot, WorkMeter& meter) const {
     for (int64_t i = steps.begin; i < steps.end; ++i) {
-      const ScheduledStep& scheduled = schedule_.steps[i];
-      scheduled.step->RunTask(CallOf(scheduled), 0, Scratch(slot), meter);
+      Inputs inputs;
+      const StepCall call = CallOf(schedule_.steps[i], inputs);
+      schedule_.steps[i].step->Run(
+          [&](const Step& step) { step.RunAllTasks(call, Scratch(slot), meter); });
     }
   }
 
@@ -80,12 +87,14 @@ class Executor {
     return static_cast<const std::byte*>(address);
   }
 
-  StepCall CallOf(const ScheduledStep& step) const {
-    const Place& c = step.places[kSideC];
-    return {
-        Input(step.places[kSideA]), Input(step.places[kSideB]),
-        c.kind == Place::Kind::kResult ? static_cast<std::byte*>(data_.result) : memory_ + c.offset,
-        step.scaled ? data_.scaling : Scaling()};
+  StepCall CallOf(const ScheduledStep& step, Inputs& inputs) const {
+    for (size_t i = 0; i < step.inputs.size(); ++i) inputs[i] = Input(step.inputs[i]);
+    const bool is_result = step.output.kind == Place::Kind::kResult;
+    return {.a = inputs[0],
+            .b = inputs[1],
+            .c = is_result ? static_cast<std::byte*>(data_.result) : memory_ + step.output.offset,
+            .scaling = step.scaled ? data_.scaling : Scaling(),
+            .inputs = inputs.data()};
   }
 
   const Schedule& schedule_;

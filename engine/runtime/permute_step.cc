@@ -9,34 +9,43 @@
 
 #include "engine/core/memory_pool.h"
 #include "engine/kernels/copy.h"
+#include "engine/runtime/footprint.h"
 
 namespace einloom {
 namespace {
 
-// Tuned on the memory benchmarks.
-constexpr int64_t kSourceRunBytes = 1024;
-constexpr int64_t kDestinationRunBytes = 512;
+using Box = BoxLoop::Box;
+
 constexpr int64_t kSmallestBoxBytes = 16 << 10;
 
 class PermuteStep final : public Step {
  public:
-  PermuteStep(Axes axes, DType dtype, const Target& target) : copy_(FindCopyKernel(target.isa)) {
+  PermuteStep(Axes axes, DType dtype, const PermuteMethod& method, const Target& target)
+      : copy_(FindCopyKernel(target.isa)) {
     const int64_t bytes = ElementSize(dtype);
     const int64_t line = kCacheLineBytes / bytes;
     std::ranges::sort(axes, {}, [](const Axis& axis) { return std::abs(axis.stride[kSideC]); });
-    GrowContiguousRun(axes, kSideA, kSourceRunBytes / bytes, line);
-    GrowContiguousRun(axes, kSideC, kDestinationRunBytes / bytes, line);
+    GrowContiguousRun(axes, kSideA, method.source_run_bytes / bytes, line);
+    GrowContiguousRun(axes, kSideC, method.destination_run_bytes / bytes, line);
     for (Axis& axis : axes) {
       const int64_t others = BoxElementsOf(axes, kSideC) / axis.block;
       GrowBlock(axis, kSmallestBoxBytes / bytes / others, line);
     }
+    // Streamed lines need no neighbours, so boxes then follow the source.
+    if (method.streams)
+      std::ranges::sort(axes, {}, [](const Axis& axis) { return std::abs(axis.stride[kSideA]); });
+    const bool streams = method.streams && FootprintOf(axes, kSideC, bytes).HasWholeLines();
     for (size_t i = 0; i < axes.size(); ++i) boxes_.Add(axes, i, {bytes, 0, bytes});
     for (int variant = 0; variant < VariantCount(axes); ++variant) {
       CopySpec spec{.element_bytes = bytes, .isa = target.isa, .follow_destination = true};
-      for (const Axis& axis : AxesOfVariant(axes, variant)) {
+      const Axes box = AxesOfVariant(axes, variant);
+      for (const Axis& axis : box)
         spec.axes.push_back({axis.block, axis.stride[kSideA], axis.stride[kSideC]});
-      }
-      programs_.push_back(CompileCopy(std::move(spec)));
+      Variant& made = variants_.emplace_back(Variant{CompileCopy(std::move(spec))});
+      made.can_stream = streams && StoresWholeVectors(made.program, target.isa);
+      if (!method.prefetches) continue;
+      made.source = LineTable(box, kSideA, bytes);
+      made.destination = LineTable(box, kSideC, bytes);
     }
     size_.cycles = 50 + ElementsOf(axes, kSideC) * static_cast<double>(bytes) / 4;
     size_.tasks = TaskCount(boxes_.count(), size_.cycles, target.threads);
@@ -46,29 +55,64 @@ class PermuteStep final : public Step {
   void RunTask(const StepCall& call, int64_t task, std::byte* /*scratch*/,
                WorkMeter& meter) const override {
     const IndexRange mine = PartOf(boxes_.count(), size_.tasks, task);
+    const auto streams = [&](const Box& box) {
+      return variants_[box.variant].can_stream &&
+             reinterpret_cast<uintptr_t>(call.c + box.offset[kSideC]) % kCacheLineBytes == 0;
+    };
+    Box box = boxes_.At(mine.begin);
     for (int64_t index = mine.begin; index < mine.end; ++index) {
-      const BoxLoop::Box box = boxes_.At(index);
-      copy_(programs_[box.variant], call.a + box.offset[kSideA], call.c + box.offset[kSideC]);
+      const Box next = boxes_.At(index + 1);
+      Lookahead ahead;
+      if (index + 1 < mine.end) {
+        const std::byte* from = call.a + next.offset[kSideA];
+        const std::byte* to = call.c + next.offset[kSideC];
+        if (!streams(next)) ahead.Add(to, variants_[next.variant].destination.For(to));
+        ahead.Add(from, variants_[next.variant].source.For(from));
+      }
+      copy_(variants_[box.variant].program, call.a + box.offset[kSideA],
+            call.c + box.offset[kSideC], streams(box), ahead);
       meter.Add(box_cycles_);
+      box = next;
     }
+    if (variants_[0].can_stream) FinishStreaming();
   }
 
   std::string Describe() const override {
     constexpr std::array kMethods = {"elements", "runs", "transposed tiles", "shuffles"};
-    return fmt::format("permute by {}", kMethods[static_cast<size_t>(programs_[0].method)]);
+    return fmt::format("permute by {}{}",
+                       kMethods[static_cast<size_t>(variants_[0].program.method)],
+                       variants_[0].can_stream ? "; streams" : "");
   }
 
  private:
+  struct Variant {
+    CopyProgram program;
+    bool can_stream = false;
+    LineTable source;
+    LineTable destination;
+  };
+
   CopyKernel copy_;
   BoxLoop boxes_;
-  std::vector<CopyProgram> programs_;
+  std::vector<Variant> variants_;
   double box_cycles_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Step> MakePermuteStep(Axes axes, DType dtype, const Target& target) {
-  return std::make_unique<PermuteStep>(std::move(axes), dtype, target);
+// Tuned on the memory benchmarks.
+std::vector<PermuteMethod> PermuteMethods(const Axes& axes, DType dtype, const Target& target) {
+  if (ElementsOf(axes, kSideC) * static_cast<double>(ElementSize(dtype)) <=
+      static_cast<double>(target.machine.l2_bytes))
+    return {{}};
+  return {{1024, 256, true, true}, {1024, 512, true, false}, {4096, 128, false, true},
+          {4096, 64, true, true},  {256, 256, true, true},   {256, 256, true, false},
+          {512, 512, true, true},  {1024, 512, false, false}};
+}
+
+std::unique_ptr<Step> MakePermuteStep(Axes axes, DType dtype, const PermuteMethod& method,
+                                      const Target& target) {
+  return std::make_unique<PermuteStep>(std::move(axes), dtype, method, target);
 }
 
 }  // namespace einloom

@@ -10,8 +10,19 @@
 
 namespace einloom {
 
+struct PermuteMethod {
+  int64_t source_run_bytes = 1024;
+  int64_t destination_run_bytes = 512;
+  bool prefetches = false;
+  bool streams = false;  // Where the destination's lines allow.
+};
+
+// Those that are worth a try, the likeliest first.
+std::vector<PermuteMethod> PermuteMethods(const Axes& axes, DType dtype, const Target& target);
+
 // `axes` are simplified, and none is summed or empty. Elements have 4 bytes or more.
-std::unique_ptr<Step> MakePermuteStep(Axes axes, DType dtype, const Target& target);
+std::unique_ptr<Step> MakePermuteStep(Axes axes, DType dtype, const PermuteMethod& method,
+                                      const Target& target);
 
 }  // namespace einloom
 

@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <numeric>
 #include <utility>
 
 #include "engine/core/memory_pool.h"
+#include "engine/runtime/box_tables.h"
+#include "engine/runtime/footprint.h"
 
 namespace einloom {
 namespace {
@@ -20,54 +21,9 @@ struct Variant {
   BoxTables tables;
   PerSide<CopyProgram> copies;
   CopyProgram load_c;  // The reverse of C's copy, for a beta other than 0.
+  PerSide<LineTable> lines;
+  bool can_stream = false;  // If its C starts at a cache line.
 };
-
-// The offsets of the elements of a box along axes[first...] that have `role`, the first fastest.
-std::vector<Offsets> OffsetsOf(const Axes& axes, size_t first, Role role,
-                               const PerSide<BoxLayout>& layouts, int64_t parts) {
-  std::vector<Offsets> offsets(1);
-  offsets.reserve(BoxSize(axes, role));
-  for (size_t i = first; i < axes.size(); ++i) {
-    if (axes[i].role != role) continue;
-    const size_t inner = offsets.size();
-    for (size_t from = 0; from < inner * (axes[i].block - 1); ++from) {
-      const Offsets before = offsets[from];
-      offsets.push_back({before.a + layouts[kSideA].strides[i] * parts,
-                         before.b + layouts[kSideB].strides[i] * parts,
-                         before.c + layouts[kSideC].strides[i] * parts});
-    }
-  }
-  return offsets;
-}
-
-BoxTables TablesOf(const Blocking& blocking, const Axes& axes, const PerSide<BoxLayout>& layouts,
-                   Isa isa) {
-  const int64_t parts = IsComplex(blocking.dtype) ? 2 : 1;
-  BoxTables tables{.batch = OffsetsOf(axes, 0, Role::kBatch, layouts, parts),
-                   .rows = OffsetsOf(axes, 0, Role::kRows, layouts, parts),
-                   .columns = OffsetsOf(axes, 0, Role::kColumns, layouts, parts),
-                   .depth = OffsetsOf(axes, 0, Role::kDepth, layouts, parts),
-                   .tile_vectors = blocking.tile_vectors,
-                   .strips_outermost = blocking.strips_outermost};
-  const int64_t lanes = LanesOf(blocking.dtype, isa) * parts;
-  const int64_t run = RunLength(blocking, axes) * parts;
-  const int64_t along_a = IsVectorSide(blocking.form, kSideA) ? 1 : 0;
-  const int64_t along_c = IsVectorSide(blocking.form, kSideC) ? 1 : 0;
-  const bool reads_in_place =
-      !blocking.packed[kSideB] || (along_a == 1 && !blocking.packed[kSideA]);
-  for (const Offsets& at : OffsetsOf(axes, blocking.run_axes, Role::kLanes, layouts, parts)) {
-    for (int64_t done = 0; done < run; done += lanes) {
-      const int64_t count = std::min(lanes, run - done);
-      // A short last vector reaches back rather than on, where it could leave the tensor.
-      const int64_t back = reads_in_place ? lanes - count : 0;
-      const int64_t start = done - back;
-      tables.slots.push_back({{at.a + along_a * start, at.b + start, at.c + along_c * start},
-                              static_cast<int32_t>(back),
-                              static_cast<int32_t>(back + count)});
-    }
-  }
-  return tables;
-}
 
 class ProductStep final : public Step {
  public:
@@ -96,22 +52,27 @@ class ProductStep final : public Step {
 
   void RunTask(const StepCall& call, int64_t task, std::byte* scratch,
                WorkMeter& meter) const override {
-    Task state{.a = {blocking_.swapped ? call.b : call.a},
-               .b = {blocking_.swapped ? call.a : call.b},
-               .scratch = scratch,
-               .epilogue = {call.scaling.alpha.real(), 0, conjugate_a_, conjugate_b_}};
+    const Tensors tensors = TensorsOf({call.a, call.b, call.c});
+    Task state{.scratch = scratch,
+               .epilogue = {call.scaling.alpha.real(), 0, conjugate_a_, conjugate_b_},
+               .beta = call.scaling.beta.real()};
     // Unused lanes are computed too, and subnormal litter in them would be very slow.
     if (clears_padding_) std::memset(scratch, 0, buffer_offsets_[kSideC]);
     const IndexRange mine = PartOf(unit_count_, size_.tasks, task);
-    for (int64_t unit = mine.begin; unit < mine.end; ++unit) {
-      const int64_t chunk = unit % blocking_.row_chunks;
-      const int64_t rest = unit / blocking_.row_chunks;
-      const int64_t split = rest / units_.count();
-      RunUnit(state, units_.At(rest % units_.count()),
-              PartOf(sums_.count(), blocking_.sum_splits, split),
-              PartOf(rows_.count(), blocking_.row_chunks, chunk), call.c + split * split_bytes_,
-              call.scaling.beta.real(), meter);
+    for (Pass pass = FirstPass(tensors, mine.begin); pass.unit < mine.end;) {
+      Pass next = pass;
+      if (++next.sum < next.sums.end) {
+        next.outer = next.unit_box + sums_.At(next.sum);
+      } else if (pass.unit + 1 < mine.end) {
+        next = FirstPass(tensors, pass.unit + 1);
+      } else {
+        next = call.next[kSideC] != nullptr ? FirstPass(TensorsOf(call.next), 0) : Pass();
+        next.unit = mine.end;
+      }
+      RunPass(state, pass, next, meter);
+      pass = next;
     }
+    if (blocking_.streams) FinishStreaming();
   }
 
   std::string Describe() const override {
@@ -125,56 +86,98 @@ class ProductStep final : public Step {
     if (blocking_.packed[blocking_.swapped ? kSideB : kSideA]) text += "; packs left";
     if (blocking_.packed[blocking_.swapped ? kSideA : kSideB]) text += "; packs right";
     if (blocking_.packed[kSideC]) text += "; unpacks result";
+    if (blocking_.prefetched != PerSide<bool>()) text += "; prefetches";
+    if (blocking_.streams) text += "; streams";
     if (blocking_.sum_splits > 1) text += fmt::format("; sum in {} parts", blocking_.sum_splits);
     return text;
   }
 
  private:
-  struct Input {
-    const std::byte* tensor;
-    // The box that its buffer holds.
-    int64_t offset = 0;
-    int variant = -1;
+  using Tensors = PerSide<const std::byte*>;
+
+  // The boxes that share one box of B.
+  struct Pass {
+    Tensors tensors = {};  // Null after the last pass.
+    int64_t unit = 0;
+    int64_t sum = 0;
+    IndexRange sums = {};
+    IndexRange rows = {};
+    Box unit_box;
+    Box outer;
+  };
+
+  // A box of one tensor.
+  struct Part {
+    const std::byte* address = nullptr;
+    int variant = 0;
+
+    bool operator==(const Part&) const = default;
   };
 
   struct Task {
-    Input a;
-    Input b;
     std::byte* scratch;
     Epilogue epilogue;
+    double beta;
+    PerSide<Part> packed;  // What the buffers of A and B hold.
   };
 
-  // Boxes that follow each other are neighbours in the largest tensor.
+  Tensors TensorsOf(Tensors tensors) const {
+    if (blocking_.swapped) std::swap(tensors[kSideA], tensors[kSideB]);
+    return tensors;
+  }
+
+  Pass FirstPass(const Tensors& tensors, int64_t unit) const {
+    if (unit_count_ == 1) return {tensors, 0, 0, {0, sums_.count()}, {0, rows_.count()}};
+    const int64_t rest = unit / blocking_.row_chunks;
+    const int64_t split = rest / units_.count();
+    Pass pass{.tensors = tensors,
+              .unit = unit,
+              .sums = PartOf(sums_.count(), blocking_.sum_splits, split),
+              .rows = PartOf(rows_.count(), blocking_.row_chunks, unit % blocking_.row_chunks),
+              .unit_box = units_.At(rest % units_.count())};
+    pass.tensors[kSideC] += split * split_bytes_;
+    pass.sum = pass.sums.begin;
+    pass.outer = pass.unit_box + sums_.At(pass.sum);
+    return pass;
+  }
+
   void BuildLoops() {
     const Axes& axes = blocking_.axes;
-    PerSide<Side> by_size = kSides;
-    std::ranges::stable_sort(by_size, {}, [&](Side side) { return -ElementsOf(axes, side); });
-    std::vector<size_t> order(axes.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](size_t i) {
-      // Where the largest tensor doesn't move, its box is used again while it is in the cache.
-      return std::pair(std::abs(axes[i].stride[by_size[0]]), std::abs(axes[i].stride[by_size[1]]));
-    });
     const int64_t bytes = ElementSize(blocking_.dtype);
-    for (const size_t i : order) {
-      BoxLoop& loop = axes[i].summed() ? sums_ : axes[i].role == Role::kRows ? rows_ : units_;
-      loop.Add(axes, i, {bytes, bytes, bytes});
+    for (const size_t i : OrderOfLoops(axes)) {
+      if (!axes[i].summed())
+        (axes[i].role == Role::kRows ? rows_ : units_).Add(axes, i, {bytes, bytes, bytes});
+    }
+    for (size_t i = 0; i < axes.size(); ++i) {
+      if (axes[i].summed()) sums_.Add(axes, i, {bytes, bytes, bytes});
     }
   }
 
   void BuildVariant(const Axes& axes, const PerSide<BoxLayout>& layouts, bool may_add, Isa isa) {
     Variant& variant = variants_.emplace_back(Variant{TablesOf(blocking_, axes, layouts, isa)});
     const bool has_padding = RunLength(blocking_, axes) % LanesOf(blocking_.dtype, isa) != 0;
+    const int64_t bytes = ElementSize(blocking_.dtype);
     for (const Side side : kSides) {
+      if (blocking_.prefetched[side]) variant.lines[side] = LineTable(axes, side, bytes);
       if (!blocking_.packed[side]) continue;
       CopySpec spec = CopyOf(blocking_, axes, side, layouts[side], isa);
       variant.copies[side] = CompileCopy(spec);
+      if (spec.whole_vectors)
+        variant.copies[side].panels =
+            MoveToPanels(variant.tables, blocking_, side, layouts[side], isa);
       clears_padding_ |= has_padding && spec.padded && !variant.copies[side].fills_padding;
       if (side != kSideC || !may_add) continue;
       for (CopyAxis& axis : spec.axes) std::swap(axis.from, axis.to);
       spec.follow_destination = false;
       variant.load_c = CompileCopy(spec);
     }
+    if (blocking_.panels && blocking_.form == KernelForm::kBroadcast)
+      FindEvenSteps(variant.tables, LanesOf(RealPartOf(blocking_.dtype), isa));
+    variant.can_stream =
+        blocking_.streams &&
+        (blocking_.packed[kSideC]
+             ? StoresWholeVectors(variant.copies[kSideC], isa)
+             : StoresWholeVectors(variant.tables, LanesOf(RealPartOf(blocking_.dtype), isa)));
   }
 
   void PlaceBuffers(const PerSide<BoxLayout>& layouts) {
@@ -190,38 +193,93 @@ class ProductStep final : public Step {
         end + c_buffer_bytes_ * (CeilDiv(rows_.count(), blocking_.row_chunks) - 1);
   }
 
-  const std::byte* Fetch(Side side, Input& input, const Box& box, std::byte* scratch) const {
-    const std::byte* in_place = input.tensor + box.offset[side];
-    if (!blocking_.packed[side]) return in_place;
-    std::byte* buffer = scratch + buffer_offsets_[side];
-    if (input.offset != box.offset[side] || input.variant != box.variant) {
-      copy_(variants_[box.variant].copies[side], in_place, buffer);
-      input.offset = box.offset[side];
-      input.variant = box.variant;
-    }
-    return buffer;
+  bool Streams(const Task& task, const Part& c) const {
+    return variants_[c.variant].can_stream && task.beta == 0 &&
+           reinterpret_cast<uintptr_t>(c.address) % kCacheLineBytes == 0;
   }
 
-  void RunUnit(Task& task, const Box& unit, IndexRange sums, IndexRange rows, std::byte* result,
-               double beta, WorkMeter& meter) const {
-    const bool packs_c = blocking_.packed[kSideC];
-    for (int64_t sum = sums.begin; sum < sums.end; ++sum) {
-      const Box outer = unit + sums_.At(sum);
-      const std::byte* b = Fetch(kSideB, task.b, outer, task.scratch);
-      task.epilogue.beta = sum == sums.begin ? beta : 1;
-      for (int64_t row = rows.begin; row < rows.end; ++row) {
-        const Box box = outer + rows_.At(row);
-        const Variant& variant = variants_[box.variant];
-        const std::byte* a = Fetch(kSideA, task.a, box, task.scratch);
-        std::byte* c = result + box.offset[kSideC];
-        std::byte* packed_c =
-            task.scratch + buffer_offsets_[kSideC] + (row - rows.begin) * c_buffer_bytes_;
-        if (packs_c && sum == sums.begin && beta != 0) copy_(variant.load_c, c, packed_c);
-        multiply_(variant.tables, a, b, packs_c ? packed_c : c, task.epilogue);
-        if (packs_c && sum == sums.end - 1) copy_(variant.copies[kSideC], packed_c, c);
-        meter.Add(box_cycles_);
-      }
+  // The lines that will be needed after the box at `row`.
+  Lookahead LookPast(const Task& task, const Pass& pass, const Box& box, int64_t row,
+                     const Pass& next_pass, const Box& next_box) const {
+    Lookahead ahead;
+    // B's next box would crowd the cache if it came long before its time.
+    constexpr int64_t kBoxesThatFetchB = 8;
+    const int64_t turns = std::min(pass.rows.end - pass.rows.begin, kBoxesThatFetchB);
+    const int64_t turn = row - (pass.rows.end - turns);
+    if (turn >= 0 && next_pass.tensors[kSideC] != nullptr) {
+      const std::byte* b = next_pass.tensors[kSideB] + next_pass.outer.offset[kSideB];
+      const std::span lines = variants_[next_pass.outer.variant].lines[kSideB].For(b);
+      const IndexRange part = PartOf(std::ssize(lines), turns, turn);
+      if (b != pass.tensors[kSideB] + box.offset[kSideB])
+        ahead.Add(b, lines.subspan(part.begin, part.end - part.begin));
     }
+    const Pass& owner = row + 1 < pass.rows.end ? pass : next_pass;
+    if (owner.tensors[kSideC] == nullptr) return ahead;
+    for (const Side side : {kSideC, kSideA}) {
+      const Part next{owner.tensors[side] + next_box.offset[side], next_box.variant};
+      const bool untouched =
+          side == kSideC &&
+          (Streams(task, next) || (blocking_.packed[kSideC] && owner.sum + 1 < owner.sums.end));
+      const bool at_hand = next.address == pass.tensors[side] + box.offset[side] &&
+                           !(side == kSideC && blocking_.packed[kSideC]);
+      if (!untouched && !at_hand)
+        ahead.Add(next.address, variants_[next.variant].lines[side].For(next.address));
+    }
+    return ahead;
+  }
+
+  void RunPass(Task& task, const Pass& pass, const Pass& next_pass, WorkMeter& meter) const {
+    const bool first = pass.sum == pass.sums.begin;
+    const bool last = pass.sum + 1 == pass.sums.end;
+    task.epilogue.beta = first ? task.beta : 1;
+    Box box = pass.outer + rows_.At(pass.rows.begin);
+    for (int64_t row = pass.rows.begin; row < pass.rows.end; ++row) {
+      const Box next = row + 1 < pass.rows.end ? pass.outer + rows_.At(row + 1)
+                                               : next_pass.outer + rows_.At(next_pass.rows.begin);
+      PerSide<Part> parts;
+      for (const Side side : kSides) {
+        parts[side] = {pass.tensors[side] + box.offset[side],
+                       side == kSideB ? pass.outer.variant : box.variant};
+      }
+      Lookahead ahead;
+      if (blocking_.prefetched != PerSide<bool>())
+        ahead = LookPast(task, pass, box, row, next_pass, next);
+      std::byte* packed_c =
+          task.scratch + buffer_offsets_[kSideC] + (row - pass.rows.begin) * c_buffer_bytes_;
+      RunBox(task, parts, blocking_.packed[kSideC] ? packed_c : nullptr, first, last, ahead);
+      meter.Add(box_cycles_);
+      box = next;
+    }
+  }
+
+  // Each phase asks for its share of the lines ahead, so that memory is never left idle.
+  void RunBox(Task& task, PerSide<Part> parts, std::byte* packed_c, bool first, bool last,
+              Lookahead& ahead) const {
+    double later = blocking_.kernel_cycles + (last ? blocking_.copy_cycles[kSideC] : 0);
+    for (const Side side : {kSideB, kSideA}) {
+      if (!blocking_.packed[side]) continue;
+      std::byte* buffer = task.scratch + buffer_offsets_[side];
+      if (std::exchange(task.packed[side], parts[side]) != parts[side]) {
+        const double cycles = blocking_.copy_cycles[side];
+        ahead.Allow(cycles /
+                    (cycles + later + (side == kSideB ? blocking_.copy_cycles[kSideA] : 0)));
+        copy_(variants_[parts[side].variant].copies[side], parts[side].address, buffer, false,
+              ahead);
+      }
+      parts[side].address = buffer;
+    }
+    const Variant& variant = variants_[parts[kSideC].variant];
+    auto* c = const_cast<std::byte*>(parts[kSideC].address);
+    const bool streams = Streams(task, parts[kSideC]);
+    ahead.Allow(blocking_.kernel_cycles / later);
+    if (packed_c != nullptr && first && task.beta != 0)
+      copy_(variant.load_c, c, packed_c, false, ahead);
+    task.epilogue.streams = streams && packed_c == nullptr;
+    multiply_(variant.tables, parts[kSideA].address, parts[kSideB].address,
+              packed_c != nullptr ? packed_c : c, task.epilogue, ahead);
+    if (packed_c == nullptr || !last) return;
+    ahead.Allow(1);
+    copy_(variant.copies[kSideC], packed_c, c, streams, ahead);
   }
 
   Blocking blocking_;

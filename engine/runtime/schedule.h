@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "engine/runtime/axes.h"
-#include "engine/runtime/step.h"
+#include "engine/runtime/tuned_step.h"
 
 namespace einloom {
 
@@ -29,9 +29,10 @@ struct Place {
 };
 
 struct ScheduledStep {
-  std::unique_ptr<Step> step;
-  PerSide<Place> places;
-  int64_t workspace_bytes = 0;  // Of its C, if that is in the workspace.
+  std::shared_ptr<TunedStep> step;  // Equal steps share one, and with it what it has learnt.
+  std::vector<Place> inputs;        // From 2 to kMostInputs.
+  Place output;
+  int64_t workspace_bytes = 0;  // Of its output, if that is in the workspace.
   bool scaled = false;          // Whether it takes the call's alpha and beta.
   int node = -1;                // Of the tree.
 };

@@ -2,6 +2,7 @@
 #ifndef ENGINE_RUNTIME_SCHEDULER_H_
 #define ENGINE_RUNTIME_SCHEDULER_H_
 
+#include <string>
 #include <vector>
 
 #include "engine/core/dtype.h"
@@ -23,13 +24,16 @@ struct CallLayout {
   DType result_dtype = DType::kFloat32;
   Strides result_strides;
   bool scales = false;           // Alpha is not 1, or beta is not 0.
-  bool adds = false;             // Beta is not 0.
   bool complex_factors = false;  // One of them has an imaginary part.
   bool result_overlaps = false;  // The result may share memory with an operand.
+  bool optimize_layout = true;   // Whether intermediates may leave the tree's layouts.
 };
 
 Schedule MakeSchedule(const Expression& expr, const EinsumTree& tree, const CallLayout& call,
                       const Target& target, const CallContext& context);
+
+// One line for each step, with the kernel that it runs on.
+std::string DescribeSchedule(const Schedule& schedule, int operands);
 
 }  // namespace einloom
 

@@ -4,6 +4,7 @@
 #define ENGINE_RUNTIME_STEP_H_
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -16,12 +17,21 @@
 
 namespace einloom {
 
+namespace value {
+class KernelCache;
+}
+
 // What a schedule is made for.
 struct Target {
   Isa isa = Isa::kScalar;
   int threads = 1;
   Machine machine;
+  value::KernelCache* kernels = nullptr;  // If null, no kernel is compiled.
 };
+
+inline bool HasSimdKernels(DType dtype, Isa isa) {
+  return isa != Isa::kScalar && KindOf(dtype) >= DTypeKind::kFloat;
+}
 
 // Work under this many cycles is done before a second thread would have woken.
 inline constexpr double kParallelCycles = 50e3;
@@ -64,11 +74,16 @@ class WorkMeter {
   double pending_ = 0;
 };
 
+inline constexpr size_t kMostInputs = 16;
+
 struct StepCall {
   const std::byte* a = nullptr;
   const std::byte* b = nullptr;
   std::byte* c = nullptr;
   Scaling scaling;
+  // If the step is run again and again on chunks, where it will find the next. Otherwise null.
+  std::array<const std::byte*, 3> next = {};
+  const std::byte* const* inputs = nullptr;  // All of them, for a step that has more than two.
 };
 
 struct StepSize {
@@ -83,6 +98,10 @@ class Step {
 
   virtual void RunTask(const StepCall& call, int64_t task, std::byte* scratch,
                        WorkMeter& meter) const = 0;
+
+  void RunAllTasks(const StepCall& call, std::byte* scratch, WorkMeter& meter) const {
+    for (int64_t task = 0; task < size_.tasks; ++task) RunTask(call, task, scratch, meter);
+  }
 
   // The kernel and its blocking, for people.
   virtual std::string Describe() const = 0;

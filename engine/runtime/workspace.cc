@@ -18,9 +18,8 @@ using Steps = std::vector<ScheduledStep>;
 
 std::vector<int> InputsOf(const ScheduledStep& step) {
   std::vector<int> inputs;
-  for (const Side side : {kSideA, kSideB}) {
-    if (step.places[side].kind == Place::Kind::kWorkspace)
-      inputs.push_back(step.places[side].index);
+  for (const Place& place : step.inputs) {
+    if (place.kind == Place::Kind::kWorkspace) inputs.push_back(place.index);
   }
   return inputs;
 }
@@ -115,7 +114,8 @@ void PlaceIntermediates(Schedule& schedule, int threads) {
       ++schedule.branches.back().end;
     }
     ScheduledStep& step = schedule.steps.emplace_back(std::move(steps[index]));
-    for (Place& place : step.places) {
+    step.output.offset = placement.offsets[index];
+    for (Place& place : step.inputs) {
       if (place.kind == Place::Kind::kWorkspace) place.offset = placement.offsets[place.index];
     }
     const StepSize& size = step.step->size();

@@ -32,7 +32,8 @@ TEST(CopyTest, MovesEveryElementAndNothingElseByEveryMethod) {
       }
       const CopyProgram program = CompileCopy(spec);
       methods.insert(program.method);
-      FindCopyKernel(isa)(program, from.data, to.data);
+      Lookahead none;
+      FindCopyKernel(isa)(program, from.data, to.data, false, none);
 
       const std::vector<Number> elements = ElementsOf(to);
       ASSERT_EQ(elements, ElementsOf(from)) << IsaName(isa) << ", seed " << seed;

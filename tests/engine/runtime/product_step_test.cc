@@ -14,8 +14,8 @@ namespace einloom::testing {
 namespace {
 
 // A random product, whose tensors have every axis, of extent 1 where they don't vary.
-struct Product {
-  Product(DType dtype, std::mt19937_64& random) {
+struct RandomProduct {
+  RandomProduct(DType dtype, std::mt19937_64& random) {
     extents.resize(Pick(random, 0, 5));
     PerSide<Shape> shapes;
     int64_t room = 60000;
@@ -90,7 +90,7 @@ TEST_P(ProductStepTest, EveryCandidateBlockingAgreesWithThePlainLoop) {
     std::set<std::tuple<KernelForm, PerSide<bool>>> kinds;
     for (int seed = 0; seed < 150; ++seed) {
       std::mt19937_64 random(seed);
-      const Product product(dtype, random);
+      const RandomProduct product(dtype, random);
       const int64_t l1 = int64_t{1024} << Pick(random, 0, 4);
       const Target target{
           isa, static_cast<int>(Pick(random, 1, 3)), {.l1_bytes = l1, .l2_bytes = 8 * l1}};
@@ -101,7 +101,7 @@ TEST_P(ProductStepTest, EveryCandidateBlockingAgreesWithThePlainLoop) {
       const auto* start = static_cast<const std::byte*>(c.data);
       const std::vector<std::byte> before(start, start + ByteSize(dtype, c.shape));
 
-      std::vector<Blocking> candidates = CandidateBlockings(product.axes, dtype, target);
+      std::vector<Blocking> candidates = CandidateBlockings({product.axes, dtype}, target);
       ASSERT_FALSE(candidates.empty());
       std::shuffle(candidates.begin(), candidates.end(), random);
       candidates.resize(std::min<size_t>(candidates.size(), 12));

@@ -1,0 +1,44 @@
+// Finds chains of products that are better run chunk by chunk. Cutting labels that all of a chain's
+// intermediates have makes those small enough to stay in the cache of the one core that writes and
+// reads them. The price is that each chunk reads again the operands that lack those labels.
+#ifndef ENGINE_RUNTIME_FIND_FUSIONS_H_
+#define ENGINE_RUNTIME_FIND_FUSIONS_H_
+
+#include <vector>
+
+#include "engine/runtime/estimator.h"
+#include "engine/runtime/operation.h"
+
+namespace einloom {
+
+struct Cut {
+  Label label;
+  int64_t block;
+
+  auto operator<=>(const Cut&) const = default;
+};
+
+// Each operation but the first reads the one before it. One that is alone has no cuts.
+struct Chain {
+  std::vector<int> operations;
+  std::vector<Cut> cuts;  // Outermost first. Only the last has a block over 1.
+};
+
+// Each operation is in one chain, and chains are in an order in which they can run. Fusing never
+// raises the peak of memory.
+std::vector<Chain> FindFusions(const Operations& operations, const Shape& extents,
+                               Estimator& estimator);
+
+// A chain's operations as they are for one chunk, in which the labels have `chunk` as their
+// extents.
+Operations ChunkOf(const Operations& operations, const Chain& chain, const Shape& extents,
+                   const Shape& chunk);
+
+Shape ChunkExtents(const Chain& chain, Shape extents);
+
+// Whether chunks add to the same elements of the chain's result.
+bool CutsASum(const Operations& operations, const Chain& chain);
+
+}  // namespace einloom
+
+#endif  // ENGINE_RUNTIME_FIND_FUSIONS_H_

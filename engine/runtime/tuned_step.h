@@ -1,0 +1,91 @@
+// A step that gets faster as it is used. The model's choice runs first. Once the step has taken
+// long enough to repay the trouble, its rivals each get a turn, and the quickest stays. All rivals
+// add in the same order, so no result ever shows which of them ran. Thread-safe.
+#ifndef ENGINE_RUNTIME_TUNED_STEP_H_
+#define ENGINE_RUNTIME_TUNED_STEP_H_
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "engine/runtime/step.h"
+
+namespace einloom {
+
+class TunedStep {
+ public:
+  // It may return null.
+  using Maker = std::function<std::unique_ptr<Step>()>;
+
+  struct Rivals {
+    std::function<std::vector<Maker>()> list;  // The likeliest first.
+    Maker compiled;                            // Takes tens of milliseconds to make.
+    int64_t scratch_bytes = 0;                 // One that needs more is passed over.
+  };
+
+  struct Turn {
+    std::shared_ptr<const Step> step;  // Null if this run is not to be timed.
+    size_t entry = 0;
+  };
+
+  explicit TunedStep(std::unique_ptr<Step> first) : TunedStep(std::move(first), {}) {}
+  TunedStep(std::unique_ptr<Step> first, Rivals rivals);
+
+  // Of the first step, but with the scratch of the largest rival.
+  const StepSize& size() const { return size_; }
+  const Step& best() const { return *best_.load(std::memory_order_acquire); }
+
+  // Calls run(step), with the best step so far or with one on trial.
+  template <typename Runner>
+  void Run(const Runner& run) {
+    const int64_t untimed = untimed_.load(std::memory_order_relaxed);
+    if (untimed > 0) {
+      // Threads may lose each other's counts, which only delays a trial.
+      if (untimed != kSettled) untimed_.store(untimed - 1, std::memory_order_relaxed);
+      return run(best());
+    }
+    const Turn turn = Begin();
+    if (!turn.step) return run(best());
+    const auto start = std::chrono::steady_clock::now();
+    run(*turn.step);
+    End(turn, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+
+  // The two halves of a timed run.
+  Turn Begin();
+  void End(const Turn& turn, double seconds);
+
+ private:
+  static constexpr int64_t kSettled = INT64_MAX;
+
+  struct Entry {
+    Maker make;
+    std::shared_ptr<const Step> step;  // Null before it is made, and after it has lost.
+    double seconds = 1e300;            // Its best.
+    int runs = 0;
+  };
+
+  bool NextRound();
+  void Wait(double seconds);
+
+  StepSize size_;
+  std::atomic<const Step*> best_;
+  std::atomic<int64_t> untimed_ = kSettled;  // The runs before the next trial.
+
+  std::mutex mutex_;  // Guards the members below.
+  Rivals rivals_;
+  std::vector<Entry> entries_;
+  // All that have been `best_`, since another thread may still be running one.
+  std::vector<std::shared_ptr<const Step>> leaders_;
+  std::vector<size_t> queue_;  // The entries that this round has yet to time, the next one last.
+  size_t leader_ = 0;
+  int round_ = 0;
+  double spent_seconds_ = 0;
+};
+
+}  // namespace einloom
+
+#endif  // ENGINE_RUNTIME_TUNED_STEP_H_
