@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <span>
 #include <utility>
 
 #include "engine/kernels/multiply.h"
@@ -25,6 +26,7 @@ struct TileInputs {
   const T* a;
   const T* b;
   T* c;
+  std::span<const Slot> slots;
   Lookahead& ahead;
   int64_t share;  // The lines to ask for with each vector of a tile.
 };
@@ -101,7 +103,7 @@ void LanewiseTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* c
   const Finisher<T> finisher = in.finisher;
   for (const Offsets batch : in.box->batch) {
     T* const c = in.c + batch.c;
-    for (const Slot slot : in.box->slots) {
+    for (const Slot slot : in.slots) {
       in.ahead.Fetch(in.share);
       tile.Clear();
       tile.Accumulate(batch.a + slot.at.a, batch.b + slot.at.b, AllLanes<T>());
@@ -137,7 +139,7 @@ void DotTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* column
   const Finisher<T> finisher = in.finisher;
   for (const Offsets batch : in.box->batch) {
     tile.Clear();
-    for (const Slot& slot : in.box->slots) {
+    for (const Slot& slot : in.slots) {
       in.ahead.Fetch(in.share);
       const int64_t a = batch.a + slot.at.a;
       const int64_t b = batch.b + slot.at.b;
@@ -194,20 +196,25 @@ void MultiplyBox(const BoxTables& box, const void* a, const void* b, void* c,
   const EvenParts columns(box.columns.size(), MaxLaneTileColumns(kIsa, kParts == 2));
   const size_t stops = (box.rows.size() + kMostRows - 1) / kMostRows * columns.parts() *
                        box.batch.size() * box.slots.size();
-  const TileInputs<T> in{Finisher<T>(epilogue),
-                         &box,
-                         static_cast<const T*>(a),
-                         static_cast<const T*>(b),
-                         static_cast<T*>(c),
-                         ahead,
-                         ahead.ShareOf(static_cast<int64_t>(stops))};
-  for (size_t row = 0; row < box.rows.size();) {
-    const size_t rows = std::bit_floor(std::min(kMostRows, box.rows.size() - row));
-    for (int part = 0; part < columns.parts(); ++part) {
-      kTiles[rows / 2 * kTileWidths + columns.Size(part) - 1](in, &box.rows[row],
-                                                              &box.columns[columns.Begin(part)]);
+  TileInputs<T> in{Finisher<T>(epilogue),
+                   &box,
+                   static_cast<const T*>(a),
+                   static_cast<const T*>(b),
+                   static_cast<T*>(c),
+                   {},
+                   ahead,
+                   ahead.ShareOf(static_cast<int64_t>(stops))};
+  const size_t together = box.strips_outermost ? 1 : box.slots.size();
+  for (size_t slot = 0; slot < box.slots.size(); slot += together) {
+    in.slots = {&box.slots[slot], together};
+    for (size_t row = 0; row < box.rows.size();) {
+      const size_t rows = std::bit_floor(std::min(kMostRows, box.rows.size() - row));
+      for (int part = 0; part < columns.parts(); ++part) {
+        kTiles[rows / 2 * kTileWidths + columns.Size(part) - 1](in, &box.rows[row],
+                                                                &box.columns[columns.Begin(part)]);
+      }
+      row += rows;
     }
-    row += rows;
   }
 }
 

@@ -45,7 +45,8 @@ struct BoxTables {
   std::vector<Offsets> depth;
   std::vector<Slot> slots;
   // For the broadcast form: the vectors in a tile, and whether a strip of B that wide meets all the
-  // rows before the next strip starts. Otherwise a tile's rows of A meet all the strips.
+  // rows before the next strip starts. Otherwise a tile's rows of A meet all the strips. In the
+  // lanewise form, a strip is one vector.
   int tile_vectors = 1;
   bool strips_outermost = false;
   // If not 0, each strip of B is one dense panel, and the depth moves A by this much at each step.

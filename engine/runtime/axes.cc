@@ -78,7 +78,8 @@ void GrowBlock(Axis& axis, int64_t wanted, int64_t unit) {
   const int64_t parts = CeilDiv(axis.extent - std::min(axis.extent - 1, wanted / 4), wanted);
   const int64_t even = CeilDiv(axis.extent, parts);
   const int64_t block = even * 2 > unit ? RoundUp(even, unit) : even;
-  axis.block = std::clamp(block, axis.block, axis.extent);
+  axis.block =
+      std::clamp(axis.extent - block <= block / 4 ? axis.extent : block, axis.block, axis.extent);
 }
 
 void GrowContiguousRun(std::span<Axis> axes, Side side, int64_t wanted, int64_t unit) {

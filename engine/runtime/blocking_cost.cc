@@ -16,36 +16,38 @@ namespace {
 // In cycles, unless they are plain factors. They are fitted to the times of many candidates for
 // each step of the benchmarks and of random products.
 struct Rates {
-  double box = 220;
-  double tile = 22;
-  double issue = 0.087;  // Each instruction, beside the multiply-adds' own limit.
+  double box = 200;
+  double tile = 20;
+  double issue = 0.046;  // Each instruction, beside the multiply-adds' own limit.
   double stored_vector = 1.6;
-  double part_of_vector = 3.2;
-  double near_line = 0.47;    // From the second-level cache, in a broadcast tile.
+  double part_of_vector = 4.2;
+  double near_line = 0.45;    // From the second-level cache, in a broadcast tile.
   double near_stretch = 1.6;  // In lines.
-  double table = 1.9;         // In loads.
+  double table = 5;           // In loads.
   double panel_vector = 1.9;
   double unpanelled_lanes = 1.4;
-  double near_line_of_lanes = 1.3;
+  double near_line_of_lanes = 1.2;
   double near_line_of_copy = 1.4;
   double lane_step = 3.4;
   double lane_tile = 11;
-  double dot_result = 7.1;
-  double copy = 0.8;
-  double copy_of_c = 1.1;
-  double crowded_copy = 0.5;  // Each line that a copy loses to conflicts in the first-level cache.
-  double last_cache_line = 3.4;
-  double memory_line = 15;
-  double written = 1.2;
-  double streamed_line = 14;
-  double prefetched_stretch = 19;
-  double stretch = 23;  // Lost until the hardware follows a new one.
+  double dot_result = 7.9;
+  double copy = 0.99;
+  double copy_of_c = 1.2;
+  double crowded_copy = 0.37;  // Each line that a copy loses to conflicts in the first-level cache.
+  double last_cache_line = 3.2;
+  double memory_line = 16;
+  double several_streams = 0.67;
+  double written = 1.3;
+  double streamed_line = 17;
+  double crowded_stream = 15;
+  double prefetched_stretch = 22;
+  double stretch = 21;  // Lost until the hardware follows a new one.
   double prefetch = 5.6;
-  double overlap = 0.13;  // How much of the shorter of two overlapping times still shows.
-  double hardware_overlap = 0.65;
-  double roomy = 1;  // The part of the second-level cache that can be counted on.
-  double evicted_line = 1.1;
-  double near = 0.72;  // Likewise of the first.
+  double overlap = 0.14;  // How much of the shorter of two overlapping times still shows.
+  double hardware_overlap = 0.72;
+  double roomy = 0.69;  // The part of the second-level cache that can be counted on.
+  double evicted_line = 0.78;
+  double near = 0.68;  // Likewise of the first.
 };
 constexpr Rates kRates;
 
@@ -106,11 +108,12 @@ class Model {
     blocking_.elapsed_cycles = std::numeric_limits<double>::infinity();
     Consider(fewest, 1);
     if (threads == 1 || blocking_.cycles < kParallelCycles) return;
-    for (const double factor : {threads, 4 * threads}) {
+    for (const double factor : {threads, 4 * threads, 16 * threads}) {
       Consider(std::min(row_boxes_, std::ceil(fewest / factor) * factor), 1);
     }
-    if (sum_boxes_ > 1 && units_ * fewest < 4 * threads) {
-      Consider(fewest, std::min(sum_boxes_, threads));
+    if (sum_boxes_ == 1 || units_ * fewest >= 16 * threads) return;
+    for (const double factor : {threads, 4 * threads, 16 * threads}) {
+      Consider(fewest, std::min(sum_boxes_, factor));
     }
   }
 
@@ -232,7 +235,9 @@ class Model {
     return best;
   }
 
-  double LaneCycles() const {
+  double LaneCycles() {
+    blocking_.strips_outermost = blocking_.panels && blocking_.packed[kSideC] && depth_ >= 16;
+    const double strips = blocking_.strips_outermost ? slots_ : 1;
     const double parts = complex_ ? 2 : 1;
     const double row_tiles = std::ceil(rows_ / MaxLaneTileRows(complex_));
     const double column_tiles = std::ceil(columns_ / MaxLaneTileColumns(target_.isa, complex_));
@@ -247,14 +252,26 @@ class Model {
             ? slots_ * std::max(depth_ * step + kRates.lane_step, 4.0) +
                   kRates.dot_result * (1 + height * width * parts)
             : slots_ * (depth_ * step + kRates.lane_tile + height * width * StoreCycles());
-    const double a_room = sides_[kSideA].seen.RoomIn(kFirstLevelWayBytes) / row_tiles;
-    const double b_room = sides_[kSideB].seen.RoomIn(kFirstLevelWayBytes);
+    const double a_room = sides_[kSideA].seen.RoomIn(kFirstLevelWayBytes) / row_tiles / strips;
+    const double b_room = sides_[kSideB].seen.RoomIn(kFirstLevelWayBytes) / strips;
     const double lines =
         sides_[kSideA].seen.Lines() *
             (1 + (column_tiles - 1) * Overflow(a_room + b_room / column_tiles, l1_)) +
         sides_[kSideB].seen.Lines() * (1 + (row_tiles - 1) * Overflow(a_room + b_room, l1_));
-    return row_tiles * column_tiles * (batch_ * tile + kRates.tile) +
+    return row_tiles * column_tiles * (batch_ * tile + strips * kRates.tile) +
            lines * kRates.near_line_of_lanes * (blocking_.panels ? 1 : kRates.unpanelled_lanes);
+  }
+
+  // Whether the kernel itself walks a few long stretches of an operand side by side.
+  bool HasSeveralStreams(Side side) const {
+    if (side == kSideC || blocking_.packed[side] || blocking_.prefetched[side]) return false;
+    const auto is_spread = [&](Role role, int64_t most) {
+      const auto axis = std::ranges::find(axes_, role, &Axis::role);
+      return axis != axes_.end() && axis->block >= 3 && axis->block <= most &&
+             std::abs(axis->stride[side]) * bytes_ >= 4096;
+    };
+    return is_spread(Role::kDepth, 8) ||
+           is_spread(side == kSideA ? Role::kRows : Role::kColumns, INT64_MAX);
   }
 
   // For one line of data of which there are so many bytes.
@@ -297,9 +314,13 @@ class Model {
     for (const Side side : kSides) {
       const Footprint& home = sides_[side].home;
       const double count = fetches[side] * sides_[side].fill;
-      const double line = LineCycles(HomeBytes(blocking_, side));
+      const double line = LineCycles(HomeBytes(blocking_, side)) *
+                          (HasSeveralStreams(side) ? kRates.several_streams : 1);
       busy += count * blocking_.copy_cycles[side];
       if (side == kSideC && blocking_.streams) {
+        // A tile streams one line to each of its rows, and memory is slow if they share a bank.
+        if (!blocking_.packed[side] && rows_ > 1 && home.stretches > 1 && home.spacing >= 4096)
+          busy += count * home.Lines() * kRates.crowded_stream;
         prefetched += count * (home.Lines() * kRates.streamed_line +
                                Real(home.stretches) * kRates.prefetched_stretch);
         continue;
@@ -331,11 +352,13 @@ class Model {
 
     double elapsed = cycles;
     if (target_.threads > 1 && cycles >= kParallelCycles) {
-      elapsed *= std::min(1.0, (std::ceil(units / target_.threads) + 0.15) / units);
+      // Cores run at different speeds, so one is idle for a part of the last unit.
+      elapsed *= std::min(1.0, (std::ceil(units / target_.threads) + 0.25) / units);
     }
     if (sum_splits > 1) {
       const double bytes = ElementsOf(axes_, kSideC) * Real(bytes_);
-      elapsed += 2000 + (sum_splits + 1) * bytes / kCacheLineBytes * kRates.memory_line;
+      elapsed += 2000 + (sum_splits + 1) * bytes / kCacheLineBytes *
+                            (kRates.last_cache_line + LineCycles(sum_splits * bytes));
     }
     if (elapsed >= blocking_.elapsed_cycles) return;
     blocking_.row_chunks = static_cast<int64_t>(row_chunks);

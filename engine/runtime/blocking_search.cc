@@ -124,8 +124,23 @@ class Search {
         ShareOut(boxed);
         KeepSum(boxed);
         if (IsNew(boxed.axes, seen)) TryPacking(boxed);
+        if (SumFromSeveralPlaces(boxed) && IsNew(boxed.axes, seen)) TryPacking(boxed);
       }
     }
+  }
+
+  // A step that reads B once is bound by memory, which serves a few long streams much faster than
+  // one. So this makes a few elements of the outermost summed axis the innermost.
+  bool SumFromSeveralPlaces(Blocking& blocking) const {
+    constexpr int64_t kStreams = 4;
+    Axes& axes = blocking.axes;
+    const auto first = std::ranges::find(axes, Role::kDepth, &Axis::role);
+    const auto count = std::ranges::count(axes, Role::kDepth, &Axis::role);
+    if (summed_ != nullptr || count < 2 || Total(axes, Role::kRows) > 4 || !IsFar(blocking, kSideB))
+      return false;
+    std::rotate(first, first + count - 1, first + count);
+    first->block = std::min(first->extent, kStreams);
+    return true;
   }
 
   static bool IsNew(const Axes& axes, std::vector<Axes>& seen) {
@@ -153,6 +168,7 @@ class Search {
     // A shallow box has long runs of B, and strips that stay close.
     if (depth > 48) depths.push_back(32);
     if (depth > 128) depths.push_back(96);
+    if (depth > 1.25 * static_cast<double>(deep)) depths.push_back(2 * deep);
     std::vector<BoxWish> wishes;
     for (const int64_t run_bytes : {32, 64, 256, 1024}) {
       for (const int64_t box_depth : depths) {
@@ -198,9 +214,9 @@ class Search {
       const int64_t most = std::min(room, target_.machine.l2_bytes / 12 / bytes_);
       GrowRole(axes, Role::kRows, std::min<int64_t>(most / width, 480), 24);
     } else {
-      const int64_t edge = wish.cache_bytes > target_.machine.l1_bytes ? 32 : 8;
+      const int64_t edge = wish.cache_bytes > target_.machine.l1_bytes ? 36 : 12;
       GrowRole(axes, Role::kRows, edge, 4);
-      GrowRole(axes, Role::kColumns, edge, 4);
+      GrowRole(axes, Role::kColumns, edge, 12);
       const int64_t vectors = depth * (BoxSize(axes, Role::kRows) + BoxSize(axes, Role::kColumns));
       GrowRole(axes, Role::kLanes, std::clamp<int64_t>(room / vectors, lanes_, 4096), lanes_);
     }

@@ -18,22 +18,29 @@ using Box = BoxLoop::Box;
 
 constexpr int64_t kSmallestBoxBytes = 16 << 10;
 
+// With their blocks set, and in the order of the loops.
+Axes BoxesOf(Axes axes, DType dtype, const PermuteMethod& method) {
+  const int64_t bytes = ElementSize(dtype);
+  const int64_t line = kCacheLineBytes / bytes;
+  std::ranges::sort(axes, {}, [](const Axis& axis) { return std::abs(axis.stride[kSideC]); });
+  GrowContiguousRun(axes, kSideA, method.source_run_bytes / bytes, line);
+  GrowContiguousRun(axes, kSideC, method.destination_run_bytes / bytes, line);
+  for (Axis& axis : axes) {
+    const int64_t others = BoxElementsOf(axes, kSideC) / axis.block;
+    GrowBlock(axis, kSmallestBoxBytes / bytes / others, line);
+  }
+  // Streamed lines need no neighbours, so boxes then follow the source.
+  if (method.streams)
+    std::ranges::sort(axes, {}, [](const Axis& axis) { return std::abs(axis.stride[kSideA]); });
+  return axes;
+}
+
 class PermuteStep final : public Step {
  public:
   PermuteStep(Axes axes, DType dtype, const PermuteMethod& method, const Target& target)
       : copy_(FindCopyKernel(target.isa)) {
     const int64_t bytes = ElementSize(dtype);
-    const int64_t line = kCacheLineBytes / bytes;
-    std::ranges::sort(axes, {}, [](const Axis& axis) { return std::abs(axis.stride[kSideC]); });
-    GrowContiguousRun(axes, kSideA, method.source_run_bytes / bytes, line);
-    GrowContiguousRun(axes, kSideC, method.destination_run_bytes / bytes, line);
-    for (Axis& axis : axes) {
-      const int64_t others = BoxElementsOf(axes, kSideC) / axis.block;
-      GrowBlock(axis, kSmallestBoxBytes / bytes / others, line);
-    }
-    // Streamed lines need no neighbours, so boxes then follow the source.
-    if (method.streams)
-      std::ranges::sort(axes, {}, [](const Axis& axis) { return std::abs(axis.stride[kSideA]); });
+    axes = BoxesOf(std::move(axes), dtype, method);
     const bool streams = method.streams && FootprintOf(axes, kSideC, bytes).HasWholeLines();
     for (size_t i = 0; i < axes.size(); ++i) boxes_.Add(axes, i, {bytes, 0, bytes});
     for (int variant = 0; variant < VariantCount(axes); ++variant) {
@@ -105,9 +112,18 @@ std::vector<PermuteMethod> PermuteMethods(const Axes& axes, DType dtype, const T
   if (ElementsOf(axes, kSideC) * static_cast<double>(ElementSize(dtype)) <=
       static_cast<double>(target.machine.l2_bytes))
     return {{}};
-  return {{1024, 256, true, true}, {1024, 512, true, false}, {4096, 128, false, true},
-          {4096, 64, true, true},  {256, 256, true, true},   {256, 256, true, false},
-          {512, 512, true, true},  {1024, 512, false, false}};
+  std::vector<PermuteMethod> methods;
+  for (const PermuteMethod& method : {PermuteMethod{256, 256, true, true},
+                                      {256, 512, true, true},
+                                      {1024, 128, true, true},
+                                      {1024, 512, true, true},
+                                      {4096, 64, false, true}}) {
+    if (FootprintOf(BoxesOf(axes, dtype, method), kSideC, ElementSize(dtype)).HasWholeLines())
+      methods.push_back(method);
+  }
+  methods.insert(methods.end(),
+                 {{1024, 128, true, false}, {256, 256, true, false}, {1024, 512, false, false}});
+  return methods;
 }
 
 std::unique_ptr<Step> MakePermuteStep(Axes axes, DType dtype, const PermuteMethod& method,

@@ -40,7 +40,7 @@ inline constexpr double kParallelCycles = 50e3;
 inline int64_t TaskCount(int64_t units, double cycles, int threads) {
   if (threads == 1 || cycles < kParallelCycles) return 1;
   // More tasks than threads even out a core that is slow or late.
-  const auto rounds = static_cast<int64_t>(std::clamp(cycles / threads / 200e3, 1.0, 16.0));
+  const auto rounds = static_cast<int64_t>(std::clamp(cycles / threads / 200e3, 1.0, 48.0));
   return std::min(units, rounds * threads);
 }
 

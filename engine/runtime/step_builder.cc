@@ -200,7 +200,10 @@ class Builder {
     };
     if (!in_parts) return Append(step(), std::move(inputs), output, last.node);
 
-    fused.parts = target_.threads;
+    int64_t chunks = 1;
+    for (const FusedChain::Loop& loop : fused.loops) chunks *= loop.count;
+    // More parts than threads even out a core that is slow.
+    fused.parts = std::clamp<int64_t>(chunks / 8 / target_.threads, 1, 4) * target_.threads;
     fused.part_bytes = RoundUp(output.bytes, kCacheLineBytes);
     Made made{.total = {{fused.parts, {fused.part_bytes / ElementSize(output.dtype), 0, 0}}},
               .parts_bytes = fused.parts * fused.part_bytes};
