@@ -222,8 +222,8 @@ BenchmarkResult Engine::Benchmark(const BenchmarkRequest& request, const CallCon
   const Shape shape = ResultShape(request.subscripts, request.shapes);
   budget().Reserve(ByteSize(request.dtype, shape), "the result");
   ContractRequest call{.subscripts = request.subscripts,
-                       .operands = RandomOperands(request.subscripts, request.shapes, request.dtype,
-                                                  0, &budget(), context),
+                       .operands = RandomViews(request.subscripts, request.shapes, request.strides,
+                                               request.dtype, 0, &budget(), context),
                        .options = request.options};
   call.options.search_seconds = 0;
   const CallContext quiet{context.deadline, context.is_cancelled};

@@ -59,6 +59,14 @@ EINLOOM_EXPORT std::vector<Operand> RandomOperands(const Subscripts& subscripts,
                                                    uint64_t seed, MemoryBudget* budget = nullptr,
                                                    const CallContext& context = {});
 
+// The same as views with these strides, or row-major if there are none. The gaps between a view's
+// elements are allocated, filled and charged too.
+EINLOOM_EXPORT std::vector<Operand> RandomViews(const Subscripts& subscripts,
+                                                const std::vector<Shape>& shapes,
+                                                const std::vector<Strides>& strides, DType dtype,
+                                                uint64_t seed, MemoryBudget* budget = nullptr,
+                                                const CallContext& context = {});
+
 // Throws Error (kInvalidArgument) if the expression doesn't suit the shapes.
 EINLOOM_EXPORT Shape ResultShape(const Subscripts& subscripts, const std::vector<Shape>& shapes);
 

@@ -69,6 +69,9 @@ struct BenchmarkRequest {
   DType dtype = DType::kFloat32;
   PlanOptions options;
   double min_seconds = 0.5;  // Warm runs go on for this long, and there are at least three.
+  // One for each operand, which is then a view of a random array just long enough to hold it.
+  // If there are none, the operands are row-major.
+  std::vector<Strides> strides;
 };
 
 struct BenchmarkResult {

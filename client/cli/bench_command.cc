@@ -64,8 +64,8 @@ ExitStatus RunBench(const BenchArgs& args, Session& session) {
                           "plan", "GFLOP/s"));
   }
   return RunJobs(jobs, session, [&](const Job& job, const std::string& title) {
-    const BenchmarkRequest request{job.Expression(), job.Shapes(), job.ElementType(), args.options,
-                                   args.min_seconds};
+    const BenchmarkRequest request{job.Expression(), job.Shapes(),     job.ElementType(),
+                                   args.options,     args.min_seconds, job.OperandStrides()};
     const BenchmarkResult result = Time(request, title, session.client());
     if (session.json()) {
       return PrintJsonLine({{"name", job.name()},

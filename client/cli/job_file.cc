@@ -36,6 +36,11 @@ bool IsExtent(const Json& value) {
   return value.is_number_unsigned() && value.get<uint64_t>() <= INT64_MAX;
 }
 
+bool IsStride(const Json& value) {
+  if (value.is_number_float()) return IsExtent(std::abs(value.get<double>()));
+  return value.is_number_unsigned() ? IsExtent(value) : value.is_number_integer();
+}
+
 template <bool (*IsItem)(const Json&)>
 bool IsListOf(const Json& value) {
   return value.is_array() && std::all_of(value.begin(), value.end(), IsItem);
@@ -115,6 +120,13 @@ std::vector<Shape> Job::Shapes() const {
   return fields_
       ->Get("shapes", IsListOf<IsListOf<IsExtent>>, "lists of whole sizes, such as [[2,3],[3,4]]")
       .get<std::vector<Shape>>();
+}
+
+std::vector<Strides> Job::OperandStrides() const {
+  if (!fields_->object.contains("strides")) return {};
+  return fields_
+      ->Get("strides", IsListOf<IsListOf<IsStride>>, "lists of whole steps, such as [[1,2],[-4,1]]")
+      .get<std::vector<Strides>>();
 }
 
 DType Job::ElementType() const {

@@ -26,7 +26,8 @@ class Job {
   // These throw Error (kInvalidArgument). Paths come back joined to the file's folder.
   std::string Expression() const;
   std::vector<Shape> Shapes() const;
-  DType ElementType() const;  // float32 if there is none.
+  std::vector<Strides> OperandStrides() const;  // Empty if there are none.
+  DType ElementType() const;                    // float32 if there is none.
   std::vector<std::string> Inputs() const;
   std::string Output() const;
 

@@ -256,11 +256,15 @@ ContractRequest Decode(const v1::ContractRequest& message, const FindTensor& fin
 v1::BenchmarkRequest Encode(const BenchmarkRequest& request) {
   auto message = EncodeWithShapes<v1::BenchmarkRequest>(request);
   message.set_min_seconds(request.min_seconds);
+  for (const Strides& steps : request.strides) Fill(message.add_strides()->mutable_steps(), steps);
   return message;
 }
 
 BenchmarkRequest Decode(const v1::BenchmarkRequest& message) {
   auto request = DecodeWithShapes<BenchmarkRequest>(message);
+  for (const v1::Strides& strides : message.strides()) {
+    request.strides.push_back(ToVector(strides.steps()));
+  }
   if (message.has_min_seconds()) {
     request.min_seconds = NotNegative(message.min_seconds(), "min_seconds");
   }

@@ -171,6 +171,16 @@ TEST_F(EngineTest, RandomOperandsKeepALongChainInRange) {
   EXPECT_THAT(size, ::testing::AllOf(::testing::Gt(1e-6), ::testing::Lt(1e6)));
 }
 
+TEST_F(EngineTest, ARandomViewLiesInTheShortestArrayThatHoldsIt) {
+  const Tensor view = RandomViews("ij", {{3, 2}}, {{-5, 2}}, DType::kFloat32, 1)[0].tensor;
+  const Tensor array = RandomOperands("i", {{13}}, DType::kFloat32, 1)[0].tensor;
+  EXPECT_EQ(view.shape, (Shape{3, 2}));
+  EXPECT_EQ(view.strides, (Strides{-5, 2}));
+  const auto* origin = static_cast<const float*>(view.data);
+  const auto* first = static_cast<const float*>(array.data);
+  EXPECT_EQ(std::vector(origin - 10, origin + 3), std::vector(first, first + 13));
+}
+
 TEST_F(EngineTest, ABenchmarkRunsAtLeastThreeTimes) {
   const BenchmarkResult result =
       engine_.Benchmark({"ik,kj", {{3, 4}, {4, 5}}, DType::kFloat64, {}, 0});

@@ -189,6 +189,25 @@ def test_bench_times_the_chosen_jobs(cli):
     assert "matches no job" in cli.refusal("bench", jobs, "--only", "nothing")
 
 
+def test_bench_takes_views_and_refuses_bad_strides(cli):
+    cases = [
+        ([[1, 2], [-8.0, 2]], None),
+        ([[0, 0], [4, -1]], None),
+        ([[3, 1]], "for each operand: 2, not 1"),
+        ([[3, 1], [1]], "for each axis: 2, not 1"),
+        ([[3, 1], [4, 0.5]], "whole steps"),
+        ([[3, 1], [2**63, 1]], "whole steps"),
+        ([[3, 1], [2**62, 1]], "past any memory"),
+        ([[-(2**63), 1], [4, 1]], "past any memory"),
+        ([[3, 1], [2**45, 1]], "budget"),
+    ]
+    job = {"expr": "ij,jk->ik", "shapes": [[2, 3], [3, 4]]}
+    jobs = cli.save_jobs(*(job | {"strides": strides} for strides, _ in cases))
+    replies = cli.json("bench", jobs, "--min-seconds", "0", status=1)
+    for reply, (_, error) in zip(replies, cases, strict=True):
+        assert error in reply["error"] if error else reply["multiply_adds"] == 24
+
+
 def test_cache_lists_and_clears_plans(cli):
     cli.run("cache", "clear")
     assert not cli.json("plan", *CHAIN)[0]["cached"]
