@@ -1,0 +1,95 @@
+"""Times einloom and its peers on the jobs in tests/bench, and writes a table and a chart."""
+
+import argparse
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+
+from benchmark import chart, table
+from benchmark.jobs import Job, read_jobs
+from benchmark.machine import measure_machine
+from benchmark.race import race
+from benchmark.results import PEERS, Result
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def installed_versions(peers: list[str]) -> dict[str, str]:
+    versions = {}
+    for peer in peers:
+        try:
+            versions[peer] = metadata.version(peer)
+        except metadata.PackageNotFoundError:
+            print(f"{peer} is not installed, and is left out", file=sys.stderr)
+    return versions
+
+
+def compare(jobs: list[Job], peers: list[str], programs: Path, out: Path) -> bool:
+    """Write the reports, and return whether einloom ran every job."""
+    out.mkdir(parents=True, exist_ok=True)
+    versions = installed_versions(peers)
+    machine = measure_machine(programs / "machine_limits")
+    results: list[Result] = []
+    for result in race(jobs, list(versions), programs / "einloom", machine.threads):
+        results.append(result)
+        lead = f": best peer ÷ ours = {result.speedup():.2f}" if result.speedup() else ""
+        print(f"[{len(results)}/{len(jobs)}] {result.job.name}{lead}", file=sys.stderr)
+    machine = machine.best_with(measure_machine(programs / "machine_limits"))
+
+    rows = [asdict(it) | {"roofline_seconds": it.roofline_seconds(machine)} for it in results]
+    raw = {"machine": asdict(machine), "versions": versions, "results": rows}
+    (out / "results.json").write_text(json.dumps(raw) + "\n")
+    text = table.markdown(results, machine, versions)
+    (out / "results.md").write_text(text, encoding="utf-8")
+    chart.draw(results, machine, out / "roofline.svg")
+    print(f"{text}\nWrote results.md, results.json and roofline.svg to {out}", flush=True)
+    return all(result.ours for result in results)
+
+
+def main() -> int:
+    cores = sorted(os.sched_getaffinity(0))
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("--build", type=Path, default=ROOT / "build", help=argparse.SUPPRESS)
+    parser.add_argument("--only", default="", metavar="REGEX", help="to find in a job's name")
+    parser.add_argument(
+        "--peers", default=",".join(PEERS), metavar="LIST", help="some of %(default)s; or none"
+    )
+    parser.add_argument("--threads", type=int, default=len(cores), metavar="N", help="for all")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="by default build/bench")
+    args = parser.parse_args()
+    peers = [] if args.peers in ("", "none") else args.peers.split(",")
+    if unknown := set(peers) - set(PEERS):
+        parser.error(f"there is no peer {min(unknown)!r}; choose from {', '.join(PEERS)}")
+    if not 1 <= args.threads <= len(cores):
+        parser.error(f"--threads must be from 1 to {len(cores)}")
+    try:
+        only = re.compile(args.only)
+    except re.error as error:
+        parser.error(f"--only '{args.only}': {error}")
+    jobs = read_jobs(sorted((ROOT / "tests/bench").glob("*.jsonl")), only)
+    if not jobs and not only.search("value"):
+        parser.error(f"--only '{args.only}' matches no job")
+
+    # Every child inherits the mask, and it is the only limit on threads that JAX obeys.
+    os.sched_setaffinity(0, cores[: args.threads])
+    # Suspended workers can't end themselves, so these signals must unwind the stack too.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    programs = args.build / "bin"
+    passed = not jobs or compare(jobs, peers, programs, args.out or args.build / "bench")
+    if only.search("value"):
+        passed &= subprocess.run([programs / "value_bench"], check=False).returncode == 0
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)

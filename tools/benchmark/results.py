@@ -1,0 +1,75 @@
+"""What was measured, and the figures derived from it. None stands for a missing figure."""
+
+import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from benchmark.jobs import Job
+from benchmark.machine import Machine
+
+MAIN_PEERS = {"numpy": "NumPy", "torch": "PyTorch", "jax": "JAX", "onnxruntime": "ONNX Runtime"}
+EXTRA_PEERS = {"pytblis": "TBLIS", "etops": "etops"}
+PEERS = MAIN_PEERS | EXTRA_PEERS
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Our run of a job, under the keys of `einloom --json bench`."""
+
+    seconds: float
+    cold_seconds: float
+    plan_seconds: float
+    multiply_adds: float
+
+
+@dataclass(frozen=True)
+class Result:
+    job: Job
+    ours: Timing | None
+    peer_seconds: dict[str, float | None]
+    peer_multiply_adds: float | None
+
+    @property
+    def seconds(self) -> float | None:
+        return self.ours.seconds if self.ours else None
+
+    @property
+    def best_peer(self) -> str | None:
+        times = {peer: time for peer in MAIN_PEERS if (time := self.peer_seconds.get(peer))}
+        return min(times, key=times.__getitem__, default=None)
+
+    @property
+    def best_peer_seconds(self) -> float | None:
+        return self.peer_seconds[self.best_peer] if self.best_peer else None
+
+    def roofline_seconds(self, machine: Machine) -> float:
+        """Count the flops of the cheaper path, so that a wasteful one earns no higher share."""
+        counts = (self.ours.multiply_adds if self.ours else None, self.peer_multiply_adds)
+        flops = min(filter(None, counts), default=0) * (8 if self.job.is_complex else 2)
+        return max(flops / machine.peak(self.job.dtype), self.job.least_bytes() / machine.bandwidth)
+
+    def share(self, machine: Machine) -> float | None:
+        return ratio(self.roofline_seconds(machine), self.seconds)
+
+    def best_peer_share(self, machine: Machine) -> float | None:
+        return ratio(self.roofline_seconds(machine), self.best_peer_seconds)
+
+    def speedup(self, peer: str | None = None) -> float | None:
+        """Return a peer's time over ours; by default the best main peer's."""
+        return ratio(self.peer_seconds.get(peer) if peer else self.best_peer_seconds, self.seconds)
+
+
+def ratio(above: float | None, below: float | None) -> float | None:
+    return above / below if above and below else None
+
+
+def geometric_mean(values: Iterable[float | None]) -> float | None:
+    known = list(filter(None, values))
+    return statistics.geometric_mean(known) if known else None
+
+
+def by_family(results: Iterable[Result]) -> dict[str, list[Result]]:
+    families: dict[str, list[Result]] = {}
+    for result in results:
+        families.setdefault(result.job.family, []).append(result)
+    return families

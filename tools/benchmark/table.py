@@ -1,0 +1,84 @@
+"""The results as Markdown."""
+
+from benchmark.machine import Machine
+from benchmark.results import EXTRA_PEERS, PEERS, Result, by_family, geometric_mean
+
+
+def _time(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    seconds = float(f"{seconds:.3g}")
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def _number(value: float | None, spec: str = ".2f") -> str:
+    return "" if value is None else format(value, spec)
+
+
+def _table(heads: list[str], rows: list[list[str]]) -> str:
+    rule = ["---"] + ["--:"] * (len(heads) - 1)
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (heads, rule, *rows))
+
+
+def _hardware(machine: Machine, versions: dict[str, str]) -> str:
+    peers = ", ".join(f"{PEERS[peer]} {version}" for peer, version in versions.items())
+    return (
+        f"- Processor: {machine.processor}, {machine.vector_bits}-bit vectors\n"
+        f"- Threads: {machine.threads}\n"
+        f"- Peak: {machine.float32_flops / 1e9:.1f} GFLOP/s in float32, "
+        f"{machine.float64_flops / 1e9:.1f} in float64\n"
+        f"- Bandwidth: {machine.read_bytes_per_second / 1e9:.1f} GB/s reading, "
+        f"{machine.copy_bytes_per_second / 1e9:.1f} copying\n"
+        f"- Peers: {peers or 'none'}"
+    )
+
+
+def _family_row(family: str, results: list[Result], machine: Machine) -> list[str]:
+    def against(peer: str | None) -> str:
+        known = [value for result in results if (value := result.speedup(peer))]
+        partial = f" ({len(known)} of {len(results)})" if 0 < len(known) < len(results) else ""
+        return _number(geometric_mean(known)) + partial
+
+    return [
+        family,
+        str(len(results)),
+        against(None),
+        _number(min(filter(None, (result.speedup() for result in results)), default=None)),
+        *map(against, EXTRA_PEERS),
+        _number(geometric_mean(result.share(machine) for result in results), ".0%"),
+        _number(geometric_mean(result.best_peer_share(machine) for result in results), ".0%"),
+    ]
+
+
+def _job_row(result: Result, machine: Machine) -> list[str]:
+    return [
+        result.job.name,
+        _time(result.seconds) or "failed",
+        _time(result.ours.cold_seconds if result.ours else None),
+        PEERS[result.best_peer] if result.best_peer else "",
+        _time(result.best_peer_seconds),
+        _number(result.speedup()),
+        *(_time(result.peer_seconds.get(peer)) for peer in EXTRA_PEERS),
+        _number(result.share(machine), ".0%"),
+    ]
+
+
+def markdown(results: list[Result], machine: Machine, versions: dict[str, str]) -> str:
+    extras = EXTRA_PEERS.values()
+    speedups = ["Best peer ÷ ours", "Lowest", *(f"{name} ÷ ours" for name in extras)]
+    families = _table(
+        ["Family", "Jobs", *speedups, "Our share", "Best peer's share"],
+        [_family_row(family, members, machine) for family, members in by_family(results).items()],
+    )
+    jobs = _table(
+        ["Job", "Warm", "Cold", "Best peer", "Its time", "Its time ÷ ours", *extras, "Our share"],
+        [_job_row(result, machine) for result in results],
+    )
+    return (
+        f"# Benchmark results\n\n{_hardware(machine, versions)}\n\n"
+        "A share is the roofline's time over the measured time. A blank is a peer that was not\n"
+        "run, lacks the job, crashed, ran out of time or gave a wrong result.\n\n"
+        f"## Families\n\nGeometric means, but for the lowest ratio.\n\n{families}\n\n"
+        f"## Jobs\n\n{jobs}\n"
+    )
