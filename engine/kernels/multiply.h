@@ -86,12 +86,14 @@ class EvenParts {
   int larger_;
 };
 
-inline constexpr int kMaxTileVectors = 4;
+inline constexpr int kMaxTileVectors = 8;
 
 // The most rows in a broadcast tile that is `vectors` wide, or 0 if there is none so wide. The
 // limits are the vector registers and, at 8, the general ones that hold the rows' addresses.
 constexpr int MaxTileRows(Isa isa, bool complex, int vectors) {
-  using Row = std::array<int, kMaxTileVectors>;
+  using Row = std::array<int, 4>;
+  // A lone row, as in a sum down columns, takes more of each row of B in one pass.
+  if (vectors > 4) return complex ? 0 : 1;
   Row rows = complex ? Row{2, 2, 0, 0} : Row{4, 4, 0, 0};
   if (isa == Isa::kAvx2) rows = complex ? Row{4, 3, 2, 1} : Row{8, 6, 4, 2};
   if (isa == Isa::kAvx512) rows = complex ? Row{6, 6, 4, 3} : Row{8, 8, 8, 6};

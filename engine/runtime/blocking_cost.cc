@@ -191,7 +191,7 @@ class Model {
     for (int vectors = slots_ > 1 ? 2 : 1; vectors <= kMaxTileVectors && vectors <= slots_;
          ++vectors) {
       const int most_rows = MaxTileRows(target_.isa, complex_, vectors);
-      if (most_rows == 0) break;
+      if (most_rows == 0 || (vectors > 4 && rows_ > 1)) break;
       const bool splits_lines = (vectors * lanes_ * bytes_) % kCacheLineBytes != 0 ||
                                 static_cast<int64_t>(slots_) % vectors != 0;
       if (blocking_.streams && !blocking_.packed[kSideC] && splits_lines) continue;
