@@ -24,6 +24,7 @@ namespace einloom {
 namespace {
 
 constexpr int kMostThreads = 4096;
+constexpr double kMostDescribedBytes = 0x1p56;  // Offsets stay well within 64 bits.
 constexpr double kLongestBenchmarkSeconds = 3600;
 
 std::string Environment(const char* name) {
@@ -84,6 +85,7 @@ struct Engine::Impl {
         stored_code(plans),
         kernels({.store = &stored_code}) {
     target.kernels = &kernels;
+    target.budget_bytes = budget.limit();
     SetPoolCeiling(budget.limit());
   }
 
@@ -178,8 +180,10 @@ PlanResult Engine::Plan(const PlanRequest& request, const CallContext& context) 
                     .cached = found.cached};
   if (request.format == PlanFormat::kText) {
     result.drawing = DrawText(expr, tree, request.dtype);
-    // What could not run here has no kernels.
-    if (cost.peak_bytes <= static_cast<double>(budget().limit())) {
+    // What could not run here has no kernels, nor has what is empty. The other extents of an empty
+    // tensor may be too large to have strides.
+    if (cost.peak_bytes <= std::min(static_cast<double>(budget().limit()), kMostDescribedBytes) &&
+        std::ranges::find(expr.extents, 0) == expr.extents.end()) {
       result.drawing += impl_->DescribeKernels(request, expr, tree, context);
     }
   }

@@ -8,6 +8,7 @@
 #define ENGINE_RUNTIME_BLOCKING_H_
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "engine/core/dtype.h"
@@ -55,10 +56,9 @@ Blocking ChooseBlocking(const Product& product, const Target& target);
 // The elapsed cycles of nearly the best blocking, found in a tenth of the time.
 double RoughCycles(const Product& product, const Target& target);
 
-// Others that give the same bits as `chosen` and are unlike each other, the likeliest first. They
-// swap A and B only if `may_swap`: with complex numbers, that changes how alpha is rounded in.
-std::vector<Blocking> RivalBlockings(const Blocking& chosen, bool may_swap, size_t most,
-                                     const Target& target);
+// Visits the candidates for the product of `model` that cut and order its summed axes as it does.
+void VisitBlockingsThatSumAs(const Blocking& model, const Target& target,
+                             const std::function<void(const Blocking&)>& visit);
 
 // All that ChooseBlocking compares.
 std::vector<Blocking> CandidateBlockings(const Product& product, const Target& target);

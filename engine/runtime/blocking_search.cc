@@ -347,18 +347,6 @@ class Search {
   bool sums_along_lanes_ = false;
 };
 
-// In how many ways that tend to matter two blockings differ.
-int Distance(const Blocking& x, const Blocking& y) {
-  if (x.form != y.form || x.swapped != y.swapped) return 4;
-  int distance = (x.streams != y.streams ? 2 : 0) + (x.prefetched != y.prefetched ? 1 : 0);
-  for (const Side side : kSides) {
-    const auto ratio = static_cast<double>(ContiguousRun(x.axes, side)) /
-                       static_cast<double>(ContiguousRun(y.axes, side));
-    distance += (x.packed[side] != y.packed[side] ? 1 : 0) + (ratio > 2 || ratio < 0.5 ? 1 : 0);
-  }
-  return distance;
-}
-
 }  // namespace
 
 Blocking ChooseBlocking(const Product& product, const Target& target) {
@@ -378,46 +366,16 @@ double RoughCycles(const Product& product, const Target& target) {
   return best;
 }
 
-std::vector<Blocking> RivalBlockings(const Blocking& chosen, bool may_swap, size_t most,
-                                     const Target& target) {
-  Product product{UnswappedAxes(chosen), chosen.dtype, chosen.far_bytes};
-  if (chosen.swapped) std::swap(product.far_bytes[kSideA], product.far_bytes[kSideB]);
+void VisitBlockingsThatSumAs(const Blocking& model, const Target& target,
+                             const std::function<void(const Blocking&)>& visit) {
+  Product product{UnswappedAxes(model), model.dtype, model.far_bytes};
+  if (model.swapped) std::swap(product.far_bytes[kSideA], product.far_bytes[kSideB]);
   Axes summed;
   for (Axis& axis : product.axes) {
     if (axis.summed()) summed.push_back(axis);
     axis.block = 1;
   }
-  const bool dot = chosen.form == KernelForm::kDot;
-  std::vector<Blocking> pool;
-  Search(product, target,
-         [&](const Blocking& candidate) {
-           // Packing decides which lane of a dot kernel each element falls in.
-           const bool same_lanes =
-               !dot || (candidate.packed == chosen.packed && candidate.run_axes == chosen.run_axes);
-           if (same_lanes && (may_swap || candidate.swapped == chosen.swapped) &&
-               candidate.sum_splits == chosen.sum_splits) {
-             pool.push_back(candidate);
-           }
-         })
-      .SummingAs(summed, dot)
-      .Run();
-
-  // The model's errors are alike for blockings that are alike, so each choice handicaps its kin.
-  constexpr std::array kHandicaps = {1.5, 1.12, 1.05, 1.02, 1.0};
-  std::vector<Blocking> rivals;
-  std::vector<double> scores;
-  scores.reserve(pool.size());
-  for (const Blocking& candidate : pool) scores.push_back(candidate.elapsed_cycles);
-  while (rivals.size() < most && !pool.empty()) {
-    const Blocking& last = rivals.empty() ? chosen : rivals.back();
-    for (size_t i = 0; i < pool.size(); ++i)
-      scores[i] *= kHandicaps[std::min(Distance(pool[i], last), 4)];
-    const auto best = std::ranges::min_element(scores);
-    if (*best > 2 * chosen.elapsed_cycles) break;
-    rivals.push_back(pool[best - scores.begin()]);
-    *best = std::numeric_limits<double>::infinity();
-  }
-  return rivals;
+  Search(product, target, visit).SummingAs(summed, model.form == KernelForm::kDot).Run();
 }
 
 std::vector<Blocking> CandidateBlockings(const Product& product, const Target& target) {

@@ -5,7 +5,6 @@
 #define ENGINE_RUNTIME_DIRECT_TILE_H_
 
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include "engine/core/dtype.h"

@@ -1,11 +1,13 @@
 #include "engine/runtime/find_fusions.h"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
+#include <array>
+#include <cstdlib>
 #include <set>
+#include <utility>
 
 #include "engine/core/memory_pool.h"
+#include "engine/runtime/workspace.h"
 
 namespace einloom {
 namespace {
@@ -13,6 +15,11 @@ namespace {
 bool IsLink(const Chain& chain, const View& view) {
   return view.IsIntermediate() && view.place.index != chain.operations.back() &&
          std::ranges::find(chain.operations, view.place.index) != chain.operations.end();
+}
+
+bool CutsASum(const Operations& operations, const Chain& chain) {
+  const View& result = operations[chain.operations.back()].views[kSideC];
+  return !std::ranges::all_of(chain.cuts, [&](const Cut& cut) { return result.Has(cut.label); });
 }
 
 class Finder {
@@ -27,7 +34,7 @@ class Finder {
   }
 
   std::vector<Chain> Run() {
-    const double peak = PeakBytes();
+    const int64_t peak = WorkspaceBytes();
     for (size_t i = 0; i < operations_.size() && !estimator_.exhausted(); ++i) {
       const PerSide<View>& views = operations_[i].views;
       const auto size = [](const View& view) { return view.IsIntermediate() ? view.bytes : 0; };
@@ -43,7 +50,7 @@ class Finder {
 
  private:
   // A chain is kept at the place of its last operation.
-  void Extend(size_t writer, size_t reader, double peak) {
+  void Extend(size_t writer, size_t reader, int64_t peak) {
     Chain longer = chains_[writer];
     if (longer.operations.size() + 2 > kMostInputs || CutsASum(operations_, longer)) return;
     longer.operations.push_back(static_cast<int>(reader));
@@ -51,6 +58,7 @@ class Finder {
     Chain best;
     for (const std::vector<Cut>& cuts : WaysToCut(longer)) {
       longer.cuts = cuts;
+      if (!HasSmallChunks(longer)) continue;
       const double cycles = Cycles(longer);
       if (cycles < least) best = longer;
       least = std::min(least, cycles);
@@ -58,7 +66,7 @@ class Finder {
     if (best.operations.empty()) return;
     const std::array before = {std::exchange(chains_[writer], {}),
                                std::exchange(chains_[reader], best)};
-    if (PeakBytes() <= peak) return;
+    if (WorkspaceBytes() <= peak) return;
     chains_[writer] = before[0];
     chains_[reader] = before[1];
   }
@@ -135,22 +143,44 @@ class Finder {
     return cycles * (chunks / threads_ + 0.5);
   }
 
-  double PeakBytes() const {
-    double alive = 0;
-    double peak = 0;
+  // Where the shared labels are short, a chunk is much of the whole. Each thread has one or two as
+  // scratch, and together those could outgrow the intermediate that they replace.
+  bool HasSmallChunks(const Chain& chain) const {
+    const Shape chunk = ChunkExtents(chain, extents_);
+    double whole = 0;
+    double part = 0;
+    for (size_t i = 0; i + 1 < chain.operations.size(); ++i) {
+      const View& link = operations_[chain.operations[i]].views[kSideC];
+      whole = std::max(whole, link.Bytes(extents_));
+      part = std::max(part, link.Bytes(chunk));
+    }
+    const double buffers = chain.operations.size() > 2 ? 2 : 1;
+    return part <= 16 * l2_ && buffers * part * threads_ <= whole;
+  }
+
+  // As PlaceIntermediates will find it, with the gaps between buffers.
+  int64_t WorkspaceBytes() const {
+    FirstFit memory;
+    std::vector<int64_t> offsets(operations_.size());
     for (const Chain& chain : chains_) {
       if (chain.operations.empty()) continue;
-      alive += static_cast<double>(operations_[chain.operations.back()].views[kSideC].bytes);
-      peak = std::max(peak, alive);
+      const View& result = operations_[chain.operations.back()].views[kSideC];
+      int64_t& offset = offsets[chain.operations.back()];
+      const int64_t parts = PartsOfSum(operations_, chain, extents_, threads_);
+      const int64_t first =
+          memory.Take(parts == 0 ? result.bytes
+                                 : parts * RoundUp(static_cast<int64_t>(result.Bytes(extents_)),
+                                                   kCacheLineBytes));
       for (const int index : chain.operations) {
         for (const Side side : {kSideA, kSideB}) {
           const View& view = operations_[index].views[side];
-          if (view.IsIntermediate() && !IsLink(chain, view))
-            alive -= static_cast<double>(view.bytes);
+          if (view.IsIntermediate() && !IsLink(chain, view)) memory.Free(offsets[view.place.index]);
         }
       }
+      offset = parts == 0 ? first : memory.Take(result.bytes);
+      if (parts != 0) memory.Free(first);
     }
-    return peak;
+    return memory.bytes();
   }
 
   const Operations& operations_;
@@ -188,9 +218,13 @@ Shape ChunkExtents(const Chain& chain, Shape extents) {
   return extents;
 }
 
-bool CutsASum(const Operations& operations, const Chain& chain) {
-  const View& result = operations[chain.operations.back()].views[kSideC];
-  return !std::ranges::all_of(chain.cuts, [&](const Cut& cut) { return result.Has(cut.label); });
+int64_t PartsOfSum(const Operations& operations, const Chain& chain, const Shape& extents,
+                   int threads) {
+  if (!CutsASum(operations, chain)) return 0;
+  int64_t chunks = 1;
+  for (const Cut& cut : chain.cuts) chunks *= CeilDiv(extents[cut.label], cut.block);
+  // More parts than threads even out a core that is slow.
+  return std::clamp<int64_t>(chunks / 8 / threads, 1, 4) * threads;
 }
 
 }  // namespace einloom

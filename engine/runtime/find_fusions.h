@@ -25,7 +25,7 @@ struct Chain {
 };
 
 // Each operation is in one chain, and chains are in an order in which they can run. Fusing never
-// raises the peak of memory.
+// enlarges the workspace.
 std::vector<Chain> FindFusions(const Operations& operations, const Shape& extents,
                                Estimator& estimator);
 
@@ -36,8 +36,10 @@ Operations ChunkOf(const Operations& operations, const Chain& chain, const Shape
 
 Shape ChunkExtents(const Chain& chain, Shape extents);
 
-// Whether chunks add to the same elements of the chain's result.
-bool CutsASum(const Operations& operations, const Chain& chain);
+// If chunks add to the same elements of the chain's result, how many copies of it they are shared
+// among. Otherwise 0.
+int64_t PartsOfSum(const Operations& operations, const Chain& chain, const Shape& extents,
+                   int threads);
 
 }  // namespace einloom
 

@@ -1,13 +1,29 @@
 #include "engine/runtime/list_operations.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <utility>
+
+#include "engine/core/error.h"
 
 namespace einloom {
 namespace {
 
 using Kind = Operation::Kind;
+
+// Memory bounds every other count of a step, but not that of a sum along strides of 0.
+void CheckLengthOfSum(const View& a, const View& c, const Shape& extents) {
+  double terms = 1;
+  for (const View::Entry& entry : a.entries)
+    terms *= c.Has(entry.label) ? 1 : static_cast<double>(extents[entry.label]);
+  if (terms <= 0x1p60) return;
+  throw Error(ErrorCode::kResourceExhausted,
+              fmt::format("einsum: a sum has {:.3g} terms, which would never end; "
+                          "shorten the axes that are broadcast",
+                          terms));
+}
 
 class Lister {
  public:
@@ -137,6 +153,7 @@ class Lister {
   }
 
   void Append(Kind kind, const View& a, const View& b, View& c) {
+    CheckLengthOfSum(a, c, expr_.extents);
     c.place.index = static_cast<int>(operations_.size());
     operations_.push_back({kind, {a, b, c}, node_});
   }

@@ -50,6 +50,7 @@ class PermuteStep final : public Step {
         spec.axes.push_back({axis.block, axis.stride[kSideA], axis.stride[kSideC]});
       Variant& made = variants_.emplace_back(Variant{CompileCopy(std::move(spec))});
       made.can_stream = streams && StoresWholeVectors(made.program, target.isa);
+      streams_ |= made.can_stream;
       if (!method.prefetches) continue;
       made.source = LineTable(box, kSideA, bytes);
       made.destination = LineTable(box, kSideC, bytes);
@@ -81,14 +82,14 @@ class PermuteStep final : public Step {
       meter.Add(box_cycles_);
       box = next;
     }
-    if (variants_[0].can_stream) FinishStreaming();
+    if (streams_) FinishStreaming();
   }
 
   std::string Describe() const override {
     constexpr std::array kMethods = {"elements", "runs", "transposed tiles", "shuffles"};
     return fmt::format("permute by {}{}",
                        kMethods[static_cast<size_t>(variants_[0].program.method)],
-                       variants_[0].can_stream ? "; streams" : "");
+                       streams_ ? "; streams" : "");
   }
 
  private:
@@ -102,6 +103,7 @@ class PermuteStep final : public Step {
   CopyKernel copy_;
   BoxLoop boxes_;
   std::vector<Variant> variants_;
+  bool streams_ = false;  // A short box may, even if a whole one can't.
   double box_cycles_ = 0;
 };
 

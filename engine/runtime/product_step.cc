@@ -85,9 +85,11 @@ class ProductStep final : public Step {
                     BoxSize(axes, Role::kDepth), BoxSize(axes, Role::kBatch));
     if (blocking_.packed[blocking_.swapped ? kSideB : kSideA]) text += "; packs left";
     if (blocking_.packed[blocking_.swapped ? kSideA : kSideB]) text += "; packs right";
+    if (blocking_.panels)
+      text += variants_[0].tables.even_step_of_a != 0 ? "; even panels" : "; panels";
     if (blocking_.packed[kSideC]) text += "; unpacks result";
     if (blocking_.prefetched != PerSide<bool>()) text += "; prefetches";
-    if (blocking_.streams) text += "; streams";
+    if (std::ranges::any_of(variants_, &Variant::can_stream)) text += "; streams";
     if (blocking_.sum_splits > 1) text += fmt::format("; sum in {} parts", blocking_.sum_splits);
     return text;
   }

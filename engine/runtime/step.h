@@ -27,6 +27,7 @@ struct Target {
   int threads = 1;
   Machine machine;
   value::KernelCache* kernels = nullptr;  // If null, no kernel is compiled.
+  int64_t budget_bytes = INT64_MAX;       // For all calls together.
 };
 
 inline bool HasSimdKernels(DType dtype, Isa isa) {

@@ -10,6 +10,7 @@
 #include "engine/runtime/fused_step.h"
 #include "engine/runtime/permute_step.h"
 #include "engine/runtime/plain_steps.h"
+#include "engine/runtime/rival_blockings.h"
 
 namespace einloom {
 namespace {
@@ -156,7 +157,8 @@ class Builder {
     Shape short_chunk = chunk;
     const Cut& inner = chain.cuts.back();
     short_chunk[inner.label] = (extents_[inner.label] - 1) % inner.block + 1;
-    const bool in_parts = CutsASum(operations_, chain);
+    const int64_t parts = PartsOfSum(operations_, chain, extents_, target_.threads);
+    const bool in_parts = parts != 0;
     View output = last.views[kSideC];
     if (in_parts) output.LayOut(output.Order(), extents_);
 
@@ -200,10 +202,7 @@ class Builder {
     };
     if (!in_parts) return Append(step(), std::move(inputs), output, last.node);
 
-    int64_t chunks = 1;
-    for (const FusedChain::Loop& loop : fused.loops) chunks *= loop.count;
-    // More parts than threads even out a core that is slow.
-    fused.parts = std::clamp<int64_t>(chunks / 8 / target_.threads, 1, 4) * target_.threads;
+    fused.parts = parts;
     fused.part_bytes = RoundUp(output.bytes, kCacheLineBytes);
     Made made{.total = {{fused.parts, {fused.part_bytes / ElementSize(output.dtype), 0, 0}}},
               .parts_bytes = fused.parts * fused.part_bytes};
@@ -243,6 +242,9 @@ TunedStep::Rivals RivalsOf(const Blocking& blocking, const ProductOptions& optio
   // Room to pack every tensor, with padding, up to what the second-level cache would hold.
   rivals.scratch_bytes = static_cast<int64_t>(
       std::min(2 * bytes + 1024, 2.0 * static_cast<double>(target.machine.l2_bytes)));
+  // Every call is charged for that room, which must not cost it its place in a small budget.
+  rivals.scratch_bytes =
+      std::min(rivals.scratch_bytes, target.budget_bytes / 64 / target.machine.cores);
   rivals.list = [=] {
     Makers makers;
     for (Blocking& rival :

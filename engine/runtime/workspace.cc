@@ -1,7 +1,6 @@
 #include "engine/runtime/workspace.h"
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 #include <utility>
 
@@ -59,36 +58,39 @@ struct Placement {
   int64_t bytes = 0;
 };
 
-// First fit. Branches run at once, so each starts above all that the earlier ones ever use.
+// Branches run at once, so each starts above all that the earlier ones ever use.
 Placement PlaceInOrder(const Steps& steps, const std::vector<int>& branch, int count) {
   Placement placement{std::vector<int>(steps.size()), std::vector<int64_t>(steps.size())};
   std::iota(placement.order.begin(), placement.order.end(), 0);
   std::ranges::stable_sort(placement.order, {}, [&](int step) { return branch[step]; });
-  std::map<int64_t, int64_t> alive;  // From the start of each buffer to its end.
+  FirstFit memory;
   int current = 0;
   int64_t floor = 0;
   for (const int step : placement.order) {
-    if (branch[step] != current) floor = branch[step] == count ? 0 : placement.bytes;
+    if (branch[step] != current) floor = branch[step] == count ? 0 : memory.bytes();
     current = branch[step];
-    if (steps[step].workspace_bytes > INT64_MAX / 2 - placement.bytes) {
-      throw Error(ErrorCode::kResourceExhausted, "the intermediates' size overflows 64 bits");
-    }
-    if (const int64_t bytes = RoundUp(steps[step].workspace_bytes, kCacheLineBytes); bytes > 0) {
-      int64_t offset = floor;
-      for (auto at = alive.lower_bound(floor); at != alive.end() && at->first < offset + bytes;
-           ++at) {
-        offset = at->second;
-      }
-      alive[offset] = offset + bytes;
-      placement.offsets[step] = offset;
-      placement.bytes = std::max(placement.bytes, offset + bytes);
-    }
-    for (const int input : InputsOf(steps[step])) alive.erase(placement.offsets[input]);
+    placement.offsets[step] = memory.Take(steps[step].workspace_bytes, floor);
+    for (const int input : InputsOf(steps[step])) memory.Free(placement.offsets[input]);
   }
+  placement.bytes = memory.bytes();
   return placement;
 }
 
 }  // namespace
+
+int64_t FirstFit::Take(int64_t bytes, int64_t floor) {
+  if (bytes == 0) return 0;
+  if (bytes > INT64_MAX / 2 - bytes_) {
+    throw Error(ErrorCode::kResourceExhausted, "the intermediates' size overflows 64 bits");
+  }
+  bytes = RoundUp(bytes, kCacheLineBytes);
+  int64_t offset = floor;
+  for (auto at = alive_.lower_bound(floor); at != alive_.end() && at->first < offset + bytes; ++at)
+    offset = at->second;
+  alive_[offset] = offset + bytes;
+  bytes_ = std::max(bytes_, offset + bytes);
+  return offset;
+}
 
 void PlaceIntermediates(Schedule& schedule, int threads) {
   Steps steps = std::move(schedule.steps);

@@ -3,9 +3,27 @@
 #ifndef ENGINE_RUNTIME_WORKSPACE_H_
 #define ENGINE_RUNTIME_WORKSPACE_H_
 
+#include <cstdint>
+#include <map>
+
 #include "engine/runtime/schedule.h"
 
 namespace einloom {
+
+// Gives each buffer the lowest offset at which it fits among those that are alive.
+class FirstFit {
+ public:
+  // Returns its offset, which is a whole number of cache lines, and at least `floor`.
+  int64_t Take(int64_t bytes, int64_t floor = 0);
+  void Free(int64_t offset) { alive_.erase(offset); }
+
+  // All that has ever been used.
+  int64_t bytes() const { return bytes_; }
+
+ private:
+  std::map<int64_t, int64_t> alive_;  // From the start of each buffer to its end.
+  int64_t bytes_ = 0;
+};
 
 // Each intermediate is read by one later step. Sets all of `schedule` but `steps`, which it may
 // reorder.
