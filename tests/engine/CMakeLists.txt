@@ -10,5 +10,5 @@ add_subdirectory(runtime)
 add_subdirectory(value)
 
 einloom_test(engine_test
-  SOURCES contraction_property_test.cc engine_test.cc plan_cache_test.cc
+  SOURCES contraction_property_test.cc engine_test.cc engine_tuning_test.cc plan_cache_test.cc
   LIBRARIES einloom_facade einloom_test_support)

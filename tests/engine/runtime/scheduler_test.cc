@@ -85,7 +85,7 @@ TEST(SchedulerTest, ALongSumWithASmallResultIsSplitAmongThreads) {
   if (ChooseIsa("") == Isa::kScalar) GTEST_SKIP() << "plain loops don't split sums";
   const Job job("ki,kj->ij", {{50001, 5}, {50001, 7}}, {{0, 1}});
   const Schedule schedule = job.ScheduleFor(ChooseIsa(""), 3);
-  EXPECT_THAT(schedule.steps[0].step->best().Describe(), HasSubstr("sum in 3 parts"));
+  EXPECT_THAT(schedule.steps[0].step->best().Describe(), HasSubstr("; sum in "));
   EXPECT_EQ(job.Run(schedule), job.Run(job.ScheduleFor(Isa::kScalar, 1)));
 }
 

@@ -1,0 +1,86 @@
+#include "engine/runtime/tuned_step.h"
+
+#include <gtest/gtest.h>
+
+#include "engine/core/error.h"
+
+namespace einloom {
+namespace {
+
+// It is named for the milliseconds that it pretends to take.
+class FakeStep final : public Step {
+ public:
+  explicit FakeStep(int milliseconds, int64_t scratch_bytes = 0) : milliseconds_(milliseconds) {
+    size_ = {.scratch_bytes = scratch_bytes, .cycles = 1e12};
+  }
+
+  void RunTask(const StepCall& /*call*/, int64_t /*task*/, std::byte* /*scratch*/,
+               WorkMeter& /*meter*/) const override {}
+  std::string Describe() const override { return std::to_string(milliseconds_); }
+
+ private:
+  int milliseconds_;
+};
+
+TunedStep::Maker Fake(int milliseconds, int64_t scratch_bytes = 0) {
+  return [=] { return std::make_unique<FakeStep>(milliseconds, scratch_bytes); };
+}
+
+TunedStep::Rivals ListOf(const std::vector<TunedStep::Maker>& makers) {
+  return {.list = [=] { return makers; }, .scratch_bytes = 100};
+}
+
+// Takes turns until none is offered, and returns how many there were.
+int TakeTurns(TunedStep& tuned) {
+  int turns = 0;
+  for (TunedStep::Turn turn; turns < 1000 && (turn = tuned.Begin()).step; ++turns)
+    tuned.End(turn, 1e-3 * std::stod(turn.step->Describe()));
+  return turns;
+}
+
+TEST(TunedStepTest, TheFastestWinsAndItSettles) {
+  TunedStep tuned(Fake(30)(), ListOf({Fake(40), Fake(20), Fake(21), Fake(25)}));
+  EXPECT_LT(TakeTurns(tuned), 20);
+  EXPECT_EQ(tuned.best().Describe(), "20");
+  EXPECT_EQ(TakeTurns(tuned), 0);
+}
+
+TEST(TunedStepTest, PassesOverARivalThatFailsOrIsMissingOrTooLarge) {
+  const TunedStep::Maker fails = []() -> std::unique_ptr<Step> {
+    throw Error(ErrorCode::kResourceExhausted, "no executable memory");
+  };
+  TunedStep tuned(Fake(30)(), ListOf({fails, [] { return nullptr; }, Fake(1, 101), Fake(20, 100)}));
+  TakeTurns(tuned);
+  EXPECT_EQ(tuned.best().Describe(), "20");
+  EXPECT_EQ(tuned.size().scratch_bytes, 100);
+}
+
+TEST(TunedStepTest, TheFirstRunIsNoTrialAndTheSecondTimesTheFirstStep) {
+  int lists = 0;
+  TunedStep tuned(Fake(30)(), {.list = [&] {
+                    ++lists;
+                    return std::vector{Fake(1)};
+                  }});
+  for (int run = 0; run < 2; ++run)
+    tuned.Run([](const Step& step) { EXPECT_EQ(step.Describe(), "30"); });
+  EXPECT_EQ(lists, 0);
+}
+
+TEST(TunedStepTest, CompilesOnlyAfterItHasWaited) {
+  TunedStep tuned(Fake(2)(), {.compiled = Fake(1)});
+  TakeTurns(tuned);
+  EXPECT_EQ(tuned.best().Describe(), "2");
+  TakeTurns(tuned);
+  EXPECT_EQ(tuned.best().Describe(), "1");
+}
+
+TEST(TunedStepTest, IgnoresATurnThatEndsTooLate) {
+  TunedStep tuned(Fake(30)(), ListOf({Fake(20)}));
+  const TunedStep::Turn late = tuned.Begin();
+  TakeTurns(tuned);
+  tuned.End(late, 1e-9);
+  EXPECT_EQ(tuned.best().Describe(), "20");
+}
+
+}  // namespace
+}  // namespace einloom
