@@ -19,7 +19,6 @@ namespace einloom::HWY_NAMESPACE {
 namespace {
 
 constexpr int kMaxRows = 8;
-constexpr int kUnrolled = 2;
 constexpr int64_t kLongestPace = 16;  // The end of a longer loop would be mispredicted.
 
 template <typename T>
@@ -77,31 +76,26 @@ void MultiplyTile(const TileInputs<T>& in, const Offsets* rows, const Slot* slot
   };
   Lookahead::Lines ahead = in.ahead;
   if constexpr (kEven) {
+    // Not unrolled: GCC then rotates the sums among the registers, and runs out of them.
     constexpr int64_t kRow = int64_t{kVectors} * kLanes<T>;
-    const int64_t depth = in.depth_end - in.depth;
     const int64_t step = in.even_step_of_a;
     const T* panel = b[0];
-    const T* const end = panel + depth / kUnrolled * kUnrolled * kRow;
+    const T* const end = panel + (in.depth_end - in.depth) * kRow;
     int64_t in_a = 0;
-    const auto next = [&](int row) __attribute__((always_inline)) {
-      add(in_a, [&](int v) { return panel + row * kRow + v * kLanes<T>; });
-      in_a += step;
-      // Or GCC would keep a pointer for each row and each unrolled step, and run out of registers.
-      asm("" : "+r"(in_a));
-    };
-    while (panel != end) {
+    do {
       const T* stop = end;
       if (ahead.next != ahead.end) {
         ahead.FetchOne();
         stop = panel + in.pace * kRow;
       }
       do {
-        EINLOOM_UNROLL
-        for (int row = 0; row < kUnrolled; ++row) next(row);
-        panel += kUnrolled * kRow;
+        add(in_a, [&](int v) { return panel + v * kLanes<T>; });
+        in_a += step;
+        // Or GCC would advance a pointer for each row.
+        asm("" : "+r"(in_a));
+        panel += kRow;
       } while (panel != stop);
-    }
-    if (depth % kUnrolled != 0) next(0);
+    } while (panel != end);
   } else {
     const Offsets* k = in.depth;
     do {
@@ -200,9 +194,9 @@ void MultiplyBox(const BoxTables& box, const void* a, const void* b, void* c,
   const int inner_count = box.strips_outermost ? groups.parts() : strips.parts();
   // Lines are asked for evenly. In a burst, they would fill the queue of misses and stall the tile.
   const int64_t share = ahead.ShareOf(std::ssize(box.batch) * outer_count * inner_count);
-  const int64_t stops = std::ssize(box.depth) / kUnrolled;
+  const int64_t stops = std::ssize(box.depth);
   const int64_t paced = std::min(share, stops);
-  if (paced > 0) in.pace = kUnrolled * std::min(stops / paced, kLongestPace / kUnrolled);
+  if (paced > 0) in.pace = std::min(stops / paced, kLongestPace);
   in.even_step_of_a = box.even_step_of_a;
   for (const Offsets& batch : box.batch) {
     in.a = static_cast<const T*>(a) + batch.a;
