@@ -68,7 +68,9 @@ struct BenchmarkRequest {
   std::vector<Shape> shapes;
   DType dtype = DType::kFloat32;
   PlanOptions options;
-  double min_seconds = 0.5;  // Warm runs go on for this long, and there are at least three.
+  // Warm runs go on for this long, and there are at least three. The default gives a job of 50 ms
+  // the twenty runs that its trials of other kernels take.
+  double min_seconds = 1;
   // One for each operand, which is then a view of a random array just long enough to hold it.
   // If there are none, the operands are row-major.
   std::vector<Strides> strides;

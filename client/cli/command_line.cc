@@ -137,7 +137,7 @@ void DeclareBench(CLI::App& app, BenchArgs& args) {
       ->required();
   AddText(app, "--only", "REGEX", args.only, "Only the jobs whose names match");
   AddValue(app, "--min-seconds", "S", args.min_seconds, ParseSeconds,
-           "How long to repeat each job (default: 0.5)");
+           "How long to repeat each job (default: 1)");
   AddPlanOptions(app, args.options);
 }
 

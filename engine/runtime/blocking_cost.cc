@@ -16,38 +16,38 @@ namespace {
 // In cycles, unless they are plain factors. They are fitted to the times of many candidates for
 // each step of the benchmarks and of random products.
 struct Rates {
-  double box = 210;
-  double tile = 20;
-  double issue = 0.031;  // Each instruction, beside the multiply-adds' own limit.
-  double stored_vector = 1.5;
-  double part_of_vector = 4.5;
-  double near_line = 0.43;    // From the second-level cache, in a broadcast tile.
-  double near_stretch = 1.6;  // In lines.
-  double table = 5;           // In loads.
+  double box = 410;
+  double tile = 22;
+  double issue = 0.025;  // Each instruction, beside the multiply-adds' own limit.
+  double stored_vector = 1.4;
+  double part_of_vector = 4.4;
+  double near_line = 0.46;    // From the second-level cache, in a broadcast tile.
+  double near_stretch = 1.5;  // In lines.
+  double table = 6.1;         // In loads.
   double panel_vector = 1.9;
-  double unpanelled_lanes = 1.5;
+  double unpanelled_lanes = 1.6;
   double near_line_of_lanes = 1.1;
   double near_line_of_copy = 1.2;
-  double lane_step = 3.4;
+  double lane_step = 2.6;
   double lane_tile = 12;
-  double dot_result = 8.1;
-  double copy = 1;
+  double dot_result = 8.7;
+  double copy = 1.5;
   double copy_of_c = 1.3;
-  double crowded_copy = 0.27;  // Each line that a copy loses to conflicts in the first-level cache.
-  double last_cache_line = 3.1;
-  double memory_line = 16;
-  double several_streams = 0.67;
-  double written = 1.4;
-  double streamed_line = 17;
-  double crowded_stream = 9;
-  double prefetched_stretch = 21;
-  double stretch = 19;  // Lost until the hardware follows a new one.
-  double prefetch = 5.8;
-  double overlap = 0.13;  // How much of the shorter of two overlapping times still shows.
-  double hardware_overlap = 0.74;
-  double roomy = 0.7;  // The part of the second-level cache that can be counted on.
-  double evicted_line = 0.78;
-  double near = 0.68;  // Likewise of the first.
+  double crowded_copy = 0.23;  // Each line that a copy loses to conflicts in the first-level cache.
+  double last_cache_line = 1.9;
+  double memory_line = 15;
+  double several_streams = 0.66;
+  double written = 1.3;
+  double streamed_line = 11;
+  double crowded_stream = 10;
+  double prefetched_stretch = 24;
+  double stretch = 23;  // Lost until the hardware follows a new one.
+  double prefetch = 6.3;
+  double overlap = 0.17;  // How much of the shorter of two overlapping times still shows.
+  double hardware_overlap = 0.96;
+  double roomy = 0.59;  // The part of the second-level cache that can be counted on.
+  double evicted_line = 0.68;
+  double near = 0.67;  // Likewise of the first.
 };
 constexpr Rates kRates;
 

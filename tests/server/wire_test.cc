@@ -51,7 +51,7 @@ TEST(WireTest, AbsentFieldsMeanTheEnginesDefaults) {
   const BenchmarkRequest request = Decode(message);
   EXPECT_TRUE(request.options == PlanOptions{});
   EXPECT_EQ(request.dtype, DType::kFloat32);
-  EXPECT_EQ(request.min_seconds, 0.5);
+  EXPECT_EQ(request.min_seconds, 1);
   message.set_min_seconds(0);
   EXPECT_EQ(Decode(message).min_seconds, 0);
 }
