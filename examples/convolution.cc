@@ -15,10 +15,13 @@ int64_t Places(int64_t input, int64_t filter, int64_t stride) {
 
 Vector Convolve1D(const Vector& signal, const Vector& filter) {
   Vector result = Allocate(signal.Type(), Places(signal.Size(), filter.Size(), 1), Fill::kNone);
-  For(result, [&](const Scalar& place) {
-    Scalar sum;
-    For(filter, [&](const Scalar& tap) { sum = Fma(filter(tap), signal(place + tap), sum); });
-    result(place) = sum;
+  ForSimd(result.Size(), 2 * NativeLanes(result.Type()), [&](const Lanes& places) {
+    Simd sums;
+    // Unrolled, taps that are a register apart share their loads.
+    For(Range(filter.Size()).Unroll(16), [&](const Scalar& tap) {
+      sums = Fma(filter(tap), signal.SubVector(tap, result.Size())(places), sums);
+    });
+    result(places) = sums;
   });
   return result;
 }
