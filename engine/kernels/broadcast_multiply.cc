@@ -32,7 +32,6 @@ struct TileInputs {
   // The tile asks for these, one after each `pace` elements of its depth.
   Lookahead::Lines ahead;
   int64_t pace = 1;
-  int64_t even_step_of_a = 0;
 };
 
 template <typename T>
@@ -77,25 +76,24 @@ void MultiplyTile(const TileInputs<T>& in, const Offsets* rows, const Slot* slot
   Lookahead::Lines ahead = in.ahead;
   if constexpr (kEven) {
     // Not unrolled: GCC then rotates the sums among the registers, and runs out of them.
-    constexpr int64_t kRow = int64_t{kVectors} * kLanes<T>;
-    const int64_t step = in.even_step_of_a;
-    const T* panel = b[0];
-    const T* const end = panel + (in.depth_end - in.depth) * kRow;
+    const Offsets step = in.depth[1];
+    const T* strip = b[0];
+    const T* const end = strip + (in.depth_end - in.depth) * step.b;
     int64_t in_a = 0;
     do {
       const T* stop = end;
       if (ahead.next != ahead.end) {
         ahead.FetchOne();
-        stop = panel + in.pace * kRow;
+        stop = strip + in.pace * step.b;
       }
       do {
-        add(in_a, [&](int v) { return panel + v * kLanes<T>; });
-        in_a += step;
+        add(in_a, [&](int v) { return strip + v * kLanes<T>; });
+        in_a += step.a;
         // Or GCC would advance a pointer for each row.
         asm("" : "+r"(in_a));
-        panel += kRow;
-      } while (panel != stop);
-    } while (panel != end);
+        strip += step.b;
+      } while (strip != stop);
+    } while (strip != end);
   } else {
     const Offsets* k = in.depth;
     do {
@@ -197,7 +195,6 @@ void MultiplyBox(const BoxTables& box, const void* a, const void* b, void* c,
   const int64_t stops = std::ssize(box.depth);
   const int64_t paced = std::min(share, stops);
   if (paced > 0) in.pace = std::min(stops / paced, kLongestPace);
-  in.even_step_of_a = box.even_step_of_a;
   for (const Offsets& batch : box.batch) {
     in.a = static_cast<const T*>(a) + batch.a;
     in.b = static_cast<const T*>(b) + batch.b;
@@ -210,7 +207,7 @@ void MultiplyBox(const BoxTables& box, const void* a, const void* b, void* c,
           in.ahead = ahead.Take(paced);
           ahead.Fetch(share - (in.ahead.end - in.ahead.next));
         }
-        const bool even = box.even_step_of_a != 0 && strips.Size(strip) == strips.Size(0);
+        const bool even = !box.even_strips.empty() && box.even_strips[strip] != 0;
         kTiles[even][(strips.Size(strip) - 1) * kMaxRows + groups.Size(group) - 1](
             in, &box.rows[groups.Begin(group)], &box.slots[strips.Begin(strip)]);
       }

@@ -49,8 +49,9 @@ struct BoxTables {
   // lanewise form, a strip is one vector.
   int tile_vectors = 1;
   bool strips_outermost = false;
-  // If not 0, each strip of B is one dense panel, and the depth moves A by this much at each step.
-  int64_t even_step_of_a = 0;
+  // For each strip, whether its vectors are side by side in B, and each element of the depth moves
+  // A and B as the second does. Such a strip needs no table of the depth.
+  std::vector<uint8_t> even_strips;
 };
 
 // C = alpha * product + beta * C. If beta is 0, C is not read.

@@ -176,8 +176,9 @@ class Model {
   // Whether the kernel can step through the depth without its table.
   bool IsEven() const {
     const auto moves = [](const Axis& axis) { return axis.summed() && axis.block > 1; };
-    return blocking_.panels &&
-           (blocking_.packed[kSideA] || std::ranges::count_if(axes_, moves) <= 1);
+    const bool in_a_row = blocking_.packed[kSideB] || RunLength(blocking_, axes_) >= 4 * lanes_;
+    return (blocking_.packed[kSideA] && blocking_.packed[kSideB]) ||
+           (in_a_row && std::ranges::count_if(axes_, moves) <= 1);
   }
 
   double StoreCycles() const {
@@ -199,10 +200,15 @@ class Model {
       const double groups = std::ceil(rows_ / most_rows);
       const double width = slots_ / strips;
       const double height = rows_ / groups * (complex_ ? 2 : 1);
-      const double loads =
-          height + width * sides_[kSideB].lines_per_vector + (IsEven() ? 0 : kRates.table);
-      const double step = Overlapped(std::max({height * width / 2, loads / 2, 4.0}),
-                                     (height * width + loads + 2) * kRates.issue, kRates.overlap);
+      const auto step_of = [&](double across) {
+        const double loads =
+            height + across * sides_[kSideB].lines_per_vector + (IsEven() ? 0 : kRates.table);
+        return Overlapped(std::max({height * across / 2, loads / 2, 4.0}),
+                          (height * across + loads + 2) * kRates.issue, kRates.overlap);
+      };
+      // Strips are of two widths, and the narrower may have too few sums to keep the core busy.
+      const double step = std::lerp(step_of(std::floor(width)), step_of(std::ceil(width)),
+                                    width - std::floor(width));
       const double tile = depth_ * step + kRates.tile + height * width * StoreCycles();
       if (batch_ * strips * groups * tile >= best) continue;
 

@@ -92,11 +92,16 @@ Panels MoveToPanels(BoxTables& tables, const Blocking& blocking, Side side, cons
 void FindEvenSteps(BoxTables& tables, int64_t lanes) {
   if (tables.depth.size() < 2) return;
   const Offsets step = tables.depth[1];
-  if (step.b != EvenParts(tables.slots.size(), tables.tile_vectors).Size(0) * lanes) return;
+  if (step.b == 0) return;
   for (int64_t k = 0; k < std::ssize(tables.depth); ++k) {
     if (tables.depth[k].a != k * step.a || tables.depth[k].b != k * step.b) return;
   }
-  tables.even_step_of_a = step.a;
+  const EvenParts strips(tables.slots.size(), tables.tile_vectors);
+  for (int strip = 0; strip < strips.parts(); ++strip) {
+    const auto slots = std::span(tables.slots).subspan(strips.Begin(strip), strips.Size(strip));
+    const auto apart = [lanes](const Slot& x, const Slot& y) { return y.at.b != x.at.b + lanes; };
+    tables.even_strips.push_back(std::ranges::adjacent_find(slots, apart) == slots.end() ? 1 : 0);
+  }
 }
 
 }  // namespace einloom

@@ -17,7 +17,7 @@ BoxTables TablesOf(const Blocking& blocking, const Axes& axes, const PerSide<Box
 Panels MoveToPanels(BoxTables& tables, const Blocking& blocking, Side side, const BoxLayout& layout,
                     Isa isa);
 
-// Sets BoxTables::even_step_of_a, if the tables allow. B has panels. `lanes` counts real numbers.
+// Sets BoxTables::even_strips, for the broadcast form. `lanes` counts real numbers.
 void FindEvenSteps(BoxTables& tables, int64_t lanes);
 
 // Whether each vector of C is whole, and a whole number of vectors from the start.

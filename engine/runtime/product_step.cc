@@ -85,8 +85,8 @@ class ProductStep final : public Step {
                     BoxSize(axes, Role::kDepth), BoxSize(axes, Role::kBatch));
     if (blocking_.packed[blocking_.swapped ? kSideB : kSideA]) text += "; packs left";
     if (blocking_.packed[blocking_.swapped ? kSideA : kSideB]) text += "; packs right";
-    if (blocking_.panels)
-      text += variants_[0].tables.even_step_of_a != 0 ? "; even panels" : "; panels";
+    if (blocking_.panels) text += "; panels";
+    if (std::ranges::count(variants_[0].tables.even_strips, 1) > 0) text += "; even steps";
     if (blocking_.packed[kSideC]) text += "; unpacks result";
     if (blocking_.prefetched != PerSide<bool>()) text += "; prefetches";
     if (std::ranges::any_of(variants_, &Variant::can_stream)) text += "; streams";
@@ -173,7 +173,7 @@ class ProductStep final : public Step {
       spec.follow_destination = false;
       variant.load_c = CompileCopy(spec);
     }
-    if (blocking_.panels && blocking_.form == KernelForm::kBroadcast)
+    if (blocking_.form == KernelForm::kBroadcast)
       FindEvenSteps(variant.tables, LanesOf(RealPartOf(blocking_.dtype), isa));
     variant.can_stream =
         blocking_.streams &&

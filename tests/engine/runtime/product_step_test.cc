@@ -64,7 +64,7 @@ TEST_P(ProductStepTest, StreamsPanelsAndPrefetchingAgreeWithThePlainLoop) {
   for (const Isa isa : SimdIsas()) {
     std::map<std::string, int> seen;
     const auto note = [&](const Blocking& blocking, const std::string& text, bool may_stream) {
-      for (const char* path : {"; panels", "; even panels", "; prefetches"})
+      for (const char* path : {"; panels", "; even steps", "; prefetches"})
         seen[path] += text.find(path) != std::string::npos ? 1 : 0;
       if (text.find("; streams") == std::string::npos) return;
       ++seen[!may_stream               ? "stream refused"
@@ -76,7 +76,7 @@ TEST_P(ProductStepTest, StreamsPanelsAndPrefetchingAgreeWithThePlainLoop) {
                       seed % 4 == 0 ? RandomProduct::Kind::kAny : RandomProduct::Kind::kWholeLines,
                       1e9, note);
     }
-    for (const char* path : {"; panels", "; even panels", "; prefetches", "stream refused",
+    for (const char* path : {"; panels", "; even steps", "; prefetches", "stream refused",
                              "copy streams", "tile streams"})
       EXPECT_GT(seen[path], 0) << path << " on " << IsaName(isa);
   }
