@@ -173,12 +173,12 @@ class Model {
     return footprint.Lines() + Real(footprint.stretches) * kRates.near_stretch;
   }
 
-  // Whether the kernel can step through the depth without its table.
+  // Whether the kernel reads straight through panels, without its table of the depth. Even steps
+  // through any other B gain too little to count.
   bool IsEven() const {
     const auto moves = [](const Axis& axis) { return axis.summed() && axis.block > 1; };
-    const bool in_a_row = blocking_.packed[kSideB] || RunLength(blocking_, axes_) >= 4 * lanes_;
-    return (blocking_.packed[kSideA] && blocking_.packed[kSideB]) ||
-           (in_a_row && std::ranges::count_if(axes_, moves) <= 1);
+    return blocking_.panels &&
+           (blocking_.packed[kSideA] || std::ranges::count_if(axes_, moves) <= 1);
   }
 
   double StoreCycles() const {
