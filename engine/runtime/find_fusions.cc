@@ -12,11 +12,6 @@
 namespace einloom {
 namespace {
 
-bool IsLink(const Chain& chain, const View& view) {
-  return view.IsIntermediate() && view.place.index != chain.operations.back() &&
-         std::ranges::find(chain.operations, view.place.index) != chain.operations.end();
-}
-
 bool CutsASum(const Operations& operations, const Chain& chain) {
   const View& result = operations[chain.operations.back()].views[kSideC];
   return !std::ranges::all_of(chain.cuts, [&](const Cut& cut) { return result.Has(cut.label); });
@@ -196,6 +191,11 @@ class Finder {
 std::vector<Chain> FindFusions(const Operations& operations, const Shape& extents,
                                Estimator& estimator) {
   return Finder(operations, extents, estimator).Run();
+}
+
+bool IsLink(const Chain& chain, const View& view) {
+  return view.IsIntermediate() && view.place.index != chain.operations.back() &&
+         std::ranges::find(chain.operations, view.place.index) != chain.operations.end();
 }
 
 Operations ChunkOf(const Operations& operations, const Chain& chain, const Shape& extents,

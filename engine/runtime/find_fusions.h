@@ -29,6 +29,9 @@ struct Chain {
 std::vector<Chain> FindFusions(const Operations& operations, const Shape& extents,
                                Estimator& estimator);
 
+// Whether a tensor passes from one of the chain's operations to the next.
+bool IsLink(const Chain& chain, const View& view);
+
 // A chain's operations as they are for one chunk, in which the labels have `chunk` as their
 // extents.
 Operations ChunkOf(const Operations& operations, const Chain& chain, const Shape& extents,

@@ -182,8 +182,7 @@ class Builder {
     for (size_t i = 0; i < chain.operations.size(); ++i) {
       for (const Side side : {kSideA, kSideB}) {
         const View& view = operations_[chain.operations[i]].views[side];
-        const bool is_link =
-            i > 0 && view.IsIntermediate() && view.place.index == chain.operations[i - 1];
+        const bool is_link = IsLink(chain, view);
         fused.links[i].inputs[side] = is_link ? -1 : static_cast<int>(inputs.size());
         if (is_link) continue;
         inputs.push_back(PlaceOf(view));

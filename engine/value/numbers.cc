@@ -1,7 +1,6 @@
 #include "engine/value/numbers.h"
 
 #include <array>
-#include <numeric>
 #include <vector>
 
 #include "engine/value/fold.h"
@@ -40,18 +39,6 @@ Datum Retype(Op op, const Datum& datum, DType dtype) {
 Datum Shuffle(const Datum& first, const Datum& second, std::span<const uint64_t> picks) {
   if (first.known() && second.known()) return FoldShuffle(first, second, picks);
   return Current().RecordShuffle(first, second, picks);
-}
-
-Datum ReduceLanes(Op op, Datum datum) {
-  const auto part = [&](int first, int count) {
-    std::vector<uint64_t> picks(count);
-    std::iota(picks.begin(), picks.end(), first);
-    return Shuffle(datum, datum, picks);
-  };
-  const int lanes = datum.type.lanes;
-  if (lanes == 1) return datum;
-  const Datum most = ReduceLanes(op, Do(op, {part(0, lanes / 2), part(lanes / 2, lanes / 2)}));
-  return lanes % 2 == 0 ? most : Do(op, {most, part(lanes - 1, 1)});
 }
 
 Datum Constant(Type type, double value) {

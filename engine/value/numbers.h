@@ -20,9 +20,6 @@ Datum Retype(Op op, const Datum& datum, DType dtype);
 
 Datum Shuffle(const Datum& first, const Datum& second, std::span<const uint64_t> picks);
 
-// Combines the lanes, halves first.
-Datum ReduceLanes(Op op, Datum datum);
-
 // `value` in the given type, in each lane.
 Datum Constant(Type type, double value);
 

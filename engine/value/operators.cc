@@ -9,6 +9,7 @@
 #include "engine/value/numbers.h"
 #include "engine/value/refuse.h"
 #include "engine/value/semantics.h"
+#include "engine/value/simd.h"
 
 namespace einloom::value::internal {
 namespace {
@@ -68,7 +69,7 @@ void CheckLanes(Datum holds, std::string_view what) {
   if (context.tail_mask && context.tail_mask->type == holds.type) {
     holds = Do(Op::kOr, {holds, Do(Op::kNot, {*context.tail_mask})});
   }
-  holds = ReduceLanes(Op::kAnd, holds);
+  if (holds.type.lanes > 1) holds = ReadCondition(MinLanes(Scalar(NumberOf(holds))));
   if (holds.known() && holds.bits != 0) return;
   context.Check(holds, {}, {fmt::format("{} in '{}'", what, context.options().name)});
 }
@@ -79,14 +80,12 @@ Number IntegerPower(const Number& base, const Number& exponent) {
   Scalar result(NumberOf(Constant(base.type(), 1)));
   Scalar square(base);
   Scalar left(exponent);
-  const auto any_left = [&] {
-    return Scalar(NumberOf(ReduceLanes(Op::kOr, Operand(left > 0).Read().real)));
-  };
-  value::While(any_left, [&] {
-    result = Select(left > 0 && (left & 1) != 0, result * square, result);
-    square *= square;
-    left >>= 1;
-  });
+  value::While([&] { return MaxLanes(left > 0); },
+               [&] {
+                 result = Select(left > 0 && (left & 1) != 0, result * square, result);
+                 square *= square;
+                 left >>= 1;
+               });
   return Operand(result).Read();
 }
 
