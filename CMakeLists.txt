@@ -20,6 +20,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 
+add_subdirectory(od)
 add_subdirectory(proto)
 add_subdirectory(engine)
 add_subdirectory(server)
