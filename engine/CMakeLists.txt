@@ -3,8 +3,10 @@ add_subdirectory(store)
 add_subdirectory(kernels)
 add_subdirectory(einsum)
 add_subdirectory(graph)
+add_subdirectory(registry)
 add_subdirectory(value)
 add_subdirectory(runtime)
+add_subdirectory(ops)
 
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 

@@ -18,3 +18,5 @@ target_include_directories(einloom_spec
 target_link_libraries(einloom_spec PUBLIC protobuf::libprotobuf)
 target_compile_options(einloom_spec PRIVATE -O1)
 set_target_properties(einloom_spec PROPERTIES CXX_VISIBILITY_PRESET default)
+
+add_subdirectory(cpp)

@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_subdirectory(engine)
+add_subdirectory(od)
 add_subdirectory(server)
 add_subdirectory(client)
 add_subdirectory(examples)

@@ -6,6 +6,8 @@ add_subdirectory(graph)
 add_subdirectory(nodes)
 add_subdirectory(kernels)
 add_subdirectory(einsum)
+add_subdirectory(ops)
+add_subdirectory(registry)
 add_subdirectory(runtime)
 add_subdirectory(value)
 
