@@ -47,4 +47,11 @@ int64_t OnnxTypeCode(DType dtype) {
   return kCodes[static_cast<size_t>(dtype)];
 }
 
+std::optional<DType> DTypeOfOnnxCode(int64_t code) {
+  for (const DType dtype : kAllDTypes) {
+    if (OnnxTypeCode(dtype) == code) return dtype;
+  }
+  return std::nullopt;
+}
+
 }  // namespace einloom::graph

@@ -62,6 +62,9 @@ std::string Describe(const Node& node);
 // The number by which an attribute, such as Cast's `to`, names an element type.
 int64_t OnnxTypeCode(DType dtype);
 
+// Its inverse. Empty for a type that einloom lacks, such as strings.
+std::optional<DType> DTypeOfOnnxCode(int64_t code);
+
 }  // namespace einloom::graph
 
 #endif  // ENGINE_GRAPH_GRAPH_H_
