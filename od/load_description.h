@@ -1,0 +1,26 @@
+// Reads a description from a file. A Python file is run, so this is for programs that work for the
+// file's owner, and never for the daemon.
+#ifndef OD_LOAD_DESCRIPTION_H_
+#define OD_LOAD_DESCRIPTION_H_
+
+#include <filesystem>
+#include <vector>
+
+#include "od/spec_fwd.h"
+#include "od/validate.h"
+
+namespace einloom::od {
+
+// Returns the valid spec in FILE.json, or the one that the package `air` makes of FILE.py. `air` is
+// in ../share/einloom/python beside the executable, and runs under $EINLOOM_PYTHON, or python3.
+// What the description prints goes to standard error. `sources` gets the files that were read.
+//
+// Throws Refusal, with the faults of `air` and of the validator together. Throws another
+// std::runtime_error if Python or `air` can't be run.
+v1::DomainSpec LoadDescription(const std::filesystem::path& file,
+                               const ValidateOptions& options = {},
+                               std::vector<std::filesystem::path>* sources = nullptr);
+
+}  // namespace einloom::od
+
+#endif  // OD_LOAD_DESCRIPTION_H_
