@@ -71,6 +71,12 @@ void Database::UseWal() {
   Execute("PRAGMA synchronous = NORMAL");
 }
 
+bool Database::HasMoved() {
+  int moved = 0;
+  sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+  return moved != 0;
+}
+
 Rows Database::Query(const std::string& sql, std::initializer_list<SqlValue> values) {
   sqlite3_stmt* statement = nullptr;
   Check(handle_.get(), sqlite3_prepare_v2(handle_.get(), sql.c_str(), -1, &statement, nullptr));
@@ -85,6 +91,17 @@ int64_t Database::Execute(const std::string& sql, std::initializer_list<SqlValue
   while (rows.Next()) {
   }
   return sqlite3_changes64(handle_.get());
+}
+
+Transaction::Transaction(Database& database, Kind kind) : database_(database) {
+  database.Execute(kind == Kind::kWrite ? "BEGIN IMMEDIATE" : "BEGIN");
+}
+
+Transaction::~Transaction() {
+  sqlite3* const handle = database_.handle_.get();
+  if (sqlite3_get_autocommit(handle) == 0) {
+    sqlite3_exec(handle, "ROLLBACK", nullptr, nullptr, nullptr);
+  }
 }
 
 }  // namespace einloom

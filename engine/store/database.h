@@ -45,6 +45,9 @@ class Database {
 
   void UseWal();
 
+  // Whether the path no longer leads to the file that is open.
+  bool HasMoved();
+
   // `values` are copied, and stand for the statement's `?`s.
   Rows Query(const std::string& sql, std::initializer_list<SqlValue> values = {});
 
@@ -52,8 +55,27 @@ class Database {
   int64_t Execute(const std::string& sql, std::initializer_list<SqlValue> values = {});
 
  private:
+  friend class Transaction;
+
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
   std::chrono::milliseconds busy_timeout_;
+};
+
+// Rolls back unless it is committed.
+class Transaction {
+ public:
+  // A writer takes the lock at once, so what it reads stays true until it commits.
+  enum class Kind : uint8_t { kRead, kWrite };
+
+  explicit Transaction(Database& database, Kind kind = Kind::kWrite);
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+  ~Transaction();
+
+  void Commit() { database_.Execute("COMMIT"); }
+
+ private:
+  Database& database_;
 };
 
 }  // namespace einloom

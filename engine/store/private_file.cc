@@ -40,6 +40,15 @@ constexpr std::array<uint32_t, 7> kNetworkFileSystems = {
   Refuse(path, fmt::format("can't be {}: {}", verb, reason.message()));
 }
 
+// A new name survives a power cut only once its folder is on the disk. Not every file system can
+// sync a folder, which is no reason to refuse it.
+void SyncFolderOf(const std::filesystem::path& path) {
+  const int folder = open(path.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0) return;
+  fsync(folder);
+  close(folder);
+}
+
 }  // namespace
 
 void CreatePrivateFile(const std::filesystem::path& path) {
@@ -48,12 +57,15 @@ void CreatePrivateFile(const std::filesystem::path& path) {
     folder /= part;
     if (access(folder.c_str(), F_OK) == 0) continue;
     if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) RefuseByErrno(folder, "created");
+    SyncFolderOf(folder);
   }
   // Closing any descriptor of a file drops the whole process's locks on it, so only a new file is
   // ever opened here.
   const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
   if (file < 0 && errno != EEXIST) RefuseByErrno(path, "created");
-  if (file >= 0) close(file);
+  if (file < 0) return;
+  close(file);
+  SyncFolderOf(path);
 }
 
 void CheckPrivateDatabase(const std::filesystem::path& path) {

@@ -1,5 +1,5 @@
-// A SQLite file of entries that can be made again, such as plans. Threads and processes may share
-// it. It is opened on first use and created by the first Put. Every method throws Error
+// The store's table of entries that can be made again, such as plans. Threads and processes may
+// share the file. It is opened on first use and created by the first Put. Every method throws Error
 // (kUnavailable) if the file can't be used, and a file that is damaged, newer or not ours is left
 // as it is.
 #ifndef ENGINE_STORE_STORE_H_
@@ -7,16 +7,14 @@
 
 #include <chrono>
 #include <cstdint>
-#include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-namespace einloom {
+#include "engine/store/connection.h"
 
-class Database;
+namespace einloom {
 
 struct StoreOptions {
   std::chrono::milliseconds busy_timeout{2000};  // How long to wait for another writer.
@@ -33,9 +31,6 @@ struct StoreEntry {
 class Store {
  public:
   explicit Store(std::string path, const StoreOptions& options = {});
-  Store(const Store&) = delete;
-  Store& operator=(const Store&) = delete;
-  ~Store();
 
   // A value that fails its checksum counts as absent.
   std::optional<std::string> Get(std::string_view kind, std::string_view key);
@@ -51,16 +46,8 @@ class Store {
   int64_t Clear();
 
  private:
-  enum class IfMissing : uint8_t { kSkip, kCreate };
-
-  // Calls `action` with the open database, under the lock.
-  template <typename Action>
-  void Use(IfMissing if_missing, const Action& action);
-
-  const std::string path_;
-  const StoreOptions options_;
-  std::mutex mutex_;  // Guards `database_`.
-  std::unique_ptr<Database> database_;
+  const int64_t most_entries_;
+  StoreConnection connection_;
 };
 
 }  // namespace einloom

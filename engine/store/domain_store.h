@@ -1,0 +1,75 @@
+// The store's table of domains. They are users' data, so unlike entries they are never evicted,
+// damage is reported, and a write is on the disk when it returns. A row is one version of a domain,
+// whose spec and master file are just bytes here. Threads and processes may share the file. Every
+// method throws Error (kUnavailable) if it can't be used.
+#ifndef ENGINE_STORE_DOMAIN_STORE_H_
+#define ENGINE_STORE_DOMAIN_STORE_H_
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/store/connection.h"
+
+namespace einloom {
+
+// What can be told of a row without reading its contents.
+struct DomainKey {
+  std::string name;
+  int64_t version = 0;  // From 1. A name never has the same one twice, even after a removal.
+  int64_t id = 0;
+  int64_t registered = 0;  // Unix time.
+  int64_t checksum = 0;    // Of the spec. It tells rows apart when the file has been replaced.
+
+  bool operator==(const DomainKey&) const = default;
+};
+
+struct DomainRow {
+  DomainKey key;
+  bool removed = false;  // Then its spec is empty, and only its master file is still of use.
+  // Each is absent if it fails its checksum.
+  std::optional<std::string> master;
+  std::optional<std::string> spec;
+};
+
+// All that a registration depends on, as it stood at one moment.
+struct DomainHistory {
+  std::vector<DomainKey> registered;  // As from List.
+  int64_t last_version = 0;           // Of the name, with any id, removed or not.
+  std::optional<DomainRow> last;      // With both the name and the id.
+};
+
+class DomainStore {
+ public:
+  // An empty `path` keeps domains in memory. `busy_timeout` is how long to wait for another writer.
+  explicit DomainStore(std::string path,
+                       std::chrono::milliseconds busy_timeout = std::chrono::seconds(10));
+
+  // The latest version of each domain, by name.
+  std::vector<DomainKey> List();
+
+  // Version 0 is the latest.
+  std::optional<DomainKey> Find(std::string_view name, int64_t version);
+  std::optional<DomainRow> Read(std::string_view name, int64_t version);
+
+  DomainHistory History(std::string_view name, int64_t id);
+
+  // Adds the version after `seen.last_version`. Adds and returns nothing if the domains with that
+  // name or id have changed since `seen`; the caller then looks again.
+  std::optional<DomainKey> Add(std::string_view name, int64_t id, std::string_view master,
+                               std::string_view spec, const DomainHistory& seen);
+
+  // Drops every version, but keeps the last master file. One that is damaged becomes empty, even if
+  // its domain was removed before. Returns how many versions it dropped or emptied.
+  int64_t Remove(std::string_view name);
+
+ private:
+  StoreConnection connection_;
+};
+
+}  // namespace einloom
+
+#endif  // ENGINE_STORE_DOMAIN_STORE_H_
