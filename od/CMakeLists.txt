@@ -1,4 +1,10 @@
-find_package(Protobuf REQUIRED GLOBAL)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+if(EINLOOM_OD_ONLY)
+  find_package(Protobuf REQUIRED)  # Not global, since a parent project may have its own.
+else()
+  find_package(Protobuf REQUIRED GLOBAL)
+endif()
 
 # Shared, because protobuf lets a process register each message only once, and both the engine's
 # library and the programs use these.
@@ -20,3 +26,34 @@ target_compile_options(einloom_spec PRIVATE -O1)
 set_target_properties(einloom_spec PROPERTIES CXX_VISIBILITY_PRESET default)
 
 add_subdirectory(cpp)
+
+einloom_library(einloom_od
+  SOURCES checks/einsum.cc checks/functions.cc checks/operators.cc checks/uses.cc generate.cc
+          markdown.cc master_file.cc spec_io.cc text.cc validate.cc
+  PUBLIC einloom_spec
+  PRIVATE $<TARGET_NAME_IF_EXISTS:einloom_od_cpp> fmt::fmt nlohmann_json::nlohmann_json)
+
+# What reads files and runs Python is apart, so that the daemon doesn't even link it.
+einloom_library(einloom_od_files
+  SOURCES files.cc load_description.cc write_files.cc
+  PUBLIC einloom_od
+  PRIVATE fmt::fmt)
+
+# A description is small, so optimising harder would only slow the build.
+target_compile_options(einloom_od PRIVATE -O1)
+target_compile_options(einloom_od_files PRIVATE -O1)
+
+include(../cmake/SharedData.cmake)
+einloom_shared_data(einloom_air air python/air)
+einloom_shared_data(einloom_domains domains domains)
+add_dependencies(einloom_od_files einloom_air einloom_domains)
+
+add_executable(einloom-od main.cc)
+add_executable(einloom::od ALIAS einloom-od)
+target_link_libraries(einloom-od PRIVATE einloom_od_files CLI11::CLI11 fmt::fmt)
+target_compile_options(einloom-od PRIVATE -O0)
+# The expression keeps a generator from adding a folder for the configuration, which would hide air.
+set_target_properties(einloom-od PROPERTIES
+  EXPORT_NAME od RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/bin>)
+
+include(../cmake/AddDomain.cmake)
