@@ -1,0 +1,6 @@
+einloom_library(einloom_ops
+  SOURCES call.cc
+          body/arithmetic.cc body/builtins.cc body/containers.cc body/control.cc body/machine.cc
+          body/sequences.cc body/specialise.cc body/stage.cc body/walker.cc
+  PUBLIC einloom_value einloom_graph
+  PRIVATE einloom_spec fmt::fmt)

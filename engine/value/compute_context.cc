@@ -53,7 +53,7 @@ class Computer final : public Semantics {
     WriteLanes(AddressOf(access), datum, access.stride, MustKnow(access.count).integer());
   }
 
-  void Check(const Datum& holds, const Datum& shown, Complaint complaint) override {
+  void Enforce(const Datum& holds, const Datum& shown, Complaint complaint) override {
     if (MustKnow(holds).bits == 0) Refuse("{}", complaint.With(shown.integer()));
   }
 

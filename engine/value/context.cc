@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "engine/value/error_place.h"
 #include "engine/value/numbers.h"
 #include "engine/value/refuse.h"
 #include "engine/value/semantics.h"
@@ -107,6 +108,9 @@ std::vector<Value> Context::Globals() const {
   for (const auto& [name, value] : semantics_->globals) globals.push_back(value);
   return globals;
 }
+
+ErrorPlace::ErrorPlace(std::string_view place)
+    : place_(internal::Current().place), previous_(std::exchange(place_, place)) {}
 
 ContextGuard::ContextGuard(Context& context)
     : previous_(std::exchange(internal::current, context.semantics_.get())) {}

@@ -125,8 +125,7 @@ class Recorder final : public Semantics {
             access.stride});
   }
 
-  void Check(const Datum& holds, const Datum& shown, Complaint complaint) override {
-    if (holds.known() && holds.bits != 0) return;
+  void Enforce(const Datum& holds, const Datum& shown, Complaint complaint) override {
     // Anywhere else, it might never be reached.
     if (holds.known() && Here().scope == kernel_scope_)
       Refuse("{}", complaint.With(shown.known() ? shown.integer() : 0));

@@ -10,6 +10,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "engine/value/context.h"
@@ -100,7 +101,11 @@ class Semantics {
   virtual void Store(const Access& access, const Datum& datum) = 0;
 
   // Control.
-  virtual void Check(const Datum& holds, const Datum& shown, Complaint complaint) = 0;
+  void Check(const Datum& holds, const Datum& shown, Complaint complaint) {
+    if (holds.known() && holds.bits != 0) return;
+    complaint.before.insert(0, place);
+    Enforce(holds, shown, std::move(complaint));
+  }
   virtual void Loop(const LoopSpec& loop, const std::function<void(const Datum&)>& body) = 0;
   virtual void While(const std::function<Datum()>& condition, const Body& body) = 0;
   // The scalars among the arguments have been put in arrays of their own.
@@ -110,8 +115,12 @@ class Semantics {
   std::map<std::string, Value> globals;
   // In the last round of a ForSimd, the lanes that are in use.
   std::optional<Datum> tail_mask;
+  std::string_view place;  // Put before what a failed check says.
 
  protected:
+  // `holds` is not known to be true.
+  virtual void Enforce(const Datum& holds, const Datum& shown, Complaint complaint) = 0;
+
   // Runs a function's body, and gives its result the declared type.
   static std::optional<Scalar> RunBody(const FunctionBody& function,
                                        const std::vector<Value>& arguments);

@@ -1,0 +1,131 @@
+#include "engine/ops/body/sequences.h"
+
+#include "engine/ops/body/arithmetic.h"
+#include "engine/ops/body/containers.h"
+#include "engine/value/operators.h"
+
+namespace einloom::ops::body {
+namespace {
+
+using value::Scalar;
+
+// Up to this length a loop over a list is unrolled, and its items stay known.
+constexpr size_t kMostUnrolledItems = 16;
+
+SequencePointer Make(Sequence sequence) {
+  return std::make_shared<const Sequence>(std::move(sequence));
+}
+
+// Unsigned, so that bounds far apart don't overflow.
+Scalar RangeLength(const Scalar& start, const Scalar& stop, const Scalar& step) {
+  const Scalar low = Select(step > 0, start, stop);
+  const Scalar high = Select(step > 0, stop, start);
+  const Scalar distance = Cast<uint64_t>(high) - Cast<uint64_t>(low);
+  const Scalar rounds = (distance - 1) / Max(Cast<uint64_t>(Abs(step)), 1) + 1;
+  return Select(high > low, Cast<int64_t>(Min(rounds, uint64_t{INT64_MAX})), 0);
+}
+
+bool Is(const Num& number, int64_t integer) {
+  return number.known() && number.integer() == integer;
+}
+
+}  // namespace
+
+SequencePointer SequenceOf(Stage& stage, const Object& object) {
+  if (const auto* sequence = std::get_if<SequencePointer>(&object)) return *sequence;
+  const auto at = [&stage, object](const Num& position) {
+    const Object index = position;
+    return GetItem(stage, object, {&index, 1});
+  };
+  if (const auto* list = std::get_if<List*>(&object))
+    return Make({Int(std::ssize((*list)->items)), at, (*list)->items.size() <= kMostUnrolledItems});
+  const auto* array = std::get_if<std::shared_ptr<const Array>>(&object);
+  if (array == nullptr || (*array)->shape.empty())
+    stage.Fail("{} has no items to go through", Describe(object));
+  return Make({Int((*array)->shape[0]), at});
+}
+
+SequencePointer Range(Stage& stage, std::span<const Object> arguments) {
+  const Num start = arguments.size() > 1 ? AsInteger(stage, arguments[0]) : Int(0);
+  const Num stop = AsInteger(stage, arguments[arguments.size() > 1 ? 1 : 0]);
+  const Num step = arguments.size() > 2 ? AsInteger(stage, arguments[2]) : Int(1);
+  stage.Require(Truth(stage, step), "the step of a range can't be 0");
+  if (Is(start, 0) && Is(step, 1)) {
+    return Make({stage.Apply(
+                     kPythonInt, [](const Scalar& n) { return Max(n, 0); }, stop),
+                 [](const Num& position) { return position; }});
+  }
+  const bool non_negative =
+      step.known() && (step.integer() > 0 ? start.non_negative : stop.non_negative || Is(stop, -1));
+  const auto at = [&stage, start, step, non_negative](const Num& position) {
+    Num item = Binary(stage, "+", start, Binary(stage, "*", position, step));
+    item.non_negative |= non_negative;
+    item.distinct_in = position.distinct_in;
+    return item;
+  };
+  return Make({stage.Apply(kPythonInt, &RangeLength, start, stop, step), at});
+}
+
+SequencePointer Zip(Stage& stage, std::span<const Object> arguments) {
+  std::vector<SequencePointer> parts;
+  Sequence zip{Int(0)};
+  for (const Object& argument : arguments) {
+    const Sequence& part = *parts.emplace_back(SequenceOf(stage, argument));
+    const Num shorter =
+        parts.size() == 1 ? Known(true) : Compare(stage, "<", part.length, zip.length);
+    zip.length = Choose(stage, shorter, part.length, zip.length);
+    zip.unroll |= part.unroll;
+    zip.depth = std::max(zip.depth, part.depth + 1);
+  }
+  constexpr int kMostDepth = 16;
+  if (zip.depth > kMostDepth) stage.Fail("iterators nest more than {} deep", kMostDepth);
+  zip.at = [&stage, parts](const Num& position) {
+    std::vector<Object> items;
+    items.reserve(parts.size());
+    for (const SequencePointer& part : parts) items.push_back(part->at(position));
+    return stage.NewList(std::move(items));
+  };
+  return Make(std::move(zip));
+}
+
+SequencePointer Enumerate(Stage& stage, std::span<const Object> arguments) {
+  const SequencePointer items = SequenceOf(stage, arguments[0]);
+  const Num start = arguments.size() > 1 ? AsInteger(stage, arguments[1]) : Int(0);
+  const auto count = [&stage, start](const Num& position) {
+    return Is(start, 0) ? position : Binary(stage, "+", start, position);
+  };
+  return Zip(stage, std::array<Object, 2>{Make({items->length, count}), items});
+}
+
+SequencePointer Reversed(Stage& stage, const Object& object) {
+  const SequencePointer items = SequenceOf(stage, object);
+  if (items->depth > 0) stage.Fail("an iterator can't be reversed; use list() first");
+  const auto at = [&stage, items](const Num& position) {
+    Num back = Binary(stage, "-", Binary(stage, "-", items->length, Int(1)), position);
+    back.non_negative = true;
+    back.distinct_in = position.distinct_in;
+    return items->at(back);
+  };
+  return Make({items->length, at, items->unroll, 1});
+}
+
+Exits ForEach(Stage& stage, Cell* flow, const Sequence& sequence,
+              const std::function<Exits(const Object&)>& body) {
+  return Repeat(stage, flow, sequence.length, sequence.unroll,
+                [&](const Num& round) { return body(sequence.at(round)); });
+}
+
+Stream StreamOf(Stage& stage, const Object& object) {
+  return [&stage, sequence = SequenceOf(stage, object)](const Visitor& visit) {
+    ForEach(stage, stage.NewCell(FlowNumber(Flow::kOnward)), *sequence,
+            [&](const Object& item) { return visit(item), kFallsThrough; });
+  };
+}
+
+List* Collect(Stage& stage, const Stream& stream) {
+  List* list = stage.NewList({});
+  stream([&](const Object& item) { stage.Splice(list, list->items.size(), 0, {item}); });
+  return list;
+}
+
+}  // namespace einloom::ops::body

@@ -1,0 +1,140 @@
+#include "engine/ops/body/specialise.h"
+
+#include <algorithm>
+
+#include "einloom/v1/domain_spec.pb.h"
+#include "engine/graph/graph.h"
+#include "engine/ops/body/walker.h"
+#include "engine/value/context.h"
+
+namespace einloom::ops::body {
+namespace {
+
+using value::Value;
+
+// The arrays that the body starts with, in the order of their slots.
+class Arrays {
+ public:
+  explicit Arrays(Stage& stage) : stage_(stage) {}
+
+  Object Add(std::string name, DType dtype, const Shape& shape, bool writable = false) {
+    const int slot = stage_.NewArraySlot();
+    names.push_back(name);
+    return std::make_shared<const Array>(
+        Array{slot, slot, dtype, shape, std::move(name), writable});
+  }
+
+  std::vector<std::string> names;
+
+ private:
+  Stage& stage_;
+};
+
+class AttributeReader {
+ public:
+  AttributeReader(Stage& stage, Arrays& arrays, std::vector<Value>& tensors)
+      : stage_(stage), arrays_(arrays), tensors_(tensors) {}
+
+  Object Read(const v1::AttributeSpec& spec, const graph::Attribute& attribute) {
+    if (const auto* tensor = std::get_if<Tensor>(&attribute)) {
+      tensors_.emplace_back(ToRowMajor(*tensor));
+      return arrays_.Add(spec.name(), tensor->dtype, tensor->shape);
+    }
+    if (spec.type() == v1::AttributeSpec::BOOL) return Known(std::get<int64_t>(attribute) != 0);
+    if (spec.type() == v1::AttributeSpec::PRIME_TYPE)
+      return *std::ranges::find(kAllDTypes, std::get<int64_t>(attribute), graph::OnnxTypeCode);
+    return std::visit([&](const auto& item) { return ObjectOf(item); }, attribute);
+  }
+
+ private:
+  template <typename T>
+  Object ObjectOf(const T& item) {
+    if constexpr (std::is_arithmetic_v<T>) {
+      return Known(item);
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      return item;
+    } else if constexpr (requires { item.size(); }) {
+      std::vector<Object> items;
+      items.reserve(item.size());
+      for (const auto& each : item) items.push_back(ObjectOf(each));
+      return stage_.NewList(std::move(items));
+    } else {
+      return Unusable{"is a graph, which a body can't use"};
+    }
+  }
+
+  Stage& stage_;
+  Arrays& arrays_;
+  std::vector<Value>& tensors_;
+};
+
+// One for each of the body's parameters.
+std::vector<Object> BindArrays(Stage& stage, Arrays& arrays, const OperatorCall& call,
+                               const v1::FunctionSpec& body) {
+  std::vector<Object> objects;
+  const auto name = [&] { return body.parameters(static_cast<int>(objects.size())); };
+  const auto item_name = [&](size_t item) { return fmt::format("{}[{}]", name(), item); };
+  const auto argument = [&](size_t position, std::string called) -> Object {
+    if (position >= call.arguments.size()) return None();
+    const std::optional<Tensor>& tensor = call.arguments[position];
+    return tensor ? arrays.Add(std::move(called), tensor->dtype, tensor->shape) : None();
+  };
+  const v1::OperatorSpec& op = *call.op;
+  for (int i = 0; i < static_cast<int>(op.arg_num()); ++i) {
+    if (i >= op.arguments_size() || !op.arguments(i).variadic()) {
+      objects.push_back(argument(i, name()));
+      continue;
+    }
+    std::vector<Object> items;
+    for (size_t position = i; position < call.arguments.size(); ++position)
+      items.push_back(argument(position, item_name(items.size())));
+    objects.emplace_back(stage.NewList(std::move(items)));
+  }
+  std::vector<Object> items;
+  for (const ResultType& result : call.results) {
+    Object array = arrays.Add(op.variadic_results() ? item_name(items.size()) : name(),
+                              result.dtype, result.shape, true);
+    (op.variadic_results() ? items : objects).push_back(std::move(array));
+  }
+  if (op.variadic_results()) objects.emplace_back(stage.NewList(std::move(items)));
+  return objects;
+}
+
+}  // namespace
+
+value::Definition Specialise(const OperatorCall& call, const CallContext& context) {
+  // What is known is worked out with Scalars too, so that it has the same meaning.
+  value::ComputeContext folding({.name = call.domain->name() + "." + call.op->name()});
+  const value::ContextGuard guard(folding);
+  Stage stage(context);
+  Walker walker(stage, *call.domain);
+  const v1::FunctionSpec& body = walker.Find(call.op->body());
+
+  Arrays arrays(stage);
+  std::vector<Object> arguments = BindArrays(stage, arrays, call, body);
+  std::vector<Value> tensors;
+  AttributeReader reader(stage, arrays, tensors);
+  for (const std::string& keyword : body.keywords()) {
+    const auto spec = std::ranges::find(call.op->attributes(), keyword, &v1::AttributeSpec::name);
+    const auto given = call.attributes.find(keyword);
+    const bool absent = spec == call.op->attributes().end() || given == call.attributes.end();
+    arguments.push_back(absent ? None() : reader.Read(*spec, given->second));
+  }
+  walker.Call(body, std::move(arguments));
+
+  return [run = stage.Finish(), names = arrays.names, types = call.results,
+          tensors](const std::vector<Value>& present) {
+    std::vector<Value> results;
+    results.reserve(types.size());
+    for (const ResultType& type : types) results.push_back(value::Allocate(type.dtype, type.shape));
+    Machine machine;
+    for (const std::vector<Value>* group : {&present, &std::as_const(results), &tensors}) {
+      for (const Value& array : *group)
+        machine.arrays.push_back(array.Named(names[machine.arrays.size()]));
+    }
+    run(machine);
+    return results;
+  };
+}
+
+}  // namespace einloom::ops::body

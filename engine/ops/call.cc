@@ -1,0 +1,84 @@
+#include "engine/ops/call.h"
+
+#include "einloom/v1/domain_spec.pb.h"
+#include "engine/ops/body/specialise.h"
+#include "engine/value/nodes/invoke.h"
+#include "engine/value/refuse.h"
+
+namespace einloom::ops {
+namespace {
+
+using value::Value;
+using value::internal::Refuse;
+
+std::string NameOf(const OperatorCall& call) { return call.domain->name() + "." + call.op->name(); }
+
+value::Definition DefineByNode(const OperatorCall& call, const NodeFactory& factory) {
+  const std::shared_ptr<value::CompilableCodeNode> node = factory(call.attributes);
+  if (!node) Refuse("the factory of {} made no node", NameOf(call));
+  return [node, name = NameOf(call), wanted = call.results](const std::vector<Value>& arguments) {
+    value::internal::Globals globals;
+    std::vector<Value> results = value::internal::Invoke(*node, name, arguments, globals);
+    if (results.size() != wanted.size()) {
+      Refuse("the node of {} gives {} results, but its rule gives {}", name, results.size(),
+             wanted.size());
+    }
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Shape& shape = results[i].GetLayout().shape();
+      if (results[i].Type() != wanted[i].dtype || shape != wanted[i].shape) {
+        Refuse("the node of {} gives {} {} as result {}, but its rule gives {} {}", name,
+               DTypeName(results[i].Type()), FormatShape(shape), i, DTypeName(wanted[i].dtype),
+               FormatShape(wanted[i].shape));
+      }
+      // It may be a view of an argument.
+      const Value copy = value::Allocate(wanted[i].dtype, shape, value::Fill::kNone);
+      copy.Assign(results[i]);
+      results[i] = copy;
+    }
+    return results;
+  };
+}
+
+}  // namespace
+
+void BodyRunner::SetBody(const std::string& domain, const std::string& op, NodeFactory factory) {
+  const std::lock_guard lock(mutex_);
+  nodes_[{domain, op}] = std::move(factory);
+}
+
+value::Definition BodyRunner::Define(const OperatorCall& call, const CallContext& context) const {
+  NodeFactory factory;
+  {
+    const std::lock_guard lock(mutex_);
+    const auto found = nodes_.find({call.domain->name(), call.op->name()});
+    if (found != nodes_.end()) factory = found->second;
+  }
+  if (factory) return DefineByNode(call, factory);
+  if (call.op->body().empty())
+    Refuse("{} has no body, so it can be inferred but not run; give it .body(...)", NameOf(call));
+  return body::Specialise(call, context);
+}
+
+std::vector<Tensor> BodyRunner::Run(const OperatorCall& call,
+                                    const value::RunOptions& limits) const {
+  const value::Definition definition =
+      Define(call, limits.call != nullptr ? *limits.call : CallContext());
+  const value::ContextOptions options{.name = NameOf(call), .checked = true};
+  std::vector<Value> arguments;
+  for (const std::optional<Tensor>& argument : call.arguments) {
+    if (argument) arguments.emplace_back(ToRowMajor(*argument, limits.budget));
+  }
+  std::vector<Value> results;
+  if (call.compile) {
+    const value::Program program = Emit(definition, value::ParametersLike(arguments), options);
+    results = value::Compile(program, {&kernels_, limits.budget}).Run(arguments, limits);
+  } else {
+    results = value::Compute(definition, arguments, options, limits);
+  }
+  std::vector<Tensor> tensors;
+  tensors.reserve(results.size());
+  for (const Value& result : results) tensors.push_back(result.ToTensor());
+  return tensors;
+}
+
+}  // namespace einloom::ops

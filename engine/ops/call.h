@@ -1,0 +1,69 @@
+// Runs one described operator that has a body, on tensors in memory.
+#ifndef ENGINE_OPS_CALL_H_
+#define ENGINE_OPS_CALL_H_
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "engine/core/tensor.h"
+#include "engine/graph/attribute.h"
+#include "engine/value/kernel.h"
+#include "od/spec_fwd.h"
+
+namespace einloom::value {
+class CompilableCodeNode;
+}
+
+namespace einloom::ops {
+
+struct ResultType {
+  DType dtype = DType::kFloat32;
+  Shape shape;
+};
+
+struct OperatorCall {
+  std::shared_ptr<const v1::DomainSpec> domain;  // Validated.
+  const v1::OperatorSpec* op = nullptr;          // One of its operators.
+  // As a rule's `args`: one for each declared argument, and a variadic one's operands at the end.
+  std::vector<std::optional<Tensor>> arguments;
+  std::vector<ResultType> results;  // As the rule inferred them.
+  graph::Attributes attributes;     // Completed.
+  bool compile = true;
+};
+
+// Makes the code node that computes an operator with these attributes. Its inputs are the arguments
+// that are present.
+using NodeFactory =
+    std::function<std::unique_ptr<value::CompilableCodeNode>(const graph::Attributes&)>;
+
+// Thread-safe. Machine code is found in, or added to, the cache.
+class BodyRunner {
+ public:
+  explicit BodyRunner(value::KernelCache& kernels) : kernels_(kernels) {}
+
+  // From now on, every version of this operator runs the node, whether or not it has a body.
+  void SetBody(const std::string& domain, const std::string& op, NodeFactory factory);
+
+  // The operator's computation, for either context. It takes the arguments that are present and
+  // returns the results. Only the types and shapes of `call.arguments` are read. Throws Error if
+  // there is no body, or if it is wrong for these arguments.
+  value::Definition Define(const OperatorCall& call, const CallContext& context = {}) const;
+
+  // Always in checked mode. The results are row-major.
+  std::vector<Tensor> Run(const OperatorCall& call, const value::RunOptions& limits) const;
+
+ private:
+  value::KernelCache& kernels_;
+  mutable std::mutex mutex_;  // Guards `nodes_`.
+  std::map<std::pair<std::string, std::string>, NodeFactory> nodes_;
+};
+
+}  // namespace einloom::ops
+
+#endif  // ENGINE_OPS_CALL_H_
