@@ -65,8 +65,10 @@ class FunctionTable:
         return self._add(Translation(rule.name, spec))
 
     def body(self, body: Attached, attributes: Collection[str]) -> Translation | None:
+        if body.function is None:
+            return None
         try:
-            return body.function and self._root(body, _body_request(body.function, attributes))
+            return self._root(body, _body_request(body.function, attributes))
         except Refusal as refusal:
             self._faults.append(refusal.at(body.place))
             return None
