@@ -97,8 +97,7 @@ std::string Show(const v1::Constant& value) {
 }
 
 std::string Definition(const TypeSpec& type) {
-  const std::string primes =
-      Join(type.prime_types(), [](int prime) { return Code(PrimeName(prime)); });
+  std::string primes = Join(type.prime_types(), [](int prime) { return Code(PrimeName(prime)); });
   const std::string members = Join(type.members(), [](const TypeSpec::Member& member) {
     return Code(member.name() + ": " + member.type());
   });

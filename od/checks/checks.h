@@ -35,6 +35,7 @@ struct FunctionUses {
   std::map<std::string_view, std::string> attributes;
   std::map<std::string, std::string> rule_only;
   std::map<std::string, std::string> body_only;
+  std::string returns_value;  // The place where it first does, if any.
 };
 
 // How a fault of an operator starts: "PLACE: operator NAME". `place` defaults to its own.

@@ -46,6 +46,12 @@ const std::string* ConstantString(const Expression& node) {
   return is_string ? &node.constant().string_value() : nullptr;
 }
 
+bool MayBeNone(const Expression& node) {
+  if (node.kind() == Expression::CALL || node.kind() == Expression::CONDITIONAL) return true;
+  return node.kind() == Expression::CONSTANT &&
+         node.constant().value_case() == v1::Constant::VALUE_NOT_SET;
+}
+
 class FunctionChecker {
  public:
   FunctionChecker(Validation& validation, int index, bool is_rule)
@@ -188,6 +194,10 @@ class FunctionChecker {
     }
     if ((kind == Statement::BREAK || kind == Statement::CONTINUE) && loops_ == 0) {
       Fault("{} is outside a loop", kind == Statement::BREAK ? "'break'" : "'continue'");
+    }
+    if (kind == Statement::RETURN && uses_.returns_value.empty() && !node.operands().empty() &&
+        !MayBeNone(node.operands(0))) {
+      uses_.returns_value = Place();
     }
     // A later round may read what any statement of the loop assigns.
     if (is_loop && loops_++ == 0) FindAssigned(node.body(), defined_, 0);

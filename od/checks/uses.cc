@@ -37,7 +37,7 @@ class UseChecker {
       for (const int function : Reach(op.body(), as_body, 0)) {
         RefuseAll(uses_[function].rule_only, i, "a rule", "body");
       }
-      CheckKeywords(i);
+      CheckBody(i);
     }
     Visits visits(uses_.size(), -1);
     for (const auto& [name, indices] : versions) {
@@ -77,11 +77,15 @@ class UseChecker {
     }
   }
 
-  void CheckKeywords(int index) {
+  void CheckBody(int index) {
     const v1::OperatorSpec& op = spec_.operators(index);
     const auto found = validation_.functions.find(op.body());
     if (op.body().empty() || found == validation_.functions.end()) return;
     const v1::FunctionSpec& body = spec_.functions(found->second);
+    if (const std::string& place = uses_[found->second].returns_value; !place.empty()) {
+      report_.Add(WhereOperator(spec_, index, place),
+                  "its body returns a value, which would be lost; assign to the result's elements");
+    }
     std::map<std::string_view, v1::AttributeSpec::Type> declared;
     for (const v1::AttributeSpec& attribute : op.attributes()) {
       declared.emplace(attribute.name(), attribute.type());
