@@ -9,7 +9,7 @@
 namespace einloom::od::rules {
 namespace {
 
-// `new_list` makes a list for a number of items, and says how many of them are wanted.
+// `new_list` makes a list with a place for each item, or for as many as are wanted.
 template <typename NewItems>
 Value AttributeValue(const Attribute& attribute, const NewItems& new_list) {
   const auto convert = [&]<typename T>(const T& held) -> Value {
@@ -41,26 +41,6 @@ template <typename T>
 bool IsEmptyList(const Attribute& attribute) {
   const auto* list = std::get_if<std::vector<T>>(&attribute);
   return list != nullptr && list->empty();
-}
-
-std::optional<Attribute> Coerce(const Attribute& given, AttributeType type) {
-  if (given.index() + 1 == static_cast<size_t>(type)) return given;
-  if (const auto* number = std::get_if<int64_t>(&given)) {
-    if (type == AttributeType::kFloat) return static_cast<double>(*number);
-    if (type == AttributeType::kBool && (*number == 0 || *number == 1)) return *number == 1;
-  }
-  const auto* name = std::get_if<std::string>(&given);
-  if (name != nullptr && type == AttributeType::kPrimeType) return ParsePrimeType(*name);
-  const auto* numbers = std::get_if<std::vector<int64_t>>(&given);
-  if (numbers != nullptr && type == AttributeType::kFloats) {
-    return std::vector<double>(numbers->begin(), numbers->end());
-  }
-  if (IsEmptyList<int64_t>(given) || IsEmptyList<double>(given) || IsEmptyList<std::string>(given)) {
-    if (type == AttributeType::kInts) return std::vector<int64_t>();
-    if (type == AttributeType::kFloats) return std::vector<double>();
-    if (type == AttributeType::kStrings) return std::vector<std::string>();
-  }
-  return std::nullopt;
 }
 
 [[noreturn]] void RefuseAttribute(const AttributeInfo& declared, const Attribute* given) {
@@ -100,6 +80,26 @@ const std::optional<Attribute>& FindAttribute(Args args) {
 
 }  // namespace
 
+std::optional<Attribute> CoerceAttribute(const Attribute& given, AttributeType type) {
+  if (given.index() + 1 == static_cast<size_t>(type)) return given;
+  if (const auto* number = std::get_if<int64_t>(&given)) {
+    if (type == AttributeType::kFloat) return static_cast<double>(*number);
+    if (type == AttributeType::kBool && (*number == 0 || *number == 1)) return *number == 1;
+  }
+  const auto* name = std::get_if<std::string>(&given);
+  if (name != nullptr && type == AttributeType::kPrimeType) return ParsePrimeType(*name);
+  const auto* numbers = std::get_if<std::vector<int64_t>>(&given);
+  if (numbers != nullptr && type == AttributeType::kFloats) {
+    return std::vector<double>(numbers->begin(), numbers->end());
+  }
+  if (IsEmptyList<int64_t>(given) || IsEmptyList<double>(given) || IsEmptyList<std::string>(given)) {
+    if (type == AttributeType::kInts) return std::vector<int64_t>();
+    if (type == AttributeType::kFloats) return std::vector<double>();
+    if (type == AttributeType::kStrings) return std::vector<std::string>();
+  }
+  return std::nullopt;
+}
+
 std::vector<std::optional<Attribute>> CheckAttributes(std::span<const AttributeInfo> declared,
                                                       const Attributes& given) {
   // A misspelt name is reported as such, and not as the attribute that it leaves missing.
@@ -112,7 +112,7 @@ std::vector<std::optional<Attribute>> CheckAttributes(std::span<const AttributeI
     if (found == given.end()) {
       if (info.required) RefuseAttribute(info, nullptr);
       complete.push_back(info.default_value);
-    } else if (!complete.emplace_back(Coerce(found->second, info.type))) {
+    } else if (!complete.emplace_back(CoerceAttribute(found->second, info.type))) {
       RefuseAttribute(info, &found->second);
     }
   }

@@ -23,6 +23,9 @@ const OperatorInfo& RequireVersion(const DomainInfo& domain, uint32_t opcode, ui
 
 const TypeInfo* FindType(const DomainInfo& domain, std::string_view name);
 
+// Empty if `given` can't be read as one of that type.
+std::optional<Attribute> CoerceAttribute(const Attribute& given, AttributeType type);
+
 // Parallel to `declared`, of the declared types, and with the defaults. Throws RuleError, with a
 // message that doesn't name the operator.
 std::vector<std::optional<Attribute>> CheckAttributes(std::span<const AttributeInfo> declared,

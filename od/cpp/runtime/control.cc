@@ -47,7 +47,7 @@ Value Choose(Value condition, Lazy if_true, Lazy if_false, Effects effects) {
   return truth == Truth::kTrue ? if_true() : if_false();
 }
 
-Value Collect(Value list, Value& item, Lazy filter, Lazy element, Effects effects, int64_t steps) {
+Value Collect(Value list, Value& item, Lazy filter, Lazy element, int64_t steps, Effects effects) {
   if (list.kind == Kind::kUnknown) return Skip(effects);
   list = SequenceOf(list);
   Items& items = NewList(0);

@@ -28,13 +28,13 @@ class Lazy {
   Value (*call_)(const void*);
 };
 
-Value And(Value left, Lazy right, Effects effects);
-Value Or(Value left, Lazy right, Effects effects);
-Value Choose(Value condition, Lazy if_true, Lazy if_false, Effects effects);
+Value And(Value left, Lazy right, Effects effects = Effects::kNone);
+Value Or(Value left, Lazy right, Effects effects = Effects::kNone);
+Value Choose(Value condition, Lazy if_true, Lazy if_false, Effects effects = Effects::kNone);
 
 // `[element for item in list if filter]`, where each item costs `steps`. Flatten joins elements
 // that are lists.
-Value Collect(Value list, Value& item, Lazy filter, Lazy element, Effects effects, int64_t steps);
+Value Collect(Value list, Value& item, Lazy filter, Lazy element, int64_t steps, Effects effects = Effects::kNone);
 Value Flatten(Args args);
 
 // The condition of an `if` or a `while`. If it is unknown, the rule stops.
