@@ -31,7 +31,7 @@ einloom_library(einloom_od
   SOURCES checks/einsum.cc checks/functions.cc checks/operators.cc checks/uses.cc generate.cc
           markdown.cc master_file.cc spec_io.cc text.cc validate.cc
   PUBLIC einloom_spec
-  PRIVATE $<TARGET_NAME_IF_EXISTS:einloom_od_cpp> fmt::fmt nlohmann_json::nlohmann_json)
+  PRIVATE einloom_od_cpp fmt::fmt nlohmann_json::nlohmann_json)
 
 # What reads files and runs Python is apart, so that the daemon doesn't even link it.
 einloom_library(einloom_od_files

@@ -29,7 +29,8 @@ rules::Arguments RuleArguments(std::span<const std::optional<TensorType>> argume
     const std::optional<TensorType>& type = arguments[i];
     if (!type) continue;
     converted[i] = type->value ? ConstantType(*type->value)
-                               : rules::TensorType{PrimeTypeOf(type->dtype), type->dims, nullptr, type->type_name};
+                               : rules::TensorType{PrimeTypeOf(type->dtype), type->dims, nullptr,
+                                                   type->type_name};
   }
   return converted;
 }
@@ -37,7 +38,8 @@ rules::Arguments RuleArguments(std::span<const std::optional<TensorType>> argume
 Inference EngineInference(rules::Inference found) {
   Inference inference;
   for (rules::TensorType& type : found.results) {
-    inference.results.push_back({DTypeOf(type.prime_type), std::move(type.dims), std::nullopt, std::move(type.type_name)});
+    inference.results.push_back(
+        {DTypeOf(type.prime_type), std::move(type.dims), std::nullopt, std::move(type.type_name)});
   }
   for (rules::PendingCheck& check : found.pending) {
     inference.pending.push_back({std::move(check.file), check.line, std::move(check.text)});
@@ -59,7 +61,8 @@ class Rules::Impl {
   const Prepared& Prepare(const v1::OperatorSpec& op) {
     const auto found = operators_.find(&op);
     if (found == operators_.end()) {
-      throw Error(ErrorCode::kInternal, fmt::format("{} is not an operator of {}", op.name(), domain_.name));
+      throw Error(ErrorCode::kInternal,
+                  fmt::format("{} is not an operator of {}", op.name(), domain_.name));
     }
     const std::lock_guard lock(mutex_);
     if (!found->second) {
@@ -82,18 +85,22 @@ Rules::Rules(std::shared_ptr<const v1::DomainSpec> domain)
 
 Rules::~Rules() = default;
 
-Inference Rules::Infer(const v1::OperatorSpec& op, std::span<const std::optional<TensorType>> arguments,
-                       const graph::Attributes& attributes, int num_results, const CallContext& context) const {
+Inference Rules::Infer(const v1::OperatorSpec& op,
+                       std::span<const std::optional<TensorType>> arguments,
+                       const graph::Attributes& attributes, int num_results,
+                       const CallContext& context) const {
   const Prepared& prepared = impl_->Prepare(op);
   std::optional<rules::Attributes> given;
   try {
     given = RuleAttributes(prepared.info.attributes, attributes);
     return EngineInference(rules::RunRule(
-        impl_->domain(), prepared.info, [&](rules::Args args) { return Interpret(*prepared.rule, args); },
-        RuleArguments(arguments), *given, num_results, [&] { context.ThrowIfStopped(); }));
+        impl_->domain(), prepared.info,
+        [&](rules::Args args) { return Interpret(*prepared.rule, args); }, RuleArguments(arguments),
+        *given, num_results, [&] { context.ThrowIfStopped(); }));
   } catch (const rules::RuleError& error) {
     // Only a run's own failures name the operator.
-    const std::string subject = given ? "" : fmt::format("{}.{}: ", impl_->domain().name, op.name());
+    const std::string subject =
+        given ? "" : fmt::format("{}.{}: ", impl_->domain().name, op.name());
     throw Error(ErrorCode::kInvalidArgument, subject + error.what());
   }
 }

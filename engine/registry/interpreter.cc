@@ -57,15 +57,23 @@ class Call {
     const auto second = [&] { return operand(1); };
     const auto third = [&] { return operand(2); };
     switch (node.kind) {
-      case Node::Kind::kCheckedVariable: return frame_.Read(frame_[node.slot]);
-      case Node::Kind::kAssign: return frame_[node.slot] = operand(0);
-      case Node::Kind::kSequence: return EvaluateAll(node.operands, nesting);
-      case Node::Kind::kAnd: return rules::And(operand(0), second, node.effects);
-      case Node::Kind::kOr: return rules::Or(operand(0), second, node.effects);
-      case Node::Kind::kChoose: return rules::Choose(operand(0), second, third, node.effects);
+      case Node::Kind::kCheckedVariable:
+        return frame_.Read(frame_[node.slot]);
+      case Node::Kind::kAssign:
+        return frame_[node.slot] = operand(0);
+      case Node::Kind::kSequence:
+        return EvaluateAll(node.operands, nesting);
+      case Node::Kind::kAnd:
+        return rules::And(operand(0), second, node.effects);
+      case Node::Kind::kOr:
+        return rules::Or(operand(0), second, node.effects);
+      case Node::Kind::kChoose:
+        return rules::Choose(operand(0), second, third, node.effects);
       case Node::Kind::kCollect:
-        return rules::Collect(operand(0), frame_[node.slot], second, third, node.steps, node.effects);
-      default: return Invoke(node, nesting);
+        return rules::Collect(operand(0), frame_[node.slot], second, third, node.steps,
+                              node.effects);
+      default:
+        return Invoke(node, nesting);
     }
   }
 
@@ -87,7 +95,8 @@ class Call {
       case Step::Kind::kEvaluate:
         EvaluateAll(step.operands, nesting);
         break;
-      case Step::Kind::kIf: return RunBlock(rules::Decide(first()) ? step.body : step.else_body, nesting);
+      case Step::Kind::kIf:
+        return RunBlock(rules::Decide(first()) ? step.body : step.else_body, nesting);
       case Step::Kind::kFor: {
         rules::Loop loop(first());
         return Repeat(step, nesting, [&] {
@@ -101,14 +110,17 @@ class Call {
           frame_.At(step.site);
           return rules::Decide(first());
         });
-      case Step::Kind::kBreak: return Flow::kBreak;
-      case Step::Kind::kContinue: return Flow::kContinue;
+      case Step::Kind::kBreak:
+        return Flow::kBreak;
+      case Step::Kind::kContinue:
+        return Flow::kContinue;
       case Step::Kind::kReturn:
         returned_ = first();
         return Flow::kReturn;
       case Step::Kind::kAssert:
       case Step::Kind::kAssertComparison:
-        if (step.kind == Step::Kind::kAssert ? rules::Refutes(first()) : rules::RefutesComparison(first())) {
+        if (step.kind == Step::Kind::kAssert ? rules::Refutes(first())
+                                             : rules::RefutesComparison(first())) {
           rules::FailAssertion(Evaluate(step.operands[1], nesting));
         }
     }

@@ -64,7 +64,8 @@ std::optional<DType> DTypeOf(rules::PrimeType type) {
 }
 
 rules::TensorType ConstantType(const Tensor& tensor) {
-  return {PrimeTypeOf(tensor.dtype), std::vector<rules::Dim>(tensor.shape.begin(), tensor.shape.end()),
+  return {PrimeTypeOf(tensor.dtype),
+          std::vector<rules::Dim>(tensor.shape.begin(), tensor.shape.end()),
           [&tensor](int64_t position) {
             rules::Charge(std::ssize(tensor.shape) / 16);
             return ElementAt(tensor, position);

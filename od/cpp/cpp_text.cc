@@ -106,7 +106,8 @@ std::string StringLiteral(std::string_view text) {
 
 std::string ValueLiteral(rules::Value value) {
   switch (value.kind) {
-    case rules::Kind::kBool: return value.integer != 0 ? "true" : "false";
+    case rules::Kind::kBool:
+      return value.integer != 0 ? "true" : "false";
     case rules::Kind::kInt:
       if (value.integer == std::numeric_limits<int64_t>::min()) return "INT64_MIN";
       return std::to_string(value.integer);
@@ -114,11 +115,15 @@ std::string ValueLiteral(rules::Value value) {
       if (std::isfinite(value.real)) return rules::Repr(value);
       return fmt::format("{}std::numeric_limits<double>::{}()", value.real < 0 ? "-" : "",
                          std::isnan(value.real) ? "quiet_NaN" : "infinity");
-    case rules::Kind::kString: return StringLiteral(value.text());
+    case rules::Kind::kString:
+      return StringLiteral(value.text());
     case rules::Kind::kPrimeType:
-      return "PrimeType::" + ConstantName(rules::AirName(static_cast<rules::PrimeType>(value.integer)));
-    case rules::Kind::kUnknown: return "kUnknown";
-    default: return "kNone";
+      return "PrimeType::" +
+             ConstantName(rules::AirName(static_cast<rules::PrimeType>(value.integer)));
+    case rules::Kind::kUnknown:
+      return "kUnknown";
+    default:
+      return "kNone";
   }
 }
 

@@ -49,15 +49,18 @@ const Node* ChangedVariable(const Node& node) {
     return nullptr;
   }
   const Node& list = node.operands[node.primitive->operation == rules::Store ? 1 : 0];
-  const bool is_variable = list.kind == Node::Kind::kVariable || list.kind == Node::Kind::kCheckedVariable;
+  const bool is_variable =
+      list.kind == Node::Kind::kVariable || list.kind == Node::Kind::kCheckedVariable;
   return is_variable ? &list : nullptr;
 }
 
 bool IsFresh(const Node& value) {
-  if (value.kind == Node::Kind::kChoose) return IsFresh(value.operands[1]) && IsFresh(value.operands[2]);
+  if (value.kind == Node::Kind::kChoose)
+    return IsFresh(value.operands[1]) && IsFresh(value.operands[2]);
   if (value.kind == Node::Kind::kApply) {
     // An update gives back what its variable held, or something new.
-    return value.primitive->behaviour == Behaviour::kFresh || value.primitive->syntax == Syntax::kUpdate;
+    return value.primitive->behaviour == Behaviour::kFresh ||
+           value.primitive->syntax == Syntax::kUpdate;
   }
   return value.kind == Node::Kind::kConstant || value.kind == Node::Kind::kCollect;
 }
@@ -70,7 +73,8 @@ std::vector<bool> FindPrivateSlots(const Function& function) {
   VisitSteps(function.steps, [&](const Step& step) {
     if (step.kind == Step::Kind::kFor) is_private[step.slot] = false;
     VisitNodes(step.operands, [&](const Node& node) {
-      if (node.kind == Node::Kind::kCollect || (node.kind == Node::Kind::kAssign && !IsFresh(node.operands[0]))) {
+      if (node.kind == Node::Kind::kCollect ||
+          (node.kind == Node::Kind::kAssign && !IsFresh(node.operands[0]))) {
         is_private[node.slot] = false;
       }
     });
@@ -87,7 +91,8 @@ void FindFootprints(std::span<Function* const> functions) {
       VisitNodes(step.operands, [&](const Node& node) {
         if (node.kind == Node::Kind::kCall) callers[node.callee].push_back(function);
         const Node* changed = ChangedVariable(node);
-        if (changed == nullptr || !is_private[changed->slot]) Include(function->footprint, OwnFootprint(node));
+        if (changed == nullptr || !is_private[changed->slot])
+          Include(function->footprint, OwnFootprint(node));
       });
     });
   }

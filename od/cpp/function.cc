@@ -31,7 +31,9 @@ std::vector<Node> InOrder(Nodes... nodes) {
 
 Node Constant(rules::Value value) { return {.constant = value}; }
 Node Variable(size_t slot) { return {Node::Kind::kVariable, {}, slot}; }
-Node Assign(size_t slot, Node value) { return {Node::Kind::kAssign, InOrder(std::move(value)), slot}; }
+Node Assign(size_t slot, Node value) {
+  return {Node::Kind::kAssign, InOrder(std::move(value)), slot};
+}
 
 int64_t CountNodes(std::span<const Node> nodes) {
   int64_t count = std::ssize(nodes);
@@ -44,7 +46,8 @@ Node Conjunction(std::span<Node> nodes) {
   if (nodes.empty()) return Constant(true);
   if (nodes.size() == 1) return std::move(nodes[0]);
   const size_t half = nodes.size() / 2;
-  return {Node::Kind::kAnd, InOrder(Conjunction(nodes.first(half)), Conjunction(nodes.subspan(half)))};
+  return {Node::Kind::kAnd,
+          InOrder(Conjunction(nodes.first(half)), Conjunction(nodes.subspan(half)))};
 }
 
 bool IsComparison(const Node& node) {
@@ -100,7 +103,8 @@ class Lowering {
 
   // Forgets what was assigned since `newly_assigned_` had that size, and returns it.
   std::set<size_t> Unassign(size_t size) {
-    std::set<size_t> slots(newly_assigned_.begin() + static_cast<int64_t>(size), newly_assigned_.end());
+    std::set<size_t> slots(newly_assigned_.begin() + static_cast<int64_t>(size),
+                           newly_assigned_.end());
     for (const size_t slot : slots) assigned_.erase(slot);
     newly_assigned_.resize(size);
     return slots;
@@ -131,7 +135,8 @@ class Lowering {
     if (constant.has_int_value()) return Constant(constant.int_value());
     if (constant.has_float_value()) return Constant(constant.float_value());
     if (constant.has_string_value()) return Constant(std::string_view(constant.string_value()));
-    if (constant.has_type_value()) return Constant(static_cast<rules::PrimeType>(constant.type_value()));
+    if (constant.has_type_value())
+      return Constant(static_cast<rules::PrimeType>(constant.type_value()));
     if (!constant.has_list_value()) return Constant(rules::kNone);
     std::vector<Node> items;
     for (const v1::Constant& item : constant.list_value().items()) items.push_back(Literal(item));
@@ -186,7 +191,8 @@ class Lowering {
     node.slot = BindItem(parts[1], filter);
     std::vector<Node> conditions = LowerAll(parts, 3);
     filter.push_back(Conjunction(conditions));
-    node.operands.push_back(filter.size() == 1 ? std::move(filter[0]) : Node{Node::Kind::kSequence, std::move(filter)});
+    node.operands.push_back(filter.size() == 1 ? std::move(filter[0])
+                                               : Node{Node::Kind::kSequence, std::move(filter)});
     node.operands.push_back(Lower(parts[0]));
     node.steps += CountNodes(std::span(node.operands).subspan(1)) / kNodesPerStep;
     for (const auto& [name, slot] : hidden) {
@@ -209,29 +215,42 @@ class Lowering {
     const std::string& name = expression.name();
     const auto operands = [&] { return LowerAll(expression.operands()); };
     switch (expression.kind()) {
-      case Expression::CONSTANT: return Literal(expression.constant());
-      case Expression::NAME: return Read(name);
-      case Expression::LIST: return Apply(Syntax::kOther, "List", operands());
-      case Expression::UNARY: return Apply(Syntax::kUnary, name, operands());
+      case Expression::CONSTANT:
+        return Literal(expression.constant());
+      case Expression::NAME:
+        return Read(name);
+      case Expression::LIST:
+        return Apply(Syntax::kOther, "List", operands());
+      case Expression::UNARY:
+        return Apply(Syntax::kUnary, name, operands());
       case Expression::BINARY:
         if (name == "and") return {Node::Kind::kAnd, operands()};
         if (name == "or") return {Node::Kind::kOr, operands()};
         return Apply(Syntax::kBinary, name, operands());
-      case Expression::COMPARE: return Compare(expression);
-      case Expression::CONDITIONAL: return {Node::Kind::kChoose, operands()};
-      case Expression::INDEX: return Apply(Syntax::kOther, "Index", operands());
-      case Expression::SLICE: return Apply(Syntax::kOther, "Slice", operands());
-      case Expression::CALL: return Call(expression);
+      case Expression::COMPARE:
+        return Compare(expression);
+      case Expression::CONDITIONAL:
+        return {Node::Kind::kChoose, operands()};
+      case Expression::INDEX:
+        return Apply(Syntax::kOther, "Index", operands());
+      case Expression::SLICE:
+        return Apply(Syntax::kOther, "Slice", operands());
+      case Expression::CALL:
+        return Call(expression);
       case Expression::BUILTIN:
-        return name == "unknown" ? Constant(rules::kUnknown) : Apply(Syntax::kBuiltin, name, operands());
+        return name == "unknown" ? Constant(rules::kUnknown)
+                                 : Apply(Syntax::kBuiltin, name, operands());
       case Expression::METHOD:
         if ((name == "get" || name == "has") && expression.operands_size() > 1) {
           Show("." + expression.operands(1).constant().string_value());
         }
         return Apply(Syntax::kMethod, name, operands());
-      case Expression::COMPREHENSION: return Comprehension(expression);
-      case Expression::FORMAT: return Apply(Syntax::kOther, "Format", operands());
-      default: return Refusal(rules::Join("a rule can't read '.", name, "'; use get_shape()"));
+      case Expression::COMPREHENSION:
+        return Comprehension(expression);
+      case Expression::FORMAT:
+        return Apply(Syntax::kOther, "Format", operands());
+      default:
+        return Refusal(rules::Join("a rule can't read '.", name, "'; use get_shape()"));
     }
   }
 
@@ -241,9 +260,12 @@ class Lowering {
       MarkAssigned(nodes.back().slot);
     } else if (target.kind() == Expression::LIST) {
       const size_t items = NewSlot();
-      nodes.push_back(Assign(items, Apply(Syntax::kOther, "Unpack", InOrder(std::move(value), Constant(target.operands_size())))));
+      nodes.push_back(
+          Assign(items, Apply(Syntax::kOther, "Unpack",
+                              InOrder(std::move(value), Constant(target.operands_size())))));
       for (int i = 0; i < target.operands_size(); ++i) {
-        Bind(target.operands(i), Apply(Syntax::kOther, "Index", InOrder(Variable(items), Constant(i))), nodes);
+        Bind(target.operands(i),
+             Apply(Syntax::kOther, "Index", InOrder(Variable(items), Constant(i))), nodes);
       }
     } else {
       std::vector<Node> operands = LowerAll(target.operands());
@@ -268,7 +290,8 @@ class Lowering {
     if (target.kind() != Expression::NAME) {
       for (Node& operand : old.operands) place.push_back(Again(operand));
     }
-    Node value = Apply(Syntax::kUpdate, update.name(), InOrder(std::move(old), Lower(update.operands(1))));
+    Node value =
+        Apply(Syntax::kUpdate, update.name(), InOrder(std::move(old), Lower(update.operands(1))));
     if (target.kind() == Expression::NAME) return Bind(target, std::move(value), nodes);
     place.insert(place.begin(), std::move(value));
     nodes.push_back(Apply(Syntax::kOther, "Store", std::move(place)));
@@ -302,8 +325,10 @@ class Lowering {
       case Statement::RETURN:
         step.operands.push_back(operands.empty() ? Constant(rules::kNone) : Lower(operands[0]));
         return Step::Kind::kReturn;
-      case Statement::BREAK: return Step::Kind::kBreak;
-      case Statement::CONTINUE: return Step::Kind::kContinue;
+      case Statement::BREAK:
+        return Step::Kind::kBreak;
+      case Statement::CONTINUE:
+        return Step::Kind::kContinue;
       default:
         step.operands = LowerAll(operands);
         if (statement.kind() == Statement::IF) return Step::Kind::kIf;
@@ -318,7 +343,8 @@ class Lowering {
     step.kind = Head(statement, step);
     std::string& shown = function_.texts.emplace_back();
     for (const std::string& name : shown_) shown += (shown.empty() ? "" : " ") + name;
-    step.site = {statement.line(), statement.text(), shown, 0, 1 + CountNodes(step.operands) / kNodesPerStep};
+    step.site = {statement.line(), statement.text(), shown, 0,
+                 1 + CountNodes(step.operands) / kNodesPerStep};
     if (step.kind == Step::Kind::kFor || step.kind == Step::Kind::kWhile) {
       step.body = Block(statement.body());
       Unassign(before);

@@ -1,5 +1,6 @@
 // Joins each operator, built-in and method of the language of rules to the function of the run-time
-// library that performs it. The interpreter takes the address from here, and the generator the name.
+// library that performs it. The interpreter takes the address from here, and the generator the
+// name.
 #ifndef OD_CPP_PRIMITIVES_H_
 #define OD_CPP_PRIMITIVES_H_
 

@@ -51,7 +51,8 @@ class FunctionWriter {
     const std::string body = std::exchange(out_, "");
     Line(0, {fmt::format("Value {}(Args arguments) {{", rules_.cpp_names.at(function_.name))});
     Code names{"static constexpr std::string_view kNames[] = {", {}, "};"};
-    for (const std::string_view name : function_.names) names.items.push_back({StringLiteral(name)});
+    for (const std::string_view name : function_.names)
+      names.items.push_back({StringLiteral(name)});
     if (!names.items.empty()) Line(2, names);
     Line(2, {fmt::format("Frame frame({}, {}, arguments);", StringLiteral(function_.file),
                          names.items.empty() ? "{}" : "kNames")});
@@ -91,24 +92,40 @@ class FunctionWriter {
 
   Code Expression(const Node& node) {
     switch (node.kind) {
-      case Node::Kind::kConstant: return {ValueLiteral(node.constant)};
-      case Node::Kind::kVariable: return {Variable(node.slot)};
-      case Node::Kind::kCheckedVariable: return {"frame.Read(" + Variable(node.slot) + ")"};
-      case Node::Kind::kAssign: return Surround(Variable(node.slot) + " = ", Expression(node.operands[0]));
-      case Node::Kind::kSequence: return Group("(", node.operands, ")");
-      case Node::Kind::kApply: return Group(std::string(node.primitive->cpp_name) + "({", node.operands, "})");
-      case Node::Kind::kCall: return Group(rules_.cpp_names.at(node.callee->name) + "({", node.operands, "})");
-      case Node::Kind::kAnd: return Control("And(", node);
-      case Node::Kind::kOr: return Control("Or(", node);
-      case Node::Kind::kChoose: return Control("Choose(", node);
-      case Node::Kind::kCollect: break;
+      case Node::Kind::kConstant:
+        return {ValueLiteral(node.constant)};
+      case Node::Kind::kVariable:
+        return {Variable(node.slot)};
+      case Node::Kind::kCheckedVariable:
+        return {"frame.Read(" + Variable(node.slot) + ")"};
+      case Node::Kind::kAssign:
+        return Surround(Variable(node.slot) + " = ", Expression(node.operands[0]));
+      case Node::Kind::kSequence:
+        return Group("(", node.operands, ")");
+      case Node::Kind::kApply:
+        return Group(std::string(node.primitive->cpp_name) + "({", node.operands, "})");
+      case Node::Kind::kCall:
+        return Group(rules_.cpp_names.at(node.callee->name) + "({", node.operands, "})");
+      case Node::Kind::kAnd:
+        return Control("And(", node);
+      case Node::Kind::kOr:
+        return Control("Or(", node);
+      case Node::Kind::kChoose:
+        return Control("Choose(", node);
+      case Node::Kind::kCollect:
+        break;
     }
     return Control("Collect(", node);
   }
 
   void WriteSite(const rules::Site& site, size_t indent) {
-    Code code{"frame.At({", {{std::to_string(site.line)}, {StringLiteral(site.text)}, {StringLiteral(site.shown)},
-                             {fmt::format("{:#x}", site.retyped)}, {std::to_string(site.steps)}}, "});"};
+    Code code{"frame.At({",
+              {{std::to_string(site.line)},
+               {StringLiteral(site.text)},
+               {StringLiteral(site.shown)},
+               {fmt::format("{:#x}", site.retyped)},
+               {std::to_string(site.steps)}},
+              "});"};
     code.items.resize(site.steps != 1 ? 5 : site.retyped != 0 ? 4 : !site.shown.empty() ? 3 : 2);
     Line(indent, code);
   }
@@ -126,13 +143,19 @@ class FunctionWriter {
     };
     if (step.kind != Step::Kind::kWhile) WriteSite(step.site, indent);
     switch (step.kind) {
-      case Step::Kind::kEvaluate: return WriteEvaluations(step.operands, indent);
-      case Step::Kind::kBreak: return Line(indent, {"break;"});
-      case Step::Kind::kContinue: return Line(indent, {"continue;"});
-      case Step::Kind::kReturn: return Line(indent, first("return ", ";"));
+      case Step::Kind::kEvaluate:
+        return WriteEvaluations(step.operands, indent);
+      case Step::Kind::kBreak:
+        return Line(indent, {"break;"});
+      case Step::Kind::kContinue:
+        return Line(indent, {"continue;"});
+      case Step::Kind::kReturn:
+        return Line(indent, first("return ", ";"));
       case Step::Kind::kAssert:
       case Step::Kind::kAssertComparison:
-        Line(indent, first(step.kind == Step::Kind::kAssert ? "if (Refutes(" : "if (RefutesComparison(", ")) {"));
+        Line(indent,
+             first(step.kind == Step::Kind::kAssert ? "if (Refutes(" : "if (RefutesComparison(",
+                   ")) {"));
         Line(indent + 2, Surround("FailAssertion(", Expression(step.operands[1]), ");"));
         break;
       case Step::Kind::kIf:
@@ -145,7 +168,8 @@ class FunctionWriter {
         break;
       case Step::Kind::kFor: {
         const std::string loop = fmt::format("loop{}", ++loops_);
-        Line(indent, first("for (Loop " + loop + "{", fmt::format("}}; {}.Next({});) {{", loop, Variable(step.slot))));
+        Line(indent, first("for (Loop " + loop + "{",
+                           fmt::format("}}; {}.Next({});) {{", loop, Variable(step.slot))));
         WriteEvaluations(std::span(step.operands).subspan(1), indent + 2);
       }
     }

@@ -12,8 +12,8 @@ namespace einloom::od {
 namespace {
 
 constexpr std::string_view kTraits[] = {"Primitive", "Pointer", "Array", "Record", "Signature"};
-constexpr std::string_view kAttributeTypes[] = {"Bool",   "Int",     "Float",     "String", "Ints",
-                                                "Floats", "Strings", "PrimeType", "Tensor", "Graph"};
+constexpr std::string_view kAttributeTypes[] = {
+    "Bool", "Int", "Float", "String", "Ints", "Floats", "Strings", "PrimeType", "Tensor", "Graph"};
 
 Code Write(std::string_view text) { return {StringLiteral(text)}; }
 Code Write(const std::string& text) { return {"std::string(" + StringLiteral(text) + ")"}; }
@@ -27,7 +27,9 @@ Code Write(Number number) {
   return {ValueLiteral(number)};
 }
 
-Code Write(const rules::MemberInfo& member) { return {"{", {Write(member.name), Write(member.type)}, "}"}; }
+Code Write(const rules::MemberInfo& member) {
+  return {"{", {Write(member.name), Write(member.type)}, "}"};
+}
 
 Code Write(const rules::ArgumentInfo& argument) {
   Code code{"{", {Write(argument.name), Write(argument.type), Write(argument.description)}, "}"};
@@ -69,7 +71,9 @@ Code WriteDefault(const rules::Attribute& value) {
 Code Write(const rules::AttributeInfo& attribute) {
   const std::string_view type = kAttributeTypes[static_cast<size_t>(attribute.type) - 1];
   Code code{"{",
-            {Write(attribute.name), {fmt::format("AttributeType::k{}", type)}, Write(attribute.description),
+            {Write(attribute.name),
+             {fmt::format("AttributeType::k{}", type)},
+             Write(attribute.description),
              Surround("/*required=*/", Write(attribute.required))},
             "}"};
   if (attribute.default_value) code.items.push_back(WriteDefault(*attribute.default_value));
@@ -98,7 +102,8 @@ class Builder {
 
   template <typename Item>
   void Add(std::string_view field, const std::vector<Item>& items) {
-    for (const Item& item : items) Line(Surround(fmt::format("info.{}.push_back(", field), Write(item), ");"));
+    for (const Item& item : items)
+      Line(Surround(fmt::format("info.{}.push_back(", field), Write(item), ");"));
   }
 
   void Finish() { out_ += "  return info;\n}\n\n"; }
@@ -110,7 +115,8 @@ class Builder {
 void WriteType(const rules::TypeInfo& type, std::string_view function, std::string& out) {
   Builder builder("TypeInfo", function, out);
   builder.Set("name", type.name);
-  builder.Assign("trait", {fmt::format("Trait::k{}", kTraits[static_cast<size_t>(type.trait) - 1])});
+  builder.Assign("trait",
+                 {fmt::format("Trait::k{}", kTraits[static_cast<size_t>(type.trait) - 1])});
   builder.Set("description", type.description);
   builder.Set("prime_types", type.prime_types);
   if (type.dims) builder.Assign("dims", Surround("std::vector<std::int64_t>", Write(*type.dims)));
@@ -122,7 +128,8 @@ void WriteType(const rules::TypeInfo& type, std::string_view function, std::stri
 void WriteOperator(const rules::OperatorInfo& op, std::string_view function, std::string& out) {
   std::vector<std::string> properties;
   for (const std::string_view name : kProperties) {
-    if ((op.properties & PropertyBit(name)) != 0) properties.push_back("Property::" + ConstantName(name));
+    if ((op.properties & PropertyBit(name)) != 0)
+      properties.push_back("Property::" + ConstantName(name));
   }
   Builder builder("OperatorInfo", function, out);
   builder.Assign("opcode", {fmt::format("{:#06x}", op.opcode)});
@@ -130,8 +137,10 @@ void WriteOperator(const rules::OperatorInfo& op, std::string_view function, std
   builder.Set("display_name", op.display_name);
   builder.Set("description", op.description);
   builder.Set("since_version", op.since_version);
-  builder.Assign("category", {"Category::" + ConstantName(kCategories[static_cast<size_t>(op.category)])});
-  if (!properties.empty()) builder.Assign("properties", {fmt::to_string(fmt::join(properties, " | "))});
+  builder.Assign("category",
+                 {"Category::" + ConstantName(kCategories[static_cast<size_t>(op.category)])});
+  if (!properties.empty())
+    builder.Assign("properties", {fmt::to_string(fmt::join(properties, " | "))});
   builder.Set("arg_num", op.arg_num);
   builder.Set("fld_num", op.fld_num);
   builder.Set("res_num", op.res_num);

@@ -45,9 +45,11 @@ bool IsEmptyList(const Attribute& attribute) {
 
 [[noreturn]] void RefuseAttribute(const AttributeInfo& declared, const Attribute* given) {
   static constexpr std::string_view kExpected[] = {
-      "a bool, 0 or 1", "an integer", "a number", "a string", "a list of integers",
-      "a list of numbers", "a list of strings", "an element type, such as 'float32'", "a tensor",
-      "a graph"};
+      "a bool, 0 or 1",     "an integer",
+      "a number",           "a string",
+      "a list of integers", "a list of numbers",
+      "a list of strings",  "an element type, such as 'float32'",
+      "a tensor",           "a graph"};
   throw RuleError(Join("the attribute '", declared.name, "' must be ",
                        kExpected[static_cast<size_t>(declared.type) - 1], ", but is ",
                        given != nullptr ? AttributeRepr(*given) : "missing"));
@@ -92,7 +94,8 @@ std::optional<Attribute> CoerceAttribute(const Attribute& given, AttributeType t
   if (numbers != nullptr && type == AttributeType::kFloats) {
     return std::vector<double>(numbers->begin(), numbers->end());
   }
-  if (IsEmptyList<int64_t>(given) || IsEmptyList<double>(given) || IsEmptyList<std::string>(given)) {
+  if (IsEmptyList<int64_t>(given) || IsEmptyList<double>(given) ||
+      IsEmptyList<std::string>(given)) {
     if (type == AttributeType::kInts) return std::vector<int64_t>();
     if (type == AttributeType::kFloats) return std::vector<double>();
     if (type == AttributeType::kStrings) return std::vector<std::string>();
@@ -104,7 +107,8 @@ std::vector<std::optional<Attribute>> CheckAttributes(std::span<const AttributeI
                                                       const Attributes& given) {
   // A misspelt name is reported as such, and not as the attribute that it leaves missing.
   const auto is_given = [&](const AttributeInfo& info) { return given.contains(info.name); };
-  if (std::ranges::count_if(declared, is_given) < std::ssize(given)) RefuseUndeclared(declared, given);
+  if (std::ranges::count_if(declared, is_given) < std::ssize(given))
+    RefuseUndeclared(declared, given);
   std::vector<std::optional<Attribute>> complete;
   complete.reserve(declared.size());
   for (const AttributeInfo& info : declared) {

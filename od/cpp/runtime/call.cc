@@ -11,7 +11,9 @@ void CheckCount(const OperatorInfo& op, size_t count) {
   for (const ArgumentInfo& argument : op.arguments) least -= argument.optional ? 1 : 0;
   const bool is_variadic = !op.arguments.empty() && op.arguments.back().variadic;
   if (count >= least && (is_variadic || count <= op.arg_num)) return;
-  const std::string more = is_variadic ? " or more" : least < op.arg_num ? Join(" to ", op.arg_num) : "";
+  const std::string more = is_variadic          ? " or more"
+                           : least < op.arg_num ? Join(" to ", op.arg_num)
+                                                : "";
   Fail(Join("it takes ", least, more, " argument(s), but got ", count));
 }
 
@@ -24,7 +26,8 @@ bool CheckArray(const TypeInfo& declared, const TensorType& given, const Refusal
     is_settled = allowed.empty();
   } else if (!allowed.empty() && std::ranges::find(allowed, given.prime_type) == allowed.end()) {
     std::string names;
-    for (const PrimeType type : allowed) names += Join(names.empty() ? "" : " or ", NumpyName(type));
+    for (const PrimeType type : allowed)
+      names += Join(names.empty() ? "" : " or ", NumpyName(type));
     refuse(Join("have elements of ", names));
   }
   if (!declared.dims && declared.trait != Trait::kPrimitive) return is_settled;
@@ -47,7 +50,8 @@ bool CheckArray(const TypeInfo& declared, const TensorType& given, const Refusal
 void CheckArgument(size_t position, const std::optional<TensorType>& given) {
   Run& run = Run::Current();
   const std::vector<ArgumentInfo>& all = run.op.arguments;
-  const ArgumentInfo declared = all.empty() ? ArgumentInfo{} : all[std::min(position, all.size() - 1)];
+  const ArgumentInfo declared =
+      all.empty() ? ArgumentInfo{} : all[std::min(position, all.size() - 1)];
   const auto subject = [&] {
     return Join("argument ", position, all.empty() ? "" : Join(" (", declared.name, ")"));
   };
@@ -159,7 +163,8 @@ TensorType CopyType(const TensorType& type) {
 
 const OperatorInfo* FindVersion(const DomainInfo& domain, uint32_t opcode, uint32_t version) {
   const OperatorInfo* found = nullptr;
-  for (const auto& op : std::ranges::equal_range(domain.operators, opcode, {}, &OperatorInfo::opcode)) {
+  for (const auto& op :
+       std::ranges::equal_range(domain.operators, opcode, {}, &OperatorInfo::opcode)) {
     if (version == 0 || op.since_version <= version) found = &op;
   }
   return found;

@@ -29,7 +29,8 @@ Truth Quantify(int64_t count, Truth decisive, Test test) {
 }
 
 int Deeper(int depth) {
-  if (depth >= kMaxDepth) Fail(Join("a list holds itself, or nests more than ", kMaxDepth, " deep"));
+  if (depth >= kMaxDepth)
+    Fail(Join("a list holds itself, or nests more than ", kMaxDepth, " deep"));
   return depth + 1;
 }
 
@@ -61,9 +62,8 @@ Truth Equality(Value a, Value b, int depth = 0) {
   }
   if (a.IsList() && b.IsList()) {
     if (SizeOf(a) != SizeOf(b)) return Truth::kFalse;
-    return Quantify(SizeOf(a), Truth::kFalse, [&](int64_t i) {
-      return Equality(ItemAt(a, i), ItemAt(b, i), Deeper(depth));
-    });
+    return Quantify(SizeOf(a), Truth::kFalse,
+                    [&](int64_t i) { return Equality(ItemAt(a, i), ItemAt(b, i), Deeper(depth)); });
   }
   if (a.kind != b.kind || a.kind == Kind::kString) return Truth::kFalse;
   return TruthOfBool(a.kind == Kind::kTensor ? a.tensor == b.tensor : a.integer == b.integer);
@@ -120,7 +120,8 @@ Value Compared(Args args, std::string_view symbol, Truth truth) {
 
 bool Known(Value value, int depth = 0) {
   if (value.kind != Kind::kList) return !value.IsSymbolic();
-  return std::ranges::all_of(ItemsOf(value), [&](Value item) { return Known(item, Deeper(depth)); });
+  return std::ranges::all_of(ItemsOf(value),
+                             [&](Value item) { return Known(item, Deeper(depth)); });
 }
 
 Value QuantifyItems(Value value, Truth decisive) {
@@ -193,7 +194,8 @@ Value Sorted(Args args) {
       const size_t end = std::min(middle + width, items.size());
       for (size_t right = middle; merged.size() < end;) {
         Truth takes_right = TruthOfBool(left == middle);
-        if (left < middle && right < end) takes_right = Ordered({items[right], items[left]}, IsBelow);
+        if (left < middle && right < end)
+          takes_right = Ordered({items[right], items[left]}, IsBelow);
         if (takes_right == Truth::kUnknown) return kUnknown;
         merged.push_back(items[takes_right == Truth::kTrue ? right++ : left++]);
       }

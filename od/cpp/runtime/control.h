@@ -34,7 +34,8 @@ Value Choose(Value condition, Lazy if_true, Lazy if_false, Effects effects = Eff
 
 // `[element for item in list if filter]`, where each item costs `steps`. Flatten joins elements
 // that are lists.
-Value Collect(Value list, Value& item, Lazy filter, Lazy element, int64_t steps, Effects effects = Effects::kNone);
+Value Collect(Value list, Value& item, Lazy filter, Lazy element, int64_t steps,
+              Effects effects = Effects::kNone);
 Value Flatten(Args args);
 
 // The condition of an `if` or a `while`. If it is unknown, the rule stops.

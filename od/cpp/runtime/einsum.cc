@@ -22,7 +22,8 @@ struct Term {
 
   std::vector<Label> Expand(int64_t axes) const {
     std::vector<Label> labels = letters;
-    const auto first = labels.insert(labels.begin() + ellipsis.value_or(0), static_cast<size_t>(axes), Label());
+    const auto first =
+        labels.insert(labels.begin() + ellipsis.value_or(0), static_cast<size_t>(axes), Label());
     for (int64_t i = 0; i < axes; ++i) first[i].first = i - axes;
     return labels;
   }
@@ -86,7 +87,8 @@ class Extents {
     }
     const int64_t spare = SizeOf(shape) - std::ssize(term.letters);
     if (spare < 0 || (spare > 0 && !term.ellipsis)) {
-      Fail(Join("argument ", position, " has ", term.letters.size(), " label(s), but is ", Repr(argument)));
+      Fail(Join("argument ", position, " has ", term.letters.size(), " label(s), but is ",
+                Repr(argument)));
     }
     ellipsis_rank_ = std::max(ellipsis_rank_, spare);
     std::map<Label, Value> sizes;
@@ -98,7 +100,8 @@ class Extents {
       if (is_new) continue;
       if (!MayBeEqual(earlier->second, size)) {
         Fail(Join(LabelText(label), " is repeated in argument ", position, " with sizes ",
-                  earlier->second.integer, " and ", size.integer, "; a diagonal needs equal sizes"));
+                  earlier->second.integer, " and ", size.integer,
+                  "; a diagonal needs equal sizes"));
       }
       if (size.IsInteger()) earlier->second = size;
     }
@@ -150,7 +153,8 @@ class Extents {
     if (!is_one(use.size)) {
       if (!MayBeEqual(use.size, size)) {
         Fail(Join(LabelText(label), " has size ", use.size.integer, " in argument ", use.position,
-                  " but size ", size.integer, " in argument ", position, "; they must be equal, or 1"));
+                  " but size ", size.integer, " in argument ", position,
+                  "; they must be equal, or 1"));
       }
       if (use.size.IsInteger()) return;
       // Of two different names, either may be the one that is 1.
@@ -172,10 +176,12 @@ void InferEinsum(Args arguments) {
   Run& run = Run::Current();
   const Equation equation = ParseEquation(run.op.einsum);
   if (equation.inputs.size() != arguments.size()) {
-    Fail(Join("its einsum has ", equation.inputs.size(), " term(s) for ", arguments.size(), " argument(s)"));
+    Fail(Join("its einsum has ", equation.inputs.size(), " term(s) for ", arguments.size(),
+              " argument(s)"));
   }
   Extents extents;
-  for (size_t i = 0; i < arguments.size(); ++i) extents.AddArgument(i, equation.inputs[i], arguments[i]);
+  for (size_t i = 0; i < arguments.size(); ++i)
+    extents.AddArgument(i, equation.inputs[i], arguments[i]);
   SetOutShape({Kind::kContext, extents.ShapeOfResult(equation.output)});
   SetOutElemType({Kind::kContext, Promote(arguments)});
   if (extents.is_pending()) run.NotePending(run.op.file, run.op.line, run.op.einsum);

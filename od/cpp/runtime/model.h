@@ -55,9 +55,9 @@ struct TensorType {
 // Stands for a subgraph, of which rules see only that it is there.
 struct Subgraph {};
 
-using Attribute = std::variant<bool, std::int64_t, double, std::string, std::vector<std::int64_t>,
-                               std::vector<double>, std::vector<std::string>, PrimeType, TensorType,
-                               Subgraph>;
+using Attribute =
+    std::variant<bool, std::int64_t, double, std::string, std::vector<std::int64_t>,
+                 std::vector<double>, std::vector<std::string>, PrimeType, TensorType, Subgraph>;
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 // An empty item leaves out an optional argument.

@@ -255,7 +255,9 @@ Value Negate(Args args) {
   return args[0].IsInteger() ? DifferenceOf(0, args[0].integer) : OnReal(args[0], std::negate<>());
 }
 
-Value Plus(Args args) { return args[0].IsInteger() ? args[0].integer : OnReal(args[0], std::identity()); }
+Value Plus(Args args) {
+  return args[0].IsInteger() ? args[0].integer : OnReal(args[0], std::identity());
+}
 Value Invert(Args args) { return args[0].IsSymbolic() ? kUnknown : ~IntegerOf(args[0]); }
 
 Value Abs(Args args) {
@@ -272,8 +274,12 @@ Value Round(Args args) {
   return RoundReal(RealOf(args[0]), count);
 }
 
-Value Floor(Args args) { return Rounded(args[0], [](double x) { return std::floor(x); }); }
-Value Ceil(Args args) { return Rounded(args[0], [](double x) { return std::ceil(x); }); }
+Value Floor(Args args) {
+  return Rounded(args[0], [](double x) { return std::floor(x); });
+}
+Value Ceil(Args args) {
+  return Rounded(args[0], [](double x) { return std::ceil(x); });
+}
 
 Value Sqrt(Args args) {
   return OnReal(args[0], [](double x) {
@@ -282,9 +288,15 @@ Value Sqrt(Args args) {
   });
 }
 
-Value IsNan(Args args) { return OnReal(args[0], [](double x) { return std::isnan(x); }); }
-Value IsInf(Args args) { return OnReal(args[0], [](double x) { return std::isinf(x); }); }
-Value IsFinite(Args args) { return OnReal(args[0], [](double x) { return std::isfinite(x); }); }
+Value IsNan(Args args) {
+  return OnReal(args[0], [](double x) { return std::isnan(x); });
+}
+Value IsInf(Args args) {
+  return OnReal(args[0], [](double x) { return std::isinf(x); });
+}
+Value IsFinite(Args args) {
+  return OnReal(args[0], [](double x) { return std::isfinite(x); });
+}
 
 Value ToInt(Args args) {
   const Value value = args.Or(0, 0);

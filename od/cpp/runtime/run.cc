@@ -65,7 +65,8 @@ std::string Frame::Describe(std::string_view detail) const {
     const std::string_view name = rest.substr(0, rest.find(' '));
     rest.remove_prefix(std::min(rest.size(), name.size() + 1));
     if (name.starts_with('.')) {
-      AddPart(values, ", ", Join(OneLine(name.substr(1), 80), " = ", AttributeText(name.substr(1))));
+      AddPart(values, ", ",
+              Join(OneLine(name.substr(1), 80), " = ", AttributeText(name.substr(1))));
       continue;
     }
     const auto slot = static_cast<size_t>(std::ranges::find(names_, name) - names_.begin());

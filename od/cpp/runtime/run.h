@@ -20,7 +20,9 @@ inline constexpr int64_t kMaxResults = 65'536;
 
 // A set of results. The last bit stands for all those from 63 on.
 using ResultSet = uint64_t;
-constexpr ResultSet ResultBit(uint64_t result) { return ResultSet{1} << (result < 63 ? result : 63); }
+constexpr ResultSet ResultBit(uint64_t result) {
+  return ResultSet{1} << (result < 63 ? result : 63);
+}
 
 // A statement, as failures and unknowns need to know it.
 struct Site {

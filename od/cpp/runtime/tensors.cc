@@ -130,7 +130,8 @@ Value HasShape(Args args) {
 }
 
 Value GetRank(Args args) {
-  return OnTensor(args[0], [](const TensorType& type) { return type.dims ? type.dims->size() : kUnknown; });
+  return OnTensor(args[0],
+                  [](const TensorType& type) { return type.dims ? type.dims->size() : kUnknown; });
 }
 
 Value HasValue(Args args) {

@@ -10,10 +10,21 @@ namespace {
 
 std::pair<std::string_view, std::string_view> NamesOf(PrimeType type) {
   static constexpr std::pair<std::string_view, std::string_view> kNames[] = {
-      {"?", "?"}, {"BOOL", "bool"}, {"INT_S8", "int8"}, {"INT_U8", "uint8"}, {"INT_S16", "int16"},
-      {"INT_U16", "uint16"}, {"INT_S32", "int32"}, {"INT_U32", "uint32"}, {"INT_S64", "int64"},
-      {"INT_U64", "uint64"}, {"FLOAT_16", "float16"}, {"BFLOAT_16", "bfloat16"},
-      {"FLOAT_32", "float32"}, {"FLOAT_64", "float64"}, {"COMPLEX_32", "complex64"},
+      {"?", "?"},
+      {"BOOL", "bool"},
+      {"INT_S8", "int8"},
+      {"INT_U8", "uint8"},
+      {"INT_S16", "int16"},
+      {"INT_U16", "uint16"},
+      {"INT_S32", "int32"},
+      {"INT_U32", "uint32"},
+      {"INT_S64", "int64"},
+      {"INT_U64", "uint64"},
+      {"FLOAT_16", "float16"},
+      {"BFLOAT_16", "bfloat16"},
+      {"FLOAT_32", "float32"},
+      {"FLOAT_64", "float64"},
+      {"COMPLEX_32", "complex64"},
       {"COMPLEX_64", "complex128"}};
   if (type > PrimeType::kComplex64) return {"VOID", "void"};
   return kNames[static_cast<size_t>(type)];
@@ -41,13 +52,19 @@ class Printer {
   void Print(Value value, int depth) {
     switch (value.kind) {
       case Kind::kUnbound:
-      case Kind::kUnknown: return Put("?");
-      case Kind::kNone: return Put("None");
-      case Kind::kBool: return Put(value.integer != 0 ? "True" : "False");
-      case Kind::kInt: return Put(value.integer);
-      case Kind::kFloat: return Put(FloatText(value.real));
+      case Kind::kUnknown:
+        return Put("?");
+      case Kind::kNone:
+        return Put("None");
+      case Kind::kBool:
+        return Put(value.integer != 0 ? "True" : "False");
+      case Kind::kInt:
+        return Put(value.integer);
+      case Kind::kFloat:
+        return Put(FloatText(value.real));
       case Kind::kString:
-      case Kind::kName: return Put("'", OneLine(value.text(), limit_), "'");
+      case Kind::kName:
+        return Put("'", OneLine(value.text(), limit_), "'");
       case Kind::kPrimeType:
         return Put("PrimeType.", AirName(static_cast<PrimeType>(value.integer)));
       case Kind::kList:
@@ -55,9 +72,12 @@ class Printer {
         // A list that holds itself ends here.
         if (depth >= 8) return Put("[...]");
         return PrintEach(SizeOf(value), [&](int64_t i) { Print(ItemAt(value, i), depth + 1); });
-      case Kind::kTensor: return PrintTensor(*value.tensor);
-      case Kind::kContext: return Put("ctx");
-      case Kind::kAttributes: return Put("attrs");
+      case Kind::kTensor:
+        return PrintTensor(*value.tensor);
+      case Kind::kContext:
+        return Put("ctx");
+      case Kind::kAttributes:
+        return Put("attrs");
     }
   }
 
