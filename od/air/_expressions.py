@@ -135,7 +135,8 @@ class Expressions:
                     return self(node.body if truth else node.orelse)
                 return _ir.node("CONDITIONAL", self(node.test), self(node.body), self(node.orelse))
             case ast.Subscript():
-                return self._subscript(node)
+                item = self._subscript(node)
+                return REFUSED if item["operands"][0] is REFUSED else item
             case ast.Attribute():
                 owner = self(node.value)
                 return REFUSED if owner is REFUSED else _ir.node("FIELD", owner, name=node.attr)
