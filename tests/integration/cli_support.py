@@ -1,7 +1,9 @@
 """A pytest plugin that runs einloom in a test's own folder, and never on the user's store."""
 
 import json
+import os
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -51,6 +53,15 @@ class Cli:
     def einsum(self, *args, **how):
         self.run("einsum", *args, "-o", "out.npy", **how)
         return self.load("out.npy")
+
+
+@pytest.fixture(scope="session")
+def bin_dir():
+    """The folder that holds einloom and einloomd."""
+    return (
+        Path(os.environ.get("EINLOOM_BUILD_DIR", Path(__file__).parents[2] / "build")).resolve()
+        / "bin"
+    )
 
 
 @pytest.fixture

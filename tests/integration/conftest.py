@@ -1,6 +1,5 @@
 """Fixtures that find the built programs and run real daemons, each with a temporary store."""
 
-import os
 import select
 import signal
 import subprocess
@@ -44,12 +43,6 @@ class Daemon:
         finally:
             self.process.kill()
             self.process.stdout.close()
-
-
-@pytest.fixture(scope="session")
-def bin_dir():
-    """The folder that holds einloom and einloomd."""
-    return Path(os.environ.get("EINLOOM_BUILD_DIR", ROOT / "build")).resolve() / "bin"
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytest_plugins = ["air_support"]
+
 
 def without_places(value):
     if isinstance(value, dict):

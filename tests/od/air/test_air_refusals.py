@@ -5,6 +5,8 @@ import textwrap
 import pytest
 from ir_as_python import compiled, source
 
+pytest_plugins = ["air_support"]
+
 RULE = """\
 SIZES, TABLE = [1, 2], {{"a": 1}}
 def helper(a, b=1): return a

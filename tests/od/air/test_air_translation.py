@@ -11,6 +11,8 @@ from ir_as_python import compiled, source
 
 import air
 
+pytest_plugins = ["air_support"]
+
 HELPERS = """
 LIMITS = (3, -2, 7)
 TABLE = {"low": 1, "high": [4, 5]}

@@ -1,3 +1,5 @@
+"""A pytest plugin that loads descriptions. It is no conftest: other tests import that name."""
+
 import sys
 import textwrap
 
