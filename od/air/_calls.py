@@ -61,7 +61,7 @@ def translate(expressions: Expressions, call: ast.Call) -> Json:
     if isinstance(call.func, ast.Name) and name not in scope.variables:
         # The validator reports the name. A CALL might match another module's function.
         return _ir.node("LIST", expressions(call.func), expressions.display(call.args))
-    if name in scope.spoiled or expressions(call.func) is REFUSED:
+    if expressions(call.func) is REFUSED:
         return REFUSED
     raise Refusal(
         f"which function {name} is depends on the call",

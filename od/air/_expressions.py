@@ -111,6 +111,8 @@ class Expressions:
 
     def _translate(self, node: ast.expr) -> Json:
         match node:
+            case ast.Name(id=name) if name in self.scope.spoiled:
+                return REFUSED
             case ast.Name(id=name):
                 # An undefined name is the validator's to report, unless the file ended early.
                 defined = name in self.scope.variables
@@ -136,7 +138,7 @@ class Expressions:
                 return _ir.node("CONDITIONAL", self(node.test), self(node.body), self(node.orelse))
             case ast.Subscript():
                 item = self._subscript(node)
-                return REFUSED if item["operands"][0] is REFUSED else item
+                return REFUSED if any(each is REFUSED for each in item["operands"]) else item
             case ast.Attribute():
                 owner = self(node.value)
                 return REFUSED if owner is REFUSED else _ir.node("FIELD", owner, name=node.attr)

@@ -1,5 +1,7 @@
 """A pytest plugin that loads descriptions. It is no conftest: other tests import that name."""
 
+import json
+import subprocess
 import sys
 import textwrap
 
@@ -40,3 +42,17 @@ def spec_of(describe):
         return loaded.spec
 
     return run
+
+
+@pytest.fixture
+def require_valid(bin_dir, tmp_path):
+    """Asserts that the validator finds no fault in a DomainSpec."""
+
+    def check(spec):
+        path = tmp_path / "d.json"
+        path.write_text(json.dumps(spec))
+        command = [bin_dir / "einloom-od", "check", path]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+        assert done.returncode == 0, done.stderr
+
+    return check

@@ -3,7 +3,7 @@
 import textwrap
 
 import pytest
-from ir_as_python import compiled, source
+from ir_as_python import source
 
 pytest_plugins = ["air_support"]
 
@@ -13,7 +13,8 @@ def helper(a, b=1): return a
 def loose(**options): return 1
 def rule(ctx, args, attrs):
 {}
-REGISTER_OP("A").type_and_shape_inference(rule)
+op = REGISTER_OP("A").description("a").set_arg_num(1).add_prop(OprProp.EXPR)
+op.type_and_shape_inference(rule)
 """
 IN_A_RULE = [
     ("x = float(open('f').read())", "open cannot be called"),
@@ -70,11 +71,11 @@ IN_A_RULE = [
 
 
 @pytest.mark.parametrize(("text", "words"), IN_A_RULE)
-def test_outside_the_subset(describe, text, words):
+def test_outside_the_subset(describe, require_valid, text, words):
     loaded = describe(RULE.format(textwrap.indent(text, "  ")))
     (fault,) = map(str, loaded.faults)
     assert fault.startswith("d.py:6: ") and words in fault and fault.endswith(")")
-    assert callable(compiled(loaded.spec)["rule"])
+    require_valid(loaded.spec)
 
 
 @pytest.mark.parametrize(
@@ -130,7 +131,7 @@ def test_all_faults_are_reported_and_the_rest_is_translated(describe):
     places = [str(fault.place) for fault in loaded.faults]
     assert places == ["d.py:5", "d.py:6", "d.py:8", "shared.py:2"]
     rule = source(loaded.spec["functions"][0])
-    assert "held = None" in rule and "assert (held == undefined)" in rule
+    assert "assert (None == undefined)" in rule
 
 
 def test_an_exception_leaves_nothing_half_declared(describe):
@@ -160,3 +161,16 @@ def test_a_rule_that_reads_a_loop_variable_is_refused(describe):
 def test_an_expression_too_deep_to_translate_is_refused(describe):
     (fault,) = describe(RULE.format("  x = " + " + ".join(["args"] * 700))).faults
     assert "nests too deeply" in fault.message
+
+
+def test_what_replaces_a_wrong_declaration_is_no_fault_for_the_validator(describe, require_valid):
+    loaded = describe("""
+        t = REGISTER_TY(1, "ARRAY").set_dim(3).set_elem_type(float)
+        (
+            REGISTER_OP(None).description(None).set_arg_num("2").set_res_num(-1)
+            .add_arg(1, t, "").add_arg(2, "t", "").add_attr("a", {}, "").add_prop("EXPR")
+            .type_and_shape_inference(None).body(None)
+        )
+    """)
+    assert len(loaded.faults) == 15
+    require_valid(loaded.spec)
