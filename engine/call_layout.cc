@@ -136,13 +136,16 @@ class KeyWriter {
 
 }  // namespace
 
+void CheckTensor(const Tensor& tensor, std::string_view name) {
+  if (const char* fault = FaultOf(tensor)) Refuse(fmt::format("{} {}", name, fault));
+}
+
 void CheckTensors(const ContractRequest& request) {
   for (size_t i = 0; i < request.operands.size(); ++i) {
     const char* fault = FaultOf(request.operands[i].tensor);
     if (fault != nullptr) Refuse(fmt::format("operand {} {}", i, fault));
   }
-  const char* fault = request.out ? FaultOf(*request.out) : nullptr;
-  if (fault != nullptr) Refuse(fmt::format("`out` {}", fault));
+  if (request.out) CheckTensor(*request.out, "`out`");
 }
 
 CallLayout LayoutOfCall(const ContractRequest& request, const Expression& expr) {

@@ -3,6 +3,7 @@
 #define ENGINE_CALL_LAYOUT_H_
 
 #include <string>
+#include <string_view>
 
 #include "engine/einsum/expression.h"
 #include "engine/requests.h"
@@ -10,7 +11,8 @@
 
 namespace einloom {
 
-// Throws Error (kInvalidArgument) for what is wrong with a tensor in itself.
+// Both throw Error (kInvalidArgument) for what is wrong with a tensor in itself.
+void CheckTensor(const Tensor& tensor, std::string_view name);
 void CheckTensors(const ContractRequest& request);
 
 // Throws Error (kInvalidArgument) if the result's type, shape or strides don't suit.

@@ -12,6 +12,7 @@
 #include "engine/call_layout.h"
 #include "engine/core/error.h"
 #include "engine/core/memory_pool.h"
+#include "engine/domains.h"
 #include "engine/einsum/cost.h"
 #include "engine/einsum/drawing.h"
 #include "engine/einsum/layout.h"
@@ -78,12 +79,13 @@ double SecondsOf(const Work& work) {
 }  // namespace
 
 struct Engine::Impl {
-  explicit Impl(const EngineOptions& options)
+  Impl(const EngineOptions& options, Engine& engine)
       : target(TargetOf(options)),
         budget(options.memory_budget_bytes),
         plans(options.store_path, options.on_warning),
         stored_code(plans),
-        kernels({.store = &stored_code}) {
+        kernels({.store = &stored_code}),
+        domains(options, target.threads, engine, kernels) {
     target.kernels = &kernels;
     target.budget_bytes = budget.limit();
     SetPoolCeiling(budget.limit());
@@ -162,9 +164,10 @@ struct Engine::Impl {
   CodeBesidePlans stored_code;
   value::KernelCache kernels;
   ScheduleCache schedules;
+  Domains domains;
 };
 
-Engine::Engine(const EngineOptions& options) : impl_(std::make_unique<Impl>(options)) {}
+Engine::Engine(const EngineOptions& options) : impl_(std::make_unique<Impl>(options, *this)) {}
 
 Engine::~Engine() = default;
 
@@ -241,6 +244,36 @@ BenchmarkResult Engine::Benchmark(const BenchmarkRequest& request, const CallCon
   return result;
 }
 
+Registration Engine::CheckDomain(const v1::DomainSpec& spec, const CallContext& context) {
+  return impl_->domains.registry().Register(spec, /*check_only=*/true, context);
+}
+
+Registration Engine::RegisterDomain(const v1::DomainSpec& spec, const CallContext& context) {
+  Registration done = impl_->domains.registry().Register(spec, /*check_only=*/false, context);
+  if (done.faults.empty()) return done;
+  throw Error(ErrorCode::kInvalidArgument, fmt::to_string(fmt::join(done.faults, "\n")));
+}
+
+std::vector<DomainInfo> Engine::ListDomains() { return impl_->domains.registry().List(); }
+
+RegisteredDomain Engine::GetDomain(const DomainRef& domain) { return impl_->domains.Get(domain); }
+
+int64_t Engine::RemoveDomain(const std::string& name) {
+  return impl_->domains.registry().Remove(name);
+}
+
+InferResult Engine::Infer(const InferRequest& request, const CallContext& context) {
+  return impl_->domains.Infer(request, context);
+}
+
+GenerateResult Engine::Generate(const GenerateRequest& request) {
+  return impl_->domains.Generate(request);
+}
+
+CallResult Engine::Call(const CallRequest& request, const CallContext& context) {
+  return impl_->domains.Call(request, context);
+}
+
 std::vector<CacheEntry> Engine::ListCache() { return impl_->plans.List(); }
 
 int64_t Engine::ClearCache() {
@@ -266,6 +299,15 @@ std::string DefaultStorePath() {
 Shape ResultShape(const Subscripts& subscripts, const std::vector<Shape>& shapes) {
   const Expression expr = ParseEinsum(subscripts, shapes);
   return ShapeOf(expr, expr.output);
+}
+
+CallContext WithTimeout(CallContext context, double seconds) {
+  using Clock = std::chrono::steady_clock;
+  // The clock would overflow after some centuries.
+  const auto timeout = std::min<std::chrono::duration<double>>(
+      std::chrono::years(1), std::chrono::duration<double>(seconds));
+  context.deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(timeout);
+  return context;
 }
 
 std::string Version() { return EINLOOM_VERSION; }

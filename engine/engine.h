@@ -1,5 +1,5 @@
-// The facade that the daemon and the CLI call: it joins the planner, the runtime and the store.
-// Every method is thread-safe, and reports a failure by throwing Error.
+// The facade that the daemon and the CLI call: it joins the planner, the runtime, the registry and
+// the store. Every method is thread-safe, and reports a failure by throwing Error.
 #ifndef ENGINE_ENGINE_H_
 #define ENGINE_ENGINE_H_
 
@@ -12,12 +12,13 @@
 #include "engine/core/cancellation.h"
 #include "engine/core/export.h"
 #include "engine/core/memory_budget.h"
+#include "engine/domain_requests.h"
 #include "engine/requests.h"
 
 namespace einloom {
 
 struct EngineOptions {
-  std::string store_path;           // Empty keeps plans in memory only. See DefaultStorePath.
+  std::string store_path;           // Empty keeps everything in memory. See DefaultStorePath.
   int threads = 0;                  // For each request. 0 means every core that we may use.
   int64_t memory_budget_bytes = 0;  // 0 means four fifths of the machine's memory.
   // The widest instruction set to use: "avx512", "avx2" or "baseline". Empty means the value of
@@ -25,6 +26,7 @@ struct EngineOptions {
   std::string max_isa;
   // Told of trouble that doesn't stop the work, such as a store that can't be written.
   std::function<void(const std::string&)> on_warning;
+  double default_timeout_seconds = 60;  // For a Call with no deadline, since a body may never end.
 };
 
 class EINLOOM_EXPORT Engine {
@@ -38,6 +40,21 @@ class EINLOOM_EXPORT Engine {
   ContractResult Contract(const ContractRequest& request, const CallContext& context = {});
   BenchmarkResult Benchmark(const BenchmarkRequest& request, const CallContext& context = {});
 
+  // Both find the spec's faults, a name or id that another domain has, and opcodes that would
+  // change. CheckDomain returns them all and writes nothing. RegisterDomain throws them
+  // (kInvalidArgument), one a line; when it returns, the domain is on the disk.
+  Registration CheckDomain(const v1::DomainSpec& spec, const CallContext& context = {});
+  Registration RegisterDomain(const v1::DomainSpec& spec, const CallContext& context = {});
+  std::vector<DomainInfo> ListDomains();
+  RegisteredDomain GetDomain(const DomainRef& domain);
+  // Returns how many versions it deleted.
+  int64_t RemoveDomain(const std::string& name);
+
+  InferResult Infer(const InferRequest& request, const CallContext& context = {});
+  GenerateResult Generate(const GenerateRequest& request);
+  CallResult Call(const CallRequest& request, const CallContext& context = {});
+
+  // The cache has plans and machine code, and no domains.
   std::vector<CacheEntry> ListCache();
   // Returns how many entries it removed.
   int64_t ClearCache();
@@ -69,6 +86,9 @@ EINLOOM_EXPORT std::vector<Operand> RandomViews(const Subscripts& subscripts,
 
 // Throws Error (kInvalidArgument) if the expression doesn't suit the shapes.
 EINLOOM_EXPORT Shape ResultShape(const Subscripts& subscripts, const std::vector<Shape>& shapes);
+
+// `context` with a deadline that many seconds from now, or a year at most.
+EINLOOM_EXPORT CallContext WithTimeout(CallContext context, double seconds);
 
 // Such as "0.1.0".
 EINLOOM_EXPORT std::string Version();

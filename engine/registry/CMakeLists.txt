@@ -2,3 +2,8 @@ einloom_library(einloom_rules
   SOURCES attributes.cc infer.cc interpreter.cc rule_inputs.cc
   PUBLIC einloom_graph
   PRIVATE einloom_rule_runtime fmt::fmt)
+
+einloom_library(einloom_registry
+  SOURCES domain.cc registry.cc
+  PUBLIC einloom_rules einloom_store
+  PRIVATE einloom_od fmt::fmt)

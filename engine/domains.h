@@ -1,0 +1,41 @@
+// The part of the facade that serves domains: it joins the registry to the generator, and an
+// operator's rule to whatever computes its results. Its methods are Engine's. Thread-safe.
+#ifndef ENGINE_DOMAINS_H_
+#define ENGINE_DOMAINS_H_
+
+#include <string>
+#include <vector>
+
+#include "engine/domain_requests.h"
+#include "engine/engine.h"
+#include "engine/ops/call.h"
+#include "engine/registry/registry.h"
+
+namespace einloom {
+
+class Domains {
+ public:
+  // `engine` runs contractions and has the budget. It and `kernels` must outlive this.
+  Domains(const EngineOptions& options, int threads, Engine& engine, value::KernelCache& kernels);
+
+  registry::Registry& registry() { return registry_; }
+
+  RegisteredDomain Get(const DomainRef& ref);
+  InferResult Infer(const InferRequest& request, const CallContext& context);
+  GenerateResult Generate(const GenerateRequest& request);
+  CallResult Call(const CallRequest& request, const CallContext& context);
+
+ private:
+  CallResult Repeat(const CallRequest& request, const CallContext& context);
+  std::vector<Tensor> Run(const CallRequest& request, const CallContext& context);
+
+  const double default_timeout_seconds_;
+  const int threads_;
+  Engine& engine_;
+  registry::Registry registry_;
+  ops::BodyRunner bodies_;
+};
+
+}  // namespace einloom
+
+#endif  // ENGINE_DOMAINS_H_
