@@ -4,7 +4,7 @@ find_package(gRPC CONFIG REQUIRED GLOBAL)
 
 set(messages "")
 set(stubs "")
-foreach(name cache einsum tensor)
+foreach(name cache domain einsum tensor)
   set(proto ${CMAKE_CURRENT_SOURCE_DIR}/einloom/v1/${name}.proto)
   set(stem ${CMAKE_CURRENT_BINARY_DIR}/einloom/v1/${name})
   add_custom_command(
@@ -18,7 +18,9 @@ foreach(name cache einsum tensor)
   list(APPEND stubs ${stem}.grpc.pb.cc)
 endforeach()
 
-einloom_library(einloom_proto SOURCES ${messages} ${stubs} PUBLIC protobuf::libprotobuf gRPC::grpc++)
+einloom_library(einloom_proto
+  SOURCES ${messages} ${stubs}
+  PUBLIC einloom_spec protobuf::libprotobuf gRPC::grpc++)
 target_include_directories(einloom_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 
 # The stubs are compiled as one file, to read gRPC's headers once. The messages can't be: their

@@ -25,7 +25,7 @@ void AddFlags(CLI::App& app, ServerOptions& options) {
       ->type_name("ADDRESS")
       ->capture_default_str();
   app.add_option("--store", options.engine.store_path,
-                 "Where plans are kept; \"\" keeps them in memory only")
+                 "Where plans and domains are kept; \"\" keeps them in memory only")
       ->type_name("FILE")
       ->capture_default_str();
   app.add_option("--threads", options.engine.threads,
@@ -37,6 +37,10 @@ void AddFlags(CLI::App& app, ServerOptions& options) {
          [&](const std::string& size) { options.engine.memory_budget_bytes = ParseByteSize(size); },
          "For all requests and handles together, such as 8GiB (default: 4/5 of the memory)")
       ->type_name("SIZE");
+  app.add_option("--default-timeout", options.engine.default_timeout_seconds,
+                 "How long an operator may run if its call has no deadline")
+      ->type_name("SECONDS")
+      ->capture_default_str();
   app.add_option("--handle-ttl", options.handle_ttl_seconds,
                  "How long a tensor that no call uses is kept")
       ->type_name("SECONDS")

@@ -2,13 +2,17 @@
 
 #include <fmt/format.h>
 
+#include <span>
 #include <string>
+#include <utility>
 
 #include "einloom/v1/cache.grpc.pb.h"
+#include "einloom/v1/domain.grpc.pb.h"
 #include "einloom/v1/einsum.grpc.pb.h"
 #include "einloom/v1/tensor.grpc.pb.h"
 #include "engine/core/error.h"
 #include "server/call.h"
+#include "server/wire/domains.h"
 #include "server/wire/messages.h"
 #include "server/wire/tensors.h"
 
@@ -25,18 +29,40 @@ constexpr int64_t kMaxListedElements = 65'536;
   throw Error(ErrorCode::kCancelled, "the caller left before the transfer was complete");
 }
 
-v1::Tensor EncodeResult(const Tensor& tensor, v1::ResultForm form, const ServerContext& rpc,
-                        HandleTable& handles) {
-  if (form == v1::RESULT_FORM_UNSPECIFIED &&
-      std::ssize(wire::BytesOf(tensor)) <= wire::kChunkBytes) {
-    return wire::EncodeAsBytes(tensor);
+v1::ResultForm CheckForm(v1::ResultForm form) {
+  if (v1::ResultForm_IsValid(form)) return form;
+  throw Error(ErrorCode::kInvalidArgument,
+              fmt::format("unknown value {} of result_form", static_cast<int>(form)));
+}
+
+wire::FindTensor FinderIn(HandleTable& handles) {
+  return [&handles](const std::string& handle) { return handles.Find(handle); };
+}
+
+// The results share one response, and so one limit on what comes inline.
+std::vector<v1::Tensor> EncodeResults(std::span<const Tensor> tensors, v1::ResultForm form,
+                                      const ServerContext& rpc, HandleTable& handles) {
+  const bool as_values = form == v1::RESULT_FORM_VALUES;
+  int64_t room = as_values ? kMaxListedElements : wire::kChunkBytes;
+  std::vector<v1::Tensor> messages;
+  try {
+    for (const Tensor& tensor : tensors) {
+      const int64_t size =
+          as_values ? ElementCount(tensor.shape) : std::ssize(wire::BytesOf(tensor));
+      if (form != v1::RESULT_FORM_HANDLE && size <= room) {
+        room -= size;
+        messages.push_back(as_values ? wire::EncodeAsValues(tensor) : wire::EncodeAsBytes(tensor));
+      } else {
+        if (rpc.IsCancelled()) ThrowCallerLeft();
+        messages.push_back(wire::EncodeAsHandle(tensor, handles.Add(tensor)));
+      }
+    }
+  } catch (...) {
+    // Nobody could release a handle that was never delivered.
+    for (const v1::Tensor& message : messages) handles.Release(message.handle());
+    throw;
   }
-  if (form == v1::RESULT_FORM_VALUES && ElementCount(tensor.shape) <= kMaxListedElements) {
-    return wire::EncodeAsValues(tensor);
-  }
-  // Nobody could release a handle that was never delivered.
-  if (rpc.IsCancelled()) ThrowCallerLeft();
-  return wire::EncodeAsHandle(tensor, handles.Add(tensor));
+  return messages;
 }
 
 class EinsumHandlers final : public v1::EinsumService::Service {
@@ -53,15 +79,11 @@ class EinsumHandlers final : public v1::EinsumService::Service {
   Status Contract(ServerContext* rpc, const v1::ContractRequest* request,
                   v1::ContractResponse* response) override {
     return RunCall("Contract", *rpc, [&](const CallContext& context) {
-      const v1::ResultForm form = request->result_form();
-      if (!v1::ResultForm_IsValid(form)) {
-        throw Error(ErrorCode::kInvalidArgument,
-                    fmt::format("unknown value {} of result_form", static_cast<int>(form)));
-      }
-      const auto find = [&](const std::string& handle) { return handles_.Find(handle); };
+      const v1::ResultForm form = CheckForm(request->result_form());
       const ContractResult result =
-          engine_.Contract(wire::Decode(*request, find, engine_.budget()), context);
-      *response->mutable_result() = EncodeResult(result.tensor, form, *rpc, handles_);
+          engine_.Contract(wire::Decode(*request, FinderIn(handles_), engine_.budget()), context);
+      *response->mutable_result() =
+          std::move(EncodeResults({&result.tensor, 1}, form, *rpc, handles_).front());
       response->set_cached(result.cached);
     });
   }
@@ -70,6 +92,75 @@ class EinsumHandlers final : public v1::EinsumService::Service {
                    v1::BenchmarkResponse* response) override {
     return RunCall("Benchmark", *rpc, [&](const CallContext& context) {
       *response = wire::Encode(engine_.Benchmark(wire::Decode(*request), context));
+    });
+  }
+
+ private:
+  Engine& engine_;
+  HandleTable& handles_;
+};
+
+class DomainHandlers final : public v1::DomainService::Service {
+ public:
+  DomainHandlers(Engine& engine, HandleTable& handles) : engine_(engine), handles_(handles) {}
+
+  Status RegisterDomain(ServerContext* rpc, const v1::RegisterDomainRequest* request,
+                        v1::RegisterDomainResponse* response) override {
+    return RunCall("RegisterDomain", *rpc, [&](const CallContext& context) {
+      *response =
+          wire::Encode(request->check_only() ? engine_.CheckDomain(request->spec(), context)
+                                             : engine_.RegisterDomain(request->spec(), context));
+    });
+  }
+
+  Status ListDomains(ServerContext* rpc, const v1::ListDomainsRequest* /*request*/,
+                     v1::ListDomainsResponse* response) override {
+    return RunCall("ListDomains", *rpc, [&](const CallContext&) {
+      for (const DomainInfo& info : engine_.ListDomains()) {
+        *response->add_domains() = wire::Encode(info);
+      }
+    });
+  }
+
+  Status GetDomain(ServerContext* rpc, const v1::GetDomainRequest* request,
+                   v1::GetDomainResponse* response) override {
+    return RunCall("GetDomain", *rpc, [&](const CallContext&) {
+      *response = wire::Encode(engine_.GetDomain(wire::Decode(request->domain())));
+    });
+  }
+
+  Status RemoveDomain(ServerContext* rpc, const v1::RemoveDomainRequest* request,
+                      v1::RemoveDomainResponse* response) override {
+    return RunCall("RemoveDomain", *rpc, [&](const CallContext&) {
+      response->set_removed(engine_.RemoveDomain(request->name()));
+    });
+  }
+
+  Status Infer(ServerContext* rpc, const v1::InferRequest* request,
+               v1::InferResponse* response) override {
+    return RunCall("Infer", *rpc, [&](const CallContext& context) {
+      *response = wire::Encode(
+          engine_.Infer(wire::Decode(*request, FinderIn(handles_), engine_.budget()), context));
+    });
+  }
+
+  Status Generate(ServerContext* rpc, const v1::GenerateRequest* request,
+                  v1::GenerateResponse* response) override {
+    return RunCall("Generate", *rpc, [&](const CallContext&) {
+      *response = wire::Encode(engine_.Generate(wire::Decode(*request)));
+    });
+  }
+
+  Status Call(ServerContext* rpc, const v1::CallRequest* request,
+              v1::CallResponse* response) override {
+    return RunCall("Call", *rpc, [&](const CallContext& context) {
+      const v1::ResultForm form = CheckForm(request->result_form());
+      const CallResult result =
+          engine_.Call(wire::Decode(*request, FinderIn(handles_), engine_.budget()), context);
+      for (v1::Tensor& message : EncodeResults(result.results, form, *rpc, handles_)) {
+        *response->add_results() = std::move(message);
+      }
+      response->set_seconds(result.seconds);
     });
   }
 
@@ -149,6 +240,8 @@ std::vector<NamedService> MakeServices(Engine& engine, HandleTable& handles) {
   std::vector<NamedService> services;
   services.push_back(
       {v1::EinsumService::service_full_name(), std::make_unique<EinsumHandlers>(engine, handles)});
+  services.push_back(
+      {v1::DomainService::service_full_name(), std::make_unique<DomainHandlers>(engine, handles)});
   services.push_back({v1::TensorService::service_full_name(),
                       std::make_unique<TensorHandlers>(engine.budget(), handles)});
   services.push_back(

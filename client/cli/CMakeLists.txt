@@ -2,13 +2,15 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 einloom_library(einloom_commands
-  SOURCES batch_command.cc bench_command.cc cache_command.cc command_line.cc console.cc contraction_files.cc
-          einsum_command.cc flag_values.cc graphviz.cc interrupt.cc job_file.cc job_loop.cc
-          json_line.cc plan_command.cc progress.cc session.cc summary.cc
+  SOURCES batch_command.cc bench_command.cc cache_command.cc call_command.cc command_line.cc
+          console.cc contraction_files.cc domain_command.cc domain_text.cc einsum_command.cc
+          flag_values.cc graphviz.cc infer_command.cc interrupt.cc job_file.cc job_loop.cc
+          json_line.cc operator_flags.cc plan_command.cc progress.cc session.cc summary.cc
   PUBLIC einloom_arrays einloom_client
-  PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
-# These two are slow to compile, and nothing in them is hot.
-set_source_files_properties(command_line.cc json_line.cc PROPERTIES COMPILE_OPTIONS -O0)
+  PRIVATE einloom_od_files CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+# These are slow to compile, and nothing in them is hot.
+set_source_files_properties(command_line.cc json_line.cc operator_flags.cc
+  PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(einloom main.cc)
 target_link_libraries(einloom PRIVATE einloom_commands)

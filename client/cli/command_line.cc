@@ -55,9 +55,15 @@ DrawingFormat ParseDrawingFormat(const std::string& text) {
   throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not text, dot or svg");
 }
 
+CallMode ParseCallMode(const std::string& text) {
+  if (text == "compile") return CallMode::kCompile;
+  if (text == "compute") return CallMode::kCompute;
+  throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not compile or compute");
+}
+
 void AddGlobalOptions(CLI::App& app, GlobalOptions& options) {
   AddText(app, "--server", "ADDRESS", options.server, "Use the einloomd at HOST:PORT or unix:PATH");
-  AddText(app, "--store", "FILE", options.store, "Where plans are kept");
+  AddText(app, "--store", "FILE", options.store, "Where plans and domains are kept");
   AddValue(app, "--threads", "N", options.threads, ParseThreads, "Threads (default: every core)");
   app.add_flag_callback("--json", [&] { options.json = true; }, "Print one JSON object a line");
 }
@@ -141,6 +147,87 @@ void DeclareBench(CLI::App& app, BenchArgs& args) {
   AddPlanOptions(app, args.options);
 }
 
+void AddVersionOption(CLI::App& app, int64_t& version) {
+  AddValue(app, "--version", "N", version, ParseCount,
+           "This registration of the domain (default: the latest)");
+}
+
+void DeclareDomainFile(CLI::App& app, DomainArgs& args) {
+  AddText(app, "FILE", "", args.subject, "A description: .py or .json")->required();
+}
+
+void DeclareDomainName(CLI::App& app, DomainArgs& args) {
+  AddText(app, "NAME", "", args.subject, "A registered domain")->required();
+}
+
+void DeclareDomainCheck(CLI::App& app, DomainArgs& args) {
+  DeclareDomainFile(app, args);
+  AddText(app, "--master", "FILE", args.master, "Check its opcodes against this file too");
+}
+
+void DeclareDomainShow(CLI::App& app, DomainArgs& args) {
+  DeclareDomainName(app, args);
+  AddVersionOption(app, args.version);
+}
+
+void DeclareDomainGen(CLI::App& app, DomainArgs& args) {
+  AddText(app, "DOMAIN", "", args.subject, "A .py or .json file, or a registered name")->required();
+  AddText(app, "-o,--output", "DIR", args.folder, "Where to write the files")->required();
+  AddText(app, "--namespace", "NS", args.cpp_namespace, "Such as acme::nn (default: its name)");
+  AddText(app, "--master", "FILE", args.master, "Keep the opcodes in this file, which only grows");
+  AddVersionOption(app, args.version);
+}
+
+void AddDomainCommands(CLI::App& domain, Invocation& invocation) {
+  domain.require_subcommand(1);
+  AddCommand(*domain.add_subcommand("register", "Add a domain, or a new version of one"),
+             invocation, DeclareDomainFile, RunDomainRegister);
+  AddCommand(*domain.add_subcommand("check", "Report what registering would refuse"), invocation,
+             DeclareDomainCheck, RunDomainCheck);
+  domain.add_subcommand("list", "List the registered domains")->callback([&] {
+    invocation.run = RunDomainList;
+  });
+  AddCommand(*domain.add_subcommand("show", "Show a domain's operators"), invocation,
+             DeclareDomainShow, RunDomainShow);
+  AddCommand(*domain.add_subcommand("gen", "Write a domain as C++ and Markdown"), invocation,
+             DeclareDomainGen, RunDomainGen);
+  AddCommand(*domain.add_subcommand("remove", "Delete all versions of a domain"), invocation,
+             DeclareDomainName, RunDomainRemove);
+}
+
+// It takes one value each time, so that positionals may follow it.
+void AddRepeatable(CLI::App& app, const std::string& name, const std::string& value_name,
+                   std::vector<std::string>& target, const std::string& help) {
+  app.add_option(name, target, help)->type_name(value_name)->allow_extra_args(false);
+}
+
+void DeclareOperator(CLI::App& app, OperatorArgs& args, const std::string& arguments_help) {
+  AddText(app, "OPERATOR", "", args.name, "DOMAIN.OP, such as NN.CONV")->required();
+  app.add_option("ARGUMENTS", args.arguments, arguments_help)->type_name("");
+  AddRepeatable(app, "--attr", "NAME=JSON", args.attributes, "An attribute, such as pads=[1,1]");
+  AddVersionOption(app, args.version);
+  AddValue(app, "--opset", "N", args.opset, ParseCount,
+           "Ignore descriptions with a later since_version");
+  AddValue(app, "--results", "N", args.result_count, ParseCount,
+           "How many results, where the operator lets the caller choose");
+}
+
+void DeclareInfer(CLI::App& app, InferArgs& args) {
+  DeclareOperator(app, args.op, "Such as Nx3x?, int64:4, a constant =[2,-1] or @FILE, or none");
+  AddValue(app, "--dtype", "TYPE", args.dtype, ParseDType,
+           "Of arguments that name no type (default: float32)");
+}
+
+void DeclareCall(CLI::App& app, CallArgs& args) {
+  DeclareOperator(app, args.op, "A.npy, FILE.npz:NAME, or none to leave one out");
+  AddRepeatable(app, "-o,--output", "FILE", args.outputs,
+                "An .npy for each result, or one .npz (default: show them)");
+  AddValue(app, "--mode", "MODE", args.mode, ParseCallMode, "compile (default) or compute");
+  AddValue(app, "--repeat", "N", args.repeat, ParseCount, "Run it N more times, and time the best");
+  AddValue(app, "--timeout", "SECONDS", args.timeout_seconds, ParseSeconds,
+           "For all the runs (default: 60, or the daemon's)");
+}
+
 void AddCacheCommands(CLI::App& cache, Invocation& invocation) {
   cache.require_subcommand(1);
   cache.add_subcommand("list", "Show the stored plans")->callback([&] {
@@ -160,7 +247,8 @@ Invocation Printing(const std::string& text) {
 
 Invocation ParseCommandLine(std::vector<std::string> arguments) {
   Invocation invocation;
-  CLI::App app("Contracts tensors, in this process or through einloomd.", "einloom");
+  CLI::App app("Contracts tensors and runs operators, in this process or through einloomd.",
+               "einloom");
   app.fallthrough();  // Commands inherit it, which lets global options follow them.
   app.require_subcommand(0, 1);
   app.footer("Every command takes --server, --store, --threads and --json.");
@@ -174,6 +262,13 @@ Invocation ParseCommandLine(std::vector<std::string> arguments) {
              DeclarePlan, RunPlan);
   AddCommand(*app.add_subcommand("bench", "Time jobs on random operands"), invocation, DeclareBench,
              RunBench);
+  AddDomainCommands(
+      *app.add_subcommand("domain", "Register, inspect and generate domains of operators"),
+      invocation);
+  AddCommand(*app.add_subcommand("infer", "Infer the types of an operator's results"), invocation,
+             DeclareInfer, RunInfer);
+  AddCommand(*app.add_subcommand("call", "Run an operator on arrays"), invocation, DeclareCall,
+             RunCall);
   AddCacheCommands(*app.add_subcommand("cache", "List or clear the stored plans"), invocation);
 
   for (std::string& argument : arguments) {
@@ -190,8 +285,9 @@ Invocation ParseCommandLine(std::vector<std::string> arguments) {
     throw Error(ErrorCode::kInvalidArgument, std::string(error.what()) + "; see --help");
   }
   if (!invocation.run) {
-    throw Error(ErrorCode::kInvalidArgument,
-                "give a command: einsum, batch, plan, bench or cache; see --help");
+    throw Error(
+        ErrorCode::kInvalidArgument,
+        "give a command: einsum, batch, plan, bench, domain, infer, call or cache; see --help");
   }
   return invocation;
 }

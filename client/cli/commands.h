@@ -13,6 +13,7 @@
 
 namespace einloom {
 
+// kJobFailed is also for a check that found something.
 enum class ExitStatus : uint8_t { kDone = 0, kJobFailed = 1, kBadInput = 2, kServiceFailed = 3 };
 
 struct EinsumArgs {
@@ -53,10 +54,49 @@ struct BenchArgs {
   PlanOptions options;
 };
 
+// For all the commands under `domain`, each of which declares the part that it takes.
+struct DomainArgs {
+  std::string subject;  // A file or a domain's name.
+  int64_t version = 0;
+  std::string folder;
+  std::string cpp_namespace;
+  std::string master;
+};
+
+struct OperatorArgs {
+  std::string name;  // DOMAIN.OP
+  std::vector<std::string> arguments;
+  std::vector<std::string> attributes;  // Each is NAME=VALUE.
+  int64_t version = 0;
+  int64_t opset = 0;
+  int64_t result_count = 0;
+};
+
+struct InferArgs {
+  OperatorArgs op;
+  DType dtype = DType::kFloat32;
+};
+
+struct CallArgs {
+  OperatorArgs op;
+  std::vector<std::string> outputs;
+  CallMode mode = CallMode::kCompile;
+  int64_t repeat = 0;
+  std::optional<double> timeout_seconds;
+};
+
 ExitStatus RunEinsum(const EinsumArgs& args, Session& session);
 ExitStatus RunBatch(const BatchArgs& args, Session& session);
 ExitStatus RunPlan(const PlanArgs& args, Session& session);
 ExitStatus RunBench(const BenchArgs& args, Session& session);
+ExitStatus RunDomainRegister(const DomainArgs& args, Session& session);
+ExitStatus RunDomainCheck(const DomainArgs& args, Session& session);
+ExitStatus RunDomainShow(const DomainArgs& args, Session& session);
+ExitStatus RunDomainGen(const DomainArgs& args, Session& session);
+ExitStatus RunDomainRemove(const DomainArgs& args, Session& session);
+ExitStatus RunDomainList(Session& session);
+ExitStatus RunInfer(const InferArgs& args, Session& session);
+ExitStatus RunCall(const CallArgs& args, Session& session);
 ExitStatus RunCacheList(Session& session);
 ExitStatus RunCacheClear(Session& session);
 

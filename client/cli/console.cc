@@ -65,12 +65,17 @@ void PrintLine(std::string_view line) {
     throw FileError("can't write to standard output: ");
 }
 
-void PrintLines(std::string_view text) {
+std::vector<std::string> SplitLines(std::string_view text) {
+  std::vector<std::string> lines;
   while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    PrintLine(line);
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    lines.emplace_back(text.substr(0, text.find('\n')));
+    text.remove_prefix(std::min(lines.back().size() + 1, text.size()));
   }
+  return lines;
+}
+
+void PrintLines(std::string_view text) {
+  for (const std::string& line : SplitLines(text)) PrintLine(line);
 }
 
 void PrintDiagnostic(std::string_view severity, std::string_view message) {

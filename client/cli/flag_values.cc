@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <optional>
@@ -77,6 +79,45 @@ std::vector<Shape> ParseShapes(std::string_view text) {
     }
   }
   return shapes;
+}
+
+std::optional<std::vector<graph::Dim>> ParseDims(std::string_view text) {
+  if (text == "...") return std::nullopt;
+  std::vector<graph::Dim> dims;
+  if (text == "scalar") return dims;
+  std::vector<std::string_view> parts = Split(text, text.find(',') == text.npos ? 'x' : ',');
+  if (text.ends_with(',')) parts.pop_back();
+  for (const std::string_view part : parts) {
+    graph::Dim& dim = dims.emplace_back();
+    if (const auto size = WholeText<int64_t>(part)) {
+      dim = *size;
+    } else if (IsWord(part)) {
+      dim = std::string(part);
+    } else if (part != "?") {
+      Refuse(text, "a shape such as Nx3x?, scalar or ..., with sizes below 2^63");
+    }
+  }
+  return dims;
+}
+
+std::string FormatDims(const std::optional<std::vector<graph::Dim>>& dims) {
+  if (!dims) return "...";
+  if (dims->empty()) return "scalar";
+  std::vector<std::string> parts;
+  bool has_x = false;
+  for (const graph::Dim& dim : *dims) {
+    std::string& part = parts.emplace_back("?");
+    if (const auto* size = std::get_if<int64_t>(&dim)) part = std::to_string(*size);
+    if (const auto* name = std::get_if<std::string>(&dim)) part = *name;
+    has_x = has_x || part.find('x') != std::string::npos;
+  }
+  if (has_x && parts.size() == 1) return parts[0] + ",";
+  return fmt::to_string(fmt::join(parts, has_x ? "," : "x"));
+}
+
+bool IsWord(std::string_view text) {
+  const auto is_part = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  return !text.empty() && (text[0] < '0' || text[0] > '9') && std::ranges::all_of(text, is_part);
 }
 
 Path ParsePath(std::string_view text) {

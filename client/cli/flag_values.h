@@ -4,16 +4,27 @@
 
 #include <complex>
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "engine/core/shape.h"
 #include "engine/einsum/plan.h"
+#include "engine/graph/graph.h"
 
 namespace einloom {
 
 // "2x3,3x4". A scalar is "scalar", or nothing.
 std::vector<Shape> ParseShapes(std::string_view text);
+
+// "Nx3x?", or with commas where a name holds an x: "max_len,3", "max_len,". A shape whose rank is
+// unknown is "...". FormatDims writes what ParseDims reads.
+std::optional<std::vector<graph::Dim>> ParseDims(std::string_view text);
+std::string FormatDims(const std::optional<std::vector<graph::Dim>>& dims);
+
+// Whether it is letters, digits and underscores, and starts with no digit.
+bool IsWord(std::string_view text);
 
 // As Python or JSON prints one: "[(0, 1), (0, 1)]". The outer brackets may be left out.
 Path ParsePath(std::string_view text);

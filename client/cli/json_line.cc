@@ -19,17 +19,27 @@ struct ToJson {
     return value;
   }
 
+  Json operator()(const JsonText& value) const { return Json::parse(value.text); }
+
   Json operator()(const auto& value) const { return Json(value); }
 };
 
+JsonText Dump(const Json& json) {
+  return {json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace)};
+}
+
 }  // namespace
 
-void PrintJsonLine(const std::vector<JsonField>& fields) {
-  Json object = Json::object();
-  for (const JsonField& field : fields) {
-    object[std::string(field.key)] = std::visit(ToJson{}, field.value);
+JsonText ToJsonText(const JsonValue& value) { return Dump(std::visit(ToJson{}, value)); }
+
+JsonText ToJsonText(const std::vector<JsonField>& object) {
+  Json json = Json::object();
+  for (const JsonField& field : object) {
+    json[std::string(field.key)] = ToJson{}(field.value);
   }
-  PrintLine(object.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace));
+  return Dump(json);
 }
+
+void PrintJsonLine(const std::vector<JsonField>& fields) { PrintLine(ToJsonText(fields).text); }
 
 }  // namespace einloom

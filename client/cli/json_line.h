@@ -14,10 +14,34 @@
 
 namespace einloom {
 
-struct JsonField {
-  std::string_view key;
-  std::variant<std::nullptr_t, bool, int64_t, double, std::string_view, Shape, Path> value;
+// A value that is JSON already.
+struct JsonText {
+  std::string text;
 };
+
+using JsonValue =
+    std::variant<std::nullptr_t, bool, int64_t, double, std::string_view, Shape, Path, JsonText>;
+
+JsonText ToJsonText(const JsonValue& value);
+
+// It keeps its value as text, so it may outlive a string that the value borrowed.
+struct JsonField {
+  JsonField(std::string_view name, const JsonValue& given) : key(name), value(ToJsonText(given)) {}
+
+  std::string_view key;
+  JsonText value;
+};
+
+JsonText ToJsonText(const std::vector<JsonField>& object);
+
+// `convert` makes a JsonValue of each item, or the fields of an object.
+template <typename Items, typename Convert>
+JsonText JsonList(const Items& items, const Convert& convert) {
+  std::string text;
+  for (const auto& item : items)
+    text.append(text.empty() ? "" : ",").append(ToJsonText(convert(item)).text);
+  return {"[" + text + "]"};
+}
 
 void PrintJsonLine(const std::vector<JsonField>& fields);
 

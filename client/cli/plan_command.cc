@@ -41,7 +41,7 @@ void PrintPlan(const std::string& name, const PlanResult& plan, const PlanArgs& 
                                    {"peak_bytes", plan.peak_bytes},
                                    {"slices", plan.slices},
                                    {"cached", plan.cached}};
-  if (args.format) fields.push_back({"drawing", plan.drawing});
+  if (args.format) fields.emplace_back("drawing", plan.drawing);
   PrintJsonLine(fields);
 }
 

@@ -21,6 +21,14 @@ class Client {
   virtual ContractResult Contract(const ContractRequest& request, const CallContext& context) = 0;
   virtual BenchmarkResult Benchmark(const BenchmarkRequest& request,
                                     const CallContext& context) = 0;
+  virtual Registration CheckDomain(const v1::DomainSpec& spec, const CallContext& context) = 0;
+  virtual Registration RegisterDomain(const v1::DomainSpec& spec, const CallContext& context) = 0;
+  virtual std::vector<DomainInfo> ListDomains() = 0;
+  virtual RegisteredDomain GetDomain(const DomainRef& domain) = 0;
+  virtual int64_t RemoveDomain(const std::string& name) = 0;
+  virtual InferResult Infer(const InferRequest& request, const CallContext& context) = 0;
+  virtual GenerateResult Generate(const GenerateRequest& request) = 0;
+  virtual CallResult Call(const CallRequest& request, const CallContext& context) = 0;
   virtual std::vector<CacheEntry> ListCache() = 0;
   virtual int64_t ClearCache() = 0;
 

@@ -19,6 +19,24 @@ class EmbeddedClient final : public Client {
   BenchmarkResult Benchmark(const BenchmarkRequest& request, const CallContext& context) override {
     return engine_.Benchmark(request, context);
   }
+  Registration CheckDomain(const v1::DomainSpec& spec, const CallContext& context) override {
+    return engine_.CheckDomain(spec, context);
+  }
+  Registration RegisterDomain(const v1::DomainSpec& spec, const CallContext& context) override {
+    return engine_.RegisterDomain(spec, context);
+  }
+  std::vector<DomainInfo> ListDomains() override { return engine_.ListDomains(); }
+  RegisteredDomain GetDomain(const DomainRef& domain) override { return engine_.GetDomain(domain); }
+  int64_t RemoveDomain(const std::string& name) override { return engine_.RemoveDomain(name); }
+  InferResult Infer(const InferRequest& request, const CallContext& context) override {
+    return engine_.Infer(request, context);
+  }
+  GenerateResult Generate(const GenerateRequest& request) override {
+    return engine_.Generate(request);
+  }
+  CallResult Call(const CallRequest& request, const CallContext& context) override {
+    return engine_.Call(request, context);
+  }
   std::vector<CacheEntry> ListCache() override { return engine_.ListCache(); }
   int64_t ClearCache() override { return engine_.ClearCache(); }
   MemoryBudget& budget() override { return engine_.budget(); }

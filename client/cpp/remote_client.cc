@@ -15,9 +15,11 @@
 #include "client/cpp/client.h"
 #include "client/cpp/write_back.h"
 #include "einloom/v1/cache.grpc.pb.h"
+#include "einloom/v1/domain.grpc.pb.h"
 #include "einloom/v1/einsum.grpc.pb.h"
 #include "einloom/v1/tensor.grpc.pb.h"
 #include "server/wire/address.h"
+#include "server/wire/domains.h"
 #include "server/wire/grpc_lifetime.h"
 #include "server/wire/messages.h"
 #include "server/wire/status.h"
@@ -62,9 +64,9 @@ void CheckView(const Tensor& tensor) {
 }
 
 // One RPC, which ends when the caller's CallContext says so.
-class Call {
+class Rpc {
  public:
-  Call(const std::string& address, const CallContext& context)
+  Rpc(const std::string& address, const CallContext& context)
       : address_(address), context_(context) {
     context.ThrowIfStopped();
     if (context.deadline && *context.deadline - Clock::now() < std::chrono::years(10)) {
@@ -107,7 +109,7 @@ class Call {
   std::jthread watcher_;  // Last, so that it stops before the members that it reads are gone.
 };
 
-// The tensors that one contraction sends and receives. It releases their handles when it ends.
+// The tensors that one request sends and receives. It releases their handles when it ends.
 class Transfer {
  public:
   Transfer(v1::TensorService::Stub& stub, const std::string& address, const CallContext& context,
@@ -126,7 +128,30 @@ class Transfer {
     stub_.Release(&rpc, held_, &response);
   }
 
+  wire::SendTensor sender() {
+    return [this](const Tensor& tensor) { return Send(tensor); };
+  }
+
+  // All results are held before any is received, so that a failure releases them all.
+  void Hold(const v1::Tensor& message) {
+    if (!message.handle().empty()) held_.add_handles(message.handle());
+  }
+
+  Tensor Receive(const v1::Tensor& message) {
+    if (message.handle().empty()) return wire::DecodeInline(message, budget_);
+    v1::DownloadRequest request;
+    request.set_handle(message.handle());
+    Rpc call(address_, context_);
+    const auto stream = stub_.Download(call.rpc(), request);
+    wire::TensorAssembler assembler(budget_);
+    assembler.ReadChunks<v1::DownloadResponse>(*stream);
+    call.Check(stream->Finish());
+    return assembler.Finish();
+  }
+
+ private:
   v1::Tensor Send(const Tensor& tensor) {
+    CheckView(tensor);
     const int64_t bytes = ByteSize(tensor.dtype, tensor.shape);
     if (bytes <= wire::kChunkBytes && inline_bytes_ + bytes <= kMaxInlineBytes) {
       inline_bytes_ += bytes;
@@ -141,28 +166,14 @@ class Transfer {
     return uploaded_.emplace_back(tensor, Upload(ToRowMajor(tensor, &budget_))).second;
   }
 
-  Tensor Receive(const v1::Tensor& message) {
-    if (message.handle().empty()) return wire::DecodeInline(message, budget_);
-    held_.add_handles(message.handle());
-    v1::DownloadRequest request;
-    request.set_handle(message.handle());
-    Call call(address_, context_);
-    const auto stream = stub_.Download(call.rpc(), request);
-    wire::TensorAssembler assembler(budget_);
-    assembler.ReadChunks<v1::DownloadResponse>(*stream);
-    call.Check(stream->Finish());
-    return assembler.Finish();
-  }
-
- private:
   v1::Tensor Upload(const Tensor& tensor) {
-    Call call(address_, context_);
+    Rpc call(address_, context_);
     v1::UploadResponse response;
     const auto stream = stub_.Upload(call.rpc(), &response);
     // If the stream closes early, the status says why.
     if (wire::WriteChunks<v1::UploadRequest>(tensor, *stream)) stream->WritesDone();
     call.Check(stream->Finish());
-    held_.add_handles(response.tensor().handle());
+    Hold(response.tensor());
     return response.tensor();
   }
 
@@ -178,22 +189,25 @@ class Transfer {
 class RemoteClient final : public Client {
  public:
   RemoteClient(std::string address, const std::shared_ptr<grpc::Channel>& channel)
-      : address_(std::move(address)), einsum_(channel), tensors_(channel), cache_(channel) {}
+      : address_(std::move(address)),
+        einsum_(channel),
+        domains_(channel),
+        tensors_(channel),
+        cache_(channel) {}
 
   PlanResult Plan(const PlanRequest& request, const CallContext& context) override {
     return wire::Decode(Invoke(einsum_, &EinsumStub::Plan, wire::Encode(request), context));
   }
 
   ContractResult Contract(const ContractRequest& request, const CallContext& context) override {
-    for (const Operand& operand : request.operands) CheckView(operand.tensor);
     if (request.out) {
       CheckView(*request.out);
       CheckWritable(*request.out);
     }
     Transfer transfer(tensors_, address_, context, budget_);
-    const auto send = [&](const Tensor& tensor) { return transfer.Send(tensor); };
     const v1::ContractResponse response =
-        Invoke(einsum_, &EinsumStub::Contract, wire::Encode(request, send), context);
+        Invoke(einsum_, &EinsumStub::Contract, wire::Encode(request, transfer.sender()), context);
+    transfer.Hold(response.result());
     // The result arrives whole before `out` is touched, so a failed call leaves that as it was.
     const Tensor result = transfer.Receive(response.result());
     if (request.out) WriteBack(result, *request.out);
@@ -204,9 +218,59 @@ class RemoteClient final : public Client {
     return wire::Decode(Invoke(einsum_, &EinsumStub::Benchmark, wire::Encode(request), context));
   }
 
+  Registration CheckDomain(const v1::DomainSpec& spec, const CallContext& context) override {
+    return Register(spec, /*check_only=*/true, context);
+  }
+
+  Registration RegisterDomain(const v1::DomainSpec& spec, const CallContext& context) override {
+    return Register(spec, /*check_only=*/false, context);
+  }
+
+  std::vector<DomainInfo> ListDomains() override {
+    const v1::ListDomainsResponse response =
+        Invoke(domains_, &DomainStub::ListDomains, v1::ListDomainsRequest(), {});
+    std::vector<DomainInfo> domains;
+    for (const v1::DomainInfo& info : response.domains()) domains.push_back(wire::Decode(info));
+    return domains;
+  }
+
+  RegisteredDomain GetDomain(const DomainRef& domain) override {
+    v1::GetDomainRequest request;
+    *request.mutable_domain() = wire::Encode(domain);
+    return wire::Decode(Invoke(domains_, &DomainStub::GetDomain, request, {}));
+  }
+
+  int64_t RemoveDomain(const std::string& name) override {
+    v1::RemoveDomainRequest request;
+    request.set_name(wire::CheckUtf8(name, "the domain"));
+    return Invoke(domains_, &DomainStub::RemoveDomain, request, {}).removed();
+  }
+
+  InferResult Infer(const InferRequest& request, const CallContext& context) override {
+    Transfer transfer(tensors_, address_, context, budget_);
+    return wire::Decode(
+        Invoke(domains_, &DomainStub::Infer, wire::Encode(request, transfer.sender()), context));
+  }
+
+  GenerateResult Generate(const GenerateRequest& request) override {
+    return wire::Decode(Invoke(domains_, &DomainStub::Generate, wire::Encode(request), {}));
+  }
+
+  CallResult Call(const CallRequest& request, const CallContext& context) override {
+    Transfer transfer(tensors_, address_, context, budget_);
+    const v1::CallResponse response =
+        Invoke(domains_, &DomainStub::Call, wire::Encode(request, transfer.sender()), context);
+    for (const v1::Tensor& message : response.results()) transfer.Hold(message);
+    CallResult result{.seconds = response.seconds()};
+    for (const v1::Tensor& message : response.results()) {
+      result.results.push_back(transfer.Receive(message));
+    }
+    return result;
+  }
+
   std::vector<CacheEntry> ListCache() override {
     const CallContext context;
-    Call call(address_, context);
+    Rpc call(address_, context);
     const auto stream = cache_.ListCache(call.rpc(), {});
     std::vector<CacheEntry> entries;
     for (v1::ListCacheResponse part; stream->Read(&part);) {
@@ -224,13 +288,21 @@ class RemoteClient final : public Client {
 
  private:
   using EinsumStub = v1::EinsumService::Stub;
+  using DomainStub = v1::DomainService::Stub;
   using CacheStub = v1::CacheService::Stub;
+
+  Registration Register(const v1::DomainSpec& spec, bool check_only, const CallContext& context) {
+    v1::RegisterDomainRequest request;
+    *request.mutable_spec() = spec;
+    request.set_check_only(check_only);
+    return wire::Decode(Invoke(domains_, &DomainStub::RegisterDomain, request, context));
+  }
 
   template <typename Stub, typename Request, typename Response>
   Response Invoke(Stub& stub,
                   grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
                   const Request& request, const CallContext& context) {
-    Call call(address_, context);
+    Rpc call(address_, context);
     Response response;
     call.Check((stub.*method)(call.rpc(), request, &response));
     return response;
@@ -238,6 +310,7 @@ class RemoteClient final : public Client {
 
   const std::string address_;
   EinsumStub einsum_;
+  DomainStub domains_;
   v1::TensorService::Stub tensors_;
   CacheStub cache_;
   MemoryBudget budget_;

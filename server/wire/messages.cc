@@ -15,8 +15,6 @@
 namespace einloom::wire {
 namespace {
 
-using FindTensor = std::function<Tensor(const std::string&)>;
-
 // Where a value of ours has two rows, it is sent as the first.
 constexpr std::array kObjectives = {std::pair(Objective::kTime, v1::OBJECTIVE_TIME),
                                     std::pair(Objective::kTime, v1::OBJECTIVE_UNSPECIFIED),
@@ -95,12 +93,7 @@ Message EncodeEinsum(const Request& request) {
   Message message;
   EncodeOptions(request.options, message.mutable_options());
   if (const auto* text = std::get_if<std::string>(&request.subscripts)) {
-    // Protobuf would send it, and the daemon's parser would then drop the call without a reason.
-    if (!google::protobuf::internal::IsStructurallyValidUTF8(*text)) {
-      throw Error(ErrorCode::kInvalidArgument,
-                  fmt::format("the expression {:?} is not valid UTF-8", *text));
-    }
-    message.set_expr(*text);
+    message.set_expr(CheckUtf8(*text, "the expression"));
     return message;
   }
   const auto& integers = std::get<IntegerSubscripts>(request.subscripts);
@@ -178,6 +171,20 @@ Error InField(std::string_view field, const Error& error) {
 
 }  // namespace
 
+const std::string& CheckUtf8(const std::string& text, std::string_view what) {
+  if (google::protobuf::internal::IsStructurallyValidUTF8(text)) return text;
+  throw Error(ErrorCode::kInvalidArgument, fmt::format("{} {:?} is not valid UTF-8", what, text));
+}
+
+Tensor DecodeField(std::string_view field, const v1::Tensor& message, const FindTensor& find,
+                   MemoryBudget& budget) {
+  try {
+    return DecodeTensor(message, find, budget);
+  } catch (const Error& error) {
+    throw InField(field, error);
+  }
+}
+
 v1::PlanRequest Encode(const PlanRequest& request) {
   auto message = EncodeWithShapes<v1::PlanRequest>(request);
   message.set_format(EncodeEnum(kFormats, request.format));
@@ -212,8 +219,7 @@ PlanResult Decode(const v1::PlanResponse& message) {
           .drawing = message.drawing()};
 }
 
-v1::ContractRequest Encode(const ContractRequest& request,
-                           const std::function<v1::Tensor(const Tensor&)>& send) {
+v1::ContractRequest Encode(const ContractRequest& request, const SendTensor& send) {
   auto message = EncodeEinsum<v1::ContractRequest>(request);
   for (const Operand& operand : request.operands) {
     v1::Operand& added = *message.add_operands();

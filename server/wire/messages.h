@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 
 #include "einloom/v1/cache.pb.h"
 #include "einloom/v1/einsum.pb.h"
@@ -14,19 +15,29 @@
 
 namespace einloom::wire {
 
+// Decides how a tensor travels.
+using SendTensor = std::function<v1::Tensor(const Tensor&)>;
+// Gives the tensor behind a handle.
+using FindTensor = std::function<Tensor(const std::string&)>;
+
+// Returns `text`, or throws if it is not valid UTF-8. Protobuf would send it, and the daemon's
+// parser would then drop the call without a reason.
+const std::string& CheckUtf8(const std::string& text, std::string_view what);
+
+// A tensor that is inline or has a handle. An Error starts with `field`.
+Tensor DecodeField(std::string_view field, const v1::Tensor& message, const FindTensor& find,
+                   MemoryBudget& budget);
+
 v1::PlanRequest Encode(const PlanRequest& request);
 PlanRequest Decode(const v1::PlanRequest& message);
 
 v1::PlanResponse Encode(const PlanResult& result);
 PlanResult Decode(const v1::PlanResponse& message);
 
-// `send` decides how each tensor travels.
-v1::ContractRequest Encode(const ContractRequest& request,
-                           const std::function<v1::Tensor(const Tensor&)>& send);
-// `find` gives the tensor behind a handle. The request's `out` is always a tensor of its own, so
-// that writing to it changes no stored one.
-ContractRequest Decode(const v1::ContractRequest& message,
-                       const std::function<Tensor(const std::string&)>& find, MemoryBudget& budget);
+v1::ContractRequest Encode(const ContractRequest& request, const SendTensor& send);
+// The request's `out` is always a tensor of its own, so that writing to it changes no stored one.
+ContractRequest Decode(const v1::ContractRequest& message, const FindTensor& find,
+                       MemoryBudget& budget);
 
 v1::BenchmarkRequest Encode(const BenchmarkRequest& request);
 BenchmarkRequest Decode(const v1::BenchmarkRequest& message);

@@ -16,7 +16,7 @@ class Daemon:
     """A running einloomd. Its log goes to a file, since a pipe that nobody reads would fill."""
 
     def __init__(self, program, folder, *flags, listen="127.0.0.1:0", store=None):
-        self.store = store or folder / "store.db"
+        self.store = folder / "store.db" if store is None else store
         self._log = folder / "einloomd.log"
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(

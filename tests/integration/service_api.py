@@ -19,6 +19,7 @@ if protoc.main(["protoc", f"-I{PROTO}", *_outputs, *map(str, PROTO.rglob("*.prot
 sys.path.insert(0, _stubs.name)
 
 cache_pb = importlib.import_module("einloom.v1.cache_pb2")
+domain_pb = importlib.import_module("einloom.v1.domain_pb2")
 einsum_pb = importlib.import_module("einloom.v1.einsum_pb2")
 tensor_pb = importlib.import_module("einloom.v1.tensor_pb2")
 
@@ -53,6 +54,7 @@ class Service:
     def __init__(self, address):
         self.channel = grpc.insecure_channel(address, options=[("grpc.enable_http_proxy", 0)])
         self.cache = self._stub("cache")
+        self.domains = self._stub("domain")
         self.einsum = self._stub("einsum")
         self.tensors = self._stub("tensor")
 

@@ -1,0 +1,115 @@
+// einloom call: runs one operator of a registered domain on files.
+
+#include <fmt/format.h>
+
+#include <list>
+#include <set>
+
+#include "client/cli/commands.h"
+#include "client/cli/console.h"
+#include "client/cli/json_line.h"
+#include "client/cli/operator_flags.h"
+#include "client/cli/progress.h"
+#include "client/cli/summary.h"
+#include "client/cpp/arrays/npy.h"
+#include "client/cpp/arrays/read_array.h"
+#include "client/cpp/arrays/write_npz.h"
+#include "engine/core/error.h"
+
+namespace einloom {
+namespace {
+
+[[noreturn]] void Refuse(const std::string& message) {
+  throw Error(ErrorCode::kInvalidArgument, message);
+}
+
+// A file for each result, one .npz for all, or nothing. They are opened before the work starts.
+class Outputs {
+ public:
+  Outputs(const std::vector<std::string>& paths, const CallContext& context)
+      : is_archive_(paths.size() == 1 && paths[0].ends_with(".npz")) {
+    std::set<std::filesystem::path> seen;
+    for (const std::string& path : paths) {
+      if ((path.ends_with(".npz") && !is_archive_) || path.find(".npz:") != std::string::npos) {
+        Refuse("can't write " + path + ": an .npz takes all the results, so name it alone");
+      }
+      const std::filesystem::path resolved = ResolveOutputPath(path);
+      if (resolved != "/dev/null" && !seen.insert(resolved).second) {
+        Refuse("can't write two results to " + path);
+      }
+      files_.emplace_back(path, context);
+    }
+  }
+
+  void Write(const std::vector<Tensor>& results, MemoryBudget& budget) {
+    if (is_archive_) {
+      std::vector<NamedArray> arrays;
+      arrays.reserve(results.size());
+      for (const Tensor& result : results) {
+        arrays.push_back({fmt::format("arr_{}", arrays.size()), result});
+      }
+      WriteNpz(arrays, files_.front(), budget);
+    } else if (files_.size() == results.size()) {
+      auto result = results.begin();
+      for (OutputFile& file : files_) WriteNpy(*result++, file, &budget);
+    } else if (!files_.empty()) {
+      Refuse(fmt::format("the operator has {} {}; give -o once for each, or name one .npz",
+                         results.size(), results.size() == 1 ? "result" : "results"));
+    }
+    for (OutputFile& file : files_) file.Commit();
+  }
+
+ private:
+  bool is_archive_;
+  std::list<OutputFile> files_;
+};
+
+CallResult Call(const CallArgs& args, Client& client) {
+  Progress progress;
+  CallRequest request{
+      .op = ParseOperatorUse(args.op, client.budget()), .mode = args.mode, .repeat = args.repeat};
+  Outputs outputs(args.outputs, progress.context());
+  for (const std::string& location : args.op.arguments) {
+    progress.Begin("reading");
+    std::optional<Tensor>& argument = request.arguments.emplace_back();
+    if (location != kLeftOut) argument = ReadArray(location, &client.budget(), progress.context());
+  }
+  progress.Begin("running");
+  CallResult result;
+  try {
+    result = client.Call(request, args.timeout_seconds
+                                      ? WithTimeout(progress.context(), *args.timeout_seconds)
+                                      : progress.context());
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kDeadlineExceeded || !args.timeout_seconds) throw;
+    throw Error(error.code(), fmt::format("{} didn't finish within the --timeout of {} s",
+                                          args.op.name, *args.timeout_seconds));
+  }
+  outputs.Write(result.results, client.budget());
+  return result;
+}
+
+std::vector<JsonField> FieldsOf(const Tensor& tensor) {
+  return {{"shape", tensor.shape}, {"dtype", DTypeName(tensor.dtype)}};
+}
+
+}  // namespace
+
+ExitStatus RunCall(const CallArgs& args, Session& session) {
+  const auto [results, seconds] = Call(args, session.client());
+  if (session.json()) {
+    std::vector<JsonField> fields;
+    if (!results.empty()) fields = FieldsOf(results[0]);
+    fields.emplace_back("results", JsonList(results, FieldsOf));
+    fields.emplace_back("seconds", seconds);
+    PrintJsonLine(fields);
+    return ExitStatus::kDone;
+  }
+  if (args.outputs.empty()) {
+    for (const Tensor& result : results) PrintLines(Summarize(result));
+  }
+  if (args.repeat > 0) PrintLine(fmt::format("Best of {}: {:.3g} s", args.repeat, seconds));
+  return ExitStatus::kDone;
+}
+
+}  // namespace einloom

@@ -1,0 +1,200 @@
+// einloom domain: registers, checks, shows, generates and removes domains. A Python description is
+// run here, whether or not a daemon has the registry.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <stdexcept>
+#include <utility>
+
+#include "client/cli/commands.h"
+#include "client/cli/console.h"
+#include "client/cli/domain_text.h"
+#include "client/cli/json_line.h"
+#include "client/cli/progress.h"
+#include "einloom/v1/domain_spec.pb.h"
+#include "engine/core/error.h"
+#include "od/files.h"
+#include "od/load_description.h"
+#include "od/spec_io.h"
+#include "od/write_files.h"
+
+namespace einloom {
+namespace {
+
+namespace fs = std::filesystem;
+
+v1::DomainSpec Load(const std::string& file) {
+  try {
+    return od::LoadDescription(file);
+  } catch (const od::Refusal&) {
+    throw;
+  } catch (const std::runtime_error& error) {  // Python or `air` can't be run.
+    throw Error(ErrorCode::kUnavailable, error.what());
+  }
+}
+
+struct Checked {
+  v1::DomainSpec spec;
+  Registration outcome;
+};
+
+// Gathers the faults of `air`, the validator, the registry and a master file.
+Checked Check(const DomainArgs& args, Session& session) {
+  const std::string& file = args.subject;
+  const std::string text = od::ReadFile(file);  // A failure here is bad input, and not a finding.
+  Checked checked;
+  try {
+    // JSON is left for the service to validate, which adds what clashes with other domains.
+    checked.spec = file.ends_with(".json") ? od::SpecFromJson(text, file) : Load(file);
+    checked.outcome = session.client().CheckDomain(checked.spec, InterruptibleContext());
+    if (checked.outcome.faults.empty()) od::CheckAgainstMasterFile(checked.spec, args.master);
+  } catch (const od::Refusal& refusal) {
+    checked.outcome.faults = SplitLines(refusal.what());
+  }
+  return checked;
+}
+
+std::vector<JsonField> FieldsOf(const DomainInfo& info) {
+  return {{"name", info.name},
+          {"id", int64_t{info.id}},
+          {"version", info.version},
+          {"registered", info.registered},
+          {"description", info.description},
+          {"operator_count", int64_t{info.operator_count}},
+          {"damaged", info.damaged}};
+}
+
+JsonValue TextToJson(const std::string& text) { return text; }
+
+bool IsFileName(const std::string& text) {
+  return text.ends_with(".py") || text.ends_with(".json") || text.find('/') != std::string::npos;
+}
+
+// The text that brings the user's master file up to the registry's, unless it is there already.
+std::optional<std::string> CatchUp(const fs::path& path, const std::string& registered_text) {
+  if (std::error_code ignored; !fs::exists(path, ignored)) return registered_text;
+  const std::string text = od::ReadFile(path);
+  const od::MasterFile own = od::ParseMasterFile(text, path.string());
+  const od::MasterFile registered = od::ParseMasterFile(registered_text, "the registry");
+  const auto [own_rest, registered_rest] =
+      std::ranges::mismatch(own.operators, registered.operators);
+  const bool has_all = registered_rest == registered.operators.end();
+  if (own.domain != registered.domain || own.id != registered.id ||
+      (!has_all && own_rest != own.operators.end())) {
+    throw od::Refusal(fmt::format("{}: its opcodes are not those that the registry gave {}",
+                                  path.string(), registered.domain));
+  }
+  return has_all ? std::nullopt : std::optional(od::ExtendMasterFile(text, registered));
+}
+
+std::vector<fs::path> GenerateRegistered(const DomainArgs& args, Client& client) {
+  GenerateResult result = client.Generate(
+      {.domain = {args.subject, args.version}, .options = {.cpp_namespace = args.cpp_namespace}});
+  std::vector<od::FileText> files;
+  if (!args.master.empty()) {
+    if (auto text = CatchUp(args.master, result.master)) files.push_back({args.master, *text});
+  }
+  std::vector<fs::path> paths;
+  for (od::NamedText& file : result.files) {
+    // Whatever a daemon says, nothing is written outside the folder.
+    paths.push_back(args.folder / fs::path(file.name).filename());
+    files.push_back({paths.back(), std::move(file.text)});
+  }
+  od::ReplaceFiles(files);
+  return paths;
+}
+
+std::vector<fs::path> GenerateFromFile(const DomainArgs& args) {
+  if (args.version != 0) {
+    throw Error(ErrorCode::kInvalidArgument, "--version is for a registered domain, not a file");
+  }
+  return od::WriteGenerated(Load(args.subject), args.folder, args.master,
+                            {.cpp_namespace = args.cpp_namespace});
+}
+
+}  // namespace
+
+ExitStatus RunDomainRegister(const DomainArgs& args, Session& session) {
+  const Checked checked = Check(args, session);
+  od::RefuseIfAny(checked.outcome.faults);
+  const Registration done = session.client().RegisterDomain(checked.spec, InterruptibleContext());
+  if (session.json()) {
+    std::vector<JsonField> fields = FieldsOf(done.domain);
+    fields.emplace_back("changed", done.changed);
+    PrintJsonLine(fields);
+  } else {
+    PrintLine((done.changed ? "Registered " : "Already registered: ") + Headline(done.domain));
+  }
+  return ExitStatus::kDone;
+}
+
+ExitStatus RunDomainCheck(const DomainArgs& args, Session& session) {
+  const auto [faults, domain, changed] = Check(args, session).outcome;
+  for (const std::string& fault : faults) PrintDiagnostic("error", fault);
+  if (session.json()) {
+    PrintJsonLine({{"ok", faults.empty()},
+                   {"changed", faults.empty() && changed},
+                   {"faults", JsonList(faults, TextToJson)}});
+  } else if (faults.empty()) {
+    PrintLine((changed ? "Would register " : "Already registered: ") + Headline(domain));
+  }
+  return faults.empty() ? ExitStatus::kDone : ExitStatus::kJobFailed;
+}
+
+ExitStatus RunDomainList(Session& session) {
+  const std::vector<DomainInfo> domains = session.client().ListDomains();
+  for (const DomainInfo& info : domains) {
+    if (session.json()) {
+      PrintJsonLine(FieldsOf(info));
+    } else {
+      PrintLine(Headline(info) + (info.description.empty() ? "" : ": " + info.description));
+    }
+  }
+  if (domains.empty() && !session.json()) PrintLine("No domain is registered");
+  return ExitStatus::kDone;
+}
+
+ExitStatus RunDomainShow(const DomainArgs& args, Session& session) {
+  const RegisteredDomain domain = session.client().GetDomain({args.subject, args.version});
+  if (!session.json()) {
+    for (const std::string& line : DescribeDomain(domain)) PrintLine(line);
+    return ExitStatus::kDone;
+  }
+  std::vector<JsonField> opcodes;
+  opcodes.reserve(domain.opcodes.size());
+  for (const auto& [name, opcode] : domain.opcodes) opcodes.emplace_back(name, int64_t{opcode});
+  std::vector<JsonField> fields = FieldsOf(domain.info);
+  fields.emplace_back("opcodes", ToJsonText(opcodes));
+  fields.emplace_back("master", domain.master);
+  fields.emplace_back("spec", JsonText{od::SpecToJson(*domain.spec)});
+  PrintJsonLine(fields);
+  return ExitStatus::kDone;
+}
+
+ExitStatus RunDomainGen(const DomainArgs& args, Session& session) {
+  const std::vector<fs::path> paths = IsFileName(args.subject)
+                                          ? GenerateFromFile(args)
+                                          : GenerateRegistered(args, session.client());
+  const std::vector<std::string> names(paths.begin(), paths.end());
+  if (session.json()) {
+    PrintJsonLine({{"files", JsonList(names, TextToJson)}});
+  } else {
+    for (const std::string& name : names) PrintLine(name);
+  }
+  return ExitStatus::kDone;
+}
+
+ExitStatus RunDomainRemove(const DomainArgs& args, Session& session) {
+  const int64_t removed = session.client().RemoveDomain(args.subject);
+  if (session.json()) {
+    PrintJsonLine({{"removed", removed}});
+  } else {
+    PrintLine(fmt::format("Removed {} {} of {}", removed, removed == 1 ? "version" : "versions",
+                          args.subject));
+  }
+  return ExitStatus::kDone;
+}
+
+}  // namespace einloom

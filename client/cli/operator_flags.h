@@ -1,0 +1,28 @@
+// Reads what `call` and `infer` are told about an operator. Each function throws Error
+// (kInvalidArgument) with an example.
+#ifndef CLIENT_CLI_OPERATOR_FLAGS_H_
+#define CLIENT_CLI_OPERATOR_FLAGS_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "client/cli/commands.h"
+#include "engine/core/memory_budget.h"
+#include "engine/domain_requests.h"
+
+namespace einloom {
+
+// It stands in the place of an optional argument that is left out.
+inline constexpr std::string_view kLeftOut = "none";
+
+// Reads the files that attributes name, and charges them to `budget`.
+OperatorUse ParseOperatorUse(const OperatorArgs& args, MemoryBudget& budget);
+
+// One argument of `infer`, in the forms that docs/cli.md lists.
+std::optional<registry::TensorType> ParseArgumentType(const std::string& text, DType default_dtype,
+                                                      MemoryBudget& budget);
+
+}  // namespace einloom
+
+#endif  // CLIENT_CLI_OPERATOR_FLAGS_H_

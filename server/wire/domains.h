@@ -1,0 +1,42 @@
+// The structs of engine/domain_requests.h to and from their messages, as messages.h does for
+// contractions.
+#ifndef SERVER_WIRE_DOMAINS_H_
+#define SERVER_WIRE_DOMAINS_H_
+
+#include "einloom/v1/domain.pb.h"
+#include "engine/core/memory_budget.h"
+#include "engine/domain_requests.h"
+#include "server/wire/messages.h"
+
+namespace einloom::wire {
+
+v1::DomainRef Encode(const DomainRef& ref);
+DomainRef Decode(const v1::DomainRef& message);
+
+v1::DomainInfo Encode(const DomainInfo& info);
+DomainInfo Decode(const v1::DomainInfo& message);
+
+v1::RegisterDomainResponse Encode(const Registration& result);
+Registration Decode(const v1::RegisterDomainResponse& message);
+
+v1::GetDomainResponse Encode(const RegisteredDomain& domain);
+RegisteredDomain Decode(const v1::GetDomainResponse& message);
+
+v1::InferRequest Encode(const InferRequest& request, const SendTensor& send);
+InferRequest Decode(const v1::InferRequest& message, const FindTensor& find, MemoryBudget& budget);
+
+v1::InferResponse Encode(const InferResult& result);
+InferResult Decode(const v1::InferResponse& message);
+
+v1::GenerateRequest Encode(const GenerateRequest& request);
+GenerateRequest Decode(const v1::GenerateRequest& message);
+
+v1::GenerateResponse Encode(const GenerateResult& result);
+GenerateResult Decode(const v1::GenerateResponse& message);
+
+v1::CallRequest Encode(const CallRequest& request, const SendTensor& send);
+CallRequest Decode(const v1::CallRequest& message, const FindTensor& find, MemoryBudget& budget);
+
+}  // namespace einloom::wire
+
+#endif  // SERVER_WIRE_DOMAINS_H_
