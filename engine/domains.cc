@@ -160,8 +160,7 @@ InferResult Domains::Infer(const InferRequest& request, const CallContext& conte
 }
 
 GenerateResult Domains::Generate(const GenerateRequest& request) {
-  if (!request.domain.name.empty() == (request.spec != nullptr) ||
-      (!request.spec && !request.master.empty())) {
+  if (!request.spec && (request.domain.name.empty() || !request.master.empty())) {
     Refuse("give either a registered domain, or a spec with its master file");
   }
   try {

@@ -2,6 +2,7 @@
 // run here, whether or not a daemon has the registry.
 
 #include <fmt/format.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -13,6 +14,7 @@
 #include "client/cli/domain_text.h"
 #include "client/cli/json_line.h"
 #include "client/cli/progress.h"
+#include "client/cpp/arrays/output_file.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "engine/core/error.h"
 #include "od/files.h"
@@ -25,13 +27,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
+bool HasExtension(const fs::path& file, const char* extension) {
+  return strcasecmp(file.extension().c_str(), extension) == 0;
+}
+
 v1::DomainSpec Load(const std::string& file) {
   try {
     return od::LoadDescription(file);
   } catch (const od::Refusal&) {
     throw;
   } catch (const std::runtime_error& error) {  // Python or `air` can't be run.
-    throw Error(ErrorCode::kUnavailable, error.what());
+    // The lines after the first are what Python printed.
+    const std::vector<std::string> lines = SplitLines(error.what());
+    for (size_t i = 1; i < lines.size(); ++i) PrintDiagnostic("python", lines[i]);
+    throw Error(ErrorCode::kUnavailable, lines.at(0));
   }
 }
 
@@ -47,7 +56,7 @@ Checked Check(const DomainArgs& args, Session& session) {
   Checked checked;
   try {
     // JSON is left for the service to validate, which adds what clashes with other domains.
-    checked.spec = file.ends_with(".json") ? od::SpecFromJson(text, file) : Load(file);
+    checked.spec = HasExtension(file, ".json") ? od::SpecFromJson(text, file) : Load(file);
     checked.outcome = session.client().CheckDomain(checked.spec, InterruptibleContext());
     if (checked.outcome.faults.empty()) od::CheckAgainstMasterFile(checked.spec, args.master);
   } catch (const od::Refusal& refusal) {
@@ -69,7 +78,8 @@ std::vector<JsonField> FieldsOf(const DomainInfo& info) {
 JsonValue TextToJson(const std::string& text) { return text; }
 
 bool IsFileName(const std::string& text) {
-  return text.ends_with(".py") || text.ends_with(".json") || text.find('/') != std::string::npos;
+  return HasExtension(text, ".py") || HasExtension(text, ".json") ||
+         text.find('/') != std::string::npos;
 }
 
 // The text that brings the user's master file up to the registry's, unless it is there already.
@@ -100,6 +110,9 @@ std::vector<fs::path> GenerateRegistered(const DomainArgs& args, Client& client)
   for (od::NamedText& file : result.files) {
     // Whatever a daemon says, nothing is written outside the folder.
     paths.push_back(args.folder / fs::path(file.name).filename());
+    if (!args.master.empty() && ResolveOutputPath(args.master) == ResolveOutputPath(paths.back())) {
+      throw od::Refusal(args.master + ": a generated file would replace this master file");
+    }
     files.push_back({paths.back(), std::move(file.text)});
   }
   od::ReplaceFiles(files);
@@ -174,6 +187,7 @@ ExitStatus RunDomainShow(const DomainArgs& args, Session& session) {
 }
 
 ExitStatus RunDomainGen(const DomainArgs& args, Session& session) {
+  CheckFileName(args.folder);
   const std::vector<fs::path> paths = IsFileName(args.subject)
                                           ? GenerateFromFile(args)
                                           : GenerateRegistered(args, session.client());

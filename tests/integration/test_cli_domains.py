@@ -133,6 +133,7 @@ def test_a_master_file_follows_the_registry_unless_they_disagree(embedded):
     other = save(embedded, spec_of(operators="BA"), "other.json")
     embedded.run("domain", "gen", other, "-o", "out", "--master", "swapped")
     assert "swapped" in embedded.refusal("domain", "gen", "D", "-o", "out", "--master", "swapped")
+    assert "replace" in embedded.refusal("domain", "gen", "D", "-o", "new", "--master", "new/d.h")
     embedded.run("domain", "check", "d.json", "--master", "kept")
     embedded.run("domain", "check", "d.json", "--master", "swapped", status=1)
 
