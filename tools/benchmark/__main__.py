@@ -11,7 +11,7 @@ from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 
-from benchmark import chart, table
+from benchmark import chart, operators, table
 from benchmark.jobs import Job, read_jobs
 from benchmark.machine import measure_machine
 from benchmark.race import race
@@ -73,7 +73,7 @@ def main() -> int:
     except re.error as error:
         parser.error(f"--only '{args.only}': {error}")
     jobs = read_jobs(sorted((ROOT / "tests/bench").glob("*.jsonl")), only)
-    if not jobs and not only.search("value"):
+    if not jobs and not only.search("value") and not only.search("operators"):
         parser.error(f"--only '{args.only}' matches no job")
 
     # Every child inherits the mask, and it is the only limit on threads that JAX obeys.
@@ -83,6 +83,8 @@ def main() -> int:
         signal.signal(number, signal.default_int_handler)
     programs = args.build / "bin"
     passed = not jobs or compare(jobs, peers, programs, args.out or args.build / "bench")
+    if only.search("operators"):
+        print(operators.compare(programs / "einloom", args.threads), flush=True)
     if only.search("value"):
         passed &= subprocess.run([programs / "value_bench"], check=False).returncode == 0
     return 0 if passed else 1

@@ -33,14 +33,14 @@ def _peer_environment(threads: int) -> dict[str, str]:
 
 
 @contextmanager
-def _working_for(name: str, job: Job, threads: int) -> Iterator[None]:
+def working_for(name: str, job: str, threads: int) -> Iterator[None]:
     """Give the peers' environment to a worker that starts, and forgive one that fails."""
     before = dict(os.environ)
     os.environ.update(_peer_environment(threads))
     try:
         yield
     except WorkerError as error:
-        print(f"{job.name}: {name}: {error!s:.200}", file=sys.stderr)
+        print(f"{job}: {name}: {error!s:.200}", file=sys.stderr)
     finally:
         os.environ.clear()
         os.environ.update(before)
@@ -53,12 +53,12 @@ def race(jobs: list[Job], peers: list[str], einloom: Path, threads: int) -> Iter
         for job in jobs:
             task = expected = None
             if peers:
-                with _working_for("the peers' path", job, threads):
+                with working_for("the peers' path", job.name, threads):
                     [(task, expected)] = planner.stream(trial.prepare, job, threads)
             ours = time_einloom(einloom, job, threads, MIN_SECONDS)
             seconds: dict[str, float | None] = dict.fromkeys(peers)
             for peer, worker in workers.items() if task else ():
-                with _working_for(peer, job, threads):
+                with working_for(peer, job.name, threads):
                     for best in worker.stream(trial.time_peer, peer, task, expected, MIN_SECONDS):
                         seconds[peer] = best
             yield Result(job, ours, seconds, task.route.multiply_adds if task else None)
