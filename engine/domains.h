@@ -19,6 +19,7 @@ class Domains {
   Domains(const EngineOptions& options, int threads, Engine& engine, value::KernelCache& kernels);
 
   registry::Registry& registry() { return registry_; }
+  ops::BodyRunner& bodies() { return bodies_; }
 
   RegisteredDomain Get(const DomainRef& ref);
   InferResult Infer(const InferRequest& request, const CallContext& context);

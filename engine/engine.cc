@@ -274,6 +274,10 @@ CallResult Engine::Call(const CallRequest& request, const CallContext& context) 
   return impl_->domains.Call(request, context);
 }
 
+void Engine::SetBody(const std::string& domain, const std::string& op, ops::NodeFactory factory) {
+  impl_->domains.bodies().SetBody(domain, op, std::move(factory));
+}
+
 std::vector<CacheEntry> Engine::ListCache() { return impl_->plans.List(); }
 
 int64_t Engine::ClearCache() {

@@ -13,6 +13,7 @@
 #include "engine/core/export.h"
 #include "engine/core/memory_budget.h"
 #include "engine/domain_requests.h"
+#include "engine/ops/node_factory.h"
 #include "engine/requests.h"
 
 namespace einloom {
@@ -53,6 +54,11 @@ class EINLOOM_EXPORT Engine {
   InferResult Infer(const InferRequest& request, const CallContext& context = {});
   GenerateResult Generate(const GenerateRequest& request);
   CallResult Call(const CallRequest& request, const CallContext& context = {});
+
+  // Makes a code node the body of every version of an operator, for as long as this Engine lives.
+  // The node and the engine must share one copy of the Value library, so link einloom::engine.
+  EINLOOM_STATIC_ONLY void SetBody(const std::string& domain, const std::string& op,
+                                   ops::NodeFactory factory);
 
   // The cache has plans and machine code, and no domains.
   std::vector<CacheEntry> ListCache();

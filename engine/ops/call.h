@@ -2,7 +2,6 @@
 #ifndef ENGINE_OPS_CALL_H_
 #define ENGINE_OPS_CALL_H_
 
-#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -13,12 +12,9 @@
 
 #include "engine/core/tensor.h"
 #include "engine/graph/attribute.h"
+#include "engine/ops/node_factory.h"
 #include "engine/value/kernel.h"
 #include "od/spec_fwd.h"
-
-namespace einloom::value {
-class CompilableCodeNode;
-}
 
 namespace einloom::ops {
 
@@ -36,11 +32,6 @@ struct OperatorCall {
   graph::Attributes attributes;     // Completed.
   bool compile = true;
 };
-
-// Makes the code node that computes an operator with these attributes. Its inputs are the arguments
-// that are present.
-using NodeFactory =
-    std::function<std::unique_ptr<value::CompilableCodeNode>(const graph::Attributes&)>;
 
 // Thread-safe. Machine code is found in, or added to, the cache.
 class BodyRunner {

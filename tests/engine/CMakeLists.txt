@@ -6,11 +6,11 @@ add_subdirectory(graph)
 add_subdirectory(nodes)
 add_subdirectory(kernels)
 add_subdirectory(einsum)
-add_subdirectory(ops)
 add_subdirectory(registry)
 add_subdirectory(runtime)
 add_subdirectory(value)
 
 einloom_test(engine_test
   SOURCES contraction_property_test.cc engine_test.cc engine_tuning_test.cc plan_cache_test.cc
-  LIBRARIES einloom_facade einloom_test_support)
+          node_body_test.cc
+  LIBRARIES einloom::engine einloom::value einloom_od einloom_test_support)

@@ -92,7 +92,7 @@ class Merger {
     constexpr int kMostDepth = 8;
     const List& x = *std::get<List*>(first);
     const List& y = *std::get<List*>(second);
-    if (std::min(x.born, y.born) < born_ || x.items.size() != y.items.size() || depth > kMostDepth)
+    if (!IsPrivate(x) || !IsPrivate(y) || x.items.size() != y.items.size() || depth > kMostDepth)
       return kVaries;
     const auto [entry, is_new] = lists_.try_emplace({&x, &y});
     if (!is_new) return entry->second == nullptr ? Object(kVaries) : entry->second;
@@ -102,12 +102,19 @@ class Merger {
       items.push_back(Merge(no_a ? Object(Absent()) : x.items[i]->value,
                             no_b ? Object(Absent()) : y.items[i]->value, depth + 1));
     }
-    return entry->second = stage_.NewList(std::move(items));
+    entry->second = stage_.NewList(std::move(items));
+    entry->second->returned = returned;
+    return entry->second;
   }
 
   std::array<std::vector<std::pair<Num, Num>>, 2> assignments;
+  bool returned = false;  // The cell is a result, which nothing reads before its function ends.
 
  private:
+  bool IsPrivate(const List& list) const {
+    return list.born >= born_ || (returned && list.returned);
+  }
+
   Stage& stage_;
   int64_t born_;
   std::map<std::pair<const List*, const List*>, List*> lists_;
@@ -300,6 +307,7 @@ Exits Branch(Stage& stage, const Num& condition, const Statements& yes, const St
         if ((exits[side] & ~kReturns) != 0) stage.unset_after_jump.push_back(cell);
       }
     }
+    merger.returned = cell->is_result;
     stage.Write(cell, merger.Merge(last[0], last[1]));
   }
   for (size_t side = 0; side < 2; ++side)

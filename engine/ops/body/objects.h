@@ -89,11 +89,13 @@ using Object = std::variant<Unusable, Absent, None, Num, std::string, DType, Lis
 struct Cell {
   Object value;
   int64_t born = 0;
+  bool is_result = false;  // Of a function.
 };
 
 struct List {
   std::vector<Cell*> items;
   int64_t born = 0;
+  bool returned = false;  // It was made to stand for what several paths return.
 };
 
 // What can be iterated, such as a range or a zip. Its items are made on demand.

@@ -47,6 +47,7 @@ Object Walker::Call(const v1::FunctionSpec& function, std::vector<Object> argume
               stage_.now(),
               stage_.NewCell(FlowNumber(Flow::kOnward)),
               stage_.NewCell(Absent())};
+  frame.result->is_result = true;
   auto next = arguments.begin();
   for (const auto* names : {&function.parameters(), &function.keywords()}) {
     for (const std::string& name : *names)
