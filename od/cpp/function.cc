@@ -41,11 +41,11 @@ int64_t CountNodes(std::span<const Node> nodes) {
   return count;
 }
 
-// Balanced, so that a long chain doesn't make a deep tree.
+// A long chain is halved, so that it doesn't make a deep tree.
 Node Conjunction(std::span<Node> nodes) {
   if (nodes.empty()) return Constant(true);
   if (nodes.size() == 1) return std::move(nodes[0]);
-  const size_t half = nodes.size() / 2;
+  const size_t half = nodes.size() <= 16 ? 1 : nodes.size() / 2;
   return {Node::Kind::kAnd,
           InOrder(Conjunction(nodes.first(half)), Conjunction(nodes.subspan(half)))};
 }

@@ -42,7 +42,7 @@ struct Node {
   rules::Value constant = rules::kNone;
   const Primitive* primitive = nullptr;
   const Function* callee = nullptr;
-  rules::Effects effects = rules::Effects::kNone;  // Of the operands that may be skipped.
+  rules::Effects effects = rules::Effects::kNothing;  // Of the operands that may be skipped.
   int64_t steps = 1;                               // For each item of a kCollect.
 };
 
@@ -69,7 +69,7 @@ struct Step {
 
 // What calling a function may do that its caller can see.
 struct Footprint {
-  rules::Effects effects = rules::Effects::kNone;
+  rules::Effects effects = rules::Effects::kNothing;
   rules::ResultSet retyped = 0;
 
   bool operator==(const Footprint&) const = default;

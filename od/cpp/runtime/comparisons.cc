@@ -9,10 +9,10 @@ namespace einloom::od::rules {
 namespace {
 
 Truth TruthOfBool(bool holds) { return holds ? Truth::kTrue : Truth::kFalse; }
-Value ValueOf(Truth truth) { return truth == Truth::kUnknown ? kUnknown : truth == Truth::kTrue; }
+Value ValueOf(Truth truth) { return truth == Truth::kUndecided ? kUnknown : truth == Truth::kTrue; }
 
 Truth Opposite(Truth truth) {
-  return truth == Truth::kUnknown ? truth : TruthOfBool(truth == Truth::kFalse);
+  return truth == Truth::kUndecided ? truth : TruthOfBool(truth == Truth::kFalse);
 }
 
 // `decisive` if any item gives it, and otherwise its opposite, if every item is known.
@@ -23,7 +23,7 @@ Truth Quantify(int64_t count, Truth decisive, Test test) {
     Charge(1);
     const Truth truth = test(i);
     if (truth == decisive) return truth;
-    if (truth == Truth::kUnknown) outcome = truth;
+    if (truth == Truth::kUndecided) outcome = truth;
   }
   return outcome;
 }
@@ -54,11 +54,11 @@ std::strong_ordering CompareText(Value a, Value b) {
 
 Truth Equality(Value a, Value b, int depth = 0) {
   if (a.IsNumber() && b.IsNumber()) return TruthOfBool(std::is_eq(CompareNumbers(a, b)));
-  if (a.kind == Kind::kUnknown || b.kind == Kind::kUnknown) return Truth::kUnknown;
+  if (a.kind == Kind::kUnknown || b.kind == Kind::kUnknown) return Truth::kUndecided;
   if (IsText(a) && IsText(b) && std::is_eq(CompareText(a, b))) return Truth::kTrue;
   if (a.kind == Kind::kName || b.kind == Kind::kName) {
     const Value other = a.kind == Kind::kName ? b : a;
-    return other.IsNumber() || IsText(other) ? Truth::kUnknown : Truth::kFalse;
+    return other.IsNumber() || IsText(other) ? Truth::kUndecided : Truth::kFalse;
   }
   if (a.IsList() && b.IsList()) {
     if (SizeOf(a) != SizeOf(b)) return Truth::kFalse;
@@ -88,13 +88,13 @@ std::optional<std::partial_ordering> Order(Value a, Value b, int depth = 0) {
 
 Truth Ordered(Args args, bool (*holds)(std::partial_ordering)) {
   const auto order = Order(args[0], args[1]);
-  return order ? TruthOfBool(holds(*order)) : Truth::kUnknown;
+  return order ? TruthOfBool(holds(*order)) : Truth::kUndecided;
 }
 
 Truth Membership(Value item, Value whole) {
-  if (whole.kind == Kind::kUnknown) return Truth::kUnknown;
+  if (whole.kind == Kind::kUnknown) return Truth::kUndecided;
   if (whole.kind == Kind::kString) {
-    if (item.kind == Kind::kUnknown) return Truth::kUnknown;
+    if (item.kind == Kind::kUnknown) return Truth::kUndecided;
     if (item.kind != Kind::kString) FailType("a string to look for in a string", item);
     // The search may compare the item at every position.
     Charge(int64_t{whole.length / kBytesPerStep} * (1 + item.length / 64));
@@ -106,7 +106,7 @@ Truth Membership(Value item, Value whole) {
 }
 
 Truth Identity(Value a, Value b) {
-  if (a.kind == Kind::kUnknown || b.kind == Kind::kUnknown) return Truth::kUnknown;
+  if (a.kind == Kind::kUnknown || b.kind == Kind::kUnknown) return Truth::kUndecided;
   if (a.kind != b.kind) return Truth::kFalse;
   if (a.kind == Kind::kRange) return TruthOfBool(a.range == b.range);
   return a.kind == Kind::kList ? TruthOfBool(a.list == b.list) : Equality(a, b);
@@ -153,7 +153,7 @@ bool IsAtLeast(std::partial_ordering order) { return std::is_gteq(order); }
 
 Truth TruthOf(Value value) {
   if (value.IsInteger()) return TruthOfBool(value.integer != 0);
-  if (value.IsSymbolic()) return Truth::kUnknown;
+  if (value.IsSymbolic()) return Truth::kUndecided;
   if (value.IsList()) return TruthOfBool(SizeOf(value) > 0);
   if (value.kind == Kind::kFloat) return TruthOfBool(value.real != 0);
   if (value.kind == Kind::kString) return TruthOfBool(value.length > 0);
@@ -196,7 +196,7 @@ Value Sorted(Args args) {
         Truth takes_right = TruthOfBool(left == middle);
         if (left < middle && right < end)
           takes_right = Ordered({items[right], items[left]}, IsBelow);
-        if (takes_right == Truth::kUnknown) return kUnknown;
+        if (takes_right == Truth::kUndecided) return kUnknown;
         merged.push_back(items[takes_right == Truth::kTrue ? right++ : left++]);
       }
     }
@@ -222,7 +222,7 @@ Value Count(Args args) {
   int64_t count = 0;
   for (const Value item : ItemsOf(args[0])) {
     const Truth truth = Equality(item, args[1]);
-    if (truth == Truth::kUnknown) return kUnknown;
+    if (truth == Truth::kUndecided) return kUnknown;
     if (truth == Truth::kTrue) ++count;
   }
   return count;

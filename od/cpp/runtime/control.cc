@@ -16,7 +16,7 @@ Value Skip(Effects effects) {
 // as in `n > 2 and shape[2] == 1`, so its failure is not yet the rule's.
 Value ShortCircuit(Value left, Lazy right, Effects effects, bool decisive) {
   const Truth truth = TruthOf(left);
-  if (truth != Truth::kUnknown) return (truth == Truth::kTrue) == decisive ? left : right();
+  if (truth != Truth::kUndecided) return (truth == Truth::kTrue) == decisive ? left : right();
   if (effects == Effects::kChanges) Stop();
   try {
     // Only a bool decides the value as well as its truth: `n or 1` need not be 1.
@@ -43,7 +43,7 @@ Value Or(Value left, Lazy right, Effects effects) {
 
 Value Choose(Value condition, Lazy if_true, Lazy if_false, Effects effects) {
   const Truth truth = TruthOf(condition);
-  if (truth == Truth::kUnknown) return Skip(effects);
+  if (truth == Truth::kUndecided) return Skip(effects);
   return truth == Truth::kTrue ? if_true() : if_false();
 }
 
@@ -55,7 +55,7 @@ Value Collect(Value list, Value& item, Lazy filter, Lazy element, int64_t steps,
     Charge(steps);
     item = ItemAt(list, i);
     const Truth is_kept = TruthOf(filter());
-    if (is_kept == Truth::kUnknown) return Skip(effects);
+    if (is_kept == Truth::kUndecided) return Skip(effects);
     if (is_kept == Truth::kTrue) items.push_back(element());
   }
   return items;
@@ -73,13 +73,13 @@ Value Flatten(Args args) {
 
 bool Decide(Value condition) {
   const Truth truth = TruthOf(condition);
-  if (truth == Truth::kUnknown) Stop();
+  if (truth == Truth::kUndecided) Stop();
   return truth == Truth::kTrue;
 }
 
 bool Refutes(Value condition) {
   const Truth truth = TruthOf(condition);
-  if (truth == Truth::kUnknown) Defer();
+  if (truth == Truth::kUndecided) Defer();
   if (truth == Truth::kFalse) Run::Current().refuted = {};
   return truth == Truth::kFalse;
 }

@@ -8,7 +8,7 @@ namespace einloom::od::rules {
 
 // What would be lost by not evaluating an expression. Ordered.
 enum class Effects : std::uint8_t {
-  kNone,
+  kNothing,
   kChecks,   // It may reach an assertion, so skipping it leaves the statement pending.
   kChanges,  // It may change a result or a list that outlives it, so the rule must stop.
 };
@@ -28,14 +28,14 @@ class Lazy {
   Value (*call_)(const void*);
 };
 
-Value And(Value left, Lazy right, Effects effects = Effects::kNone);
-Value Or(Value left, Lazy right, Effects effects = Effects::kNone);
-Value Choose(Value condition, Lazy if_true, Lazy if_false, Effects effects = Effects::kNone);
+Value And(Value left, Lazy right, Effects effects = Effects::kNothing);
+Value Or(Value left, Lazy right, Effects effects = Effects::kNothing);
+Value Choose(Value condition, Lazy if_true, Lazy if_false, Effects effects = Effects::kNothing);
 
 // `[element for item in list if filter]`, where each item costs `steps`. Flatten joins elements
 // that are lists.
 Value Collect(Value list, Value& item, Lazy filter, Lazy element, int64_t steps,
-              Effects effects = Effects::kNone);
+              Effects effects = Effects::kNothing);
 Value Flatten(Args args);
 
 // The condition of an `if` or a `while`. If it is unknown, the rule stops.

@@ -142,7 +142,7 @@ class Extents {
 
   bool MayBeEqual(Value a, Value b) {
     const Truth truth = TruthOf(Equal({a, b}));
-    is_pending_ = is_pending_ || truth == Truth::kUnknown;
+    is_pending_ = is_pending_ || truth == Truth::kUndecided;
     return truth != Truth::kFalse;
   }
 

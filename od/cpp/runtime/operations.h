@@ -34,7 +34,7 @@ Operation SetOutElemType, SetOutType, GetOutShape, GetOutElemType, GetResNum, Se
 // Fails with its operand as the message. It stands for what has no meaning in a rule.
 Operation Refuse;
 
-enum class Truth : std::uint8_t { kFalse, kTrue, kUnknown };
+enum class Truth : std::uint8_t { kFalse, kTrue, kUndecided };
 
 Truth TruthOf(Value value);
 

@@ -39,7 +39,7 @@ Frame::Frame(std::string_view file, std::span<const std::string_view> names, Arg
   if (depth_ > kMaxDepth) Fail(Join("calls nest more than ", kMaxDepth, " deep"));
   Charge(1 + std::ssize(names) / 16);
   variables_.resize(names.size());
-  std::ranges::copy(arguments, variables_.begin());
+  std::copy_n(arguments.begin(), std::min(arguments.size(), names.size()), variables_.begin());
   Run::Current().frame = this;
 }
 
