@@ -59,7 +59,8 @@ rules::PrimeType PrimeTypeOf(std::optional<DType> dtype) {
 }
 
 std::optional<DType> DTypeOf(rules::PrimeType type) {
-  if (type == rules::PrimeType::kUnknown || type > rules::PrimeType::kComplex64) return std::nullopt;
+  if (type == rules::PrimeType::kUnknown || type > rules::PrimeType::kComplex64)
+    return std::nullopt;
   return static_cast<DType>(static_cast<int>(type) - 1);
 }
 

@@ -43,7 +43,7 @@ struct Node {
   const Primitive* primitive = nullptr;
   const Function* callee = nullptr;
   rules::Effects effects = rules::Effects::kNothing;  // Of the operands that may be skipped.
-  int64_t steps = 1;                               // For each item of a kCollect.
+  int64_t steps = 1;                                  // For each item of a kCollect.
 };
 
 struct Step {

@@ -1,0 +1,1 @@
+einloom_test(infer_test SOURCES infer_test.cc LIBRARIES einloom_rules einloom_einsum einloom_spec)
