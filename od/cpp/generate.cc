@@ -71,6 +71,11 @@ constexpr std::string_view kSource =
 #include "{stem}.h"
 
 {includes}
+// A rule that recurses without end fails when it runs, as it does in einloom.
+#if defined(__clang__) || (defined(__GNUC__) && __GNUC__ >= 12)
+#pragma GCC diagnostic ignored "-Winfinite-recursion"
+#endif
+
 namespace {outer} {{
 inline namespace {inner} {{
 namespace rules {{

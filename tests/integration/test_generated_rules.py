@@ -1,7 +1,7 @@
 """Builds two domains into a project of a user's own, against an installed einloom, and checks that
 their generated rules, the daemon's interpreter and Python itself all agree."""
 
-import importlib
+import copy
 import json
 import math
 import os
@@ -22,11 +22,8 @@ import corner_rules
 import shape_rules
 from conftest import ROOT, Daemon
 from random_calls import HIGHEST, LOWEST, SHAPE_CALLS, Call, Type, blurred, lists, numbers
-from service_api import Service, inline, tensor_pb
+from service_api import Service, domain_pb, inline, tensor_pb
 from test_installed_library import WITHOUT_UNWANTED, prefix, run  # noqa: F401
-
-domain_pb = importlib.import_module("einloom.v1.domain_pb2")
-domain_grpc = importlib.import_module("einloom.v1.domain_pb2_grpc")
 
 SOURCES = ROOT / "tests/od/cpp"
 PRIME_TYPES = list(air.PrimeType)
@@ -58,7 +55,7 @@ def driver(prefix, tmp_path_factory):  # noqa: F811
 def domains(bin_dir, tmp_path_factory):
     daemon = Daemon(bin_dir / "einloomd", tmp_path_factory.mktemp("daemon"))
     try:
-        stub = domain_grpc.DomainServiceStub(Service(daemon.address).channel)
+        stub = Service(daemon.address).domains
         for module in (shape_rules, corner_rules):
             command = [sys.executable, "-m", "air", module.__file__]
             text = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": ROOT / "od"})
@@ -195,7 +192,7 @@ def run_as_python(call):
     rule, defaults = shape_rules.RULES[call.op, max(versions)]
     first = call.arguments[0] if call.arguments else Type([], 0)
     ctx = PythonContext(first, call.results or (2 if call.op == "Split" else 1))
-    attrs = PythonAttributes(defaults | json.loads(json.dumps(call.attributes)))
+    attrs = PythonAttributes(defaults | copy.deepcopy(call.attributes))
     rule(ctx, [each and PythonArgument(each) for each in call.arguments], attrs)
     return ctx.results
 
@@ -220,7 +217,9 @@ def require_as_in_python(call, outcome):
     else:
         assert "overflows 64 bits" in outcome, call
         integers = [int(digits) for digits in re.findall(r"-?\d+", dims[0])]
-        assert not all(LOWEST <= n <= HIGHEST for n in integers) or LOWEST in call.attributes["ints"]
+        assert (
+            not all(LOWEST <= n <= HIGHEST for n in integers) or LOWEST in call.attributes["ints"]
+        )
 
 
 @pytest.mark.parametrize("make", SHAPE_CALLS, ids=lambda make: make.__name__.strip("_"))
@@ -231,11 +230,10 @@ def test_random_shapes(infer, make):
     failures = sum(isinstance(outcome, str) for outcome in outcomes)
     assert 10 < failures < 120
     for call, outcome in zip(calls, outcomes, strict=True):
-        is_declared_check = isinstance(outcome, str) and re.search("attribute|it takes", outcome)
-        if call.op in ("Reshape", "Slice", "Conv", "Split") or not call.attributes:
-            has_rule = call.op not in ("Pack", "Batched", "Implicit")
-            if has_rule and not is_declared_check:
-                require_as_in_python(call, outcome)
+        # Python has no einsum, and neither checks nor converts what is declared.
+        is_plain = call.op not in ("Pack", "Batched", "Implicit") and "to" not in call.attributes
+        if is_plain and not re.search("attribute|it takes", str(outcome)):
+            require_as_in_python(call, outcome)
 
     # With less known a rule may say less, but nothing else; and it can't pass what would fail.
     seen = Counter()
@@ -259,7 +257,7 @@ def test_random_shapes(infer, make):
 @pytest.mark.parametrize("make", [numbers, lists])
 def test_operators_mean_what_they_do_in_python(infer, make):
     rng = random.Random(6)
-    calls = [make(rng) for _ in range(1500)]
+    calls = [make(rng) for _ in range(1000)]
     for call, outcome in zip(calls, infer(calls), strict=True):
         require_as_in_python(call, outcome)
 

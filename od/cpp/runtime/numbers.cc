@@ -49,6 +49,27 @@ int64_t QuotientOf(int64_t a, int64_t b) {
   return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
 }
 
+// By long division, since converting integers of over 53 bits first would round twice.
+double RatioOf(int64_t a, int64_t b) {
+  const auto magnitude = [](int64_t n) {
+    return n < 0 ? 0 - static_cast<uint64_t>(n) : static_cast<uint64_t>(n);
+  };
+  const uint64_t divisor = magnitude(Divisor(b));
+  uint64_t digits = magnitude(a) / divisor;
+  uint64_t rest = magnitude(a) % divisor;
+  int exponent = 0;
+  for (; rest != 0 && digits >> 55 == 0; --exponent) {
+    digits *= 2;
+    rest *= 2;
+    if (rest >= divisor) {
+      rest -= divisor;
+      ++digits;
+    }
+  }
+  const double ratio = std::ldexp(static_cast<double>(digits | (rest != 0 ? 1 : 0)), exponent);
+  return (a < 0) != (b < 0) ? -ratio : ratio;
+}
+
 double RealRemainderOf(double a, double b) {
   const double rest = std::fmod(a, Divisor(b));
   if (rest == 0) return std::copysign(0.0, b);
@@ -222,10 +243,7 @@ Value MultiplyBy(Args args) {
 }
 
 Value Divide(Args args) {
-  const auto divide = [](auto a, auto b) {
-    return static_cast<double>(a) / static_cast<double>(Divisor(b));
-  };
-  return Arithmetic(args, divide, divide);
+  return Arithmetic(args, RatioOf, [](double a, double b) { return a / Divisor(b); });
 }
 
 Value FloorDivide(Args args) { return Arithmetic(args, QuotientOf, RealQuotientOf); }

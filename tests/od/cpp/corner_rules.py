@@ -3,7 +3,7 @@
 Each gets one argument, float32[n, ?, 4], and one whose type and shape are unknown.
 """
 
-# ruff: noqa: B011, B015, B018, F821, F841
+# ruff: noqa: B011, B015, RUF034
 
 from math import inf, isinf, nan, prod, sqrt
 
@@ -164,7 +164,13 @@ def logic_has_three_values(ctx, args, attrs):
 def an_unknown_argument(ctx, args, attrs):
     x = args[1]
     known = [is_known(args[0].get_shape()), is_known([[UNKNOWN]]), is_known([[4], "text"])]
-    unknown = [x.get_shape()[0], x.get_rank(), x.get_elem_type(), x.get_value(), prod(x.get_shape())]
+    unknown = [
+        x.get_shape()[0],
+        x.get_rank(),
+        x.get_elem_type(),
+        x.get_value(),
+        prod(x.get_shape()),
+    ]
     show(value=[*unknown, x.has_shape(), x.has_value(), *known])
 
 

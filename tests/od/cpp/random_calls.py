@@ -66,7 +66,10 @@ def _conv(rng):
     count, group = rng.randint(1, 3), rng.randint(1, 2)
     image = [2, 3 * group, *(rng.randint(1, 20) for _ in range(count))]
     kernel = [4, 3, *(rng.randint(1, 4) for _ in range(count))]
-    attributes = {"group": group, "auto_pad": rng.choice(["NOTSET", "VALID", "SAME_UPPER"] * 4 + ["x"])}
+    attributes = {
+        "group": group,
+        "auto_pad": rng.choice(["NOTSET", "VALID", "SAME_UPPER"] * 4 + ["x"]),
+    }
     for name, length in (("strides", count), ("dilations", count), ("pads", 2 * count)):
         if rng.random() < 0.6:
             attributes[name] = _nearly(rng, [rng.randint(1, 3) for _ in range(length)])
@@ -78,7 +81,9 @@ def _compare(rng):
     shape = _shape(rng)
     parts = [[rng.choice([size, 1]) for size in shape[rng.randint(0, 2) :]] for _ in range(3)]
     attributes = rng.choice([{}, {}, {"to": "int8"}, {"to": "BFLOAT_16"}, {"to": 1.5}, {"too": 1}])
-    return Call("Compare", [Type(_nearly(rng, part)) for part in parts[: rng.randint(0, 5)]], attributes)
+    return Call(
+        "Compare", [Type(_nearly(rng, part)) for part in parts[: rng.randint(0, 5)]], attributes
+    )
 
 
 def _split(rng):
@@ -97,7 +102,10 @@ def _einsum(rng):
     i, j, k = _shape(rng, 3)
     batch = _shape(rng, rng.randint(0, 2))
     op, shapes = rng.choice(
-        [("Batched", [[*batch, i, j], [*batch[1:], j, k]]), ("Implicit", [[i, i, j], [k, *batch, j]])]
+        [
+            ("Batched", [[*batch, i, j], [*batch[1:], j, k]]),
+            ("Implicit", [[i, i, j], [k, *batch, j]]),
+        ]
     )
     return Call(op, [Type(_nearly(rng, shape), rng.randint(1, 15)) for shape in shapes])
 

@@ -175,17 +175,28 @@ operator("Implicit", "bba,é...a", tensor, tensor)
 
 
 def on_numbers(which, a, b):
-    if which == 0: return [a + b]
-    if which == 1: return [a - (b - 1)]
-    if which == 2: return [a * b]
-    if which == 3: return [a // b, a % b]
-    if which == 4: return [a / b]
-    if which == 5: return [a**b]
-    if which == 6: return [a < b, a <= b, a == b, a != b, a >= b, a > b, min(a, b), max([a, b])]
-    if which == 7: return [-a, +a, abs(a), bool(a), not b, a and b, a or b]
-    if which == 8: return [int(a), floor(a), ceil(a), round(a), float(a)]
-    if which == 9: return [a & b, a | b, a ^ b, ~a, (a > 0) & (b > 0)]
-    if which == 10: return [a << b]
+    if which == 0:
+        return [a + b]
+    if which == 1:
+        return [a - (b - 1)]
+    if which == 2:
+        return [a * b]
+    if which == 3:
+        return [a // b, a % b]
+    if which == 4:
+        return [a / b]
+    if which == 5:
+        return [a**b]
+    if which == 6:
+        return [a < b, a <= b, a == b, a != b, a >= b, a > b, min(a, b), max([a, b])]
+    if which == 7:
+        return [-a, +a, abs(a), bool(a), not b, a and b, a or b]
+    if which == 8:
+        return [int(a), floor(a), ceil(a), round(a), float(a)]
+    if which == 9:
+        return [a & b, a | b, a ^ b, ~a, (a > 0) & (b > 0)]
+    if which == 10:
+        return [a << b]
     return [a >> b]
 
 
@@ -200,12 +211,18 @@ operator("Numbers", numbers, which=0, ints=INTS, floats=AttrType.FLOATS, swap=Fa
 
 
 def on_lists(which, items, a, b, c):
-    if which == 0: return [items[a:b:c], items[a::c], items[:b:c], items[a:b]]
-    if which == 1: return [list(range(a, b, c)[:9]), list(range(7)[a:b:c])]
-    if which == 2: return [items[a], items.pop(b)]
-    if which == 3: return [items.insert(a, 9), items.index(b), items.count(c)]
-    if which == 4: return [sorted(items), list(reversed(items)), a in items, b not in items]
-    if which == 5: return [items < [a, b], items >= items[:c], min(items), sum(items), any(items)]
+    if which == 0:
+        return [items[a:b:c], items[a::c], items[:b:c], items[a:b]]
+    if which == 1:
+        return [list(range(a, b, c)[:9]), list(range(7)[a:b:c])]
+    if which == 2:
+        return [items[a], items.pop(b)]
+    if which == 3:
+        return [items.insert(a, 9), items.index(b), items.count(c)]
+    if which == 4:
+        return [sorted(items), list(reversed(items)), a in items, b not in items]
+    if which == 5:
+        return [items < [a, b], items >= items[:c], min(items), sum(items), any(items)]
     items[a] += items.pop()
     items *= b % 3
     return [x * y for x in items if x != c for y in items[:2]]
