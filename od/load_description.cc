@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <spawn.h>
+#include <strings.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -157,25 +158,39 @@ v1::DomainSpec Translate(const fs::path& file, Faults& faults, std::vector<fs::p
   }
 }
 
+bool HasExtension(const fs::path& file, const char* extension) {
+  return strcasecmp(file.extension().c_str(), extension) == 0;
+}
+
 }  // namespace
 
-v1::DomainSpec LoadDescription(const fs::path& file, const ValidateOptions& options,
+bool IsDescriptionName(const fs::path& file) {
+  return HasExtension(file, ".py") || HasExtension(file, ".json");
+}
+
+v1::DomainSpec ReadDescription(const fs::path& file, Faults& faults,
                                std::vector<fs::path>* sources) {
   const std::string text = ReadFile(file);  // So that both kinds of file fail alike if it's absent.
   v1::DomainSpec spec;
-  Faults faults;
   std::vector<fs::path> read;
-  if (file.extension() == ".json") {
+  if (HasExtension(file, ".json")) {
     spec = SpecFromJson(text, file.string());
     read.push_back(fs::absolute(file));
-  } else if (file.extension() == ".py") {
+  } else if (HasExtension(file, ".py")) {
     spec = Translate(file, faults, read);
   } else {
     throw Refusal(fmt::format("{}: a description's name ends in .py or .json", file.string()));
   }
+  if (sources != nullptr) *sources = std::move(read);
+  return spec;
+}
+
+v1::DomainSpec LoadDescription(const fs::path& file, const ValidateOptions& options,
+                               std::vector<fs::path>* sources) {
+  Faults faults;
+  v1::DomainSpec spec = ReadDescription(file, faults, sources);
   for (std::string& fault : Validate(spec, options)) faults.push_back(std::move(fault));
   RefuseIfAny(faults);
-  if (sources != nullptr) *sources = std::move(read);
   return spec;
 }
 

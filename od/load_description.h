@@ -21,6 +21,14 @@ v1::DomainSpec LoadDescription(const std::filesystem::path& file,
                                const ValidateOptions& options = {},
                                std::vector<std::filesystem::path>* sources = nullptr);
 
+// The same without the validator, for a caller that has the spec validated elsewhere. The faults of
+// `air` go to `faults`, and are thrown only if they leave no spec.
+v1::DomainSpec ReadDescription(const std::filesystem::path& file, Faults& faults,
+                               std::vector<std::filesystem::path>* sources = nullptr);
+
+// Whether the name ends in .py or .json, in either case.
+bool IsDescriptionName(const std::filesystem::path& file);
+
 }  // namespace einloom::od
 
 #endif  // OD_LOAD_DESCRIPTION_H_

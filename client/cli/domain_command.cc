@@ -2,7 +2,6 @@
 // run here, whether or not a daemon has the registry.
 
 #include <fmt/format.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -27,13 +26,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool HasExtension(const fs::path& file, const char* extension) {
-  return strcasecmp(file.extension().c_str(), extension) == 0;
-}
-
-v1::DomainSpec Load(const std::string& file) {
+v1::DomainSpec Read(const std::string& file, od::Faults& faults) {
   try {
-    return od::LoadDescription(file);
+    return od::ReadDescription(file, faults);
   } catch (const od::Refusal&) {
     throw;
   } catch (const std::runtime_error& error) {  // Python or `air` can't be run.
@@ -52,12 +47,14 @@ struct Checked {
 // Gathers the faults of `air`, the validator, the registry and a master file.
 Checked Check(const DomainArgs& args, Session& session) {
   const std::string& file = args.subject;
-  const std::string text = od::ReadFile(file);  // A failure here is bad input, and not a finding.
+  od::ReadFile(file);  // A failure here is bad input, and not a finding.
   Checked checked;
   try {
-    // JSON is left for the service to validate, which adds what clashes with other domains.
-    checked.spec = HasExtension(file, ".json") ? od::SpecFromJson(text, file) : Load(file);
+    od::Faults faults;
+    checked.spec = Read(file, faults);
+    // The service validates it, and adds what clashes with other domains.
     checked.outcome = session.client().CheckDomain(checked.spec, InterruptibleContext());
+    checked.outcome.faults.insert(checked.outcome.faults.begin(), faults.begin(), faults.end());
     if (checked.outcome.faults.empty()) od::CheckAgainstMasterFile(checked.spec, args.master);
   } catch (const od::Refusal& refusal) {
     checked.outcome.faults = SplitLines(refusal.what());
@@ -78,8 +75,7 @@ std::vector<JsonField> FieldsOf(const DomainInfo& info) {
 JsonValue TextToJson(const std::string& text) { return text; }
 
 bool IsFileName(const std::string& text) {
-  return HasExtension(text, ".py") || HasExtension(text, ".json") ||
-         text.find('/') != std::string::npos;
+  return od::IsDescriptionName(text) || text.find('/') != std::string::npos;
 }
 
 // The text that brings the user's master file up to the registry's, unless it is there already.
@@ -123,8 +119,11 @@ std::vector<fs::path> GenerateFromFile(const DomainArgs& args) {
   if (args.version != 0) {
     throw Error(ErrorCode::kInvalidArgument, "--version is for a registered domain, not a file");
   }
-  return od::WriteGenerated(Load(args.subject), args.folder, args.master,
-                            {.cpp_namespace = args.cpp_namespace});
+  od::Faults faults;
+  const v1::DomainSpec spec = Read(args.subject, faults);
+  for (std::string& fault : od::Validate(spec, {})) faults.push_back(std::move(fault));
+  od::RefuseIfAny(faults);
+  return od::WriteGenerated(spec, args.folder, args.master, {.cpp_namespace = args.cpp_namespace});
 }
 
 }  // namespace

@@ -91,6 +91,22 @@ def test_reports_clashes_with_all_other_faults(cli):
     assert [domain["version"] for domain in cli.json("domain", "list")] == [1, 1]
 
 
+def test_reports_a_python_files_clash_with_its_own_faults(cli):
+    register(cli, "FIRST", 1)
+    text = NN.read_text().replace("num(2)", "num(4)") + "\nCREATE_DOMAIN('AGAIN', 9)\n"
+    (cli.folder / "bad.py").write_text(text)
+    faults = cli.refusal("domain", "register", "bad.py")
+    for fault in ("already created", "arg_num is 4", "the id 1 is taken"):
+        assert faults.count(fault) == 1
+
+
+def test_takes_extensions_in_upper_case(embedded):
+    (embedded.folder / "NN.PY").write_text(NN.read_text())
+    for name in ("NN.PY", save(embedded, spec_of(), "D.JSON")):
+        assert "Would register" in embedded.run("domain", "check", name)[0]
+        assert len(embedded.json("domain", "gen", name, "-o", "out")[0]["files"]) == 3
+
+
 def test_tells_a_finding_from_bad_input_and_from_a_missing_python(embedded):
     (embedded.folder / "bad.py").write_text(NN.read_text().replace("num(2)", "num(4)"))
     assert "RMS_NORM" in embedded.run("domain", "check", "bad.py", status=1)[1]

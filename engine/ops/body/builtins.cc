@@ -187,7 +187,11 @@ Object CallBuiltin(Stage& stage, std::string_view name, std::span<const Object> 
   const Object& first = arguments[0];
   if (name == "reversed") return Reversed(stage, first);
   if (name == "sorted") return Sorted(stage, first);
-  if (name == "len") return SequenceOf(stage, first)->length;
+  if (name == "len") {
+    // This doesn't use up an iterator, which `air` measures for enumerate(start=) and the like.
+    const auto* sequence = std::get_if<SequencePointer>(&first);
+    return (sequence != nullptr ? *sequence : SequenceOf(stage, first))->length;
+  }
   if (name == "bool") return TruthOf(stage, first);
   if (name == "min" || name == "max") {
     Num best = AsNumber(stage, first);

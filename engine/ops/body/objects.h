@@ -102,8 +102,10 @@ struct List {
 struct Sequence {
   Num length;
   std::function<Object(const Num& position)> at;
-  bool unroll = false;  // Its items are worth knowing.
-  int depth = 0;        // Of the sequences that it wraps.
+  bool unroll = false;   // Its items are worth knowing.
+  int depth = 0;         // Of the sequences that it wraps.
+  Cell* used = nullptr;  // Only an iterator has it, since Python goes through one only once.
+  std::vector<std::pair<const List*, size_t>> lists;  // Those it reads, with their first lengths.
 };
 
 }  // namespace einloom::ops::body

@@ -1,5 +1,7 @@
 #include "engine/ops/body/sequences.h"
 
+#include <algorithm>
+
 #include "engine/ops/body/arithmetic.h"
 #include "engine/ops/body/containers.h"
 #include "engine/value/operators.h"
@@ -29,16 +31,50 @@ bool Is(const Num& number, int64_t integer) {
   return number.known() && number.integer() == integer;
 }
 
+SequencePointer InStep(Stage& stage, const std::vector<SequencePointer>& parts) {
+  Sequence zip{.length = parts.empty() ? Int(0) : parts[0]->length, .used = stage.NewCell(Int(0))};
+  for (const SequencePointer& part : parts) {
+    if (&part != parts.data()) {
+      const Num shorter = Compare(stage, "<", part->length, zip.length);
+      zip.length = Choose(stage, shorter, part->length, zip.length);
+    }
+    zip.unroll |= part->unroll;
+    zip.depth = std::max(zip.depth, part->depth + 1);
+    zip.lists.insert(zip.lists.end(), part->lists.begin(), part->lists.end());
+  }
+  constexpr int kMostDepth = 16;
+  if (zip.depth > kMostDepth) stage.Fail("iterators nest more than {} deep", kMostDepth);
+  zip.at = [&stage, parts](const Num& position) {
+    std::vector<Object> items;
+    items.reserve(parts.size());
+    for (const SequencePointer& part : parts) items.push_back(part->at(position));
+    return stage.NewList(std::move(items));
+  };
+  return Make(std::move(zip));
+}
+
 }  // namespace
 
 SequencePointer SequenceOf(Stage& stage, const Object& object) {
-  if (const auto* sequence = std::get_if<SequencePointer>(&object)) return *sequence;
+  if (const auto* sequence = std::get_if<SequencePointer>(&object)) {
+    if (Cell* used = (*sequence)->used) {
+      if (!Is(std::get<Num>(used->value), 0))
+        stage.Fail("an iterator can be gone through only once; keep list() of it");
+      stage.Write(used, Int(1));
+    }
+    return *sequence;
+  }
   const auto at = [&stage, object](const Num& position) {
     const Object index = position;
     return GetItem(stage, object, {&index, 1});
   };
-  if (const auto* list = std::get_if<List*>(&object))
-    return Make({Int(std::ssize((*list)->items)), at, (*list)->items.size() <= kMostUnrolledItems});
+  if (const auto* list = std::get_if<List*>(&object)) {
+    const size_t size = (*list)->items.size();
+    return Make({.length = Int(static_cast<int64_t>(size)),
+                 .at = at,
+                 .unroll = size <= kMostUnrolledItems,
+                 .lists = {{*list, size}}});
+  }
   const auto* array = std::get_if<std::shared_ptr<const Array>>(&object);
   if (array == nullptr || (*array)->shape.empty())
     stage.Fail("{} has no items to go through", Describe(object));
@@ -68,24 +104,9 @@ SequencePointer Range(Stage& stage, std::span<const Object> arguments) {
 
 SequencePointer Zip(Stage& stage, std::span<const Object> arguments) {
   std::vector<SequencePointer> parts;
-  Sequence zip{Int(0)};
-  for (const Object& argument : arguments) {
-    const Sequence& part = *parts.emplace_back(SequenceOf(stage, argument));
-    const Num shorter =
-        parts.size() == 1 ? Known(true) : Compare(stage, "<", part.length, zip.length);
-    zip.length = Choose(stage, shorter, part.length, zip.length);
-    zip.unroll |= part.unroll;
-    zip.depth = std::max(zip.depth, part.depth + 1);
-  }
-  constexpr int kMostDepth = 16;
-  if (zip.depth > kMostDepth) stage.Fail("iterators nest more than {} deep", kMostDepth);
-  zip.at = [&stage, parts](const Num& position) {
-    std::vector<Object> items;
-    items.reserve(parts.size());
-    for (const SequencePointer& part : parts) items.push_back(part->at(position));
-    return stage.NewList(std::move(items));
-  };
-  return Make(std::move(zip));
+  parts.reserve(arguments.size());
+  for (const Object& argument : arguments) parts.push_back(SequenceOf(stage, argument));
+  return InStep(stage, parts);
 }
 
 SequencePointer Enumerate(Stage& stage, std::span<const Object> arguments) {
@@ -94,7 +115,7 @@ SequencePointer Enumerate(Stage& stage, std::span<const Object> arguments) {
   const auto count = [&stage, start](const Num& position) {
     return Is(start, 0) ? position : Binary(stage, "+", start, position);
   };
-  return Zip(stage, std::array<Object, 2>{Make({items->length, count}), items});
+  return InStep(stage, {Make({items->length, count}), items});
 }
 
 SequencePointer Reversed(Stage& stage, const Object& object) {
@@ -106,13 +127,23 @@ SequencePointer Reversed(Stage& stage, const Object& object) {
     back.distinct_in = position.distinct_in;
     return items->at(back);
   };
-  return Make({items->length, at, items->unroll, 1});
+  return Make({items->length, at, items->unroll, 1, stage.NewCell(Int(0)), items->lists});
 }
 
 Exits ForEach(Stage& stage, Cell* flow, const Sequence& sequence,
               const std::function<Exits(const Object&)>& body) {
-  return Repeat(stage, flow, sequence.length, sequence.unroll,
-                [&](const Num& round) { return body(sequence.at(round)); });
+  const std::string* place = stage.place();
+  return Repeat(stage, flow, sequence.length, sequence.unroll, [&](const Num& round) {
+    const Exits exits = body(sequence.at(round));
+    const auto resized = [](const auto& list) { return list.first->items.size() != list.second; };
+    // The number of rounds is fixed beforehand, whereas Python would follow the list.
+    if ((exits & (kFallsThrough | kContinues)) != 0 &&
+        std::ranges::any_of(sequence.lists, resized)) {
+      stage.MoveTo(place);
+      stage.Fail("this loop changes the length of its list; go through a copy, or use while");
+    }
+    return exits;
+  });
 }
 
 Stream StreamOf(Stage& stage, const Object& object) {

@@ -154,9 +154,24 @@ BODIES = {
                 continue
             y[0, j] = v
     """,
+    "iterators used once, and a list changed as its loop ends": """
+        pairs = zip(reversed(steps), n)
+        for j, (a, b) in enumerate(pairs):
+            for k, step in enumerate(steps):
+                y[k, j] = a * b + step
+        sizes = list(x.shape)
+        for size in sizes:
+            sizes.append(size)
+            break
+        y[3, 0] = sum(sizes)
+    """,
 }
 
 REFUSED = {
+    "a = [0]\nfor k in a:\n    if k < 3:\n        a.append(k + 1)": "t.py:3: this loop changes",
+    "for i, k in enumerate(steps):\n    steps.pop()": "changes the length of its list",
+    "z = zip(n, n)\ny[0, 0] = len(list(z)) + len(list(z))": "only once",
+    "z = reversed(n)\nfor i in range(n[0]):\n    y[i, 0] = sum(z)": "only once",
     "y[0, 0] = x[0, n[3] + 1]": "t.py:2: index 6 is out of bounds for axis 1 of 'x'",
     "y[n[1] * 3, 0] = 1": "t.py:2: index -6 is out of bounds for axis 0 of 'y'",
     "y[0, 0] = 1 // n[2]": "t.py:2: integer division by zero",
