@@ -94,7 +94,7 @@ Object ExtremeOf(Stage& stage, std::string_view name, const Stream& items) {
   Cell* best = stage.NewCell(Known(false));  // Which gives way to every other type.
   Cell* seen = stage.NewCell(Known(false));
   items([&](const Object& item) {
-    const Num number = AsNumber(stage, item);
+    Num number = AsNumber(stage, item);
     const auto better = [&] {
       return Extreme(stage, name == "max", std::get<Num>(best->value), number);
     };
