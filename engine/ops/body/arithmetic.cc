@@ -107,7 +107,7 @@ Num Choose(Stage& stage, const Num& condition, const Num& yes, const Num& no) {
 }
 
 Num Unary(Stage& stage, std::string_view op, const Num& a) {
-  const Num x = a.type == kPythonBool ? Convert(stage, a, kPythonInt) : a;
+  Num x = a.type == kPythonBool ? Convert(stage, a, kPythonInt) : a;
   if (op == "~" ? x.type.kind() > DTypeKind::kInteger : x.type.dtype == DType::kBool)
     stage.Fail("'{}' is not defined for {}", op, DTypeName(x.type.dtype));
   if (op == "+") return x;

@@ -114,7 +114,7 @@ Object ItemOfArray(Stage& stage, const Array& array, std::span<const Object> giv
   auto view = std::make_shared<Array>(array);
   const std::vector<Num> indices = IndicesInto(stage, array, given, view->path);
   if (indices.size() == array.shape.size()) {
-    const Num element = stage.NewSlot({array.dtype, false});
+    Num element = stage.NewSlot({array.dtype, false});
     stage.Append([indices, from = array.slot, to = element.slot](Machine& machine) {
       machine.scalars[to].emplace(ElementOf(machine, from, indices));
     });
