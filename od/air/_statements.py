@@ -66,6 +66,11 @@ class Statements:
                 return self._assign(node, node.targets, node.value)
             case ast.AnnAssign(value=ast.expr() as value):
                 return self._assign(node, [node.target], value)
+            case ast.AugAssign(target=ast.Name() as target, op=ast.Add(), value=ast.Tuple()):
+                # A tuple never changes in place, as the list that stands for it would.
+                read = ast.copy_location(ast.Name(target.id, ast.Load()), target)
+                longer = ast.copy_location(ast.BinOp(read, node.op, node.value), node)
+                return self._assign(node, [target], longer)
             case ast.AugAssign():
                 amount, name = expression(node.value), operator_name(node.op)
                 return [

@@ -113,6 +113,12 @@ BODIES = {
             index = [k // s % d for s, d in zip(strides, x.shape)]
             out[k] = x[tuple(index)] + flat[-1 - k] + sorted(steps)[k % 3] + steps[::-1][0]
     """,
+    "a tuple grows into a new one": """
+        base = (1,)
+        index = base
+        index += (2,)
+        y[index] = len(base)
+    """,
     "a list of counters": """
         counts = [0] * 3
         for k in n:
