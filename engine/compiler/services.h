@@ -1,0 +1,39 @@
+// What the compiler needs from the engine around it.
+#ifndef ENGINE_COMPILER_SERVICES_H_
+#define ENGINE_COMPILER_SERVICES_H_
+
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "engine/core/cancellation.h"
+#include "engine/core/memory_budget.h"
+#include "engine/einsum/expression.h"
+#include "engine/einsum/plan.h"
+#include "engine/runtime/step.h"
+
+namespace einloom::registry {
+class Domain;
+}
+
+namespace einloom::ops {
+class BodyRunner;
+}
+
+namespace einloom::compiler {
+
+// The latest version of a user's domain, or null if none has this name.
+using DomainFinder = std::function<std::shared_ptr<const registry::Domain>(std::string_view name)>;
+
+struct Services {
+  Target target;  // Its cache of kernels is not null.
+  MemoryBudget* budget = nullptr;
+  const ops::BodyRunner* bodies = nullptr;
+  DomainFinder find_domain;
+  std::function<Plan(const Expression&, DType, const CallContext&)> find_plan;
+};
+
+}  // namespace einloom::compiler
+
+#endif  // ENGINE_COMPILER_SERVICES_H_

@@ -1,0 +1,68 @@
+#include "engine/ops/definition.h"
+
+#include <fmt/format.h>
+
+#include "engine/core/error.h"
+#include "engine/ops/onnx/groups.h"
+
+namespace einloom::ops {
+namespace {
+
+template <typename T>
+const T& Get(const graph::Attributes& attributes, std::string_view name) {
+  const auto found = attributes.find(name);
+  const T* value = found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
+  if (value != nullptr) return *value;
+  throw Error(ErrorCode::kInternal,
+              fmt::format("the definition and the description disagree about '{}'", name));
+}
+
+template <typename T>
+T GetOr(const graph::Attributes& attributes, std::string_view name, T fallback) {
+  return attributes.contains(name) ? Get<T>(attributes, name) : std::move(fallback);
+}
+
+}  // namespace
+
+int64_t Node::Int(std::string_view name) const { return Get<int64_t>(attributes, name); }
+
+double Node::Float(std::string_view name) const { return Get<double>(attributes, name); }
+
+const std::string& Node::String(std::string_view name) const {
+  return Get<std::string>(attributes, name);
+}
+
+const Tensor& Node::TensorAttribute(std::string_view name) const {
+  return Get<Tensor>(attributes, name);
+}
+
+std::vector<int64_t> Node::Ints(std::string_view name, std::vector<int64_t> fallback) const {
+  return GetOr(attributes, name, std::move(fallback));
+}
+
+std::vector<double> Node::Floats(std::string_view name, std::vector<double> fallback) const {
+  return GetOr(attributes, name, std::move(fallback));
+}
+
+std::vector<std::string> Node::Strings(std::string_view name,
+                                       std::vector<std::string> fallback) const {
+  return GetOr(attributes, name, std::move(fallback));
+}
+
+int AxisOf(int64_t axis, int rank) {
+  if (axis >= -rank && axis < rank) return static_cast<int>(axis < 0 ? axis + rank : axis);
+  throw Error(ErrorCode::kInvalidArgument,
+              fmt::format("there is no axis {} in a tensor of rank {}", axis, rank));
+}
+
+const Definitions& OnnxDefinitions() {
+  static const Definitions kDefinitions = [] {
+    Definitions all;
+    AddTensorOperators(all);
+    AddLayers(all);
+    return all;
+  }();
+  return kDefinitions;
+}
+
+}  // namespace einloom::ops
