@@ -57,3 +57,25 @@ set_target_properties(einloom-od PROPERTIES
   EXPORT_NAME od RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/bin>)
 
 include(../cmake/AddDomain.cmake)
+
+if(EINLOOM_OD_ONLY)
+  return()
+endif()
+
+# One folder below the build's root, like bin/, so that it finds air.
+add_executable(embed_domain embed.cc)
+target_link_libraries(embed_domain PRIVATE einloom_od_files fmt::fmt)
+target_compile_options(embed_domain PRIVATE -O0)
+set_target_properties(embed_domain PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/tools>)
+
+# einloom_shared_data has CMake run again when a file comes or goes.
+set(onnx ${CMAKE_CURRENT_SOURCE_DIR}/domains/onnx/ai_onnx)
+file(GLOB onnx_sources domains/onnx/*.py air/*.py)
+add_custom_command(
+  OUTPUT embedded_onnx.cc
+  COMMAND embed_domain ${onnx}.py ${onnx}.master embedded_onnx.cc
+  DEPENDS embed_domain einloom_air ${onnx_sources} ${onnx}.master
+  COMMENT "Embedding the domain ai.onnx"
+  VERBATIM)
+einloom_library(einloom_embedded_onnx SOURCES embedded_onnx.cc)

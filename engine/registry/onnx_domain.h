@@ -13,7 +13,9 @@ namespace einloom::registry {
 // The newest opset that the descriptions have been held against.
 inline constexpr int64_t kNewestOnnxOpset = 23;
 
-inline bool IsOnnxDomain(std::string_view name) { return name.empty() || name == "ai.onnx"; }
+inline constexpr std::string_view kOnnxDomainName = "ai.onnx";
+
+inline bool IsOnnxDomain(std::string_view name) { return name.empty() || name == kOnnxDomainName; }
 
 // Parsed when it is first asked for.
 const std::shared_ptr<const Domain>& OnnxDomain();

@@ -7,6 +7,7 @@
 
 #include "einloom/v1/domain_spec.pb.h"
 #include "engine/core/error.h"
+#include "engine/registry/onnx_domain.h"
 #include "od/report.h"
 #include "od/spec_io.h"
 #include "od/validate.h"
@@ -112,6 +113,13 @@ std::vector<DomainInfo> Registry::List() {
 }
 
 std::shared_ptr<const Domain> Registry::Get(std::string_view name, int64_t version) {
+  if (name == kOnnxDomainName) {
+    if (version == 0 || version == OnnxDomain()->info().version) return OnnxDomain();
+    throw Error(ErrorCode::kNotFound,
+                fmt::format("the domain {} is built in, and has no version {}; choose among its "
+                            "operators' versions by the opset",
+                            name, version));
+  }
   if (const std::optional<DomainKey> key = store_.Find(name, version)) {
     if (auto domain = Recall(*key)) return domain;
   }
@@ -125,6 +133,10 @@ std::shared_ptr<const Domain> Registry::Get(std::string_view name, int64_t versi
 }
 
 int64_t Registry::Remove(std::string_view name) {
+  if (name == kOnnxDomainName) {
+    throw Error(ErrorCode::kInvalidArgument,
+                fmt::format("the domain {} is built in, and can't be removed", name));
+  }
   const int64_t removed = store_.Remove(name);
   if (removed == 0) ThrowNotFound(name, 0);
   const std::lock_guard lock(mutex_);

@@ -32,7 +32,8 @@ class Registry {
   // The latest version of each domain, by name, damaged ones included.
   std::vector<DomainInfo> List();
 
-  // Version 0 is the latest. Throws Error: kNotFound, or kUnavailable if it is damaged.
+  // Version 0 is the latest. It knows "ai.onnx" too, which List leaves out. Throws Error:
+  // kNotFound, or kUnavailable if it is damaged.
   std::shared_ptr<const Domain> Get(std::string_view name, int64_t version = 0);
 
   // Deletes all versions, and returns their number. Calls that hold one finish unharmed. Throws

@@ -1,0 +1,26 @@
+#include "engine/registry/onnx_domain.h"
+
+#include <utility>
+
+#include "einloom/v1/domain_spec.pb.h"
+#include "engine/core/error.h"
+#include "od/embedded.h"
+
+namespace einloom::registry {
+
+const std::shared_ptr<const Domain>& OnnxDomain() {
+  static const std::shared_ptr<const Domain> kDomain = [] {
+    const od::EmbeddedDomain embedded = od::EmbeddedOnnxDomain();
+    // In an arena its thousands of small messages are quick to make and to free.
+    const auto arena = std::make_shared<google::protobuf::Arena>();
+    auto* spec = google::protobuf::Arena::CreateMessage<v1::DomainSpec>(arena.get());
+    if (!spec->ParseFromArray(embedded.spec.data(), static_cast<int>(embedded.spec.size()))) {
+      throw Error(ErrorCode::kInternal, "the built-in domain ai.onnx is damaged");
+    }
+    return std::make_shared<const Domain>(std::shared_ptr<const v1::DomainSpec>(arena, spec),
+                                          od::ParseMasterFile(embedded.master, spec->name()), 1);
+  }();
+  return kDomain;
+}
+
+}  // namespace einloom::registry
