@@ -10,7 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "client/cpp/arrays/file_descriptor.h"
+#include "engine/core/file_descriptor.h"
 
 namespace einloom {
 namespace {

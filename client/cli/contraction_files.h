@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "client/cli/progress.h"
-#include "client/cpp/arrays/output_file.h"
 #include "client/cpp/client.h"
+#include "engine/core/output_file.h"
 
 namespace einloom {
 

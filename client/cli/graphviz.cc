@@ -6,8 +6,8 @@
 
 #include <csignal>
 
-#include "client/cpp/arrays/file_descriptor.h"
 #include "engine/core/error.h"
+#include "engine/core/file_descriptor.h"
 
 namespace einloom {
 namespace {

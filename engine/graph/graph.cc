@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <span>
 
 #include "engine/core/error.h"
@@ -31,6 +32,30 @@ std::vector<const Graph*> SubgraphsOf(const Node& node) {
     }
   }
   return subgraphs;
+}
+
+std::vector<std::string> UnsupportedParts(const Graph& graph) {
+  std::vector<std::string> parts;
+  const auto list = [&](std::string_view kind, const auto& items) {
+    for (const auto& item : items) {
+      if (item.unsupported.empty()) continue;
+      parts.push_back(
+          fmt::format("the {} '{}' has the type {}", kind, item.name, item.unsupported));
+    }
+  };
+  list("input", graph.inputs);
+  list("output", graph.outputs);
+  list("initializer", graph.initializers);
+  for (const Node& node : graph.nodes) {
+    for (const auto& [name, note] : node.notes) {
+      if (note.unsupported.empty()) continue;
+      parts.push_back(fmt::format("the attribute '{}' of {} has the type {}", name, Describe(node),
+                                  note.unsupported));
+    }
+    for (const Graph* subgraph : SubgraphsOf(node))
+      std::ranges::move(UnsupportedParts(*subgraph), std::back_inserter(parts));
+  }
+  return parts;
 }
 
 std::string Describe(const Node& node) {

@@ -2,6 +2,6 @@
 pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET libzip)
 
 einloom_library(einloom_arrays
-  SOURCES input_file.cc npy.cc npy_header.cc npz.cc output_file.cc read_array.cc write_npz.cc
+  SOURCES input_file.cc npy.cc npy_header.cc npz.cc read_array.cc write_npz.cc
   PUBLIC einloom_engine
   PRIVATE fmt::fmt PkgConfig::LIBZIP)

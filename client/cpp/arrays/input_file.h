@@ -5,8 +5,8 @@
 #include <string>
 
 #include "client/cpp/arrays/byte_source.h"
-#include "client/cpp/arrays/file_descriptor.h"
 #include "engine/core/cancellation.h"
+#include "engine/core/file_descriptor.h"
 
 namespace einloom {
 

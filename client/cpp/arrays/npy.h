@@ -4,8 +4,8 @@
 
 #include "client/cpp/arrays/byte_source.h"
 #include "client/cpp/arrays/npy_header.h"
-#include "client/cpp/arrays/output_file.h"
 #include "engine/core/cancellation.h"
+#include "engine/core/output_file.h"
 #include "engine/core/tensor.h"
 
 namespace einloom {

@@ -1,6 +1,6 @@
 // What code that calls POSIX needs: an owned descriptor, and errno as an Error.
-#ifndef CLIENT_CPP_ARRAYS_FILE_DESCRIPTOR_H_
-#define CLIENT_CPP_ARRAYS_FILE_DESCRIPTOR_H_
+#ifndef ENGINE_CORE_FILE_DESCRIPTOR_H_
+#define ENGINE_CORE_FILE_DESCRIPTOR_H_
 
 #include <unistd.h>
 
@@ -50,4 +50,4 @@ inline void CheckFileName(const std::string& path) {
 
 }  // namespace einloom
 
-#endif  // CLIENT_CPP_ARRAYS_FILE_DESCRIPTOR_H_
+#endif  // ENGINE_CORE_FILE_DESCRIPTOR_H_

@@ -1,23 +1,24 @@
 // A file that is written whole or not at all. Bytes go to a temporary file beside the destination,
 // which takes its place on Commit; until then any old file is intact. Opening checks that this can
 // work, so open before long work. A pipe or a device can't be replaced, and is written directly.
-#ifndef CLIENT_CPP_ARRAYS_OUTPUT_FILE_H_
-#define CLIENT_CPP_ARRAYS_OUTPUT_FILE_H_
+#ifndef ENGINE_CORE_OUTPUT_FILE_H_
+#define ENGINE_CORE_OUTPUT_FILE_H_
 
 #include <filesystem>
 #include <string>
 #include <string_view>
 
-#include "client/cpp/arrays/file_descriptor.h"
 #include "engine/core/cancellation.h"
+#include "engine/core/export.h"
+#include "engine/core/file_descriptor.h"
 
 namespace einloom {
 
 // The file that writing to `path` would replace, however it is spelled. It need not exist.
-std::filesystem::path ResolveOutputPath(const std::string& path);
+EINLOOM_EXPORT std::filesystem::path ResolveOutputPath(const std::string& path);
 
 // Every method throws an Error that names the path.
-class OutputFile {
+class EINLOOM_EXPORT OutputFile {
  public:
   explicit OutputFile(std::string path, CallContext context = {});
   ~OutputFile();
@@ -38,4 +39,4 @@ class OutputFile {
 
 }  // namespace einloom
 
-#endif  // CLIENT_CPP_ARRAYS_OUTPUT_FILE_H_
+#endif  // ENGINE_CORE_OUTPUT_FILE_H_
