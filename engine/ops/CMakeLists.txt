@@ -4,3 +4,5 @@ einloom_library(einloom_ops
           body/sequences.cc body/specialise.cc body/stage.cc body/walker.cc
   PUBLIC einloom_value einloom_graph
   PRIVATE einloom_spec fmt::fmt)
+
+add_subdirectory(onnx/tensor)

@@ -124,3 +124,23 @@ def broadcasts_to(shape: Sequence[int], target: Sequence[int], name: str) -> Non
     if is_known(len(shape)) and is_known(len(target)):
         for i in range(-len(shape), 0):
             assert shape[i] == 1 or shape[i] == target[i], f"{name} doesn't broadcast to {target}"
+
+
+def values_of(arg: Argument) -> Any:
+    """The elements of a short list of sizes or axes: unknown ones, unless it is a constant."""
+    return arg.get_value() if arg.has_value() else unknown_shape(prod(arg.get_shape()))
+
+
+def product(sizes: Sequence[int]) -> Any:
+    """As math.prod, but a name among ones stays a name."""
+    if not is_known(len(sizes)):
+        return UNKNOWN
+    factors = [size for size in sizes if not is_known(size) or size != 1]
+    return factors[0] if len(factors) == 1 else prod(factors)
+
+
+def with_dim(shape: Sequence[int], axis: int, size: int) -> Any:
+    """`shape` with another size for one axis, which counts from 0 up."""
+    if not is_known(axis):
+        return unknown_shape(len(shape))
+    return [*shape[:axis], size, *shape[axis + 1 :]]

@@ -1,0 +1,136 @@
+// Operators that cut boxes out of tensors, or join them.
+#include <algorithm>
+#include <string>
+
+#include "engine/ops/onnx/tensor/tensor_operators.h"
+
+namespace einloom::ops::tensor {
+namespace {
+
+using X = const Scalar&;
+
+Term Joined(const Node& node) {
+  return Concat(node.inputs, AxisOf(node.Int("axis"), node[0].rank()));
+}
+
+Terms Split(const Node& node) {
+  const int axis = AxisOf(node.Int("axis"), node[0].rank());
+  Terms parts;
+  int64_t start = 0;
+  for (const TermType& part : node.results) {
+    parts.push_back(Slice(node[0], axis, start, part.shape[axis]));
+    start += part.shape[axis];
+  }
+  return parts;
+}
+
+Term Sliced(const Node& node) {
+  Term x = node[0];
+  if (ElementCount(node.shape()) == 0) return Full(x.dtype(), node.shape(), 0);
+  const std::vector<int64_t> starts = ListOf(node, "starts", 1);
+  const std::vector<int64_t> steps = ListOf(node, "steps", 4);
+  const Axes axes = AxesOf(ListOf(node, "axes", 3), x.rank());
+  for (size_t i = 0; i < starts.size(); ++i) {
+    const int axis = axes.empty() ? static_cast<int>(i) : axes[i];
+    const int64_t size = x.size(axis);
+    const int64_t count = node.shape()[axis];
+    const int64_t start = starts[i] < 0 ? starts[i] + size : starts[i];
+    // A step that is never taken may be so large that a stride would overflow.
+    const int64_t step = steps.empty() || count == 1 ? 1 : steps[i];
+    x = Slice(x, axis, std::clamp<int64_t>(start, 0, size - 1), count, step);
+  }
+  return x;
+}
+
+// The slices that a mode other than "constant" puts at `count` places from `first` on, which lie
+// outside the axis.
+Term Beyond(const Term& x, int axis, int64_t first, int64_t count, std::string_view mode) {
+  const int64_t size = x.size(axis);
+  const bool before = first < 0;
+  if (mode == "edge" || size == 1) {
+    Shape shape = x.shape();
+    shape[axis] = count;
+    return Broadcast(Slice(x, axis, before ? 0 : size - 1, 1), shape);
+  }
+  const bool wraps = mode == "wrap";
+  if (count < size) {
+    return wraps ? Slice(x, axis, before ? size - count : 0, count)
+                 : Slice(x, axis, before ? count : size - 2, count, -1);
+  }
+  const int64_t period = wraps ? size : 2 * (size - 1);
+  const auto source = [=](X i) {
+    const Scalar phase = Mod(i + first, period);
+    return Select(phase < size, phase, period - phase);
+  };
+  return Take(x, axis, Map(source, Positions(1, 0, count)));
+}
+
+// Makes x fit `shape`, with its first element moved by `offsets`, which may be negative.
+Term Placed(Term x, const Shape& offsets, const Shape& shape, std::string_view mode,
+            const Term& fill) {
+  Shape before(shape.size());
+  Shape after(shape.size());
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const int64_t first = std::max<int64_t>(offsets[axis], 0);
+    const int64_t end = std::min(offsets[axis] + x.size(axis), shape[axis]);
+    if (end <= first) return Broadcast(fill, shape);
+    x = Slice(x, axis, first - offsets[axis], end - first);
+    before[axis] = first;
+    after[axis] = shape[axis] - end;
+  }
+  if (x.shape() == shape) return x;
+  if (mode == "constant") return Pad(x, before, after, fill);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    Terms parts;
+    if (before[axis] > 0) parts.push_back(Beyond(x, axis, -before[axis], before[axis], mode));
+    parts.push_back(x);
+    if (after[axis] > 0) parts.push_back(Beyond(x, axis, x.size(axis), after[axis], mode));
+    if (parts.size() > 1) x = Concat(parts, axis);
+  }
+  return x;
+}
+
+Term Padded(const Node& node) {
+  const Term& x = node[0];
+  const std::vector<int64_t> pads = ListOf(node, "pads", 1);
+  const Axes axes = node.Has(3) ? AxesOf(node[3].Integers(), x.rank()) : AllAxes(x.rank());
+  Shape offsets(x.rank());
+  for (size_t i = 0; i < axes.size(); ++i) offsets[axes[i]] = pads[i];
+  const Term fill = node.Has(2)
+                        ? Reshape(node[2], {})
+                        : Full(x.dtype(), {}, node.HasAttribute("value") ? node.Float("value") : 0);
+  return Placed(x, offsets, node.shape(), node.String("mode"), fill);
+}
+
+Term Centred(const Node& node) {
+  const Term& x = node[0];
+  Shape offsets(x.rank());
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    offsets[axis] = (node.shape()[axis] - x.size(axis)) / 2;
+  }
+  return Placed(x, offsets, node.shape(), "constant", Full(x.dtype(), {}, 0));
+}
+
+Term Triangle(const Node& node) {
+  const Term& x = node[0];
+  const bool upper = Flag(node, "upper");
+  return Map(
+      [upper](X each, X row, X column, X k) {
+        return Select(upper ? column - row >= k : column - row <= k, each, false);
+      },
+      x, Positions(2, 0, x.size(-2)), Positions(2, 1, x.size(-1)),
+      node.Has(1) ? Reshape(node[1], {}) : IntegerConstant({}, {0}));
+}
+
+}  // namespace
+
+void AddCutting(Definitions& all) {
+  all["Concat"] = {Kind::kView, Single(Joined)};
+  all["Split"] = {.kind = Kind::kView, .define = Split, .known = {1}};
+  all["Slice"] = {.kind = Kind::kView, .define = Single(Sliced), .known = {1, 2, 3, 4}};
+  all["Pad"] = {.kind = Kind::kView, .define = Single(Padded), .known = {1, 3}};
+  all["CenterCropPad"] = {.kind = Kind::kView, .define = Single(Centred), .known = {1}};
+  all["Trilu"] = {.define = Single(Triangle), .takes_halves = true};
+}
+
+}  // namespace einloom::ops::tensor

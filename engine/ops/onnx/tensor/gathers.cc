@@ -1,0 +1,61 @@
+// Operators that read at places which a tensor gives.
+#include "engine/ops/onnx/tensor/tensor_operators.h"
+
+namespace einloom::ops::tensor {
+namespace {
+
+Term Slices(const Node& node) {
+  return Take(node[0], AxisOf(node.Int("axis"), node[0].rank()), node[1]);
+}
+
+Term Elements(const Node& node) {
+  Term x = node[0];
+  const int axis = AxisOf(node.Int("axis"), x.rank());
+  for (int other = 0; other < x.rank(); ++other) {
+    if (other != axis) x = Slice(x, other, 0, node[1].size(other));
+  }
+  return TakeAlong(x, axis, node[1]);
+}
+
+Term SlicesAtTuples(const Node& node) {
+  const Term& tuples = node[1];
+  const int batch = node.HasAttribute("batch_dims") ? static_cast<int>(node.Int("batch_dims")) : 0;
+  const int rank = static_cast<int>(node.shape().size());
+  Terms indices;
+  indices.reserve(batch + tuples.size(-1));
+  for (int axis = 0; axis < batch; ++axis) {
+    indices.push_back(Positions(rank, axis, tuples.size(axis)));
+  }
+  Shape shape(tuples.shape().begin(), tuples.shape().end() - 1);
+  shape.resize(rank, 1);
+  for (int64_t i = 0; i < tuples.size(-1); ++i) {
+    indices.push_back(Reshape(Pick(tuples, tuples.rank() - 1, i), shape));
+  }
+  return Gather(node[0], indices);
+}
+
+Term ReversedSequences(const Node& node) {
+  const Term& x = node[0];
+  const int time = static_cast<int>(node.Int("time_axis"));
+  Shape shape(x.rank(), 1);
+  shape[1 - time] = x.size(1 - time);
+  // A length that is negative or too great becomes an index that the gather refuses.
+  const int64_t steps = x.size(time);
+  const Term sources = Map(
+      [steps](const Scalar& step, const Scalar& length) {
+        return Select(length < 0, steps, Select(step < length, length - 1 - step, step));
+      },
+      Positions(x.rank(), time, steps), Reshape(node[1], shape));
+  return TakeAlong(x, time, sources);
+}
+
+}  // namespace
+
+void AddGathers(Definitions& all) {
+  all["Gather"] = {Kind::kView, Single(Slices)};
+  all["GatherElements"] = {Kind::kView, Single(Elements)};
+  all["GatherND"] = {Kind::kView, Single(SlicesAtTuples)};
+  all["ReverseSequence"] = {Kind::kView, Single(ReversedSequences)};
+}
+
+}  // namespace einloom::ops::tensor

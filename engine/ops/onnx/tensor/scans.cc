@@ -1,0 +1,118 @@
+// Operators that walk along an axis, and carry something from each element to the next.
+#include "engine/ops/onnx/tensor/tensor_operators.h"
+#include "engine/value/control_flow.h"
+
+namespace einloom::ops::tensor {
+namespace {
+
+using value::Value;
+
+Term CumSum(const Node& node) {
+  if (node[0].count() == 0) return node[0];
+  const Term terms = Around(node[0], AxisOf(node[1].Integers()[0], node[0].rank()));
+  const bool exclusive = Flag(node, "exclusive");
+  const bool reverse = Flag(node, "reverse");
+  const auto kernel = [exclusive, reverse](const std::vector<Value>& inputs) {
+    const Value& x = inputs[0];
+    const Value sums = value::Allocate(x.Type(), x.GetLayout(), value::Fill::kNone);
+    const int64_t length = x.Size(1);
+    const int64_t first = reverse ? length - 1 : 0;
+    const int64_t step = reverse ? -1 : 1;
+    value::For(x.Size(0), [&](const Scalar& i) {
+      value::For(x.Size(2), [&](const Scalar& k) {
+        sums(i, first, k) = exclusive ? value::Cast(0, x.Type()) : Scalar(x(i, first, k));
+      });
+      value::For(value::Range(first + step, first + step * length, step), [&](const Scalar& j) {
+        value::For(x.Size(2), [&](const Scalar& k) {
+          sums(i, j, k) = sums(i, j - step, k) + x(i, exclusive ? j - step : j, k);
+        });
+      });
+    });
+    return std::vector{sums};
+  };
+  return Reshape(Opaque(kernel, {terms}, {{terms.dtype(), terms.shape()}})[0], node.shape());
+}
+
+// Finds the positions of the best elements of a row, in O(n log k). Until they are sorted, they
+// form a heap with the worst at its root.
+class Ranking {
+ public:
+  Ranking(const Value& row, const Value& best, bool largest)
+      : row_(row), heap_(best), largest_(largest) {}
+
+  void Run() const {
+    const int64_t k = heap_.Size();
+    value::For(value::Range(k - 1, -1, -1), [&](const Scalar& i) { Sink(i, i, k); });
+    value::For(k, row_.Size(),
+               [&](const Scalar& i) { value::If(Beats(i, heap_(0)), [&] { Sink(i, 0, k); }); });
+    value::For(value::Range(k - 1, 0, -1), [&](const Scalar& end) {
+      const Scalar displaced = heap_(end);
+      heap_(end) = heap_(0);
+      Sink(displaced, 0, end);
+    });
+  }
+
+ private:
+  // NaN is above every number, and of equals the earlier wins.
+  Scalar Beats(const Scalar& i, const Scalar& j) const {
+    const auto above = [](const Scalar& a, const Scalar& b) {
+      return a > b || (a != a && b == b);  // NOLINT(misc-redundant-expression)
+    };
+    const Scalar high = row_(largest_ ? i : j);
+    const Scalar low = row_(largest_ ? j : i);
+    return above(high, low) || (!above(low, high) && i < j);
+  }
+
+  // Puts `item` in the hole at `start`, or as far below it as it belongs among the first `size`.
+  void Sink(const Scalar& item, const Scalar& start, const Scalar& size) const {
+    Scalar hole = value::Cast<int64_t>(start);
+    Scalar sinking = true;
+    value::While([&] { return sinking && 2 * hole + 1 < size; },
+                 [&] {
+                   const Scalar left = 2 * hole + 1;
+                   const Scalar right = Min(left + 1, size - 1);
+                   const Scalar worse = Select(Beats(heap_(left), heap_(right)), right, left);
+                   sinking = Beats(item, heap_(worse));
+                   value::If(sinking, [&] {
+                     heap_(hole) = heap_(worse);
+                     hole = worse;
+                   });
+                 });
+    heap_(hole) = item;
+  }
+
+  Value row_;
+  Value heap_;
+  bool largest_;
+};
+
+Terms TopK(const Node& node) {
+  const Term& x = node[0];
+  if (ElementCount(node.shape()) == 0) {
+    return {Full(x.dtype(), node.shape(), 0), Full(DType::kInt64, node.shape(), 0)};
+  }
+  const int axis = AxisOf(node.Int("axis"), x.rank());
+  const Term rows = Around(x, axis);
+  const Shape shape = {rows.size(0), node.shape()[axis], rows.size(2)};
+  const bool largest = Flag(node, "largest", true);
+  const auto kernel = [shape, largest](const std::vector<Value>& inputs) {
+    const Value best = value::Allocate(DType::kInt64, shape, value::Fill::kNone);
+    value::ParallelFor(shape[0] * shape[2], [&](const Scalar& row) {
+      const Scalar i = row / shape[2];
+      const Scalar k = row % shape[2];
+      Ranking(inputs[0].Slice(i, value::slice, k), best.Slice(i, value::slice, k), largest).Run();
+    });
+    return std::vector{best};
+  };
+  const Term places = Reshape(Opaque(kernel, {rows}, {{DType::kInt64, shape}})[0], node.shape());
+  return {TakeAlong(x, axis, places), places};
+}
+
+}  // namespace
+
+void AddScans(Definitions& all) {
+  all["CumSum"] = {.kind = Kind::kOpaque, .define = Single(CumSum), .known = {1}};
+  all["TopK"] = {.kind = Kind::kOpaque, .define = TopK, .known = {1}};
+}
+
+}  // namespace einloom::ops::tensor

@@ -1,0 +1,151 @@
+// Operators that write at places which a tensor gives. Each becomes a list of updates to "cells",
+// which are the slices at the positions of some first axes, numbered in row-major order. Updates
+// are made in order, so the last of several to one cell stays.
+#include <numeric>
+#include <optional>
+#include <string>
+
+#include "engine/ops/onnx/tensor/tensor_operators.h"
+#include "engine/value/control_flow.h"
+
+namespace einloom::ops::tensor {
+namespace {
+
+using value::Value;
+using X = const Scalar&;
+
+// Of the old element and the update. Null overwrites.
+using Combine = Scalar (*)(X, X);
+
+// The longest list of constant places that is looked into, since that is outside the budget.
+constexpr int64_t kMostExamined = 1 << 22;
+
+Combine CombineOf(const Node& node) {
+  const std::string name = node.HasAttribute("reduction") ? node.String("reduction") : "none";
+  if (name == "add") return [](X a, X b) { return a + b; };
+  if (name == "mul") return [](X a, X b) { return a * b; };
+  if (name == "max") return [](X a, X b) { return Max(a, b); };
+  if (name == "min") return [](X a, X b) { return Min(a, b); };
+  return nullptr;
+}
+
+struct Box {
+  Shape start;
+  Shape shape;
+};
+
+// The box whose cells these are, in order. It is how exporters write an assignment to a slice.
+std::optional<Box> BoxOf(const std::vector<int64_t>& cells, const Shape& grid) {
+  const Strides strides = RowMajorStrides(grid);
+  Box box;
+  for (size_t axis = 0; axis < grid.size(); ++axis) {
+    box.start.push_back(cells.front() / strides[axis] % grid[axis]);
+    box.shape.push_back(cells.back() / strides[axis] % grid[axis] + 1 - box.start[axis]);
+    if (box.shape[axis] <= 0) return std::nullopt;
+  }
+  if (ElementCount(box.shape) != std::ssize(cells)) return std::nullopt;
+  for (int64_t i = 0; i < std::ssize(cells); ++i) {
+    int64_t cell = cells.front();
+    int64_t rest = i;
+    for (size_t axis = grid.size(); axis-- > 0; rest /= box.shape[axis]) {
+      cell += rest % box.shape[axis] * strides[axis];
+    }
+    if (cells[i] != cell) return std::nullopt;
+  }
+  return box;
+}
+
+// `x` has been cut down to the box along the axes before `axis`.
+Term WriteBox(const Term& x, const Box& box, int axis, const Term& updates, Combine combine) {
+  if (axis == std::ssize(box.shape)) {
+    const Term shaped = Reshape(updates, x.shape());
+    return combine != nullptr ? Map(combine, x, shaped) : shaped;
+  }
+  const int64_t start = box.start[axis];
+  const int64_t end = start + box.shape[axis];
+  Terms parts;
+  if (start > 0) parts.push_back(Slice(x, axis, 0, start));
+  parts.push_back(WriteBox(Slice(x, axis, start, end - start), box, axis + 1, updates, combine));
+  if (end < x.size(axis)) parts.push_back(Slice(x, axis, end, x.size(axis) - end));
+  return parts.size() == 1 ? parts[0] : Concat(parts, axis);
+}
+
+// In these two, `x` and `updates` have a row for each cell.
+
+Term OverwriteByTable(const Term& x, const std::vector<int64_t>& cells, const Term& updates) {
+  std::vector<int64_t> sources(x.size(0));
+  std::iota(sources.begin(), sources.end(), 0);
+  for (int64_t i = 0; i < std::ssize(cells); ++i) sources[cells[i]] = x.size(0) + i;
+  return Take(Concat({x, updates}, 0), 0, IntegerConstant({x.size(0)}, sources));
+}
+
+Term WriteInTurn(const Term& x, const Term& cells, const Term& updates, Combine combine) {
+  const auto kernel = [combine](const std::vector<Value>& inputs) {
+    const Value result =
+        value::Allocate(inputs[0].Type(), inputs[0].GetLayout(), value::Fill::kNone);
+    result.Assign(inputs[0]);
+    value::For(inputs[1].Size(), [&](X i) {
+      const Scalar cell = inputs[1](i);
+      value::For(result.Size(1), [&](X k) {
+        const Scalar update = inputs[2](i, k);
+        result(cell, k) = combine != nullptr ? combine(result(cell, k), update) : update;
+      });
+    });
+    return std::vector{result};
+  };
+  return Opaque(kernel, {x, cells, updates}, {{x.dtype(), x.shape()}})[0];
+}
+
+// There is one of `indices` for each of the first axes, and they broadcast to `shape`.
+Term Scatter(const Node& node, const Terms& indices, const Shape& shape) {
+  const Term& x = node[0];
+  const int64_t count = ElementCount(shape);
+  if (count == 0) return x;
+  const Shape grid(x.shape().begin(), x.shape().begin() + std::ssize(indices));
+  Term cells = IntegerConstant({}, {0});
+  for (size_t axis = 0; axis < grid.size(); ++axis) {
+    // Looking an index up among the positions checks it, and makes it count from the start.
+    const Term index = Take(Positions(1, 0, grid[axis]), 0, indices[axis]);
+    cells = Map([size = grid[axis]](X cell, X i) { return cell * size + i; }, cells, index);
+  }
+  cells = Reshape(Broadcast(cells, shape), {count});
+
+  const Combine combine = CombineOf(node);
+  const int64_t width = node[2].count() / count;
+  const Term rows = Reshape(x, {ElementCount(grid), width});
+  const Term updates = Reshape(node[2], {count, width});
+  if (cells.IsConstant() && count <= kMostExamined) {
+    const std::vector<int64_t> known = cells.Integers();
+    if (const auto box = BoxOf(known, grid)) return WriteBox(x, *box, 0, node[2], combine);
+    if (combine == nullptr && rows.size(0) <= kMostExamined) {
+      return Reshape(OverwriteByTable(rows, known, updates), x.shape());
+    }
+  }
+  return Reshape(WriteInTurn(rows, cells, updates, combine), x.shape());
+}
+
+Term ScatterElements(const Node& node) {
+  const Term& given = node[1];
+  Terms indices(given.rank());
+  for (int axis = 0; axis < given.rank(); ++axis) {
+    indices[axis] = Positions(given.rank(), axis, given.size(axis));
+  }
+  indices[AxisOf(node.Int("axis"), given.rank())] = given;
+  return Scatter(node, indices, given.shape());
+}
+
+Term ScatterTuples(const Node& node) {
+  const Term& tuples = node[1];
+  Terms indices(tuples.size(-1));
+  for (int64_t i = 0; i < tuples.size(-1); ++i) indices[i] = Pick(tuples, tuples.rank() - 1, i);
+  return Scatter(node, indices, {tuples.shape().begin(), tuples.shape().end() - 1});
+}
+
+}  // namespace
+
+void AddScatters(Definitions& all) {
+  all["Scatter"] = all["ScatterElements"] = {Kind::kComposition, Single(ScatterElements)};
+  all["ScatterND"] = {Kind::kComposition, Single(ScatterTuples)};
+}
+
+}  // namespace einloom::ops::tensor
