@@ -5,4 +5,5 @@ einloom_library(einloom_ops
   PUBLIC einloom_value einloom_graph
   PRIVATE einloom_spec fmt::fmt)
 
+add_subdirectory(onnx/layers)
 add_subdirectory(onnx/tensor)

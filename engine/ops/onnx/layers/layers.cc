@@ -1,0 +1,92 @@
+#include "engine/ops/onnx/layers/layers.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "engine/core/error.h"
+#include "engine/ops/onnx/groups.h"
+
+namespace einloom::ops {
+
+void AddLayers(Definitions& all) {
+  layers::AddAttention(all);
+  layers::AddConvolutions(all);
+  layers::AddGridSample(all);
+  layers::AddLosses(all);
+  layers::AddNormalizations(all);
+  layers::AddPools(all);
+  layers::AddProducts(all);
+  layers::AddQuantized(all);
+  layers::AddRecurrent(all);
+  layers::AddResize(all);
+  layers::AddSignal(all);
+}
+
+namespace layers {
+
+Definition& Add(Definitions& all, const std::string& name, Kind kind, Define define) {
+  Definition& definition = all[name];
+  definition.kind = kind;
+  definition.define = [define = std::move(define)](const Node& node) {
+    const auto is_empty = [](const TermType& type) { return ElementCount(type.shape) == 0; };
+    if (!std::ranges::all_of(node.results, is_empty)) return define(node);
+    Terms results;
+    for (const TermType& type : node.results) results.push_back(Full(type.dtype, type.shape, 0));
+    return results;
+  };
+  return definition;
+}
+
+Axes AxesBetween(int begin, int end) {
+  Axes axes(std::max(end - begin, 0));
+  std::iota(axes.begin(), axes.end(), begin);
+  return axes;
+}
+
+Term InsertAxes(const Term& x, int axis, int count) {
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + axis, count, 1);
+  return Reshape(x, shape);
+}
+
+Term Along(const Term& vector, int axis, int rank) {
+  Shape shape(rank, 1);
+  shape[axis] = vector.count();
+  return Reshape(vector, shape);
+}
+
+Term Reverse(const Term& x, int axis) {
+  const int64_t size = x.size(axis);
+  return size < 2 ? x : Slice(x, axis, size - 1, size, -1);
+}
+
+Term WithLength(const Term& x, int axis, int64_t length) {
+  if (length == x.size(axis)) return x;
+  if (length < x.size(axis)) return Slice(x, axis, 0, length);
+  Shape after(x.rank(), 0);
+  after[axis] = length - x.size(axis);
+  return Pad(x, Shape(x.rank(), 0), after, Full(x.dtype(), {}, 0));
+}
+
+Term Mean(const Term& x, const Axes& axes) {
+  double count = 1;
+  for (const int axis : axes) count *= static_cast<double>(x.size(axis));
+  return Reduce(Reduction::kSum, x, axes) / Full(x.dtype(), {}, count);
+}
+
+int64_t TableSize(const Shape& shape, std::string_view what) {
+  constexpr int64_t kMostEntries = int64_t{1} << 25;
+  const int64_t entries = ElementCount(shape);
+  if (entries > kMostEntries) {
+    throw Error(ErrorCode::kResourceExhausted,
+                fmt::format("{} would need a table of {} entries, and the most is {}", what,
+                            entries, kMostEntries));
+  }
+  return entries;
+}
+
+}  // namespace layers
+}  // namespace einloom::ops

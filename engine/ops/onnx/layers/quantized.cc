@@ -1,0 +1,155 @@
+// Conversions to and from quantised integers, and products of them.
+#include <cstdint>
+
+#include "engine/ops/onnx/layers/layers.h"
+
+namespace einloom::ops::layers {
+namespace {
+
+// A scale or a zero point, which is one number, a vector along `axis`, or already lined up.
+Term LinedUp(const Term& parameter, int axis, int rank) {
+  if (parameter.count() == 1) return Reshape(parameter, {});
+  return parameter.rank() == 1 ? Along(parameter, AxisOf(axis, rank), rank) : parameter;
+}
+
+// The same for an input of QuantizeLinear or DequantizeLinear, which may also go by blocks.
+Term ParameterOf(const Node& node, size_t input) {
+  if (!node.Has(input)) return Full(DType::kInt32, {}, 0);
+  if (node[input].count() == 1) return Reshape(node[input], {});
+  const int axis = AxisOf(node.Int("axis"), node[0].rank());
+  const int64_t block = node.HasAttribute("block_size") ? node.Int("block_size") : 0;
+  if (block == 0) return Along(node[input], axis, node[0].rank());
+  return Take(node[input], axis,
+              Positions(1, 0, node[0].size(axis)) / IntegerConstant({}, {block}));
+}
+
+// The cast saturates.
+Term Quantize(const Term& scaled, const Term& zero_point, DType dtype) {
+  const auto quantize = [dtype](const Scalar& x, const Scalar& zero) {
+    const Scalar whole = Round(value::Cast<float>(x));
+    return Cast(whole + value::Cast<float>(zero), dtype);
+  };
+  return Map(quantize, scaled, zero_point);
+}
+
+// The attribute `precision` has one of ONNX's numbers for types.
+DType DivisionType(const Node& node) {
+  constexpr int64_t kFloat = 1;
+  constexpr int64_t kHalf = 10;
+  constexpr int64_t kDouble = 11;
+  constexpr int64_t kBrain = 16;
+  switch (node.HasAttribute("precision") ? node.Int("precision") : 0) {
+    case kFloat:
+      return DType::kFloat32;
+    case kHalf:
+      return DType::kFloat16;
+    case kDouble:
+      return DType::kFloat64;
+    case kBrain:
+      return DType::kBFloat16;
+    default:
+      return node[1].dtype() == DType::kInt32 ? DType::kFloat64 : node[1].dtype();
+  }
+}
+
+Terms QuantizeLinear(const Node& node) {
+  const DType dtype = DivisionType(node);
+  return {Quantize(Cast(node[0], dtype) / Cast(ParameterOf(node, 1), dtype), ParameterOf(node, 2),
+                   node.results[0].dtype)};
+}
+
+Terms DequantizeLinear(const Node& node) {
+  const auto dequantize = [](const Scalar& x, const Scalar& scale, const Scalar& zero) {
+    return value::Cast<float>(value::Cast<int32_t>(x) - value::Cast<int32_t>(zero)) * scale;
+  };
+  return {Map(dequantize, node[0], ParameterOf(node, 1), ParameterOf(node, 2))};
+}
+
+Terms DynamicQuantizeLinear(const Node& node) {
+  const Term& x = node[0];
+  const Axes axes = AxesBetween(0, x.rank());
+  const Term least = Map([](const Scalar& v) { return Min(v, 0); },
+                         Reduce(Reduction::kMin, x, axes, /*keep_axes=*/false));
+  const auto step = [](const Scalar& low, const Scalar& high) {
+    const Scalar range = Max(high, 0) - low;
+    return Select(range == 0, 1, range / UINT8_MAX);
+  };
+  const Term scale = Map(step, least, Reduce(Reduction::kMax, x, axes, /*keep_axes=*/false));
+  const Term zero = Full(x.dtype(), {}, 0);
+  const Term zero_point = Quantize(zero - least / scale, zero, DType::kUint8);
+  return {Quantize(x / scale, zero_point, DType::kUint8), scale, zero_point};
+}
+
+// Where a node has the operands of its product, and their zero points.
+struct Operands {
+  size_t left;
+  size_t left_zero;
+  size_t right;
+  size_t right_zero;
+};
+constexpr Operands kInteger = {0, 2, 1, 3};
+constexpr Operands kLinear = {0, 2, 3, 5};
+
+// Products of floats have the fast kernels. This type holds any sum of `depth` terms exactly.
+DType ExactType(int64_t depth) {
+  constexpr int64_t kWholeFloats = 1 << 24;
+  return depth <= kWholeFloats / (int64_t{UINT8_MAX} * UINT8_MAX) ? DType::kFloat32
+                                                                  : DType::kFloat64;
+}
+
+Term Centred(const Node& node, size_t input, size_t zero, int axis, DType dtype) {
+  const Term x = Cast(node[input], dtype);
+  return node.Has(zero) ? x - Cast(LinedUp(node[zero], axis, x.rank()), dtype) : x;
+}
+
+// It wraps, as a sum of int32s would.
+Term ToInt32(const Term& sum) {
+  return Cast(sum.dtype() == DType::kFloat32 ? sum : Cast(sum, DType::kInt64), DType::kInt32);
+}
+
+Term IntegerMatMul(const Node& node, const Operands& at) {
+  const DType dtype = ExactType(node[at.left].size(-1));
+  return ToInt32(MatMul(Centred(node, at.left, at.left_zero, -2, dtype),
+                        Centred(node, at.right, at.right_zero, -1, dtype)));
+}
+
+Term IntegerConv(const Node& node, const Operands& at) {
+  const DType dtype = ExactType(node[at.right].count() / node[at.right].size(0));
+  return ToInt32(Convolve(node, Centred(node, at.left, at.left_zero, 1, dtype),
+                          Centred(node, at.right, at.right_zero, 0, dtype)));
+}
+
+Terms Requantize(const Node& node, const Term& sum, const Term& scale) {
+  const Term scaled = Cast(sum, DType::kFloat32) * (scale / Reshape(node[6], {}));
+  return {Reshape(Quantize(scaled, Reshape(node[7], {}), node.results[0].dtype), node.shape())};
+}
+
+Terms QLinearMatMul(const Node& node) {
+  Term sum = IntegerMatMul(node, kLinear);
+  // A vector lost an axis, by which the other operand's scales are lined up.
+  if (node[kLinear.right].rank() == 1) sum = InsertAxes(sum, sum.rank());
+  if (node[kLinear.left].rank() == 1) sum = InsertAxes(sum, sum.rank() - 1);
+  return Requantize(node, sum, LinedUp(node[1], 0, 2) * LinedUp(node[4], 1, 2));
+}
+
+Terms QLinearConv(const Node& node) {
+  Term sum = IntegerConv(node, kLinear);
+  if (node.Has(8)) sum = sum + Along(node[8], 1, sum.rank());
+  return Requantize(node, sum, Reshape(node[1], {}) * LinedUp(node[4], 1, sum.rank()));
+}
+
+}  // namespace
+
+void AddQuantized(Definitions& all) {
+  Add(all, "QuantizeLinear", Kind::kMap, QuantizeLinear).takes_halves = true;
+  Add(all, "DequantizeLinear", Kind::kMap, DequantizeLinear);
+  Add(all, "DynamicQuantizeLinear", Kind::kComposition, DynamicQuantizeLinear);
+  Add(all, "MatMulInteger", Kind::kContraction,
+      [](const Node& node) { return Terms{IntegerMatMul(node, kInteger)}; });
+  Add(all, "ConvInteger", Kind::kContraction,
+      [](const Node& node) { return Terms{IntegerConv(node, kInteger)}; });
+  Add(all, "QLinearMatMul", Kind::kContraction, QLinearMatMul);
+  Add(all, "QLinearConv", Kind::kContraction, QLinearConv);
+}
+
+}  // namespace einloom::ops::layers
