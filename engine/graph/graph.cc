@@ -79,4 +79,18 @@ std::optional<DType> DTypeOfOnnxCode(int64_t code) {
   return std::nullopt;
 }
 
+std::string OnnxTypeName(int64_t code) {
+  if (const std::optional<DType> dtype = DTypeOfOnnxCode(code))
+    return std::string(DTypeName(*dtype));
+  if (code == 0) return "undefined";
+  if (code == 8) return "string";
+  constexpr int64_t kFirstNarrow = 17;
+  constexpr std::array kNarrow = {"float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
+                                  "uint4",        "int4",           "float4e2m1", "float8e8m0",
+                                  "uint2",        "int2",           "float6e2m3", "float6e3m2"};
+  if (code >= kFirstNarrow && code < kFirstNarrow + std::ssize(kNarrow))
+    return kNarrow[code - kFirstNarrow];
+  return fmt::format("number {}", code);
+}
+
 }  // namespace einloom::graph

@@ -23,6 +23,9 @@
 
 namespace einloom::graph {
 
+// Subgraphs are walked by recursion, so a file must not be able to nest them without end.
+inline constexpr int kMaxNesting = 64;
+
 // Unknown, a size, or a name that stands for the same size wherever it occurs.
 using Dim = std::variant<std::monostate, int64_t, std::string>;
 
@@ -68,6 +71,9 @@ struct Node {
   std::vector<std::string> outputs;
   Attributes attributes;
   std::string overload;  // Chooses among local functions of one name.
+  // The version of its domain, if it was inlined from a function that imports another than the
+  // graph does. A file has no place for this.
+  std::optional<int64_t> opset;
   AttributeNotes notes;
   std::string rest;
 };
@@ -100,6 +106,9 @@ int64_t OnnxTypeCode(DType dtype);
 
 // Its inverse. Empty for a type that einloom lacks, such as strings.
 std::optional<DType> DTypeOfOnnxCode(int64_t code);
+
+// The name of any of ONNX's element types, such as "float32" or "int4".
+std::string OnnxTypeName(int64_t code);
 
 }  // namespace einloom::graph
 

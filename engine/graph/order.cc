@@ -14,8 +14,6 @@
 namespace einloom::graph {
 namespace {
 
-// Subgraphs are checked by recursion, so a file must not be able to nest them without end.
-constexpr int kMaxNesting = 64;
 constexpr size_t kMostNodesShown = 8;
 
 using Names = std::set<std::string_view>;
