@@ -7,6 +7,7 @@ add_subdirectory(registry)
 add_subdirectory(value)
 add_subdirectory(runtime)
 add_subdirectory(ops)
+add_subdirectory(compiler)
 
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 

@@ -63,6 +63,11 @@ constexpr DType RealPartOf(DType dtype) {
   return dtype == DType::kComplex128 ? DType::kFloat64 : dtype;
 }
 
+// The type in which arithmetic on this one is done: float32 for the 16-bit floats.
+constexpr DType WorkingType(DType dtype) {
+  return dtype == DType::kFloat16 || dtype == DType::kBFloat16 ? DType::kFloat32 : dtype;
+}
+
 // "float32", "bool" and so on.
 EINLOOM_EXPORT std::string_view DTypeName(DType dtype);
 

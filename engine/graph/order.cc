@@ -39,15 +39,15 @@ class Scope {
     }
   }
 
-  std::vector<size_t> Order() {
+  void Order(Orders& orders) {
     std::vector<std::vector<size_t>> needs;
     needs.reserve(graph_.nodes.size());
-    for (const Node& node : graph_.nodes) needs.push_back(NeedsOf(node));
+    for (const Node& node : graph_.nodes) needs.push_back(NeedsOf(node, orders));
     for (const TensorInfo& output : graph_.outputs) {
       if (!Sees(output.name)) Refuse(fmt::format("nothing defines the output '{}'", output.name));
       WriterOf(output.name);
     }
-    return Sort(needs);
+    orders[&graph_] = Sort(needs);
   }
 
  private:
@@ -98,12 +98,12 @@ class Scope {
     return std::nullopt;
   }
 
-  std::vector<size_t> NeedsOf(const Node& node) {
+  std::vector<size_t> NeedsOf(const Node& node, Orders& orders) {
     Names reads(node.inputs.begin(), node.inputs.end());
     reads.erase("");
     for (const Graph* subgraph : SubgraphsOf(node)) {
       Scope inner(*subgraph, this);
-      inner.Order();
+      inner.Order(orders);
       reads.merge(inner.captured_);
     }
     std::vector<size_t> needs;
@@ -161,6 +161,14 @@ class Scope {
 
 }  // namespace
 
-std::vector<size_t> TopologicalOrder(const Graph& graph) { return Scope(graph, nullptr).Order(); }
+std::vector<size_t> TopologicalOrder(const Graph& graph) {
+  return TopologicalOrders(graph)[&graph];
+}
+
+Orders TopologicalOrders(const Graph& graph) {
+  Orders orders;
+  Scope(graph, nullptr).Order(orders);
+  return orders;
+}
 
 }  // namespace einloom::graph

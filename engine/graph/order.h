@@ -4,6 +4,7 @@
 #define ENGINE_GRAPH_ORDER_H_
 
 #include <cstddef>
+#include <map>
 #include <vector>
 
 #include "engine/graph/graph.h"
@@ -17,6 +18,10 @@ namespace einloom::graph {
 // or nodes form a cycle. A subgraph sees the names of the graphs around it, unless it defines the
 // same name itself.
 std::vector<size_t> TopologicalOrder(const Graph& graph);
+
+// The same for the graph and each of its subgraphs.
+using Orders = std::map<const Graph*, std::vector<size_t>>;
+Orders TopologicalOrders(const Graph& graph);
 
 }  // namespace einloom::graph
 

@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "engine/core/tensor.h"
+#include "engine/einsum/subscripts.h"
 #include "engine/value/operators.h"
 
 namespace einloom::ops {
@@ -53,6 +54,8 @@ class Term {
 };
 
 using Terms = std::vector<Term>;
+
+Shape BroadcastShapes(const std::vector<Shape>& shapes);
 
 // Constants.
 
@@ -135,6 +138,9 @@ Term Take(const Term& x, int axis, const Term& indices);  // As numpy.take.
 // 16-bit float. An axis of size 1 broadcasts. Constant weights are best put last.
 Term Contract(const Terms& operands, const std::vector<std::vector<int>>& labels,
               const std::vector<int>& result);
+
+// The same in the notation of the einsum engine.
+Term Contract(const Terms& operands, const Subscripts& subscripts);
 
 // Opaque kernels, for what is of no other kind. They are not fused.
 

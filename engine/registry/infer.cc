@@ -80,6 +80,16 @@ class Rules::Impl {
   std::unordered_map<const v1::OperatorSpec*, std::optional<Prepared>> operators_;
 };
 
+std::optional<Shape> ShapeOf(const TensorType& type) {
+  if (!type.dims || !type.type_name.empty()) return std::nullopt;
+  Shape shape;
+  for (const graph::Dim& dim : *type.dims) {
+    if (!std::holds_alternative<int64_t>(dim)) return std::nullopt;
+    shape.push_back(std::get<int64_t>(dim));
+  }
+  return shape;
+}
+
 Rules::Rules(std::shared_ptr<const v1::DomainSpec> domain)
     : impl_(std::make_unique<Impl>(std::move(domain))) {}
 

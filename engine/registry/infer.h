@@ -29,6 +29,9 @@ struct TensorType {
   std::string type_name;  // Of a record, a pointer or a signature. Empty for a tensor.
 };
 
+// Its shape, if it is a tensor and every size is known.
+std::optional<Shape> ShapeOf(const TensorType& type);
+
 // An assertion, a branch or a check of an argument that waits for something unknown.
 struct PendingCheck {
   std::string file;

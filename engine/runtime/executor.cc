@@ -37,7 +37,8 @@ class Executor {
       RunInOrder({0, std::ssize(schedule_.steps)}, 0, meter);
       return;
     }
-    Workers workers(schedule_.slots);
+    Workers own_workers(schedule_.slots);
+    Workers& workers = data_.workers != nullptr ? *data_.workers : own_workers;
     const std::vector<IndexRange>& branches = schedule_.branches;
     workers.ParallelFor(std::ssize(branches), [&](int64_t branch, int slot) {
       WorkMeter own(progress_);

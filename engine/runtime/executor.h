@@ -6,6 +6,7 @@
 
 #include "engine/core/cancellation.h"
 #include "engine/core/memory_budget.h"
+#include "engine/core/parallel.h"
 #include "engine/runtime/schedule.h"
 
 namespace einloom {
@@ -15,6 +16,7 @@ struct CallData {
   std::span<const void* const> operands;
   void* result = nullptr;
   Scaling scaling;
+  Workers* workers = nullptr;  // If the caller has some, with as many threads as the target.
 };
 
 // Charges the workspace to `budget`. If the call is stopped, the result may be partly written.

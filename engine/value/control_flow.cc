@@ -1,5 +1,6 @@
 #include "engine/value/control_flow.h"
 
+#include "engine/value/error_place.h"
 #include "engine/value/numbers.h"
 #include "engine/value/refuse.h"
 #include "engine/value/semantics.h"
@@ -105,6 +106,12 @@ Scalar operator||(const Scalar& left, const std::function<Scalar()>& right) {
 
 void Require(const Operand& condition, std::string message) {
   Current().Check(ReadCondition(condition), {}, {std::move(message)});
+}
+
+void RequireShowing(const Operand& condition, std::string before, const Operand& shown,
+                    std::string after) {
+  Current().Check(ReadCondition(condition), ReadInteger(shown, "what a check shows"),
+                  {std::move(before), std::move(after)});
 }
 
 }  // namespace einloom::value

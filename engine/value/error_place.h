@@ -2,7 +2,10 @@
 #ifndef ENGINE_VALUE_ERROR_PLACE_H_
 #define ENGINE_VALUE_ERROR_PLACE_H_
 
+#include <string>
 #include <string_view>
+
+#include "engine/value/scalar.h"
 
 namespace einloom::value {
 
@@ -19,6 +22,10 @@ class ErrorPlace {
   std::string_view& place_;
   std::string_view previous_;
 };
+
+// As Require, with an integer between the two parts of the message.
+void RequireShowing(const Operand& condition, std::string before, const Operand& shown,
+                    std::string after);
 
 }  // namespace einloom::value
 

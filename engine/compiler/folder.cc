@@ -1,0 +1,31 @@
+#include "engine/compiler/folder.h"
+
+#include "engine/compiler/fold_node.h"
+#include "engine/compiler/lower_node.h"
+#include "engine/compiler/schedule.h"
+
+namespace einloom::compiler {
+
+std::vector<Tensor> Folder::Evaluate(const ops::Terms& terms) {
+  return ScheduleTerms({}, terms, options_).Run({}, limits_);
+}
+
+Tensor Folder::Allocate(DType dtype, const Shape& shape) {
+  return AllocateTensor(dtype, shape, limits_.budget);
+}
+
+std::vector<Tensor> FoldNode(const graph::Node& node, int64_t opset,
+                             const std::vector<std::optional<Tensor>>& inputs,
+                             const Services& services, const CallContext& context) {
+  Workers workers(services.target.threads);
+  const value::RunOptions limits{&context, services.budget, &workers};
+  Folder folder(services, limits);
+  ops::Terms terms;
+  terms.reserve(inputs.size());
+  for (const std::optional<Tensor>& input : inputs)
+    terms.push_back(input ? ops::Constant(*input) : ops::Term());
+  return folder.Evaluate(
+      LowerNode(node, FindOperator(node, opset, services.find_domain), terms, services, context));
+}
+
+}  // namespace einloom::compiler

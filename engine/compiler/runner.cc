@@ -1,0 +1,184 @@
+#include "engine/compiler/runner.h"
+
+#include <atomic>
+
+#include "engine/compiler/loop.h"
+#include "engine/compiler/lower_node.h"
+#include "engine/compiler/schedule.h"
+#include "engine/core/error.h"
+
+namespace einloom::compiler {
+
+using ops::Term;
+using ops::Terms;
+
+struct Runner::Stage {
+  uint64_t serial = 0;
+  Executable executable;  // Its inputs are the live tensors, in order.
+  // The rest is for a stage that is not the last.
+  std::optional<Walk::Stop> stop;
+  Walk walk;                   // With only the constants among its values.
+  std::vector<TensorId> live;  // What the executable gives.
+  std::unique_ptr<Runner> loop;
+};
+
+namespace {
+
+constexpr size_t kMostStages = 256;
+
+void Append(std::string& key, int64_t number) {
+  key.append(reinterpret_cast<const char*>(&number), sizeof number);
+}
+
+Tensor Dense(const Term& constant) {
+  return IsRowMajor(constant.tensor()) ? constant.tensor()
+                                       : ops::Evaluator::Current().Evaluate({constant})[0];
+}
+
+// The caller's memory may not outlive the run.
+Term Remember(const Tensor& tensor) {
+  Tensor copy = ops::Evaluator::Current().Allocate(tensor.dtype, tensor.shape);
+  std::copy_n(static_cast<const std::byte*>(tensor.data), ByteSize(tensor.dtype, tensor.shape),
+              static_cast<std::byte*>(copy.data));
+  return ops::Constant(std::move(copy));
+}
+
+}  // namespace
+
+std::vector<Tensor> Runner::Run(Tensors live, const std::vector<TensorId>& wanted,
+                                const Session& session) {
+  StagePointer stage;
+  while (true) {
+    stage = Find(stage.get(), live, wanted, session);
+    std::vector<Tensor> tensors;
+    tensors.reserve(live.size());
+    for (auto& [id, tensor] : live) tensors.push_back(std::move(tensor));
+    tensors = stage->executable.Run(tensors, session.limits, session.profile);
+    if (!stage->stop) return tensors;
+    live.clear();
+    for (size_t i = 0; i < tensors.size(); ++i) live[stage->live[i]] = std::move(tensors[i]);
+    if (stage->stop->needed.empty()) RunApart(*stage, live, session);
+  }
+}
+
+Runner::StagePointer Runner::Find(const Stage* before, const Tensors& live,
+                                  const std::vector<TensorId>& wanted, const Session& session) {
+  std::string key;
+  Append(key, before != nullptr ? static_cast<int64_t>(before->serial) : -std::ssize(wanted));
+  if (before == nullptr) {
+    for (const TensorId id : wanted) Append(key, id);
+  } else if (before->stop) {
+    for (const TensorId id : before->stop->needed) {
+      const Tensor& tensor = live.at(id);
+      Append(key, ElementCount(tensor.shape));
+      key.append(static_cast<const char*>(tensor.data), ByteSize(tensor.dtype, tensor.shape));
+    }
+  }
+  for (const auto& [id, tensor] : live) {
+    for (const int64_t number :
+         {int64_t{id}, static_cast<int64_t>(tensor.dtype), std::ssize(tensor.shape)})
+      Append(key, number);
+    for (const int64_t size : tensor.shape) Append(key, size);
+  }
+  std::unique_lock lock(mutex_);
+  if (const auto found = by_key_.find(key); found != by_key_.end()) {
+    recent_.splice(recent_.begin(), recent_, found->second);
+    return recent_.front().second;
+  }
+  lock.unlock();
+
+  StagePointer stage;
+  try {
+    stage = Build(before, live, wanted, session);
+  } catch (const Error& error) {
+    // The constants of other stages may be what fills the budget.
+    lock.lock();
+    if (error.code() != ErrorCode::kResourceExhausted || recent_.empty()) throw;
+    by_key_.clear();
+    recent_.clear();
+    lock.unlock();
+    stage = Build(before, live, wanted, session);
+  }
+  lock.lock();
+  if (const auto found = by_key_.find(key); found != by_key_.end()) return found->second->second;
+  recent_.emplace_front(std::move(key), stage);
+  by_key_[recent_.front().first] = recent_.begin();
+  if (recent_.size() > kMostStages) {
+    by_key_.erase(recent_.back().first);
+    recent_.pop_back();
+  }
+  return stage;
+}
+
+Runner::StagePointer Runner::Build(const Stage* before, const Tensors& live,
+                                   const std::vector<TensorId>& wanted,
+                                   const Session& session) const {
+  static std::atomic<uint64_t> last_serial = 0;
+  const auto stage = std::make_shared<Stage>(
+      Stage{.serial = ++last_serial,
+            .walk = before != nullptr ? before->walk
+                                      : Walk(body_, constants_, {wanted.begin(), wanted.end()})});
+  Walk& walk = stage->walk;
+  Terms inputs;
+  for (const auto& [id, tensor] : live)
+    walk.values[id] = inputs.emplace_back(ops::Input(tensor.dtype, tensor.shape));
+  if (before != nullptr && before->stop) {
+    if (before->stop->needed.empty()) walk.Skip();
+    for (const TensorId id : before->stop->needed) walk.values[id] = Remember(live.at(id));
+  }
+
+  stage->stop = walk.Advance(session.WithoutProfile());
+  Terms outputs;
+  if (stage->stop) {
+    for (const auto& [id, term] : walk.values) {
+      if (term.IsConstant()) continue;
+      stage->live.push_back(id);
+      outputs.push_back(term);
+    }
+    for (const TensorId id : stage->live) walk.values.erase(id);
+    const Op& op = *stage->stop->op;
+    if (op.IsLoop()) stage->loop = std::make_unique<Runner>(op.bodies[0], walk.values);
+  } else {
+    for (const TensorId id : wanted) outputs.push_back(walk.values.at(id));
+    walk.values.clear();
+  }
+  stage->executable =
+      ScheduleTerms(inputs, outputs, {session.services, *session.limits.call, &session.weights});
+  return stage;
+}
+
+void Runner::RunApart(const Stage& stage, Tensors& live, const Session& session) {
+  const Op& op =
+      *stage.stop->op;  // NOLINT(bugprone-unchecked-optional-access): it is not the last.
+  const CallContext& context = *session.limits.call;
+  const Stopwatch stopwatch(session.profile, {&op.site, 1});
+  std::map<TensorId, Term> values;
+  Tensors captured;
+  for (const TensorId id : op.reads) {
+    if (live.contains(id)) captured[id] = live[id];
+    values[id] = live.contains(id) ? ops::Constant(live[id]) : stage.walk.values.at(id);
+  }
+  const auto run_body = [&](const Terms& inputs) {
+    const Body& body = op.bodies[0];
+    Tensors own = captured;
+    for (size_t i = 0; i < inputs.size(); ++i) own[body.inputs[i]] = Dense(inputs[i]);
+    Terms outputs;
+    for (Tensor& tensor : stage.loop->Run(std::move(own), body.outputs, session.WithoutProfile()))
+      outputs.push_back(ops::Constant(std::move(tensor)));
+    return outputs;
+  };
+  try {
+    Terms inputs;
+    for (const TensorId id : op.inputs) inputs.push_back(id == kLeftOut ? Term() : values[id]);
+    const Terms results = op.IsLoop()
+                              ? RunLoop(op, values, context, run_body)
+                              : LowerNode(*op.node, op.what, inputs, session.services, context);
+    for (size_t i = 0; i < op.outputs.size(); ++i) {
+      if (op.outputs[i] != kLeftOut) live[op.outputs[i]] = Dense(results[i]);
+    }
+  } catch (const Error& error) {
+    RethrowAt(op, error);
+  }
+}
+
+}  // namespace einloom::compiler

@@ -1,0 +1,114 @@
+// What a Term is made of, for the passes that fuse, run and analyse Terms. Primitives form a graph
+// with no cycles. None is empty but a constant, and none but a constant has only constant inputs.
+#ifndef ENGINE_OPS_PRIMITIVE_H_
+#define ENGINE_OPS_PRIMITIVE_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/einsum/expression.h"
+#include "engine/ops/term.h"
+
+namespace einloom::ops {
+
+// Where a step along an axis leads in another tensor: so far along one of its axes, or nowhere.
+struct AxisStep {
+  int axis = -1;
+  int64_t step = 0;
+
+  bool operator==(const AxisStep&) const = default;
+};
+
+using AxisMap = std::vector<AxisStep>;
+
+// The node that a primitive was made for.
+struct Site {
+  std::string name;
+  std::string op_type;
+  std::string description;  // For errors.
+};
+
+struct Primitive {
+  enum class Kind : uint8_t {
+    kInput,
+    kConstant,
+    kMap,       // Its inputs all have its shape.
+    kReduce,    // Over the axes whose size it changes to 1.
+    kView,      // Of `axes`, from `origins[0]`.
+    kReshape,   // One that no view expresses, since it joins axes.
+    kAssemble,  // Each input is a block at one of `origins`. Together they fill it.
+    kGather,    // A source, with a leading axis for each further input, and those indices.
+    kContract,
+    kOpaque,  // It has no elements of its own.
+    kResult,  // Of the opaque kernel that is its input.
+  };
+
+  bool IsView() const { return kind == Kind::kView || kind == Kind::kReshape; }
+
+  Kind kind = Kind::kInput;
+  DType dtype = DType::kFloat32;
+  Shape shape;
+  Terms inputs;
+
+  Tensor tensor;
+  MapFunction map;
+  Reduction reduction = Reduction::kSum;
+  AxisMap axes;
+  std::vector<Shape> origins;
+  Expression expression;  // It has no kBroadcastAxis.
+  OpaqueFunction opaque;
+  std::vector<TermType> results;
+  size_t result = 0;
+
+  uint64_t serial = 0;  // Greater than those of its inputs.
+  std::shared_ptr<const Site> site;
+};
+
+// A tensor whose elements come when the model runs.
+Term Input(DType dtype, const Shape& shape);
+
+// What a term is a view of, or else itself.
+const Primitive& RootOf(const Term& term);
+
+// What a reduction starts from.
+Scalar IdentityOf(Reduction reduction, DType dtype);
+
+// Strides that show a tensor of the shape `from` in the shape `to`, if there are any.
+std::optional<Strides> ReshapeStrides(const Shape& from, const Strides& strides, const Shape& to);
+
+// The strides along `axes` of a tensor that has `strides`.
+Strides StridesAlong(const AxisMap& axes, const Strides& strides);
+
+int64_t OffsetOf(const Shape& index, const Strides& strides);
+
+// Works out the primitives whose inputs are all constants. While one lives, it serves the thread
+// that made it.
+class Evaluator {
+ public:
+  Evaluator();
+  Evaluator(const Evaluator&) = delete;
+  Evaluator& operator=(const Evaluator&) = delete;
+  virtual ~Evaluator();
+
+  static Evaluator& Current();
+
+  virtual std::vector<Tensor> Evaluate(const Terms& terms) = 0;
+  virtual Tensor Allocate(DType dtype, const Shape& shape) = 0;
+
+  std::shared_ptr<const Site> site;  // Given to new primitives.
+
+ private:
+  Evaluator* previous_;
+};
+
+// Gives the primitive its serial and its site, and folds nothing.
+Term Record(Primitive primitive);
+// The same, but a constant if it is empty or its inputs all are constants.
+Term Make(Primitive primitive);
+
+}  // namespace einloom::ops
+
+#endif  // ENGINE_OPS_PRIMITIVE_H_
