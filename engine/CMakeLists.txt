@@ -12,9 +12,10 @@ add_subdirectory(compiler)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 einloom_library(einloom_facade
-  SOURCES call_layout.cc domains.cc engine.cc plan_cache.cc random_operands.cc schedule_cache.cc
+  SOURCES call_layout.cc domains.cc engine.cc models.cc plan_cache.cc random_operands.cc
+          schedule_cache.cc
   PUBLIC einloom_runtime einloom_store
-  PRIVATE einloom_od einloom_ops einloom_registry fmt::fmt PkgConfig::XXHASH)
+  PRIVATE einloom_compiler einloom_od einloom_ops einloom_registry fmt::fmt PkgConfig::XXHASH)
 add_library(einloom::engine ALIAS einloom_facade)
 target_compile_definitions(einloom_facade PRIVATE EINLOOM_VERSION="${PROJECT_VERSION}")
 

@@ -10,6 +10,7 @@
 #include "engine/call_layout.h"
 #include "engine/core/error.h"
 #include "engine/core/parallel.h"
+#include "engine/default_timeout.h"
 #include "engine/registry/attributes.h"
 #include "od/validate.h"
 
@@ -134,6 +135,15 @@ Domains::Domains(const EngineOptions& options, int threads, Engine& engine,
       registry_(options.store_path),
       bodies_(kernels) {}
 
+std::shared_ptr<const registry::Domain> Domains::Find(std::string_view name) {
+  try {
+    return registry_.Get(name);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kNotFound) throw;
+    return nullptr;
+  }
+}
+
 RegisteredDomain Domains::Get(const DomainRef& ref) {
   const auto domain = registry_.Get(ref.name, ref.version);
   RegisteredDomain found{.info = domain->info(),
@@ -180,15 +190,8 @@ CallResult Domains::Call(const CallRequest& request, const CallContext& context)
     const std::optional<Tensor>& tensor = request.arguments[i];
     if (tensor) CheckTensor(*tensor, fmt::format("argument {}", i));
   }
-  if (context.deadline) return Repeat(request, context);
-  try {
-    return Repeat(request, WithTimeout(context, default_timeout_seconds_));
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::kDeadlineExceeded) throw;
-    throw Error(error.code(), fmt::format("{} didn't finish within the default timeout of {} s; "
-                                          "if it needs longer, give it a deadline (--timeout)",
-                                          FullName(request.op), default_timeout_seconds_));
-  }
+  return WithinDefaultTimeout(FullName(request.op), default_timeout_seconds_, context,
+                              [&](const CallContext& limited) { return Repeat(request, limited); });
 }
 
 CallResult Domains::Repeat(const CallRequest& request, const CallContext& context) {

@@ -3,7 +3,9 @@
 #ifndef ENGINE_DOMAINS_H_
 #define ENGINE_DOMAINS_H_
 
+#include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "engine/domain_requests.h"
@@ -20,7 +22,10 @@ class Domains {
 
   registry::Registry& registry() { return registry_; }
   ops::BodyRunner& bodies() { return bodies_; }
+  double default_timeout_seconds() const { return default_timeout_seconds_; }
 
+  // The latest version, or null if no domain has this name.
+  std::shared_ptr<const registry::Domain> Find(std::string_view name);
   RegisteredDomain Get(const DomainRef& ref);
   InferResult Infer(const InferRequest& request, const CallContext& context);
   GenerateResult Generate(const GenerateRequest& request);

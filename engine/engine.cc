@@ -16,6 +16,7 @@
 #include "engine/einsum/cost.h"
 #include "engine/einsum/drawing.h"
 #include "engine/einsum/layout.h"
+#include "engine/models.h"
 #include "engine/plan_cache.h"
 #include "engine/runtime/executor.h"
 #include "engine/schedule_cache.h"
@@ -158,6 +159,17 @@ struct Engine::Impl {
                                         static_cast<int>(request.shapes.size())));
   }
 
+  compiler::Services ServicesForModels() {
+    return {.target = target,
+            .budget = &budget,
+            .bodies = &domains.bodies(),
+            .find_domain = [this](std::string_view name) { return domains.Find(name); },
+            .find_plan =
+                [this](const Expression& expr, DType dtype, const CallContext& context) {
+                  return plans.Get(expr, dtype, WithinBudget({}), context).plan;
+                }};
+  }
+
   Target target;
   MemoryBudget budget;
   PlanCache plans;
@@ -272,6 +284,12 @@ GenerateResult Engine::Generate(const GenerateRequest& request) {
 
 CallResult Engine::Call(const CallRequest& request, const CallContext& context) {
   return impl_->domains.Call(request, context);
+}
+
+std::shared_ptr<const LoadedModel> Engine::LoadModel(const ModelSource& source,
+                                                     const CallContext& context) {
+  return PrepareModel(source, impl_->ServicesForModels(), impl_->domains.default_timeout_seconds(),
+                      context);
 }
 
 void Engine::SetBody(const std::string& domain, const std::string& op, ops::NodeFactory factory) {

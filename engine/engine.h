@@ -13,6 +13,7 @@
 #include "engine/core/export.h"
 #include "engine/core/memory_budget.h"
 #include "engine/domain_requests.h"
+#include "engine/loaded_model.h"
 #include "engine/ops/node_factory.h"
 #include "engine/requests.h"
 
@@ -27,7 +28,8 @@ struct EngineOptions {
   std::string max_isa;
   // Told of trouble that doesn't stop the work, such as a store that can't be written.
   std::function<void(const std::string&)> on_warning;
-  double default_timeout_seconds = 60;  // For a Call with no deadline, since a body may never end.
+  // For a Call or a model's run that has no deadline, since a body or a Loop may never end.
+  double default_timeout_seconds = 60;
 };
 
 class EINLOOM_EXPORT Engine {
@@ -54,6 +56,11 @@ class EINLOOM_EXPORT Engine {
   InferResult Infer(const InferRequest& request, const CallContext& context = {});
   GenerateResult Generate(const GenerateRequest& request);
   CallResult Call(const CallRequest& request, const CallContext& context = {});
+
+  // Throws Error (kInvalidArgument) for a wrong model, or one with operators that can't run. The
+  // model keeps the versions that its domains have now; one that uses none needs no store.
+  std::shared_ptr<const LoadedModel> LoadModel(const ModelSource& source,
+                                               const CallContext& context = {});
 
   // Makes a code node the body of every version of an operator, for as long as this Engine lives.
   // The node and the engine must share one copy of the Value library, so link einloom::engine.

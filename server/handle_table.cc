@@ -28,13 +28,13 @@ std::string NewHandle() {
 }  // namespace
 
 struct HandleTable::Entry {
-  Tensor tensor;
+  Held held;
   Reservation reservation;
   Clock::time_point last_used;
   int64_t uses = 0;
 };
 
-// The owner of a tensor that Find returns.
+// The owner of what Find and FindModel return.
 class HandleTable::Use {
  public:
   // The table's mutex must be held.
@@ -49,6 +49,8 @@ class HandleTable::Use {
     entry_->last_used = table_.now_();
   }
 
+  const Held& held() const { return entry_->held; }
+
  private:
   HandleTable& table_;
   std::shared_ptr<Entry> entry_;
@@ -58,29 +60,56 @@ HandleTable::HandleTable(MemoryBudget& budget, std::chrono::duration<double> ttl
                          std::function<Clock::time_point()> now)
     : budget_(budget), ttl_(ttl), now_(std::move(now)) {}
 
-std::string HandleTable::Add(Tensor tensor) {
-  Reservation reservation =
-      budget_.Reserve(kEntryBytes + kAxisBytes * std::ssize(tensor.shape), "a handle");
-  auto entry = std::make_shared<Entry>(Entry{std::move(tensor), std::move(reservation), now_()});
+std::string HandleTable::Insert(Held held, int64_t bytes) {
+  Reservation reservation = budget_.Reserve(bytes, "a handle");
+  auto entry = std::make_shared<Entry>(Entry{std::move(held), std::move(reservation), now_()});
   std::string handle = NewHandle();
   const std::scoped_lock lock(mutex_);
   entries_.emplace(handle, std::move(entry));
   return handle;
 }
 
-Tensor HandleTable::Find(const std::string& handle) {
+template <typename T>
+std::shared_ptr<HandleTable::Use> HandleTable::StartUse(const std::string& handle) {
   const std::scoped_lock lock(mutex_);
   const auto found = entries_.find(handle);
-  if (found == entries_.end() || HasExpired(*found->second)) {
-    // The message is logged, so it leaves out the handle: a mistyped one is nearly a live one.
-    throw Error(ErrorCode::kNotFound,
-                fmt::format("no tensor has this handle: it was released, was unused for {} s, or "
-                            "is from another daemon; upload the tensor again",
-                            ttl_.count()));
+  if (found == entries_.end() || HasExpired(*found->second) ||
+      !std::holds_alternative<T>(found->second->held)) {
+    return nullptr;
   }
-  Tensor tensor = found->second->tensor;
-  tensor.owner = std::make_shared<Use>(*this, found->second);
+  return std::make_shared<Use>(*this, found->second);
+}
+
+// The message is logged, so it leaves out the handle: a mistyped one is nearly a live one.
+void HandleTable::ThrowNotFound(std::string_view kind, std::string_view verb) const {
+  throw Error(ErrorCode::kNotFound,
+              fmt::format("no {0} has this handle: it was released, was unused for {1} s, or is "
+                          "from another daemon; {2} the {0} again",
+                          kind, ttl_.count(), verb));
+}
+
+std::string HandleTable::Add(Tensor tensor) {
+  const int64_t bytes = kEntryBytes + kAxisBytes * std::ssize(tensor.shape);
+  return Insert(std::move(tensor), bytes);
+}
+
+std::string HandleTable::Add(std::shared_ptr<const LoadedModel> model) {
+  return Insert(std::move(model), kEntryBytes);
+}
+
+Tensor HandleTable::Find(const std::string& handle) {
+  std::shared_ptr<Use> use = StartUse<Tensor>(handle);
+  if (!use) ThrowNotFound("tensor", "upload");
+  Tensor tensor = std::get<Tensor>(use->held());
+  tensor.owner = std::move(use);
   return tensor;
+}
+
+std::shared_ptr<const LoadedModel> HandleTable::FindModel(const std::string& handle) {
+  using Model = std::shared_ptr<const LoadedModel>;
+  const std::shared_ptr<Use> use = StartUse<Model>(handle);
+  if (!use) ThrowNotFound("model", "load");
+  return {use, std::get<Model>(use->held()).get()};
 }
 
 bool HandleTable::Release(const std::string& handle) {

@@ -1,5 +1,5 @@
-// The tensors that the daemon keeps between calls, each under a name that can't be guessed. They
-// are never written to, so calls share them without locks. Thread-safe.
+// The tensors and models that the daemon keeps between calls, each under a name that can't be
+// guessed. They never change, so calls share them without locks. Thread-safe.
 #ifndef SERVER_HANDLE_TABLE_H_
 #define SERVER_HANDLE_TABLE_H_
 
@@ -8,10 +8,13 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <string_view>
 #include <unordered_map>
+#include <variant>
 
 #include "engine/core/memory_budget.h"
 #include "engine/core/tensor.h"
+#include "engine/loaded_model.h"
 
 namespace einloom {
 
@@ -26,10 +29,12 @@ class HandleTable {
   // `tensor` must own its elements and be charged for them already. Its entry is charged here, so
   // that even empty tensors can't pile up without bound.
   std::string Add(Tensor tensor);
+  std::string Add(std::shared_ptr<const LoadedModel> model);
 
   // The handle is in use, and so doesn't expire, while any copy of the result lives. Those must not
   // outlive the table. Throws Error (kNotFound).
   Tensor Find(const std::string& handle);
+  std::shared_ptr<const LoadedModel> FindModel(const std::string& handle);
 
   // Returns whether there was such a handle. The memory is freed when its last use ends.
   bool Release(const std::string& handle);
@@ -38,9 +43,15 @@ class HandleTable {
   void Sweep();
 
  private:
+  using Held = std::variant<Tensor, std::shared_ptr<const LoadedModel>>;
   struct Entry;
   class Use;
 
+  std::string Insert(Held held, int64_t bytes);
+  // Null unless the handle is live and holds a T.
+  template <typename T>
+  std::shared_ptr<Use> StartUse(const std::string& handle);
+  [[noreturn]] void ThrowNotFound(std::string_view kind, std::string_view verb) const;
   bool HasExpired(const Entry& entry) const;
 
   MemoryBudget& budget_;

@@ -38,11 +38,11 @@ void AddFlags(CLI::App& app, ServerOptions& options) {
          "For all requests and handles together, such as 8GiB (default: 4/5 of the memory)")
       ->type_name("SIZE");
   app.add_option("--default-timeout", options.engine.default_timeout_seconds,
-                 "How long an operator may run if its call has no deadline")
+                 "How long an operator or a model may run if its call has no deadline")
       ->type_name("SECONDS")
       ->capture_default_str();
   app.add_option("--handle-ttl", options.handle_ttl_seconds,
-                 "How long a tensor that no call uses is kept")
+                 "How long a tensor or a model that no call uses is kept")
       ->type_name("SECONDS")
       ->capture_default_str();
 }

@@ -9,11 +9,13 @@
 #include "einloom/v1/cache.grpc.pb.h"
 #include "einloom/v1/domain.grpc.pb.h"
 #include "einloom/v1/einsum.grpc.pb.h"
+#include "einloom/v1/model.grpc.pb.h"
 #include "einloom/v1/tensor.grpc.pb.h"
 #include "engine/core/error.h"
 #include "server/call.h"
 #include "server/wire/domains.h"
 #include "server/wire/messages.h"
+#include "server/wire/models.h"
 #include "server/wire/tensors.h"
 
 namespace einloom {
@@ -63,6 +65,14 @@ std::vector<v1::Tensor> EncodeResults(std::span<const Tensor> tensors, v1::Resul
     throw;
   }
   return messages;
+}
+
+v1::ReleaseResponse ReleaseAll(const v1::ReleaseRequest& request, HandleTable& handles) {
+  v1::ReleaseResponse response;
+  for (const std::string& handle : request.handles()) {
+    if (handles.Release(handle)) response.set_released(response.released() + 1);
+  }
+  return response;
 }
 
 class EinsumHandlers final : public v1::EinsumService::Service {
@@ -169,6 +179,47 @@ class DomainHandlers final : public v1::DomainService::Service {
   HandleTable& handles_;
 };
 
+class ModelHandlers final : public v1::ModelService::Service {
+ public:
+  ModelHandlers(Engine& engine, HandleTable& handles) : engine_(engine), handles_(handles) {}
+
+  Status Load(ServerContext* rpc, grpc::ServerReader<v1::LoadRequest>* stream,
+              v1::LoadResponse* response) override {
+    return RunCall("Load", *rpc, [&](const CallContext& context) {
+      wire::ModelAssembler assembler(engine_.budget());
+      for (v1::LoadRequest chunk; stream->Read(&chunk);) assembler.Add(chunk);
+      if (rpc->IsCancelled()) ThrowCallerLeft();
+      const auto model = engine_.LoadModel(assembler.Finish(), context);
+      *response = wire::Encode(model->signature());
+      if (rpc->IsCancelled()) ThrowCallerLeft();
+      response->set_handle(handles_.Add(model));
+    });
+  }
+
+  Status Run(ServerContext* rpc, const v1::RunRequest* request,
+             v1::RunResponse* response) override {
+    return RunCall("Run", *rpc, [&](const CallContext& context) {
+      const v1::ResultForm form = CheckForm(request->result_form());
+      const auto model = handles_.FindModel(request->handle());
+      const RunResult result =
+          model->Run(wire::Decode(*request, FinderIn(handles_), engine_.budget()), context);
+      *response = wire::Encode(result, [&](std::span<const Tensor> outputs) {
+        return EncodeResults(outputs, form, *rpc, handles_);
+      });
+    });
+  }
+
+  Status Release(ServerContext* rpc, const v1::ReleaseRequest* request,
+                 v1::ReleaseResponse* response) override {
+    return RunCall("ReleaseModel", *rpc,
+                   [&](const CallContext&) { *response = ReleaseAll(*request, handles_); });
+  }
+
+ private:
+  Engine& engine_;
+  HandleTable& handles_;
+};
+
 class TensorHandlers final : public v1::TensorService::Service {
  public:
   TensorHandlers(MemoryBudget& budget, HandleTable& handles) : budget_(budget), handles_(handles) {}
@@ -194,11 +245,8 @@ class TensorHandlers final : public v1::TensorService::Service {
 
   Status Release(ServerContext* rpc, const v1::ReleaseRequest* request,
                  v1::ReleaseResponse* response) override {
-    return RunCall("Release", *rpc, [&](const CallContext&) {
-      for (const std::string& handle : request->handles()) {
-        if (handles_.Release(handle)) response->set_released(response->released() + 1);
-      }
-    });
+    return RunCall("Release", *rpc,
+                   [&](const CallContext&) { *response = ReleaseAll(*request, handles_); });
   }
 
  private:
@@ -242,6 +290,8 @@ std::vector<NamedService> MakeServices(Engine& engine, HandleTable& handles) {
       {v1::EinsumService::service_full_name(), std::make_unique<EinsumHandlers>(engine, handles)});
   services.push_back(
       {v1::DomainService::service_full_name(), std::make_unique<DomainHandlers>(engine, handles)});
+  services.push_back(
+      {v1::ModelService::service_full_name(), std::make_unique<ModelHandlers>(engine, handles)});
   services.push_back({v1::TensorService::service_full_name(),
                       std::make_unique<TensorHandlers>(engine.budget(), handles)});
   services.push_back(

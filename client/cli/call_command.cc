@@ -11,6 +11,7 @@
 #include "client/cli/operator_flags.h"
 #include "client/cli/progress.h"
 #include "client/cli/summary.h"
+#include "client/cli/timeout.h"
 #include "client/cpp/arrays/npy.h"
 #include "client/cpp/arrays/read_array.h"
 #include "client/cpp/arrays/write_npz.h"
@@ -75,16 +76,9 @@ CallResult Call(const CallArgs& args, Client& client) {
     if (location != kLeftOut) argument = ReadArray(location, &client.budget(), progress.context());
   }
   progress.Begin("running");
-  CallResult result;
-  try {
-    result = client.Call(request, args.timeout_seconds
-                                      ? WithTimeout(progress.context(), *args.timeout_seconds)
-                                      : progress.context());
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::kDeadlineExceeded || !args.timeout_seconds) throw;
-    throw Error(error.code(), fmt::format("{} didn't finish within the --timeout of {} s",
-                                          args.op.name, *args.timeout_seconds));
-  }
+  CallResult result =
+      WithinTimeout(args.op.name, args.timeout_seconds, progress.context(),
+                    [&](const CallContext& context) { return client.Call(request, context); });
   outputs.Write(result.results, client.budget());
   return result;
 }

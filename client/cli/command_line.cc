@@ -218,14 +218,32 @@ void DeclareInfer(CLI::App& app, InferArgs& args) {
            "Of arguments that name no type (default: float32)");
 }
 
-void DeclareCall(CLI::App& app, CallArgs& args) {
-  DeclareOperator(app, args.op, "A.npy, FILE.npz:NAME, or none to leave one out");
-  AddRepeatable(app, "-o,--output", "FILE", args.outputs,
-                "An .npy for each result, or one .npz (default: show them)");
+template <typename Args>
+void AddRunOptions(CLI::App& app, Args& args) {
   AddValue(app, "--mode", "MODE", args.mode, ParseCallMode, "compile (default) or compute");
   AddValue(app, "--repeat", "N", args.repeat, ParseCount, "Run it N more times, and time the best");
   AddValue(app, "--timeout", "SECONDS", args.timeout_seconds, ParseSeconds,
            "For all the runs (default: 60, or the daemon's)");
+}
+
+void DeclareCall(CLI::App& app, CallArgs& args) {
+  DeclareOperator(app, args.op, "A.npy, FILE.npz:NAME, or none to leave one out");
+  AddRepeatable(app, "-o,--output", "FILE", args.outputs,
+                "An .npy for each result, or one .npz (default: show them)");
+  AddRunOptions(app, args);
+}
+
+void DeclareRun(CLI::App& app, RunArgs& args) {
+  AddText(app, "MODEL", "", args.model, "An .onnx file")->required();
+  AddText(app, "--inputs", "FILE", args.input_archive, "An .npz of arrays named as the inputs are");
+  AddRepeatable(app, "--input", "NAME=FILE", args.inputs, "One input: A.npy, or FILE.npz:NAME");
+  AddText(app, "-o", "FILE", args.archive, "Write the outputs as .npz (default: show them)");
+  AddRepeatable(app, "--output", "NAME", args.options.outputs,
+                "Return this tensor of the graph (default: its outputs)");
+  app.add_flag("--find-non-finite", args.options.find_non_finite,
+               "Name the first node that gives NaN or an infinity, in compute mode");
+  app.add_flag("--profile", args.options.profile, "Show the time of each node");
+  AddRunOptions(app, args);
 }
 
 void AddCacheCommands(CLI::App& cache, Invocation& invocation) {
@@ -247,7 +265,7 @@ Invocation Printing(const std::string& text) {
 
 Invocation ParseCommandLine(std::vector<std::string> arguments) {
   Invocation invocation;
-  CLI::App app("Contracts tensors and runs operators, in this process or through einloomd.",
+  CLI::App app("Contracts tensors and runs operators and models, here or through einloomd.",
                "einloom");
   app.fallthrough();  // Commands inherit it, which lets global options follow them.
   app.require_subcommand(0, 1);
@@ -269,6 +287,8 @@ Invocation ParseCommandLine(std::vector<std::string> arguments) {
              DeclareInfer, RunInfer);
   AddCommand(*app.add_subcommand("call", "Run an operator on arrays"), invocation, DeclareCall,
              RunCall);
+  AddCommand(*app.add_subcommand("run", "Run an ONNX model on arrays"), invocation, DeclareRun,
+             RunModel);
   AddCacheCommands(*app.add_subcommand("cache", "List or clear the stored plans"), invocation);
 
   for (std::string& argument : arguments) {
@@ -285,9 +305,9 @@ Invocation ParseCommandLine(std::vector<std::string> arguments) {
     throw Error(ErrorCode::kInvalidArgument, std::string(error.what()) + "; see --help");
   }
   if (!invocation.run) {
-    throw Error(
-        ErrorCode::kInvalidArgument,
-        "give a command: einsum, batch, plan, bench, domain, infer, call or cache; see --help");
+    throw Error(ErrorCode::kInvalidArgument,
+                "give a command: einsum, batch, plan, bench, domain, infer, call, run or cache; "
+                "see --help");
   }
   return invocation;
 }

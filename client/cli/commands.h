@@ -85,6 +85,17 @@ struct CallArgs {
   std::optional<double> timeout_seconds;
 };
 
+struct RunArgs {
+  std::string model;
+  std::optional<std::string> input_archive;
+  std::vector<std::string> inputs;     // Each is NAME=FILE, and wins over the archive's.
+  std::optional<std::string> archive;  // For the outputs.
+  std::optional<CallMode> mode;        // It decides `options.compile`.
+  ModelOptions options;
+  int64_t repeat = 0;
+  std::optional<double> timeout_seconds;
+};
+
 ExitStatus RunEinsum(const EinsumArgs& args, Session& session);
 ExitStatus RunBatch(const BatchArgs& args, Session& session);
 ExitStatus RunPlan(const PlanArgs& args, Session& session);
@@ -97,6 +108,7 @@ ExitStatus RunDomainRemove(const DomainArgs& args, Session& session);
 ExitStatus RunDomainList(Session& session);
 ExitStatus RunInfer(const InferArgs& args, Session& session);
 ExitStatus RunCall(const CallArgs& args, Session& session);
+ExitStatus RunModel(const RunArgs& args, Session& session);
 ExitStatus RunCacheList(Session& session);
 ExitStatus RunCacheClear(Session& session);
 

@@ -29,6 +29,8 @@ class Client {
   virtual InferResult Infer(const InferRequest& request, const CallContext& context) = 0;
   virtual GenerateResult Generate(const GenerateRequest& request) = 0;
   virtual CallResult Call(const CallRequest& request, const CallContext& context) = 0;
+  virtual std::shared_ptr<const LoadedModel> LoadModel(const ModelSource& source,
+                                                       const CallContext& context) = 0;
   virtual std::vector<CacheEntry> ListCache() = 0;
   virtual int64_t ClearCache() = 0;
 
@@ -39,7 +41,7 @@ class Client {
 // Runs an engine in this process. Tensors are handed over without a copy.
 std::unique_ptr<Client> MakeEmbeddedClient(const EngineOptions& options);
 
-// `address` is HOST:PORT or unix:PATH. Large tensors are streamed.
+// `address` is HOST:PORT or unix:PATH. Models and large tensors are streamed.
 std::unique_ptr<Client> ConnectClient(const std::string& address);
 
 }  // namespace einloom

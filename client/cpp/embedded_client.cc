@@ -37,6 +37,10 @@ class EmbeddedClient final : public Client {
   CallResult Call(const CallRequest& request, const CallContext& context) override {
     return engine_.Call(request, context);
   }
+  std::shared_ptr<const LoadedModel> LoadModel(const ModelSource& source,
+                                               const CallContext& context) override {
+    return engine_.LoadModel(source, context);
+  }
   std::vector<CacheEntry> ListCache() override { return engine_.ListCache(); }
   int64_t ClearCache() override { return engine_.ClearCache(); }
   MemoryBudget& budget() override { return engine_.budget(); }

@@ -17,11 +17,13 @@
 #include "einloom/v1/cache.grpc.pb.h"
 #include "einloom/v1/domain.grpc.pb.h"
 #include "einloom/v1/einsum.grpc.pb.h"
+#include "einloom/v1/model.grpc.pb.h"
 #include "einloom/v1/tensor.grpc.pb.h"
 #include "server/wire/address.h"
 #include "server/wire/domains.h"
 #include "server/wire/grpc_lifetime.h"
 #include "server/wire/messages.h"
+#include "server/wire/models.h"
 #include "server/wire/status.h"
 #include "server/wire/tensors.h"
 
@@ -109,6 +111,16 @@ class Rpc {
   std::jthread watcher_;  // Last, so that it stops before the members that it reads are gone.
 };
 
+// It ignores the caller's deadline, which may be the reason that we are here. If it fails, the
+// handles expire by themselves.
+template <typename Stub>
+void TryRelease(Stub& stub, const v1::ReleaseRequest& request) {
+  grpc::ClientContext rpc;
+  rpc.set_deadline(std::chrono::system_clock::now() + kReleaseTimeout);
+  v1::ReleaseResponse response;
+  stub.Release(&rpc, request, &response);
+}
+
 // The tensors that one request sends and receives. It releases their handles when it ends.
 class Transfer {
  public:
@@ -118,14 +130,8 @@ class Transfer {
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
 
-  // It ignores the caller's deadline, which may be the reason that we are here. If it fails, the
-  // handles expire by themselves.
   ~Transfer() {
-    if (held_.handles().empty()) return;
-    grpc::ClientContext rpc;
-    rpc.set_deadline(std::chrono::system_clock::now() + kReleaseTimeout);
-    v1::ReleaseResponse response;
-    stub_.Release(&rpc, held_, &response);
+    if (!held_.handles().empty()) TryRelease(stub_, held_);
   }
 
   wire::SendTensor sender() {
@@ -192,6 +198,7 @@ class RemoteClient final : public Client {
       : address_(std::move(address)),
         einsum_(channel),
         domains_(channel),
+        models_(channel),
         tensors_(channel),
         cache_(channel) {}
 
@@ -268,6 +275,20 @@ class RemoteClient final : public Client {
     return result;
   }
 
+  std::shared_ptr<const LoadedModel> LoadModel(const ModelSource& source,
+                                               const CallContext& context) override {
+    const std::vector<wire::ModelFile> files = wire::FilesOf(source);
+    Rpc call(address_, context);
+    v1::LoadResponse response;
+    const auto stream = models_.Load(call.rpc(), &response);
+    // If the stream closes early, the status says why.
+    if (wire::WriteChunks(files, [&](const auto& chunk) { return stream->Write(chunk); })) {
+      stream->WritesDone();
+    }
+    call.Check(stream->Finish());
+    return std::make_shared<RemoteModel>(*this, response);
+  }
+
   std::vector<CacheEntry> ListCache() override {
     const CallContext context;
     Rpc call(address_, context);
@@ -289,7 +310,40 @@ class RemoteClient final : public Client {
  private:
   using EinsumStub = v1::EinsumService::Stub;
   using DomainStub = v1::DomainService::Stub;
+  using ModelStub = v1::ModelService::Stub;
   using CacheStub = v1::CacheService::Stub;
+
+  // A handle, which it releases when it ends.
+  class RemoteModel final : public LoadedModel {
+   public:
+    RemoteModel(RemoteClient& client, const v1::LoadResponse& loaded)
+        : client_(client), signature_(wire::Decode(loaded)) {
+      held_.add_handles(loaded.handle());
+    }
+    RemoteModel(const RemoteModel&) = delete;
+    RemoteModel& operator=(const RemoteModel&) = delete;
+    ~RemoteModel() override { TryRelease(client_.models_, held_); }
+
+    const ModelSignature& signature() const override { return signature_; }
+    RunResult Run(const RunRequest& request, const CallContext& context) const override {
+      return client_.Run(held_.handles(0), request, context);
+    }
+
+   private:
+    RemoteClient& client_;
+    const ModelSignature signature_;
+    v1::ReleaseRequest held_;
+  };
+
+  RunResult Run(const std::string& handle, const RunRequest& request, const CallContext& context) {
+    Transfer transfer(tensors_, address_, context, budget_);
+    v1::RunRequest message = wire::Encode(request, transfer.sender());
+    message.set_handle(handle);
+    const v1::RunResponse response = Invoke(models_, &ModelStub::Run, message, context);
+    for (const v1::NamedTensor& output : response.outputs()) transfer.Hold(output.tensor());
+    return wire::Decode(response,
+                        [&](const v1::Tensor& tensor) { return transfer.Receive(tensor); });
+  }
 
   Registration Register(const v1::DomainSpec& spec, bool check_only, const CallContext& context) {
     v1::RegisterDomainRequest request;
@@ -311,6 +365,7 @@ class RemoteClient final : public Client {
   const std::string address_;
   EinsumStub einsum_;
   DomainStub domains_;
+  ModelStub models_;
   v1::TensorService::Stub tensors_;
   CacheStub cache_;
   MemoryBudget budget_;

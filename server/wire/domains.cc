@@ -88,6 +88,10 @@ OperatorUse DecodeUse(const v1::OperatorUse& message, const FindTensor& find,
   return op;
 }
 
+std::string NameOfArgument(size_t index) { return fmt::format("argument {}", index); }
+
+}  // namespace
+
 v1::ValueType EncodeType(const TensorType& type) {
   v1::ValueType message;
   if (type.dtype) message.set_dtype(EncodeDType(*type.dtype));
@@ -116,9 +120,12 @@ TensorType DecodeType(const v1::ValueType& message) {
   return type;
 }
 
-std::string NameOfArgument(size_t index) { return fmt::format("argument {}", index); }
-
-}  // namespace
+CallMode DecodeMode(v1::CallMode mode) {
+  if (!v1::CallMode_IsValid(mode)) {
+    Refuse(fmt::format("unknown value {} of mode", static_cast<int>(mode)));
+  }
+  return mode == v1::CALL_MODE_COMPUTE ? CallMode::kCompute : CallMode::kCompile;
+}
 
 v1::DomainRef Encode(const DomainRef& ref) {
   v1::DomainRef message;
@@ -282,13 +289,9 @@ v1::CallRequest Encode(const CallRequest& request, const SendTensor& send) {
 }
 
 CallRequest Decode(const v1::CallRequest& message, const FindTensor& find, MemoryBudget& budget) {
-  if (!v1::CallMode_IsValid(message.mode())) {
-    Refuse(fmt::format("unknown value {} of mode", static_cast<int>(message.mode())));
-  }
-  CallRequest request{
-      .op = DecodeUse(message.op(), find, budget),
-      .mode = message.mode() == v1::CALL_MODE_COMPUTE ? CallMode::kCompute : CallMode::kCompile,
-      .repeat = message.repeat()};
+  CallRequest request{.op = DecodeUse(message.op(), find, budget),
+                      .mode = DecodeMode(message.mode()),
+                      .repeat = message.repeat()};
   for (const v1::CallRequest::Argument& argument : message.arguments()) {
     const std::string name = NameOfArgument(request.arguments.size());
     std::optional<Tensor>& added = request.arguments.emplace_back();

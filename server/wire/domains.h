@@ -10,6 +10,11 @@
 
 namespace einloom::wire {
 
+v1::ValueType EncodeType(const registry::TensorType& type);
+registry::TensorType DecodeType(const v1::ValueType& message);
+
+CallMode DecodeMode(v1::CallMode mode);
+
 v1::DomainRef Encode(const DomainRef& ref);
 DomainRef Decode(const v1::DomainRef& message);
 

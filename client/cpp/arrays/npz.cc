@@ -36,17 +36,25 @@ std::string ListNames(const std::vector<std::string_view>& names) {
   return fmt::format("{}{}", fmt::join(shown, ", "), shown.size() < names.size() ? ", ..." : "");
 }
 
+// The name of the array in a member, if it holds one.
+std::optional<std::string_view> ArrayAt(zip_t* archive, zip_int64_t index) {
+  const char* entry = zip_get_name(archive, index, ZIP_FL_ENC_GUESS);
+  if (entry == nullptr) throw Unreadable(zip_strerror(archive));
+  const std::string_view name = entry;
+  if (!name.ends_with(kSuffix)) return std::nullopt;
+  return name.substr(0, name.size() - kSuffix.size());
+}
+
 zip_uint64_t FindMember(zip_t* archive, const std::optional<std::string>& wanted) {
   std::vector<std::string_view> names;
   std::optional<zip_uint64_t> found;
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive, 0); ++index) {
-    const char* entry = zip_get_name(archive, index, ZIP_FL_ENC_GUESS);
-    if (entry == nullptr) throw Unreadable(zip_strerror(archive));
-    std::string_view name = entry;
-    if (!name.ends_with(kSuffix)) continue;
-    name.remove_suffix(kSuffix.size());
-    names.push_back(name);
-    if (!wanted || name == *wanted || (!found && *wanted == entry)) found = index;
+    const std::optional<std::string_view> name = ArrayAt(archive, index);
+    if (!name) continue;
+    names.push_back(*name);
+    if (!wanted || name == *wanted || (!found && *wanted == std::string(*name).append(kSuffix))) {
+      found = index;
+    }
   }
   if (!found) {
     const std::string lack = wanted ? fmt::format("there is no array '{}'; ", *wanted) : "";
@@ -98,6 +106,15 @@ class NpzMember : public ByteSource {
 };
 
 }  // namespace
+
+std::vector<std::string> ListNpzMembers(const std::string& path) {
+  const std::unique_ptr<zip_t, decltype(&zip_discard)> archive(OpenArchive(path), zip_discard);
+  std::vector<std::string> names;
+  for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
+    if (const auto name = ArrayAt(archive.get(), index)) names.emplace_back(*name);
+  }
+  return names;
+}
 
 std::unique_ptr<ByteSource> OpenNpzMember(const std::string& path,
                                           const std::optional<std::string>& name) {

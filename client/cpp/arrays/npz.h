@@ -6,10 +6,14 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "client/cpp/arrays/byte_source.h"
 
 namespace einloom {
+
+// The arrays' names, without ".npy".
+std::vector<std::string> ListNpzMembers(const std::string& path);
 
 // `name` is the array's, with or without ".npy". If it is absent, there must be only one array.
 std::unique_ptr<ByteSource> OpenNpzMember(const std::string& path,

@@ -27,18 +27,25 @@ Location Split(const std::string& text) {
   return {text};
 }
 
-template <typename Read>
-auto WithSource(const std::string& location, const CallContext& context, const Read& read) {
+template <typename Work>
+auto Naming(const std::string& location, const Work& work) {
   CheckFileName(location);
   try {
+    return work();
+  } catch (const Error& error) {
+    throw Error(error.code(), "can't read " + location + ": " + error.what());
+  }
+}
+
+template <typename Read>
+auto WithSource(const std::string& location, const CallContext& context, const Read& read) {
+  return Naming(location, [&] {
     const auto [path, member] = Split(location);
     InputFile file(path, context);
     if (file.IsZipArchive()) return read(*OpenNpzMember(path, member));
     if (member) throw Error(ErrorCode::kInvalidArgument, "only an .npz has named arrays");
     return read(file);
-  } catch (const Error& error) {
-    throw Error(error.code(), "can't read " + location + ": " + error.what());
-  }
+  });
 }
 
 }  // namespace
@@ -46,6 +53,19 @@ auto WithSource(const std::string& location, const CallContext& context, const R
 Tensor ReadArray(const std::string& location, MemoryBudget* budget, const CallContext& context) {
   return WithSource(location, context,
                     [&](ByteSource& source) { return ReadNpy(source, budget, context); });
+}
+
+std::vector<std::string> ListArrays(const std::string& path) {
+  return Naming(path, [&] {
+    if (InputFile(path, {}).IsZipArchive()) return ListNpzMembers(path);
+    throw Error(ErrorCode::kInvalidArgument, "it is not an .npz in a regular file");
+  });
+}
+
+Tensor ReadNamedArray(const std::string& path, const std::string& name, MemoryBudget* budget,
+                      const CallContext& context) {
+  return Naming(path + ":" + name,
+                [&] { return ReadNpy(*OpenNpzMember(path, name), budget, context); });
 }
 
 std::optional<NpyHeader> PeekArray(const std::string& location) {

@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "client/cpp/arrays/npy_header.h"
 #include "engine/core/cancellation.h"
@@ -15,6 +16,11 @@ namespace einloom {
 // The tensor is charged to `budget`, if there is one. Throws an Error that names `location`.
 Tensor ReadArray(const std::string& location, MemoryBudget* budget = nullptr,
                  const CallContext& context = {});
+
+// The names of all the arrays in an .npz, and one of them, whatever characters its name holds.
+std::vector<std::string> ListArrays(const std::string& path);
+Tensor ReadNamedArray(const std::string& path, const std::string& name, MemoryBudget* budget,
+                      const CallContext& context);
 
 // The header alone. Absent unless the array is in a regular file, since a pipe is read only once.
 std::optional<NpyHeader> PeekArray(const std::string& location);

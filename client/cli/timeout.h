@@ -1,0 +1,32 @@
+// The --timeout of a command that runs a user's program.
+#ifndef CLIENT_CLI_TIMEOUT_H_
+#define CLIENT_CLI_TIMEOUT_H_
+
+#include <fmt/format.h>
+
+#include <optional>
+#include <string_view>
+
+#include "engine/core/error.h"
+#include "engine/engine.h"
+
+namespace einloom {
+
+// Calls `work` with `context`, and with a deadline if there are `seconds`. `what` names the work if
+// it is too slow.
+template <typename Work>
+auto WithinTimeout(std::string_view what, std::optional<double> seconds, const CallContext& context,
+                   const Work& work) {
+  if (!seconds) return work(context);
+  try {
+    return work(WithTimeout(context, *seconds));
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kDeadlineExceeded) throw;
+    throw Error(error.code(),
+                fmt::format("{} didn't finish within the --timeout of {} s", what, *seconds));
+  }
+}
+
+}  // namespace einloom
+
+#endif  // CLIENT_CLI_TIMEOUT_H_

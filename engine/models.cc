@@ -1,0 +1,103 @@
+#include "engine/models.h"
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <utility>
+
+#include "engine/call_layout.h"
+#include "engine/compiler/model.h"
+#include "engine/core/error.h"
+#include "engine/default_timeout.h"
+#include "engine/graph/inline_functions.h"
+#include "engine/graph/onnx_folder.h"
+#include "engine/value/kernel_cache.h"
+
+namespace einloom {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+[[noreturn]] void Refuse(const std::string& message) {
+  throw Error(ErrorCode::kInvalidArgument, message);
+}
+
+class LocalModel final : public LoadedModel {
+ public:
+  LocalModel(graph::Graph graph, compiler::Services services, double default_timeout_seconds)
+      : services_(std::move(services)),
+        default_timeout_seconds_(default_timeout_seconds),
+        model_(std::move(graph), services_),
+        signature_{model_.inputs(), model_.outputs()} {}
+
+  const ModelSignature& signature() const override { return signature_; }
+
+  RunResult Run(const RunRequest& request, const CallContext& context) const override {
+    if (request.repeat < 0) Refuse("the number of repeats can't be negative");
+    if (request.options.find_non_finite && request.options.compile) {
+      Refuse("the first non-finite node is found only in compute mode (--mode compute)");
+    }
+    std::vector<NamedTensor> inputs;
+    inputs.reserve(request.inputs.size());
+    for (const auto& [name, tensor] : request.inputs) {
+      CheckTensor(tensor, fmt::format("the input {:?}", name));
+      inputs.push_back({name, ToRowMajor(tensor, services_.budget)});
+    }
+    return WithinDefaultTimeout(
+        "the model", default_timeout_seconds_, context,
+        [&](const CallContext& limited) { return Repeat(inputs, request, limited); });
+  }
+
+ private:
+  RunResult Repeat(const std::vector<NamedTensor>& inputs, const RunRequest& request,
+                   const CallContext& context) const {
+    const value::KernelCacheStats before = services_.target.kernels->stats();
+    RunResult result;
+    for (int64_t run = 0;; ++run) {
+      context.ThrowIfStopped();
+      result.best.outputs.clear();  // So that repeating needs no more memory.
+      const Clock::time_point start = Clock::now();
+      ModelResult latest = model_.Run(inputs, request.options, context);
+      const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
+      if (run == 0) result.first_seconds = seconds;
+      if (run <= 1 || seconds < result.seconds) {
+        result.seconds = seconds;
+        result.best = std::move(latest);
+      } else {
+        result.best.outputs = std::move(latest.outputs);
+      }
+      if (run == request.repeat) break;
+    }
+    const value::KernelCacheStats after = services_.target.kernels->stats();
+    result.kernels_compiled = after.compiled - before.compiled;
+    result.kernels_loaded = after.loaded - before.loaded;
+    return result;
+  }
+
+  const compiler::Services services_;
+  const double default_timeout_seconds_;
+  const compiler::Model model_;
+  const ModelSignature signature_;
+};
+
+}  // namespace
+
+std::shared_ptr<const LoadedModel> PrepareModel(const ModelSource& source,
+                                                const compiler::Services& services,
+                                                double default_timeout_seconds,
+                                                const CallContext& context) {
+  graph::Graph graph =
+      graph::InlineFunctions(graph::ReadOnnx(source.file, source.external, services.budget));
+  context.ThrowIfStopped();
+  return std::make_shared<LocalModel>(std::move(graph), services, default_timeout_seconds);
+}
+
+ModelSource OpenModel(const std::string& path) {
+  return {graph::LoadFile(path), graph::ExternalDataBeside(path)};
+}
+
+std::vector<std::string> ExternalFilesOf(const ModelSource& source) {
+  return graph::ExternalFilesOf(source.file.view);
+}
+
+}  // namespace einloom

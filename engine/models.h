@@ -1,0 +1,21 @@
+// The part of the facade that serves models: it joins the reader of ONNX to the compiler, and times
+// and limits the runs.
+#ifndef ENGINE_MODELS_H_
+#define ENGINE_MODELS_H_
+
+#include <memory>
+
+#include "engine/compiler/services.h"
+#include "engine/loaded_model.h"
+
+namespace einloom {
+
+// What `services` refers to must outlive the result.
+std::shared_ptr<const LoadedModel> PrepareModel(const ModelSource& source,
+                                                const compiler::Services& services,
+                                                double default_timeout_seconds,
+                                                const CallContext& context);
+
+}  // namespace einloom
+
+#endif  // ENGINE_MODELS_H_
