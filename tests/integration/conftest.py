@@ -66,3 +66,11 @@ def start_daemon(bin_dir, tmp_path_factory):
     yield start
     for running in started:
         running.stop()
+
+
+@pytest.fixture(scope="session")
+def runner(daemon):
+    """Runs ONNX models in the shared daemon."""
+    from onnx_support import Runner  # Only the tests of models pay for importing ONNX.
+
+    return Runner(daemon.address)

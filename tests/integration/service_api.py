@@ -21,6 +21,7 @@ sys.path.insert(0, _stubs.name)
 cache_pb = importlib.import_module("einloom.v1.cache_pb2")
 domain_pb = importlib.import_module("einloom.v1.domain_pb2")
 einsum_pb = importlib.import_module("einloom.v1.einsum_pb2")
+model_pb = importlib.import_module("einloom.v1.model_pb2")
 tensor_pb = importlib.import_module("einloom.v1.tensor_pb2")
 
 
@@ -56,6 +57,7 @@ class Service:
         self.cache = self._stub("cache")
         self.domains = self._stub("domain")
         self.einsum = self._stub("einsum")
+        self.models = self._stub("model")
         self.tensors = self._stub("tensor")
 
     def _stub(self, name):
