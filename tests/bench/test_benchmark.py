@@ -7,14 +7,18 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
 
 from benchmark.jobs import Job, read_jobs
 from benchmark.machine import Machine
+from benchmark.model_files import disagreement, find_models, with_weights
 from benchmark.operands import random_operands
-from benchmark.results import Result, Timing
-from benchmark.table import markdown
+from benchmark.results import ModelTiming, Result, Timing
+from benchmark.table import markdown, models_markdown
 from benchmark.worker import Worker, WorkerError
+from onnx_support import make_model, node
 
 MACHINE = Machine("Abacus", 2, 256, 2e9, 1e9, 0.5e9, 1e9)
 PRODUCT = Job("product", "gemm", "ik,kj->ij", [[100, 100], [100, 100]])
@@ -103,3 +107,49 @@ def test_a_worker_outlives_an_error_and_a_crash():
 def test_a_worker_that_hangs_is_given_up():
     with closing(Worker(0.01)) as worker, pytest.raises(WorkerError, match="out of time"):
         list(worker.stream(signal.pause))
+
+
+def test_the_mean_over_models_leaves_out_those_with_no_ratio():
+    timings = [
+        ModelTiming("a|b", "", 1e-3, 8e-3, 2, 0.5, 0),
+        ModelTiming("c", "", 2e-3, 1e-3),
+        ModelTiming("d", "wrong"),
+    ]
+    text = models_markdown(timings, 2, {})
+    assert "| a&#124;b | 1 ms | 8 ms | 8.00 | 2 s | 500 ms | 0 |" in text
+    assert "| d | wrong |" in text
+    assert "2.00, over 2 of 3" in text
+
+
+def test_models_are_chosen_by_family_or_by_name(tmp_path):
+    def names(only):
+        return [model.name for model in find_models(tmp_path, re.compile(only))]
+
+    index = tmp_path / "index.json"
+    index.write_text('\ufeff[{"file": "net.onnx",\r\n"inputs": {}}]\r\n', encoding="utf-8")
+    assert (names("models"), names("net"), names("gemm")) == (["net", "minilm_128"], ["net"], [])
+    index.write_text('[{"file": "net.onnx"}]')
+    with pytest.raises(ValueError, match="lacks 'inputs'"):
+        names("models")
+
+
+def test_placeholders_become_weights_only_where_they_are_the_bulk(tmp_path):
+    def weighted(**others):
+        weights = {"shape": np.int64([4, 5]), **others}
+        onnx.save(make_model([node("ConstantOfShape", "shape", "w")], {}, "w", weights), path)
+        return onnx.load(with_weights(path, scratch)).graph
+
+    path, scratch = tmp_path / "m.onnx", tmp_path / "scratch"
+    scratch.mkdir()
+    graph = weighted()
+    assert not graph.node
+    assert len(np.unique(onnx.numpy_helper.to_array(graph.initializer[-1]))) == 20
+    assert weighted(real=np.ones(100)).node
+
+
+@pytest.mark.parametrize(
+    ("ours", "agrees"),
+    [([100, 0.1, np.nan], True), ([100, 1, np.nan], False), ([100, 0, 0.0], False), ([1.0], False)],
+)
+def test_outputs_agree_within_a_share_of_the_largest(ours, agrees):
+    assert (not disagreement({"y": np.array(ours)}, {"y": np.array([100, 0, np.nan])})) == agrees

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
+
 from service_api import CHUNK, Service, inline, model_pb, tensor_pb
 
 MODES = ("compute", "compile")
@@ -48,6 +49,17 @@ def make_model(nodes, inputs, outputs, weights=None, opset=18, domains=(), **fie
     opsets = [helper.make_opsetid("", opset), *(helper.make_opsetid(it, 1) for it in domains)]
     graph = make_graph(nodes, inputs, outputs, weights)
     return helper.make_model(graph, opset_imports=opsets, ir_version=10, **fields)
+
+
+def endless_loop():
+    """A model of one float32 input, `x`, that never finishes."""
+    floats, flag = ("float32", None), ("bool", [])
+    body = make_graph(
+        [node("Identity", "going", "again"), node("Neg", "state", "next")],
+        {"turn": ("int64", []), "going": flag, "state": floats},
+        {"again": flag, "next": floats},
+    )
+    return make_model([node("Loop", ["", "", "x"], "y", body=body)], {"x": floats}, "y")
 
 
 def _bytes_of(model):

@@ -1,4 +1,4 @@
-"""Times einloom and its peers on the jobs in tests/bench, and writes a table and a chart."""
+"""Times einloom and its peers on the jobs in tests/bench and on models, and writes reports."""
 
 import argparse
 import json
@@ -11,9 +11,10 @@ from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 
-from benchmark import chart, operators, table
+from benchmark import chart, models, operators, table
 from benchmark.jobs import Job, read_jobs
 from benchmark.machine import measure_machine
+from benchmark.model_files import ModelFile, find_models
 from benchmark.race import race
 from benchmark.results import PEERS, Result
 
@@ -52,11 +53,31 @@ def compare(jobs: list[Job], peers: list[str], programs: Path, out: Path) -> boo
     return all(result.ours for result in results)
 
 
+def compare_models(chosen: list[ModelFile], peers: list[str], einloom: Path, out: Path) -> bool:
+    """Write the reports, and return whether einloom ran every model, and rightly."""
+    out.mkdir(parents=True, exist_ok=True)
+    versions = installed_versions([peer for peer in peers if peer == "onnxruntime"])
+    threads, timings = len(os.sched_getaffinity(0)), []
+    for timing in models.race(chosen, einloom, threads, with_peer=bool(versions)):
+        timings.append(timing)
+        lead = f": ONNX Runtime ÷ ours = {timing.speedup():.2f}" if timing.speedup() else ""
+        print(f"[{len(timings)}/{len(chosen)}] {timing.name}{lead}", file=sys.stderr)
+    raw = {"threads": threads, "versions": versions, "results": [*map(asdict, timings)]}
+    (out / "models.json").write_text(json.dumps(raw) + "\n")
+    text = table.models_markdown(timings, threads, versions)
+    (out / "models.md").write_text(text, encoding="utf-8")
+    print(f"{text}\nWrote models.md and models.json to {out}", flush=True)
+    return not any(timing.fault for timing in timings)
+
+
 def main() -> int:
     cores = sorted(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build", help=argparse.SUPPRESS)
-    parser.add_argument("--only", default="", metavar="REGEX", help="to find in a job's name")
+    parser.add_argument(
+        "--only", default="", metavar="REGEX", help="to find in a job's name, or in models/NAME"
+    )
+    parser.add_argument("--models", type=Path, metavar="DIR", help="with an index.json of models")
     parser.add_argument(
         "--peers", default=",".join(PEERS), metavar="LIST", help="some of %(default)s; or none"
     )
@@ -73,16 +94,21 @@ def main() -> int:
     except re.error as error:
         parser.error(f"--only '{args.only}': {error}")
     jobs = read_jobs(sorted((ROOT / "tests/bench").glob("*.jsonl")), only)
-    if not jobs and not only.search("value") and not only.search("operators"):
-        parser.error(f"--only '{args.only}' matches no job")
+    try:
+        chosen = find_models(args.models, only)
+    except ValueError as error:
+        parser.error(str(error))
+    if not jobs and not chosen and not only.search("value") and not only.search("operators"):
+        parser.error(f"--only '{args.only}' matches no job or model")
 
     # Every child inherits the mask, and it is the only limit on threads that JAX obeys.
     os.sched_setaffinity(0, cores[: args.threads])
     # Suspended workers can't end themselves, so these signals must unwind the stack too.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
-    programs = args.build / "bin"
-    passed = not jobs or compare(jobs, peers, programs, args.out or args.build / "bench")
+    programs, out = args.build / "bin", args.out or args.build / "bench"
+    passed = not jobs or compare(jobs, peers, programs, out)
+    passed &= not chosen or compare_models(chosen, peers, programs / "einloom", out)
     if only.search("operators"):
         print(operators.compare(programs / "einloom", args.threads), flush=True)
     if only.search("value"):

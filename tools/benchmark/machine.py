@@ -37,10 +37,14 @@ class Machine:
         )
 
 
-def measure_machine(program: Path) -> Machine:
+def processor_name() -> str:
     model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return model[1] if model else platform.machine()
+
+
+def measure_machine(program: Path) -> Machine:
     return Machine(
-        processor=model[1] if model else platform.machine(),
+        processor=processor_name(),
         threads=len(os.sched_getaffinity(0)),
         **json.loads(subprocess.check_output([program])),
     )

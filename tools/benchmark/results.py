@@ -63,6 +63,20 @@ def ratio(above: float | None, below: float | None) -> float | None:
     return above / below if above and below else None
 
 
+@dataclass
+class ModelTiming:
+    name: str
+    fault: str = ""  # "failed" or "wrong", and then there are no times.
+    seconds: float | None = None
+    peer_seconds: float | None = None
+    first_seconds: float | None = None  # With an empty store.
+    restart_seconds: float | None = None  # All of a second process, which runs the model once.
+    restart_kernels: int | None = None  # How many that process compiled.
+
+    def speedup(self) -> float | None:
+        return self.peer_seconds / self.seconds if self.peer_seconds and self.seconds else None
+
+
 def geometric_mean(values: Iterable[float | None]) -> float | None:
     known = list(filter(None, values))
     return statistics.geometric_mean(known) if known else None

@@ -1,7 +1,9 @@
 """The results as Markdown."""
 
-from benchmark.machine import Machine
-from benchmark.results import EXTRA_PEERS, PEERS, Result, by_family, geometric_mean
+import re
+
+from benchmark.machine import Machine, processor_name
+from benchmark.results import EXTRA_PEERS, PEERS, ModelTiming, Result, by_family, geometric_mean
 
 
 def _time(seconds: float | None) -> str:
@@ -81,4 +83,30 @@ def markdown(results: list[Result], machine: Machine, versions: dict[str, str]) 
         "run, lacks the job, crashed, ran out of time or gave a wrong result.\n\n"
         f"## Families\n\nGeometric means, but for the lowest ratio.\n\n{families}\n\n"
         f"## Jobs\n\n{jobs}\n"
+    )
+
+
+def _model_row(timing: ModelTiming) -> list[str]:
+    return [
+        re.sub(r"[^\w. -]", lambda it: f"&#{ord(it[0])};", timing.name),
+        _time(timing.seconds) or timing.fault,
+        _time(timing.peer_seconds),
+        _number(timing.speedup()),
+        _time(timing.first_seconds),
+        _time(timing.restart_seconds),
+        _number(timing.restart_kernels, "d"),
+    ]
+
+
+def models_markdown(timings: list[ModelTiming], threads: int, versions: dict[str, str]) -> str:
+    peer = f"ONNX Runtime {versions.get('onnxruntime', '')}".strip()
+    starts = ["First run", "Second start", "Kernels that it compiled"]
+    models = _table(
+        ["Model", "Warm", peer, "Its time ÷ ours", *starts], [*map(_model_row, timings)]
+    )
+    ratios = [ratio for timing in timings if (ratio := timing.speedup())]
+    mean = _number(geometric_mean(ratios)) or "none"
+    return (
+        f"# Models\n\n- Processor: {processor_name()}\n- Threads: {threads}\n\n{models}\n\n"
+        f"Geometric mean of the ratios: {mean}, over {len(ratios)} of {len(timings)} models.\n"
     )
