@@ -144,13 +144,10 @@ struct Engine::Impl {
   // For row-major operands of the plan's type.
   std::string DescribeKernels(const PlanRequest& request, const Expression& expr,
                               const EinsumTree& tree, const CallContext& context) const {
-    CallLayout layout{
-        .compute_dtype = WorkingElementSize(request.dtype) == ElementSize(request.dtype)
-                             ? request.dtype
-                             : DType::kFloat32,
-        .result_dtype = request.dtype,
-        .result_strides = RowMajorStrides(ShapeOf(expr, expr.output)),
-        .optimize_layout = request.options.optimize_layout};
+    CallLayout layout{.compute_dtype = WorkingType(request.dtype),
+                      .result_dtype = request.dtype,
+                      .result_strides = RowMajorStrides(ShapeOf(expr, expr.output)),
+                      .optimize_layout = request.options.optimize_layout};
     for (const Shape& shape : request.shapes)
       layout.operands.push_back({request.dtype, RowMajorStrides(shape)});
     return fmt::format("kernels ({}, {} {}):\n{}", IsaName(target.isa), target.threads,

@@ -39,6 +39,24 @@ struct Draft {
   std::unordered_map<const Primitive*, int> formula_of;
 };
 
+// `labels` has one for each of the group's axes.
+Draft DraftProduct(const Group& group, const Labels& labels,
+                   const std::array<Placed, 2>& operands) {
+  const Primitive& product = *group.members[0].primitive;
+  Draft draft(group);
+  for (size_t operand = 0; operand < 2; ++operand) {
+    const Placed& placed = operands[operand];
+    Strides strides(labels.size());
+    for (size_t axis = 0; axis < placed.strides.size(); ++axis) {
+      const auto label = std::ranges::find(labels, product.expression.inputs[operand][axis]);
+      if (label != labels.end()) strides[label - labels.begin()] += placed.strides[axis];
+    }
+    draft.addresses.push_back(placed.address);
+    draft.nest.AddArray({product.dtype}, strides);
+  }
+  return draft;
+}
+
 bool IsDense(const Placed& placed, const Term& term) {
   return IsRowMajor({term.dtype(), term.shape(), placed.strides});
 }
@@ -117,13 +135,13 @@ class Scheduler {
 
   Placed LocateDense(const Term& term) {
     Placed placed = Locate(term);
-    return IsDense(placed, term) ? placed : CopyToDense(term);
+    return IsDense(placed, term) ? placed : CopyInOrder(term, RowMajorOrder(term.rank()));
   }
 
-  Placed CopyToDense(const Term& term) {
-    Placed dense = placement_.NewArray(term.dtype(), term.shape(), RowMajorOrder(term.rank()));
-    AddCopies({Copy(term, dense)}, term.primitive());
-    return dense;
+  Placed CopyInOrder(const Term& term, const AxisOrder& order) {
+    Placed copy = placement_.NewArray(term.dtype(), term.shape(), order);
+    AddCopies({Copy(term, copy)}, term.primitive());
+    return copy;
   }
 
   // A constant that is the same throughout becomes part of the code.
@@ -260,21 +278,21 @@ class Scheduler {
       group.extents.push_back(expression.extents[label]);
       group.reduced.push_back(true);
     }
-    Draft draft(group);
-    for (size_t operand = 0; operand < 2; ++operand) {
-      const Placed placed = Locate(product.inputs[operand]);
-      Strides strides(labels.size());
-      for (size_t axis = 0; axis < placed.strides.size(); ++axis) {
-        const auto label = std::ranges::find(labels, expression.inputs[operand][axis]);
-        if (label != labels.end()) strides[label - labels.begin()] += placed.strides[axis];
-      }
-      draft.addresses.push_back(placed.address);
-      draft.nest.AddArray({product.dtype}, strides);
-    }
+    std::array operands = {Locate(product.inputs[0]), Locate(product.inputs[1])};
+    Draft draft = DraftProduct(group, labels, operands);
     std::optional<TilePlan> plan =
         ChooseTiles(draft.nest, {product.inputs[0].IsConstant(), product.inputs[1].IsConstant()},
                     options_.services.target);
     if (!plan) return false;
+    if (plan->copied) {
+      const Term& shared = product.inputs[plan->shared];
+      AxisOrder order = RowMajorOrder(shared.rank());
+      std::ranges::stable_partition(order, [&](int axis) {
+        return expression.inputs[plan->shared][axis] != labels[plan->lane_axis];
+      });
+      operands[plan->shared] = CopyInOrder(shared, order);
+      draft = DraftProduct(group, labels, operands);
+    }
 
     AxisOrder loops = RowMajorOrder(group.members[0].result.size());
     std::rotate(loops.begin() + plan->lane_axis, loops.begin() + plan->lane_axis + 1, loops.end());
@@ -327,7 +345,7 @@ class Scheduler {
     if (buffer.kind == Buffer::Kind::kOutput ||
         (buffer.kind == Buffer::Kind::kWorkspace &&
          buffer.bytes != ByteSize(term.dtype(), term.shape())))
-      placed = CopyToDense(term);
+      placed = CopyInOrder(term, RowMajorOrder(term.rank()));
     Buffer::Kind& kind = executable_.buffers[placed.address.buffer].kind;
     if (kind == Buffer::Kind::kWorkspace) kind = Buffer::Kind::kOutput;
     executable_.outputs.push_back({placed.address, {term.dtype(), term.shape()}});

@@ -20,13 +20,12 @@ int64_t PanelsOf(const Nest& nest, const TilePlan& plan) {
   return CeilDiv(nest.axes[plan.lane_axis].extent, int64_t{plan.width} * plan.vectors);
 }
 
-// The elements that an array has along the axes of some roles.
-template <typename Predicate>
-int64_t ElementsOf(const Nest& nest, int array, const Predicate& counts) {
+// The elements that an array has for each point of the kept axes.
+int64_t ElementsOf(const Nest& nest, int array) {
   int64_t count = 1;
   int64_t span = 1;  // Less if windows overlap.
   for (const Nest::Axis& axis : nest.axes) {
-    if (axis.strides[array] == 0 || !counts(axis.role)) continue;
+    if (axis.strides[array] == 0 || axis.role == Role::kKept) continue;
     count *= axis.extent;
     span += (axis.extent - 1) * std::abs(axis.strides[array]);
   }
@@ -54,7 +53,8 @@ TilePlan BestTile(const Nest& nest, TilePlan plan, int registers) {
     for (plan.vectors = 1; plan.vectors <= 8; ++plan.vectors) {
       const int sums = plan.rows * plan.vectors;
       if (sums + std::min(plan.rows, plan.vectors) + 1 > registers) break;
-      const double shared = plan.vectors * (plan.packed ? 1 : load(lanes.strides[plan.shared]));
+      const double shared =
+          plan.vectors * (plan.packed || plan.copied ? 1 : load(lanes.strides[plan.shared]));
       const double other = other_stride == 0 ? plan.rows : sums * load(other_stride);
       // The shared operand comes from further away, so of equal tiles the taller is better.
       const double step = std::max({sums / 2.0, (shared + other) / 2, 4.0}) + 0.1 * shared + 0.2;
@@ -141,8 +141,7 @@ class Writer {
   int64_t TilesInChunk(const Machine& machine) const {
     const int64_t size = ElementSize(dtype_);
     const int64_t rows = nest_.CountOf(Role::kRows);
-    const int64_t other =
-        ElementsOf(nest_, 1 - plan_.shared, [](Role role) { return role != Role::kKept; });
+    const int64_t other = ElementsOf(nest_, 1 - plan_.shared);
     const int64_t shared = nest_.CountOf(Role::kReduced) * nest_.CountOf(Role::kLanes) * size;
     const int64_t room =
         shared <= machine.l2_bytes / 2 ? machine.l1_bytes / 2 : machine.l2_bytes / 2;
@@ -245,17 +244,27 @@ std::optional<TilePlan> ChooseTiles(const Nest& nest, const std::array<bool, 2>&
     for (const int shared : {0, 1}) {
       if (nest.axes[axis].strides[shared] == 0) continue;
       const uint64_t width = std::bit_floor<uint64_t>(std::min(native, nest.axes[axis].extent));
-      TilePlan plan{axis, shared, constant[shared], static_cast<int>(width)};
+      TilePlan plan{.lane_axis = axis,
+                    .shared = shared,
+                    .packed = constant[shared],
+                    .width = static_cast<int>(width)};
       Nest trial = nest;
       GiveRoles(trial, plan);
       // What isn't packed is read again for each tile of rows, and has to be near.
-      const int64_t bytes = ElementSize(dtype) * ElementsOf(trial, shared, [](Role role) {
-                              return role != Role::kKept;
-                            });
+      const bool apart = trial.axes[axis].strides[shared] != 1;
+      const int64_t bytes =
+          ElementSize(dtype) * (apart ? trial.CountOf(Role::kLanes) * trial.CountOf(Role::kReduced)
+                                      : ElementsOf(trial, shared));
       if (!plan.packed && trial.CountOf(Role::kRows) > 8 && bytes > target.machine.l2_bytes / 2)
         continue;
+      plan.copied = !plan.packed && trial.CountOf(Role::kRows) > 8 && apart;
       plan = BestTile(trial, plan, target.isa == Isa::kAvx512 ? 32 : 16);
       if (!plan.packed) plan.cycles *= 1.1;
+      if (plan.copied) {
+        plan.cycles +=
+            2.0 * static_cast<double>(trial.CountOf(Role::kKept) * trial.CountOf(Role::kLanes) *
+                                      trial.CountOf(Role::kReduced));
+      }
       if (!best || plan.cycles <= best->cycles) best = plan;
     }
   }

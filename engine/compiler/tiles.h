@@ -18,6 +18,7 @@ struct TilePlan {
   int lane_axis = 0;
   int shared = 1;  // 0 or 1.
   bool packed = false;
+  bool copied = false;  // It is no constant, and is first copied so that its lanes are neighbours.
   int width = 1;
   int vectors = 1;
   int rows = 1;

@@ -31,10 +31,7 @@ double StepMultiplyAdds(const Expression& expr, const LabelClasses& classes) {
   return count;
 }
 
-int64_t WorkingElementSize(DType dtype) {
-  const bool is_half = dtype == DType::kFloat16 || dtype == DType::kBFloat16;
-  return ElementSize(is_half ? DType::kFloat32 : dtype);
-}
+int64_t WorkingElementSize(DType dtype) { return ElementSize(WorkingType(dtype)); }
 
 double FixedBytes(const Expression& expr, DType dtype) {
   double elements = CountOf(expr, expr.output);

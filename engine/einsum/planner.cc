@@ -162,7 +162,7 @@ Plan PlanContraction(const Expression& expr, DType dtype, const PlanOptions& opt
   CheckPlanOptions(options);
   context.ThrowIfStopped();
   RequireFit(FixedBytes(expr, dtype), options,
-             WorkingElementSize(dtype) == ElementSize(dtype)
+             WorkingType(dtype) == dtype
                  ? "the operands and the result alone need"
                  : "the operands and the result, with their float32 copies, need");
   const int operands = static_cast<int>(expr.inputs.size());

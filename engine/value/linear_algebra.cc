@@ -16,10 +16,6 @@ namespace {
 
 using internal::Refuse;
 
-DType SumType(DType dtype) {
-  return KindOf(dtype) == DTypeKind::kFloat && ElementSize(dtype) == 2 ? DType::kFloat32 : dtype;
-}
-
 DType ProductType(const Value& a, const Value& b) {
   return PromoteTypes(std::array{a.Type(), b.Type()});
 }
@@ -56,7 +52,7 @@ Scalar Extreme(const Value& array, bool largest) {
 }
 
 Scalar WideDot(const Vector& a, const Vector& b, Order order) {
-  const DType dtype = SumType(ProductType(a, b));
+  const DType dtype = WorkingType(ProductType(a, b));
   if (order == Order::kSequential) {
     Scalar sum = Cast(0, dtype);
     For(a, [&](const Scalar& i) { sum += Cast(a(i), dtype) * b(i); });
@@ -77,7 +73,7 @@ void ExpectInnerSizes(std::string_view call, const Value& a, const Value& b) {
 // Rows [row, row + count) of c, in a tile of sums that stays in registers.
 void MultiplyRows(const Matrix& a, const Matrix& b, const Matrix& c, const Scalar& row,
                   int64_t count, Order order) {
-  const DType dtype = SumType(c.Type());
+  const DType dtype = WorkingType(c.Type());
   const int width = NativeLanes(dtype) * (c.NumColumns() > NativeLanes(dtype) ? 2 : 1);
   ForSimd(c.NumColumns(), width, [&](const Lanes& at) {
     std::vector<Simd> sums(count, Splat(Cast(0, dtype), width));
@@ -106,7 +102,7 @@ void Accumulate(const Scalar& alpha, const Value& product, const Scalar& beta, c
 }  // namespace
 
 Scalar Sum(const Value& array, Order order) {
-  const DType dtype = SumType(array.Type());
+  const DType dtype = WorkingType(array.Type());
   const int width = order == Order::kAny ? WidthFor(dtype, RowSize(array)) : 1;
   Simd sums = Splat(Cast(0, dtype), width);
   ForEachRow(array, [&](const Vector& row) {

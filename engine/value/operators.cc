@@ -111,7 +111,7 @@ Number OnIntegers(Op op, std::span<const Number> in) {
 Number OnFloats(Op op, std::span<Number> in) {
   const Type type = in[0].type();
   if ((op >= Op::kAnd && op <= Op::kShiftRight) || op == Op::kNot) RefuseType(op, type.dtype);
-  if (ElementSize(type.dtype) > 2) return NumberOf(DoOn(op, in));
+  if (WorkingType(type.dtype) == type.dtype) return NumberOf(DoOn(op, in));
   for (Number& number : in) number = Convert(number, {DType::kFloat32, type.lanes});
   const Number wide = NumberOf(DoOn(op, in));
   return wide.dtype == DType::kBool ? wide : Convert(wide, type);

@@ -2,6 +2,7 @@
 
 import math
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -27,7 +28,9 @@ class Builder:
     def array(self, shape, constant=None):
         name = f"a{len(self.weights) + len(self.feed)}"
         constant = self.random.random() < 0.6 if constant is None else constant
-        (self.weights if constant else self.feed)[name] = self.rng.uniform(-1, 1, shape).astype("f4")
+        (self.weights if constant else self.feed)[name] = self.rng.uniform(-1, 1, shape).astype(
+            "f4"
+        )
         return name
 
     def ints(self, numbers):
@@ -153,3 +156,44 @@ def test_a_random_graph_agrees_with_onnx_runtime(runner, seed):
 @pytest.mark.parametrize("seed", range(1000, 1025))
 def test_one_that_is_large_enough_to_share_threads(runner, seed):
     check(runner, seed, scale=37)
+
+
+def kernels_of(runner, nodes, feed, weights):
+    loaded = runner.load(make_model(nodes, feed, "y", weights))
+    profile = runner.respond(loaded, feed, profile=True).profile
+    runner.unload(loaded)
+    return [" ".join(entry.operators) for entry in profile]
+
+
+def test_a_decomposed_normalisation_is_one_kernel(runner):
+    nodes = [
+        node("ReduceMean", "x last", "mean"),
+        node("Sub", "x mean", "centred"),
+        node("Mul", "centred centred", "squares"),
+        node("ReduceMean", "squares last", "variance"),
+        node("Sqrt", "variance", "spread"),
+        node("Div", "centred spread", "y"),
+    ]
+    kernels = kernels_of(runner, nodes, {"x": np.ones((5, 40), "f4")}, {"last": [-1]})
+    assert kernels == ["ReduceMean Sub Mul ReduceMean Sqrt Div"]
+
+
+def test_views_and_the_parts_of_a_join_cost_no_kernel(runner):
+    nodes = [
+        node("Transpose", "x", "across"),
+        node("Transpose", "across", "back"),
+        node("Reshape", "back flat", "row"),
+        node("Relu", "row", "first"),
+        node("Neg", "first", "second"),
+        node("Concat", "first second", "y", axis=0),
+    ]
+    assert kernels_of(runner, nodes, {"x": np.ones((5, 40), "f4")}, {"flat": [-1]}) == ["Relu Neg"]
+
+
+@pytest.mark.skipif("avx2" not in Path("/proc/cpuinfo").read_text(), reason="tiles need AVX2")
+def test_the_maps_after_a_convolution_are_in_its_kernel(runner):
+    nodes = [node("Conv", "x w", "z", group=2), node("Add", "z r", "s"), node("Relu", "s", "y")]
+    feed = {"x": np.ones((1, 32, 12, 12), "f4"), "r": np.ones((1, 48, 10, 10), "f4")}
+    assert kernels_of(runner, nodes, feed, {"w": np.ones((48, 16, 3, 3), "f4")}) == [
+        "Conv Add Relu"
+    ]
