@@ -244,10 +244,10 @@ def test_says_what_is_wrong_with_a_model(cli, case):
 @pytest.mark.parametrize(
     ("feed", "words"),
     [
-        ({"x": X.T}, ["'x'", "Nx3", "float32", "3x2"]),
-        ({"x": X[0]}, ["'x'", "Nx3", "float32"]),
-        ({"x": X.astype(np.float64)}, ["'x'", "Nx3", "float32", "float64"]),
-        ({}, ["'x'", "Nx3", "float32"]),
+        ({"x": X.T}, ["'x'", "[N, 3]", "float32", "[3, 2]"]),
+        ({"x": X[0]}, ["'x'", "[N, 3]", "float32"]),
+        ({"x": X.astype(np.float64)}, ["'x'", "[N, 3]", "float32", "float64"]),
+        ({}, ["'x'", "[N, 3]", "float32"]),
         ({"x": X, "extra": X}, ["'extra'"]),
     ],
 )
