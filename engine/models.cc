@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <chrono>
+#include <unordered_set>
 #include <utility>
 
 #include "engine/call_layout.h"
@@ -22,11 +23,46 @@ using Clock = std::chrono::steady_clock;
   throw Error(ErrorCode::kInvalidArgument, message);
 }
 
+// Roughly what is kept for each node, tensor and attribute of a loaded graph, besides its text.
+constexpr int64_t kItemBytes = 256;
+
+// Roughly what a graph takes besides its weights. A small file can hold a large one, since local
+// functions multiply, and a daemon may be asked to keep any number of them.
+class GraphBytes {
+ public:
+  int64_t operator()(const graph::Graph& graph) {
+    int64_t bytes = kItemBytes * (std::ssize(graph.inputs) + std::ssize(graph.outputs) +
+                                  std::ssize(graph.initializers) + std::ssize(graph.intermediates));
+    for (const graph::Node& node : graph.nodes) {
+      bytes += kItemBytes + (*this)(node.name) + (*this)(node.inputs) + (*this)(node.outputs);
+      for (const auto& [name, value] : node.attributes) {
+        bytes += kItemBytes + std::visit(*this, value);
+      }
+    }
+    return bytes;
+  }
+  int64_t operator()(const graph::Subgraph& graph) {
+    return graph && seen_.insert(graph.get()).second ? (*this)(*graph) : 0;
+  }
+  int64_t operator()(const std::string& text) { return std::ssize(text); }
+  template <typename T>
+  int64_t operator()(const std::vector<T>& items) {
+    auto bytes = static_cast<int64_t>(items.size() * sizeof(T));
+    for (const T& item : items) bytes += (*this)(item);
+    return bytes;
+  }
+  int64_t operator()(const auto& /*number_or_tensor*/) { return 0; }
+
+ private:
+  std::unordered_set<const graph::Graph*> seen_;
+};
+
 class LocalModel final : public LoadedModel {
  public:
   LocalModel(graph::Graph graph, compiler::Services services, double default_timeout_seconds)
       : services_(std::move(services)),
         default_timeout_seconds_(default_timeout_seconds),
+        reservation_(services_.budget->Reserve(GraphBytes()(graph), "the model's graph")),
         model_(std::move(graph), services_),
         signature_{model_.inputs(), model_.outputs()} {}
 
@@ -76,6 +112,7 @@ class LocalModel final : public LoadedModel {
 
   const compiler::Services services_;
   const double default_timeout_seconds_;
+  const Reservation reservation_;
   const compiler::Model model_;
   const ModelSignature signature_;
 };

@@ -94,6 +94,10 @@ def test_a_model_is_charged_until_it_is_released_or_expires(start_daemon):
     assert (code, "table" in message) == ("RESOURCE_EXHAUSTED", True)
     runner.unload(loaded)
     runner.load(*files)
+    # A graph with no weights is not free either.
+    long = make_model([node("Neg", f"t{i}", f"t{i + 1}") for i in range(300)], {"t0": W}, "t300")
+    runner.load(long)
+    assert failure(lambda: [runner.load(long) for _ in range(20)])[0] == "RESOURCE_EXHAUSTED"
 
     runner = Runner(start_daemon("--handle-ttl", "0.05").address)
     loaded = runner.load(LAYER)
