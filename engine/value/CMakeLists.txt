@@ -13,7 +13,7 @@ einloom_library(einloom_value
           ir/ir.cc ir/passes.cc ir/place_polls.cc ir/print.cc ir/remove_checks.cc
           ir/remove_dead_code.cc ir/simplify.cc
           llvm/emit_into.cc llvm/host.cc llvm/loader.cc ${generator}
-          nodes/built_in.cc nodes/code_node.cc nodes/invoke.cc nodes/model.cc
+          nodes/built_in.cc nodes/code_node.cc nodes/invoke.cc nodes/model.cc nodes/save.cc
   PUBLIC einloom_core
   PRIVATE einloom_graph fmt::fmt ${EINLOOM_LLVM_LIBRARIES})
 add_library(einloom::value ALIAS einloom_value)

@@ -4,11 +4,14 @@ import re
 import subprocess
 from collections import defaultdict
 
+import numpy as np
+import onnx
+import onnxruntime
 import pytest
 
 from conftest import ROOT
 
-UNWANTED = ("gRPC", "Protobuf", "SQLite3", "GTest")
+UNWANTED = ("gRPC", "SQLite3", "GTest")
 WITHOUT_UNWANTED = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in UNWANTED]
 
 EMBEDDING = """
@@ -33,7 +36,30 @@ int main() {
   return llvm::verifyModule(module, &llvm::errs());
 }
 """
-EMBEDDING_TARGET = """
+SAVING = """
+#include <einloom/value.h>
+
+using namespace einloom::value;
+
+struct Scale : CompilableCodeNode {
+  Scale() : CompilableCodeNode("Scale", {{"by", 2.5}}, "mine") {}
+  std::vector<Value> Define(std::vector<Value> inputs) override { return {inputs[0] * 2.5f}; }
+};
+
+int main() {
+  Model model;
+  Port x = model.Input("x", DType::kFloat32, MemoryLayout({2, 3}));
+  Port root = Sqrt(Plus(x, model.Constant(Vector{1.0f, 2.0f, 3.0f})));
+  model.Output(root);
+  model.Output(Cast(MatMul(root, model.Constant(Vector{1.0f, 0.0f, -1.0f})), DType::kFloat64));
+  model.Save("plain.onnx");
+  model.Output(model.Add(Scale(), {root}, "scaled")[0]);
+  model.Save("custom.onnx");
+}
+"""
+MORE_TARGETS = """
+add_executable(saving EXCLUDE_FROM_ALL saving.cc)
+target_link_libraries(saving PRIVATE einloom::value)
 add_executable(embedding EXCLUDE_FROM_ALL embedding.cc)
 target_link_libraries(embedding PRIVATE einloom::value_llvm)
 """
@@ -69,8 +95,9 @@ def prefix(bin_dir, tmp_path_factory):
 def project(tutorial, prefix, tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     for name, text in tutorial.items():
-        (folder / name).write_text(text + (EMBEDDING_TARGET if name == "CMakeLists.txt" else ""))
+        (folder / name).write_text(text + (MORE_TARGETS if name == "CMakeLists.txt" else ""))
     (folder / "embedding.cc").write_text(EMBEDDING)
+    (folder / "saving.cc").write_text(SAVING)
     flags = ["-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}", *WITHOUT_UNWANTED]
     run("cmake", "-S", ".", "-B", "build", *flags, cwd=folder)
     run("cmake", "--build", "build", cwd=folder)
@@ -107,6 +134,25 @@ def test_a_dumped_kernel_links_into_plain_c(tutorial, project):
 def test_value_llvm_brings_the_headers_of_llvm(project):
     run("cmake", "--build", "build", "--target", "embedding", cwd=project)
     assert "fmul float" in run(project / "build/embedding")
+
+
+def test_a_saved_model_runs_in_onnx_runtime_and_in_einloom(project, bin_dir):
+    run("cmake", "--build", "build", "--target", "saving", cwd=project)
+    run(project / "build/saving", cwd=project)
+    x = np.arange(6, dtype=np.float32).reshape(2, 3)
+    root = np.sqrt(x + np.array([1, 2, 3]))
+    np.save(project / "x.npy", x)
+    command = ["--store", "store.db", "run", "plain.onnx", "--input", "x=x.npy", "-o", "y.npz"]
+    run(bin_dir / "einloom", *command, cwd=project)
+    theirs = onnxruntime.InferenceSession(project / "plain.onnx").run(None, {"x": x})
+    for first, second in (theirs, np.load(project / "y.npz").values()):
+        np.testing.assert_allclose(first, root, rtol=1e-6)
+        np.testing.assert_allclose(second, root[:, 0] - root[:, 2], rtol=1e-5)
+
+    custom = onnx.load(project / "custom.onnx")
+    onnx.checker.check_model(custom, full_check=True)
+    node = custom.graph.node[-1]
+    assert (node.domain, node.op_type, node.attribute[0].f) == ("mine", "Scale", 2.5)
 
 
 def test_the_library_can_be_configured_alone(tmp_path):

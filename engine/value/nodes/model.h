@@ -69,6 +69,10 @@ class Model {
   Program Emit() const;
   Kernel Compile(const CompileOptions& options = {}) const;
 
+  // Writes an ONNX file, replacing any old one atomically. A code node is stored as its domain, its
+  // operator and its attributes, so whatever loads the file must know that operator.
+  void Save(const std::string& path) const;
+
  private:
   friend class Port;
   friend const graph::Graph& internal::GraphOf(const Model& model);
