@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <chrono>
 #include <unordered_set>
 #include <utility>
 
 #include "engine/call_layout.h"
+#include "engine/compiler/infer_graph.h"
 #include "engine/compiler/model.h"
 #include "engine/core/error.h"
 #include "engine/default_timeout.h"
@@ -56,6 +58,29 @@ class GraphBytes {
  private:
   std::unordered_set<const graph::Graph*> seen_;
 };
+
+// Replaces what the file says of its outputs by what can be inferred. Inference takes about as long
+// as lowering, so a model that gives every size as a number is spared it.
+void InferOutputs(graph::Graph& graph, const compiler::Services& services,
+                  const CallContext& context) {
+  const auto is_fixed = [](const graph::TensorInfo& output) {
+    return output.dtype && output.dims && std::ranges::all_of(*output.dims, [](const auto& dim) {
+             return std::holds_alternative<int64_t>(dim);
+           });
+  };
+  if (std::ranges::all_of(graph.outputs, is_fixed)) return;
+  const compiler::GraphFacts facts =
+      compiler::InferGraph(graph, services, {.defaults_are_constant = false}, context);
+  for (graph::TensorInfo& output : graph.outputs) {
+    const compiler::TensorFacts& found = facts.tensors.at(output.name);
+    if (!output.dtype) output.dtype = found.dtype;
+    if (!found.dims) continue;
+    if (!output.dims || output.dims->size() != found.dims->size()) output.dims = found.dims;
+    for (size_t axis = 0; axis < found.dims->size(); ++axis) {
+      if ((*found.dims)[axis] != graph::Dim()) (*output.dims)[axis] = (*found.dims)[axis];
+    }
+  }
+}
 
 class LocalModel final : public LoadedModel {
  public:
@@ -126,6 +151,8 @@ std::shared_ptr<const LoadedModel> PrepareModel(const ModelSource& source,
   graph::Graph graph =
       graph::InlineFunctions(graph::ReadOnnx(source.file, source.external, services.budget));
   context.ThrowIfStopped();
+  WithinDefaultTimeout("the model", default_timeout_seconds, context,
+                       [&](const CallContext& limited) { InferOutputs(graph, services, limited); });
   return std::make_shared<LocalModel>(std::move(graph), services, default_timeout_seconds);
 }
 

@@ -103,7 +103,7 @@ class Wirer {
     const auto opset = opsets_.find(node.domain);
     try {
       if (opset == opsets_.end()) NotFound("the model imports no opset of its domain");
-      return FindOperator(node, opset->second, find);
+      return FindOperator(node, node.opset.value_or(opset->second), find);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::kNotFound) throw;
       const std::string prefix = node.domain.empty() ? "" : node.domain + ".";

@@ -9,6 +9,7 @@ add_subdirectory(einsum)
 add_subdirectory(registry)
 add_subdirectory(runtime)
 add_subdirectory(value)
+add_subdirectory(compiler)
 
 einloom_test(engine_test
   SOURCES contraction_property_test.cc engine_test.cc engine_tuning_test.cc plan_cache_test.cc

@@ -39,7 +39,7 @@ def test_load_describes_the_inputs_without_defaults_and_the_outputs(runner):
     [x], [y] = loaded.inputs, loaded.outputs
     assert (x.name, y.name, x.type.dtype) == ("x", "y", dtype_of("float32"))
     assert [(dim.name, dim.size) for dim in x.type.shape.dims] == [("N", 0), ("", 8)]
-    assert y.type.shape.dims[0].name == "N"
+    assert [(dim.name, dim.size) for dim in y.type.shape.dims] == [("N", 0), ("", 5)]
 
 
 @pytest.mark.parametrize("mode", MODES)

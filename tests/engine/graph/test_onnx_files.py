@@ -356,7 +356,8 @@ def test_subgraphs_keep_the_meaning_of_their_names(tmp_path):
         }}
         {IN_F} Plus (a, b) => (c) {{ c = Add (a, b) }}
         {IN_F} Choose <yes> (c, x) => (y) {{
-          y = If (c) <then_branch: graph = @yes, else_branch = q () => (float[2] r) {{ r = Abs (x) }}>
+          y = If (c) <then_branch: graph = @yes,
+                      else_branch = q () => (float[2] r) {{ r = Abs (x) }}>
         }}"""
     assert inline(tmp_path, text) == "ok"
     assert results(tmp_path, x=X) == [[-16, 32], [4, -8]]
