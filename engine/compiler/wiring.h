@@ -44,8 +44,8 @@ struct Op {
   std::vector<TensorId> releases;  // What nothing after it needs.
   bool varies = false;             // It depends on the model's inputs.
 
-  bool IsIf() const { return bodies.size() == 2; }
-  bool IsLoop() const { return bodies.size() == 1; }
+  bool IsIf() const;
+  bool IsLoop() const;
 };
 
 struct Body {
@@ -57,6 +57,9 @@ struct Body {
   std::map<std::string, TensorId> names;  // Of those that it defines.
   TensorId first = 0;                     // Lower numbers belong to the graphs around it.
 };
+
+inline bool Op::IsIf() const { return bodies.size() == 2; }
+inline bool Op::IsLoop() const { return bodies.size() == 1; }
 
 // It points into `graph`. Throws Error (kInvalidArgument), listing all that can't run.
 Body Wire(const graph::Graph& graph, const DomainFinder& find_domain);

@@ -19,7 +19,8 @@ const T& Get(const graph::Attributes& attributes, std::string_view name) {
 
 template <typename T>
 T GetOr(const graph::Attributes& attributes, std::string_view name, T fallback) {
-  return attributes.contains(name) ? Get<T>(attributes, name) : std::move(fallback);
+  if (attributes.contains(name)) fallback = Get<T>(attributes, name);
+  return fallback;
 }
 
 }  // namespace

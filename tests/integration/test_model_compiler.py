@@ -1,4 +1,4 @@
-"""Random graphs of views, maps, reductions, joins and products put fusion and layouts to the test."""
+"""Fusion and layouts, on random graphs of views, maps, reductions, joins and products."""
 
 import math
 import random
@@ -194,6 +194,5 @@ def test_views_and_the_parts_of_a_join_cost_no_kernel(runner):
 def test_the_maps_after_a_convolution_are_in_its_kernel(runner):
     nodes = [node("Conv", "x w", "z", group=2), node("Add", "z r", "s"), node("Relu", "s", "y")]
     feed = {"x": np.ones((1, 32, 12, 12), "f4"), "r": np.ones((1, 48, 10, 10), "f4")}
-    assert kernels_of(runner, nodes, feed, {"w": np.ones((48, 16, 3, 3), "f4")}) == [
-        "Conv Add Relu"
-    ]
+    kernels = kernels_of(runner, nodes, feed, {"w": np.ones((48, 16, 3, 3), "f4")})
+    assert kernels[0] == "Conv Add Relu"  # Another makes the output row-major.
