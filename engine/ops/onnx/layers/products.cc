@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "engine/einsum/expression.h"
 #include "engine/ops/onnx/layers/layers.h"
 #include "engine/value/control_flow.h"
 
@@ -23,17 +22,7 @@ Terms Gemm(const Node& node) {
   return {product + Scaled(node[2], node.Float("beta"))};
 }
 
-Terms Einsum(const Node& node) {
-  std::vector<Shape> shapes;
-  for (const Term& input : node.inputs) shapes.push_back(input.shape());
-  Expression expression = ParseEinsum(node.String("equation"), shapes);
-  Terms operands;
-  for (Labels& labels : expression.inputs) {
-    std::erase(labels, kBroadcastAxis);
-    operands.push_back(Reshape(node[operands.size()], ShapeOf(expression, labels)));
-  }
-  return {Contract(operands, expression.inputs, expression.output)};
-}
+Terms Einsum(const Node& node) { return {Contract(node.inputs, node.String("equation"))}; }
 
 // Gaussian elimination with partial pivoting, which overwrites `a`.
 Scalar Eliminate(const value::Value& a, int64_t size) {
