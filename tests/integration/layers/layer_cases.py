@@ -1,6 +1,7 @@
 """Draws nodes of each layer at random: attributes, shapes and inputs.
 
-A case is held against ONNX Runtime, or against ONNX's reference where that runtime lacks a form.
+A case is held against ONNX Runtime, or against ONNX's reference where that runtime lacks a form
+or gets it wrong.
 """
 
 from dataclasses import dataclass, field
@@ -159,7 +160,7 @@ def col2im(d):
     spans = (np.array(block) - 1) * (attributes.get("dilations") or 1) + 1
     count = np.prod((image + pads - spans) // (attributes["strides"] or 1) + 1)
     x = d.reals(d.int(1, 2), d.int(1, 3) * np.prod(block), count)
-    return Case("Col2Im", 18, [x, np.array(image), np.array(block)], attributes)
+    return Case("Col2Im", 18, [x, np.array(image), np.array(block)], attributes, by_reference=True)
 
 
 def pool(d, op, **more):
@@ -318,6 +319,7 @@ def resize(d):
         inputs[2] = np.array([d.one(0.375, 0.5, 1.5, 2, 3) for _ in range(2)], np.float32)
     else:
         inputs[3] = np.array(d.ints(2, 3, 16))
+        attributes["axes"] = [3, 2]  # The runtime's policies overlook a negative axis.
         attributes["keep_aspect_ratio_policy"] = d.one(None, "not_larger", "not_smaller")
     return Case("Resize", 19, inputs, attributes)
 

@@ -14,6 +14,8 @@ NEWEST_OPSET = 23
 # Importing a module makes its cases, and to import them all takes too long.
 MODULES = """attention averagepool col2im dequantizelinear dft gridsample groupnormalization lppool
     maxunpool qlinearmatmul quantizelinear resize rmsnormalization rotaryembedding""".split()
+# It counts the taps that hang over the padding, unlike ONNX Runtime and PyTorch.
+DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
 
 def arrays(values):
@@ -31,7 +33,7 @@ def test_the_cases_of_an_operator_pass(runner, module):
         opset = case.model.opset_import[0]
         if "expanded" in case.name or any(it.dtype.isbuiltin != 1 for it in inputs + outputs):
             continue
-        if module == "attention" and opset.version > NEWEST_OPSET:
+        if case.name == DISPUTED or (module == "attention" and opset.version > NEWEST_OPSET):
             continue
         # For the others, later opsets only add types.
         opset.version = min(opset.version, NEWEST_OPSET)

@@ -22,6 +22,17 @@ Term Pool(Reduction reduction, const Term& windows, int rank) {
   return Reduce(reduction, windows, AxesBetween(rank, windows.rank()), /*keep_axes=*/false);
 }
 
+// From a row-major index to a column-major one.
+Scalar Turned(const Scalar& place, const Shape& image) {
+  Scalar rest = place / image.back();
+  Scalar turned = place % image.back();
+  for (size_t axis = image.size() - 1; axis-- > 0;) {
+    turned = turned * image[axis] + rest % image[axis];
+    rest /= image[axis];
+  }
+  return turned;
+}
+
 // Where the first greatest element of each window lies in the whole input, or -1 for a window that
 // holds only padding.
 Term PlacesOfGreatest(const Node& node, const Term& windows, const Term& greatest) {
@@ -38,14 +49,7 @@ Term PlacesOfGreatest(const Node& node, const Term& windows, const Term& greates
 
   const bool column_major = node.Int("storage_order") != 0;
   const auto index = [=](const Scalar& plane, const Scalar& place) {
-    if (!column_major) return Select(place == area, -1, plane * area + place);
-    Scalar rest = place;
-    Scalar flat = plane;
-    for (size_t axis = image.size(); axis-- > 0;) {
-      flat = flat * image[axis] + rest % image[axis];
-      rest /= image[axis];
-    }
-    return Select(place == area, -1, flat);
+    return Select(place == area, -1, plane * area + (column_major ? Turned(place, image) : place));
   };
   const Shape planes = {node[0].size(0), node[0].size(1)};
   return Map(index, InsertAxes(Reshape(Positions(1, 0, ElementCount(planes)), planes), 2, rank - 2),

@@ -217,9 +217,8 @@ Term Interpolate(const Term& x, const Method& method, const Stretch& stretch) {
     factors.push_back(Pick(weights, 0, tap));
   }
   const auto mix = [](std::span<const Scalar> v) {
-    Scalar sum = v[0] * v[1];
-    for (size_t i = 2; i < v.size(); i += 2) sum += v[i] * v[i + 1];
-    return sum;
+    const Scalar two = v[0] * v[1] + v[2] * v[3];
+    return v.size() == 4 ? two : two + v[4] * v[5] + v[6] * v[7];
   };
   return MapAll(mix, factors);
 }
