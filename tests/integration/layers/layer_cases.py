@@ -19,7 +19,6 @@ class Case:
     attributes: dict = field(default_factory=dict)
     outputs: int = 1
     by_reference: bool = False
-    tolerance: float = 1e-4
 
 
 class Draw:

@@ -12,8 +12,11 @@ from onnx_support import MODES
 
 NEWEST_OPSET = 23
 # Importing a module makes its cases, and to import them all takes too long.
-MODULES = """attention averagepool col2im dequantizelinear dft gridsample groupnormalization lppool
-    maxunpool qlinearmatmul quantizelinear resize rmsnormalization rotaryembedding""".split()
+MODULES = [
+    *("attention", "averagepool", "col2im", "dequantizelinear", "dft", "gridsample"),
+    *("groupnormalization", "lppool", "maxunpool", "qlinearmatmul", "quantizelinear", "resize"),
+    *("rmsnormalization", "rotaryembedding"),
+]
 # It counts the taps that hang over the padding, unlike ONNX Runtime and PyTorch.
 DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 

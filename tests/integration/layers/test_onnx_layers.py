@@ -1,6 +1,7 @@
 """ONNX's layers against other runtimes, on random nodes and at the edges, and what they refuse."""
 
 import os
+import re
 
 import numpy as np
 import pytest
@@ -39,7 +40,7 @@ def check(runner, case, expected, constant=()):
             shapes = [np.shape(each) for each in case.inputs]
             label = f"{mode} {case.op}-{case.opset} {case.attributes} {shapes} {constant}"
             assert (result.dtype, result.shape) == (wanted.dtype, wanted.shape), label
-            np.testing.assert_allclose(result, wanted, case.tolerance, case.tolerance, True, label)
+            np.testing.assert_allclose(result, wanted, rtol=1e-4, atol=1e-4, err_msg=label)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -68,6 +69,37 @@ def test_a_rule_claims_nothing_false_about_named_and_unknown_shapes(runner, fami
                 for dim, size in zip(output.type.shape.dims, wanted.shape, strict=True):
                     assert not dim.HasField("size") or dim.size == size, case
                     assert dim.name in ("", f"n{size}"), case
+
+
+def spoil(draw, case):
+    """Changes one attribute or the shape of one input, often to something invalid."""
+    numeric = [key for key, value in case.attributes.items() if np.asarray(value).dtype.kind == "i"]
+    if numeric and draw.flag():
+        key = draw.one(*numeric)
+        value = np.array(case.attributes[key])
+        value.flat[draw.int(0, value.size - 1)] = draw.one(0, -1, 1, 2, 9, 2**63 - 1, -(2**63))
+        case.attributes[key] = value.tolist()
+        return
+    at = draw.one(*(i for i, array in enumerate(case.inputs) if array is not None))
+    shape = list(case.inputs[at].shape)
+    axis = draw.int(0, len(shape))
+    shape[axis : axis + draw.one(0, 1, 1, 1)] = draw.one([], [0], [0], [1], [2])
+    case.inputs[at] = np.resize(case.inputs[at], shape)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_spoilt_node_is_refused_or_runs_alike_in_both_modes(runner, family):
+    for seed in SEEDS:
+        draw = Draw(seed)
+        case = FAMILIES[family](draw)
+        spoil(draw, case)
+        try:
+            computed = runner.run(*model_of(case), "compute")
+        except Refused as refusal:
+            # Only a bad index gets past the rule, whose messages give their place.
+            assert re.search(r"\.py:\d+|argument \d|index", str(refusal)), case
+        else:
+            check(runner, case, computed.values())
 
 
 @pytest.mark.parametrize("family", ["rnn", "gru", "lstm"])
