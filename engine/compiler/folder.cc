@@ -14,6 +14,13 @@ Tensor Folder::Allocate(DType dtype, const Shape& shape) {
   return AllocateTensor(dtype, shape, limits_.budget);
 }
 
+Reservation Folder::AdmitPrimitive() {
+  // As much again is a fair guess at its lists, and at what the passes note about it.
+  constexpr int64_t kBytes = 2 * sizeof(ops::Primitive);
+  limits_.call->ThrowIfStopped();
+  return limits_.budget->Reserve(kBytes, "the model's unrolled graph");
+}
+
 std::vector<Tensor> FoldNode(const graph::Node& node, int64_t opset,
                              const std::vector<std::optional<Tensor>>& inputs,
                              const Services& services, const CallContext& context) {

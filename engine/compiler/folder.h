@@ -15,6 +15,7 @@ class Folder final : public ops::Evaluator {
 
   std::vector<Tensor> Evaluate(const ops::Terms& terms) override;
   Tensor Allocate(DType dtype, const Shape& shape) override;
+  Reservation AdmitPrimitive() override;
 
  private:
   KernelOptions options_;

@@ -144,8 +144,11 @@ class Fuser {
     std::ranges::sort(order_, {}, &Primitive::serial);
   }
 
-  Fusion Run() && {
-    for (const Primitive* primitive : order_) Place(*primitive);
+  Fusion Run(const CallContext& context) && {
+    for (const Primitive* primitive : order_) {
+      context.ThrowIfStopped();
+      Place(*primitive);
+    }
     for (size_t index = 0; index < fusion_.groups.size(); ++index) {
       for (Member& member : fusion_.groups[index].members) {
         member.escapes =
@@ -303,6 +306,8 @@ Group GroupOf(const Primitive& primitive) {
   return group;
 }
 
-Fusion Fuse(const ops::Terms& outputs) { return Fuser(outputs).Run(); }
+Fusion Fuse(const ops::Terms& outputs, const CallContext& context) {
+  return Fuser(outputs).Run(context);
+}
 
 }  // namespace einloom::compiler

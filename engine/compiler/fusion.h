@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "engine/core/cancellation.h"
 #include "engine/ops/primitive.h"
 
 namespace einloom::compiler {
@@ -31,7 +32,7 @@ struct Fusion {
 };
 
 // Covers all that the outputs depend on.
-Fusion Fuse(const ops::Terms& outputs);
+Fusion Fuse(const ops::Terms& outputs, const CallContext& context);
 
 // A group of one.
 Group GroupOf(const ops::Primitive& primitive);

@@ -64,7 +64,9 @@ bool IsDense(const Placed& placed, const Term& term) {
 class Scheduler {
  public:
   Scheduler(const ops::Terms& outputs, const KernelOptions& options)
-      : options_(options), fusion_(Fuse(outputs)), placement_(fusion_, executable_) {}
+      : options_(options),
+        fusion_(Fuse(outputs, options.context)),
+        placement_(fusion_, executable_) {}
 
   Executable Run(const ops::Terms& inputs, const ops::Terms& outputs) && {
     for (int64_t i = 0; i < std::ssize(inputs); ++i) {

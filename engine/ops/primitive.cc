@@ -41,7 +41,10 @@ Term Record(Primitive primitive) {
   static std::atomic<uint64_t> last = 0;
   ByteSize(primitive.dtype, primitive.shape);
   primitive.serial = ++last;
-  if (current != nullptr) primitive.site = current->site;
+  if (current != nullptr) {
+    primitive.site = current->site;
+    if (!primitive.inputs.empty()) primitive.reservation = current->AdmitPrimitive();
+  }
   return Term(std::shared_ptr<Primitive>(new Primitive(std::move(primitive)), Destroy));
 }
 

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/core/memory_budget.h"
 #include "engine/einsum/expression.h"
 #include "engine/ops/term.h"
 
@@ -65,6 +66,7 @@ struct Primitive {
 
   uint64_t serial = 0;  // Greater than those of its inputs.
   std::shared_ptr<const Site> site;
+  Reservation reservation;  // For itself, and not for its elements.
 };
 
 // A tensor whose elements come when the model runs.
@@ -97,6 +99,8 @@ class Evaluator {
 
   virtual std::vector<Tensor> Evaluate(const Terms& terms) = 0;
   virtual Tensor Allocate(DType dtype, const Shape& shape) = 0;
+  // One node may unroll into any number of primitives, so each meets the deadline and the budget.
+  virtual Reservation AdmitPrimitive() = 0;
 
   std::shared_ptr<const Site> site;  // Given to new primitives.
 

@@ -82,6 +82,18 @@ bool KeepsOrder(const Primitive& view) {
   return ElementCount(from) == ElementCount(view.shape) && SplitAxes(from, view.shape) == view.axes;
 }
 
+// Views of views merge, but not across a reshape that joins axes. The passes recurse through such a
+// chain, so a copy cuts a long one.
+Term WithShortChain(const Term& x) {
+  constexpr int kMostViews = 32;
+  const Primitive* link = &x.primitive();
+  for (int views = 0; views < kMostViews; ++views) {
+    if (!link->IsView()) return x;
+    link = &link->inputs[0].primitive();
+  }
+  return Map([](const Scalar& element) { return element; }, x);
+}
+
 void ExpectWithin(const Term& x, int axis, int64_t start, double reach) {
   const double last = static_cast<double>(start) + reach;
   if (start < 0 || start >= x.size(axis) || last < 0 || last >= static_cast<double>(x.size(axis)))
@@ -135,7 +147,7 @@ Term Reshape(const Term& x, const Shape& shape) {
       return Constant(std::move(view));
     }
   }
-  return Make({Kind::kReshape, x.dtype(), shape, {x}});
+  return Make({Kind::kReshape, x.dtype(), shape, {WithShortChain(x)}});
 }
 
 Term Permute(const Term& x, const Axes& order) {

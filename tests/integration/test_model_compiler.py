@@ -4,10 +4,11 @@ import math
 import random
 from pathlib import Path
 
+import grpc
 import numpy as np
 import pytest
 
-from onnx_support import MODES, make_model, node, reference
+from onnx_support import MODES, Runner, make_model, node, reference
 
 SIZES = [1, 1, 2, 3, 4, 6, 8, 9, 16, 20, 35]
 
@@ -156,6 +157,26 @@ def test_a_random_graph_agrees_with_onnx_runtime(runner, seed):
 @pytest.mark.parametrize("seed", range(1000, 1025))
 def test_one_that_is_large_enough_to_share_threads(runner, seed):
     check(runner, seed, scale=37)
+
+
+def test_a_long_chain_of_views_does_not_overflow_the_stack(runner):
+    turns, x = 20_001, np.arange(6, dtype="f4").reshape(2, 3)
+    nodes, wanted = [], x
+    for i in range(turns):
+        nodes += [node("Transpose", f"t{i}", f"u{i}"), node("Reshape", f"u{i} shape", f"t{i + 1}")]
+        wanted = wanted.T.reshape(2, 3)
+    model = make_model(nodes, {"t0": x}, f"t{turns}", {"shape": [2, 3]})
+    np.testing.assert_array_equal(runner.run(model, {"t0": x})[f"t{turns}"], wanted)
+
+
+def test_unrolling_a_long_sequence_meets_the_memory_budget(start_daemon):
+    runner = Runner(start_daemon("--memory-budget", "16MB").address)
+    feed, gates = {"x": np.ones((1, 1, 2), "f4")}, np.ones((1, 8, 2), "f4")
+    nodes = [node("Expand", "x shape", "long"), node("LSTM", "long w w", ["", "y"], hidden_size=2)]
+    model = make_model(nodes, feed, "y", {"shape": [50_000, 1, 2], "w": gates})
+    with pytest.raises(grpc.RpcError, match="the model's unrolled graph") as caught:
+        runner.run(model, feed)
+    assert caught.value.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
 
 
 def kernels_of(runner, nodes, feed, weights):
