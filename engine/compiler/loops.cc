@@ -37,7 +37,8 @@ double CostOfLanes(const Nest& nest, const Nest::Axis& axis, int64_t width, bool
   auto cost = static_cast<double>(nest.formulas.size());
   for (const int64_t stride : axis.strides) {
     // Far lanes also take a cache line each.
-    if (stride != 0 && stride != 1) cost += static_cast<double>(width) * (interpreted ? 0.01 : 2);
+    const double each = interpreted ? 0.01 : stride == 2 ? 0.5 : 2;
+    if (stride != 0 && stride != 1) cost += static_cast<double>(width) * each;
   }
   const double joining = axis.role == Role::kReduced ? 8 : 0;
   return cost * static_cast<double>(CeilDiv(axis.extent, width)) /

@@ -70,7 +70,8 @@ Term Positions(int rank, int axis, int64_t count);
 // Maps.
 
 // It may be called at any later time, so it captures by value. It gets single numbers or SIMD
-// vectors, so it chooses with Select and has no If or loop. An integer divided by zero is 0.
+// vectors, even side by side, so it chooses with Select, has no If, and gives each new value a new
+// Scalar. An integer divided by zero is 0.
 using MapFunction = std::function<Scalar(std::span<const Scalar>)>;
 
 // The inputs broadcast as in NumPy. The result has the type that `function` gives.
@@ -79,8 +80,8 @@ Term MapAll(MapFunction function, Terms inputs);
 // The same for a function with a parameter for each input.
 template <typename F, std::same_as<Term>... Inputs>
 Term Map(F function, const Term& first, const Inputs&... others) {
-  const auto spread = [function]<size_t... kIndex>(std::span<const Scalar> x,
-                                                   std::index_sequence<kIndex...>) -> Scalar {
+  const auto spread = [function = std::move(function)]<size_t... kIndex>(
+                          std::span<const Scalar> x, std::index_sequence<kIndex...>) -> Scalar {
     return function(x[kIndex]...);
   };
   return MapAll(

@@ -60,6 +60,20 @@ llvm::Value* ZerosFor(llvm::IRBuilderBase& builder, const Route& route) {
                                    builder.CreateZExtOrTrunc(zero, type->getElementType()));
 }
 
+// Two plain loads, from the first lane on and up to the last, are much quicker than a gather.
+llvm::Value* LoadEveryOther(llvm::IRBuilderBase& builder, const LaneAddresses& at,
+                            const Route& route) {
+  const int lanes = at.type.lanes;
+  llvm::Type* element = route.type->getScalarType();
+  llvm::Value* first = builder.CreateInBoundsGEP(element, at.array, at.offset);
+  llvm::Value* low = builder.CreateAlignedLoad(route.type, first, route.align);
+  llvm::Value* high = builder.CreateAlignedLoad(
+      route.type, builder.CreateConstInBoundsGEP1_64(element, first, lanes - 1), route.align);
+  std::vector<int> picks(lanes);
+  for (int lane = 0; lane < lanes; ++lane) picks[lane] = 2 * lane + (2 * lane < lanes ? 0 : 1);
+  return builder.CreateShuffleVector(low, high, picks);
+}
+
 }  // namespace
 
 llvm::Type* StoredType(llvm::IRBuilderBase& builder, DType dtype) {
@@ -71,6 +85,8 @@ llvm::Value* EmitLoad(llvm::IRBuilderBase& builder, const LaneAddresses& at) {
   llvm::Value* value = nullptr;
   if (route.mask == nullptr) {
     value = builder.CreateAlignedLoad(route.type, route.pointer, route.align);
+  } else if (route.IsScattered() && at.stride == 2 && at.count == builder.getInt64(at.type.lanes)) {
+    value = LoadEveryOther(builder, at, route);
   } else if (route.IsScattered()) {
     value = builder.CreateMaskedGather(route.type, route.pointer, route.align, route.mask,
                                        ZerosFor(builder, route));
