@@ -131,6 +131,12 @@ def values_of(arg: Argument) -> Any:
     return arg.get_value() if arg.has_value() else unknown_shape(prod(arg.get_shape()))
 
 
+def shape_in(arg: Argument) -> Any:
+    """The shape that a vector spells out."""
+    assert prod(arg.get_shape()) <= MAX_RANK, f"a tensor has at most {MAX_RANK} axes"
+    return values_of(arg)
+
+
 def product(sizes: Sequence[int]) -> Any:
     """As math.prod, but a name among ones stays a name."""
     if not is_known(len(sizes)):

@@ -3,13 +3,13 @@
 from math import prod
 
 from checking import (
-    MAX_RANK,
     at_most_results,
     axes_of,
     broadcast,
     like_input,
     one_element,
     product,
+    shape_in,
     unknown_shape,
     values_of,
 )
@@ -51,11 +51,10 @@ operator(
 
 
 def reshape_rule(ctx: Context, args: list[Argument], attrs: Attributes, version: int) -> None:
-    old, wanted = args[0].get_shape(), values_of(args[1])
+    old, wanted = args[0].get_shape(), shape_in(args[1])
     if not is_known(wanted):
         ctx.set_out_shape(wanted)
         return
-    assert len(wanted) <= MAX_RANK, f"a tensor has at most {MAX_RANK} axes"
     assert all(size >= -1 for size in wanted), "a size is below -1"
     assert wanted.count(-1) <= 1, "only one size may be -1"
     zero_copies = version < 14 or not attrs.get("allowzero")
@@ -172,7 +171,7 @@ operator(
 
 
 def expand_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
-    sizes = values_of(args[1])
+    sizes = shape_in(args[1])
     assert all(size >= 0 for size in sizes), "a size is negative"
     ctx.set_out_shape(broadcast(args[0].get_shape(), sizes))
 

@@ -7,6 +7,7 @@ from checking import (
     element_type,
     one_element,
     same_type,
+    shape_in,
     unknown_shape,
     values_of,
 )
@@ -52,7 +53,7 @@ def constant_of_shape_rule(ctx: Context, args: list[Argument], attrs: Attributes
     value = attrs.get("value")
     ctx.set_out_elem_type(PrimeType.FLOAT_32 if value is None else value.get_elem_type())
     one_element(value, "value")
-    ctx.set_out_shape(values_of(args[0]))
+    ctx.set_out_shape(shape_in(args[0]))
 
 
 operator(

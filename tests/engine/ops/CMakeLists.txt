@@ -1,0 +1,1 @@
+einloom_test(definition_test SOURCES definition_test.cc LIBRARIES einloom_ops einloom_registry)
