@@ -16,6 +16,7 @@
 #include "engine/einsum/cost.h"
 #include "engine/einsum/drawing.h"
 #include "engine/einsum/layout.h"
+#include "engine/einsum/stablehlo.h"
 #include "engine/models.h"
 #include "engine/plan_cache.h"
 #include "engine/runtime/executor.h"
@@ -200,6 +201,9 @@ PlanResult Engine::Plan(const PlanRequest& request, const CallContext& context) 
     }
   }
   if (request.format == PlanFormat::kDot) result.drawing = DrawDot(expr, tree, request.dtype);
+  if (request.format == PlanFormat::kStableHlo) {
+    result.drawing = ExportStableHlo(expr, tree, request.dtype);
+  }
   return result;
 }
 

@@ -17,7 +17,7 @@
 
 namespace einloom {
 
-enum class PlanFormat : uint8_t { kNone, kText, kDot };
+enum class PlanFormat : uint8_t { kNone, kText, kDot, kStableHlo };
 
 struct PlanRequest {
   Subscripts subscripts;

@@ -52,7 +52,8 @@ DrawingFormat ParseDrawingFormat(const std::string& text) {
   if (text == "text") return DrawingFormat::kText;
   if (text == "dot") return DrawingFormat::kDot;
   if (text == "svg") return DrawingFormat::kSvg;
-  throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not text, dot or svg");
+  if (text == "stablehlo") return DrawingFormat::kStableHlo;
+  throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not text, dot, svg or stablehlo");
 }
 
 CallMode ParseCallMode(const std::string& text) {
@@ -133,7 +134,7 @@ void DeclarePlan(CLI::App& app, PlanArgs& args) {
   AddText(app, "--jobs", "FILE", args.jobs, "JSON Lines of {name, expr, shapes, dtype}")
       ->excludes(expression, shapes, dtype, path);
   AddValue(app, "--format", "FORMAT", args.format, ParseDrawingFormat,
-           "text (default), dot or svg");
+           "text (default), dot, svg or stablehlo");
   AddPlanOptions(app, args.options);
 }
 

@@ -36,7 +36,7 @@ struct BatchArgs {
   PlanOptions options;
 };
 
-enum class DrawingFormat : uint8_t { kText, kDot, kSvg };
+enum class DrawingFormat : uint8_t { kText, kDot, kSvg, kStableHlo };
 
 struct PlanArgs {
   std::optional<std::string> expression;

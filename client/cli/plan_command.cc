@@ -11,12 +11,16 @@
 namespace einloom {
 namespace {
 
+PlanFormat FormatToAskFor(DrawingFormat format) {
+  if (format == DrawingFormat::kText) return PlanFormat::kText;
+  return format == DrawingFormat::kStableHlo ? PlanFormat::kStableHlo : PlanFormat::kDot;
+}
+
 PlanResult FindPlan(PlanRequest request, const PlanArgs& args, const std::string& title,
                     Session& session) {
   request.options = args.options;
   if (args.format || !session.json()) {
-    const bool is_text = args.format.value_or(DrawingFormat::kText) == DrawingFormat::kText;
-    request.format = is_text ? PlanFormat::kText : PlanFormat::kDot;
+    request.format = FormatToAskFor(args.format.value_or(DrawingFormat::kText));
   }
   Progress progress(title);
   progress.Begin("planning");

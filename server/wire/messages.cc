@@ -22,7 +22,8 @@ constexpr std::array kObjectives = {std::pair(Objective::kTime, v1::OBJECTIVE_TI
                                     std::pair(Objective::kSize, v1::OBJECTIVE_SIZE)};
 constexpr std::array kFormats = {std::pair(PlanFormat::kNone, v1::PLAN_FORMAT_UNSPECIFIED),
                                  std::pair(PlanFormat::kText, v1::PLAN_FORMAT_TEXT),
-                                 std::pair(PlanFormat::kDot, v1::PLAN_FORMAT_DOT)};
+                                 std::pair(PlanFormat::kDot, v1::PLAN_FORMAT_DOT),
+                                 std::pair(PlanFormat::kStableHlo, v1::PLAN_FORMAT_STABLEHLO)};
 
 template <typename Ours, typename Theirs, size_t kRows>
 Theirs EncodeEnum(const std::array<std::pair<Ours, Theirs>, kRows>& table, Ours value) {
