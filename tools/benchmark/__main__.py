@@ -17,6 +17,7 @@ from benchmark.machine import measure_machine
 from benchmark.model_files import ModelFile, find_models
 from benchmark.race import race
 from benchmark.results import PEERS, Result
+from benchmark.rewrite import cases, evaluation, report
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -70,16 +71,42 @@ def compare_models(chosen: list[ModelFile], peers: list[str], einloom: Path, out
     return not any(timing.fault for timing in timings)
 
 
+def compare_rewrites(
+    jobs: list[Job], peers: list[str], einloom: Path, platform: str, out: Path
+) -> bool:
+    """Write the reports, and return whether all that einloom wrote gave the right result."""
+    versions = installed_versions([peer for peer in peers if peer in ("onnxruntime", "jax")])
+    if not versions:
+        print("the rewrites are left out, since they need onnxruntime or jax", file=sys.stderr)
+        return True
+    out.mkdir(parents=True, exist_ok=True)
+    threads, rows = len(os.sched_getaffinity(0)), []
+    xla_platform = platform if "jax" in versions else None
+    for row in evaluation.evaluate(jobs, einloom, threads, "onnxruntime" in versions, xla_platform):
+        rows.append(row)
+        lead = f": tree ÷ matmul = {ratio:.2f}" if (ratio := row.ratio("tree", "matmul")) else ""
+        print(f"[{len(rows)}/{len(jobs)}] rewrite/{row.name}{lead}", file=sys.stderr)
+    raw = {"threads": threads, "versions": versions, "xla_device": xla_platform}
+    (out / "rewrite.json").write_text(json.dumps(raw | {"results": [*map(asdict, rows)]}) + "\n")
+    text = report.markdown(rows, threads, versions, platform)
+    (out / "rewrite.md").write_text(text, encoding="utf-8")
+    print(f"{text}\nWrote rewrite.md and rewrite.json to {out}", flush=True)
+    return all(row.passed() for row in rows)
+
+
 def main() -> int:
     cores = sorted(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build", help=argparse.SUPPRESS)
     parser.add_argument(
-        "--only", default="", metavar="REGEX", help="to find in a job's name, or in models/NAME"
+        "--only", default="", metavar="REGEX", help="to find in NAME, models/NAME or rewrite/NAME"
     )
     parser.add_argument("--models", type=Path, metavar="DIR", help="with an index.json of models")
     parser.add_argument(
         "--peers", default=",".join(PEERS), metavar="LIST", help="some of %(default)s; or none"
+    )
+    parser.add_argument(
+        "--xla-device", default="cpu", choices=["cpu", "gpu", "tpu"], help="for the rewrites"
     )
     parser.add_argument("--threads", type=int, default=len(cores), metavar="N", help="for all")
     parser.add_argument("--out", type=Path, metavar="DIR", help="by default build/bench")
@@ -98,7 +125,8 @@ def main() -> int:
         chosen = find_models(args.models, only)
     except ValueError as error:
         parser.error(str(error))
-    if not jobs and not chosen and not only.search("value") and not only.search("operators"):
+    rewrites = cases.find_jobs(ROOT / "tests/bench", only)
+    if not (jobs or chosen or rewrites or only.search("value") or only.search("operators")):
         parser.error(f"--only '{args.only}' matches no job or model")
 
     # Every child inherits the mask, and it is the only limit on threads that JAX obeys.
@@ -109,6 +137,8 @@ def main() -> int:
     programs, out = args.build / "bin", args.out or args.build / "bench"
     passed = not jobs or compare(jobs, peers, programs, out)
     passed &= not chosen or compare_models(chosen, peers, programs / "einloom", out)
+    if rewrites:
+        passed &= compare_rewrites(rewrites, peers, programs / "einloom", args.xla_device, out)
     if only.search("operators"):
         print(operators.compare(programs / "einloom", args.threads), flush=True)
     if only.search("value"):

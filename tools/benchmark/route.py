@@ -34,7 +34,8 @@ class Route:
         return left[0]
 
 
-def _route(job: Job, strategy: Any) -> Route:
+def route_by(job: Job, strategy: Any) -> Route:
+    """Follow a path, or search with one of opt_einsum's strategies."""
     path, found = opt_einsum.contract_path(job.expr, *job.shapes, shapes=True, optimize=strategy)
     extents = job.extents()
     steps, multiply_adds = [], 0
@@ -51,11 +52,11 @@ def _route(job: Job, strategy: Any) -> Route:
 def search_route(job: Job) -> Route:
     """Search exactly where that is quick, and take the best of many greedy tries elsewhere."""
     if len(job.shapes) > 12:
-        return _route(job, "random-greedy-128")
-    return _route(job, opt_einsum.DynamicProgramming(search_outer=len(job.shapes) <= 6))
+        return route_by(job, "random-greedy-128")
+    return route_by(job, opt_einsum.DynamicProgramming(search_outer=len(job.shapes) <= 6))
 
 
 def left_to_right(job: Job) -> Route:
     count = len(job.shapes)
     path = [(0, count - done if done > 1 else 1) for done in range(1, count)]
-    return _route(job, path or [(0,)])
+    return route_by(job, path or [(0,)])

@@ -6,7 +6,7 @@ from benchmark.machine import Machine, processor_name
 from benchmark.results import EXTRA_PEERS, PEERS, ModelTiming, Result, by_family, geometric_mean
 
 
-def _time(seconds: float | None) -> str:
+def format_time(seconds: float | None) -> str:
     if seconds is None:
         return ""
     seconds = float(f"{seconds:.3g}")
@@ -14,11 +14,11 @@ def _time(seconds: float | None) -> str:
     return f"{seconds * scale:.3g} {unit}"
 
 
-def _number(value: float | None, spec: str = ".2f") -> str:
+def format_number(value: float | None, spec: str = ".2f") -> str:
     return "" if value is None else format(value, spec)
 
 
-def _table(heads: list[str], rows: list[list[str]]) -> str:
+def format_table(heads: list[str], rows: list[list[str]]) -> str:
     rule = ["---"] + ["--:"] * (len(heads) - 1)
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (heads, rule, *rows))
 
@@ -40,40 +40,40 @@ def _family_row(family: str, results: list[Result], machine: Machine) -> list[st
     def against(peer: str | None) -> str:
         known = [value for result in results if (value := result.speedup(peer))]
         partial = f" ({len(known)} of {len(results)})" if 0 < len(known) < len(results) else ""
-        return _number(geometric_mean(known)) + partial
+        return format_number(geometric_mean(known)) + partial
 
     return [
         family,
         str(len(results)),
         against(None),
-        _number(min(filter(None, (result.speedup() for result in results)), default=None)),
+        format_number(min(filter(None, (result.speedup() for result in results)), default=None)),
         *map(against, EXTRA_PEERS),
-        _number(geometric_mean(result.share(machine) for result in results), ".0%"),
-        _number(geometric_mean(result.best_peer_share(machine) for result in results), ".0%"),
+        format_number(geometric_mean(result.share(machine) for result in results), ".0%"),
+        format_number(geometric_mean(result.best_peer_share(machine) for result in results), ".0%"),
     ]
 
 
 def _job_row(result: Result, machine: Machine) -> list[str]:
     return [
         result.job.name,
-        _time(result.seconds) or "failed",
-        _time(result.ours.cold_seconds if result.ours else None),
+        format_time(result.seconds) or "failed",
+        format_time(result.ours.cold_seconds if result.ours else None),
         PEERS[result.best_peer] if result.best_peer else "",
-        _time(result.best_peer_seconds),
-        _number(result.speedup()),
-        *(_time(result.peer_seconds.get(peer)) for peer in EXTRA_PEERS),
-        _number(result.share(machine), ".0%"),
+        format_time(result.best_peer_seconds),
+        format_number(result.speedup()),
+        *(format_time(result.peer_seconds.get(peer)) for peer in EXTRA_PEERS),
+        format_number(result.share(machine), ".0%"),
     ]
 
 
 def markdown(results: list[Result], machine: Machine, versions: dict[str, str]) -> str:
     extras = EXTRA_PEERS.values()
     speedups = ["Best peer ÷ ours", "Lowest", *(f"{name} ÷ ours" for name in extras)]
-    families = _table(
+    families = format_table(
         ["Family", "Jobs", *speedups, "Our share", "Best peer's share"],
         [_family_row(family, members, machine) for family, members in by_family(results).items()],
     )
-    jobs = _table(
+    jobs = format_table(
         ["Job", "Warm", "Cold", "Best peer", "Its time", "Its time ÷ ours", *extras, "Our share"],
         [_job_row(result, machine) for result in results],
     )
@@ -89,23 +89,23 @@ def markdown(results: list[Result], machine: Machine, versions: dict[str, str]) 
 def _model_row(timing: ModelTiming) -> list[str]:
     return [
         re.sub(r"[^\w. -]", lambda it: f"&#{ord(it[0])};", timing.name),
-        _time(timing.seconds) or timing.fault,
-        _time(timing.peer_seconds),
-        _number(timing.speedup()),
-        _time(timing.first_seconds),
-        _time(timing.restart_seconds),
-        _number(timing.restart_kernels, "d"),
+        format_time(timing.seconds) or timing.fault,
+        format_time(timing.peer_seconds),
+        format_number(timing.speedup()),
+        format_time(timing.first_seconds),
+        format_time(timing.restart_seconds),
+        format_number(timing.restart_kernels, "d"),
     ]
 
 
 def models_markdown(timings: list[ModelTiming], threads: int, versions: dict[str, str]) -> str:
     peer = f"ONNX Runtime {versions.get('onnxruntime', '')}".strip()
     starts = ["First run", "Second start", "Kernels that it compiled"]
-    models = _table(
+    models = format_table(
         ["Model", "Warm", peer, "Its time ÷ ours", *starts], [*map(_model_row, timings)]
     )
     ratios = [ratio for timing in timings if (ratio := timing.speedup())]
-    mean = _number(geometric_mean(ratios)) or "none"
+    mean = format_number(geometric_mean(ratios)) or "none"
     return (
         f"# Models\n\n- Processor: {processor_name()}\n- Threads: {threads}\n\n{models}\n\n"
         f"Geometric mean of the ratios: {mean}, over {len(ratios)} of {len(timings)} models.\n"

@@ -14,7 +14,7 @@ from benchmark.peers import Task, Way, with_numpy
 from benchmark.route import search_route
 
 
-def _sample(result: object) -> Array:
+def sample(result: object) -> Array:
     array = np.asarray(result)
     if not array.flags.c_contiguous:
         raise ValueError("the result is not row-major")
@@ -37,7 +37,7 @@ def _best_seconds(way: Way, min_seconds: float, to_beat: float) -> float:
 def prepare(job: Job, threads: int) -> Iterator[tuple[Task, Array]]:
     """Yield the task, with a sample of NumPy's result."""
     task = Task(job, search_route(job), threads)
-    yield task, _sample(next(with_numpy.ways(task))())
+    yield task, sample(next(with_numpy.ways(task))())
 
 
 def time_peer(peer: str, task: Task, expected: Array, min_seconds: float) -> Iterator[float]:
@@ -45,7 +45,7 @@ def time_peer(peer: str, task: Task, expected: Array, min_seconds: float) -> Ite
     best = math.inf
     for way in importlib.import_module(f"benchmark.peers.with_{peer}").ways(task):
         try:
-            if not np.abs(_sample(way()) - expected).max() <= 0.01 * np.abs(expected).max():
+            if not np.abs(sample(way()) - expected).max() <= 0.01 * np.abs(expected).max():
                 raise ValueError("the result differs from NumPy's")
         except Exception as error:
             print(f"{task.job.name}: {peer}: {error!r:.200}", file=sys.stderr)
