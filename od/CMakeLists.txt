@@ -35,7 +35,7 @@ einloom_library(einloom_od
 
 # What reads files and runs Python is apart, so that the daemon doesn't even link it.
 einloom_library(einloom_od_files
-  SOURCES files.cc load_description.cc write_files.cc
+  SOURCES files.cc load_description.cc run_python.cc write_files.cc
   PUBLIC einloom_od
   PRIVATE fmt::fmt)
 
