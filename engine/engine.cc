@@ -293,6 +293,12 @@ std::shared_ptr<const LoadedModel> Engine::LoadModel(const ModelSource& source,
                       context);
 }
 
+OptimizedModel Engine::OptimizeModel(const ModelSource& source, const RewriteOptions& options,
+                                     const CallContext& context) {
+  return RewriteModel(source, options, impl_->ServicesForModels(),
+                      impl_->domains.default_timeout_seconds(), context);
+}
+
 void Engine::SetBody(const std::string& domain, const std::string& op, ops::NodeFactory factory) {
   impl_->domains.bodies().SetBody(domain, op, std::move(factory));
 }

@@ -15,6 +15,7 @@
 #include "engine/domain_requests.h"
 #include "engine/loaded_model.h"
 #include "engine/ops/node_factory.h"
+#include "engine/optimized_model.h"
 #include "engine/requests.h"
 
 namespace einloom {
@@ -61,6 +62,11 @@ class EINLOOM_EXPORT Engine {
   // model keeps the versions that its domains have now; one that uses none needs no store.
   std::shared_ptr<const LoadedModel> LoadModel(const ModelSource& source,
                                                const CallContext& context = {});
+
+  // Rewrites the model's Einsum nodes, and keeps all else, operators that can't run here included.
+  // Throws Error (kInvalidArgument) for a wrong model. The result must not outlive the Engine.
+  OptimizedModel OptimizeModel(const ModelSource& source, const RewriteOptions& options,
+                               const CallContext& context = {});
 
   // Makes a code node the body of every version of an operator, for as long as this Engine lives.
   // The node and the engine must share one copy of the Value library, so link einloom::engine.

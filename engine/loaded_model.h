@@ -11,6 +11,7 @@
 #include "engine/core/cancellation.h"
 #include "engine/core/export.h"
 #include "engine/graph/graph.h"
+#include "engine/graph/model.h"
 #include "engine/graph/onnx_file.h"
 
 namespace einloom {
@@ -26,6 +27,9 @@ EINLOOM_EXPORT ModelSource OpenModel(const std::string& path);
 
 // The names that loading asks `source.external` for.
 EINLOOM_EXPORT std::vector<std::string> ExternalFilesOf(const ModelSource& source);
+
+// The model as plain data, whatever its operators. Weights that are copied are charged to `budget`.
+EINLOOM_EXPORT graph::Model ReadModel(const ModelSource& source, MemoryBudget* budget);
 
 struct ModelSignature {
   std::vector<graph::TensorInfo> inputs;  // Those that have no default.

@@ -10,6 +10,7 @@
 #include "engine/call_layout.h"
 #include "engine/compiler/infer_graph.h"
 #include "engine/compiler/model.h"
+#include "engine/compiler/rewrite/rewrite.h"
 #include "engine/core/error.h"
 #include "engine/default_timeout.h"
 #include "engine/graph/inline_functions.h"
@@ -142,18 +143,49 @@ class LocalModel final : public LoadedModel {
   const ModelSignature signature_;
 };
 
+graph::WriteOptions WriteOptionsFor(const OptimizedModel& optimized) {
+  return optimized.external_data ? graph::WriteOptions{.max_inline_bytes = 0}
+                                 : graph::WriteOptions{};
+}
+
 }  // namespace
 
 std::shared_ptr<const LoadedModel> PrepareModel(const ModelSource& source,
                                                 const compiler::Services& services,
                                                 double default_timeout_seconds,
                                                 const CallContext& context) {
-  graph::Graph graph =
-      graph::InlineFunctions(graph::ReadOnnx(source.file, source.external, services.budget));
+  graph::Graph graph = graph::InlineFunctions(ReadModel(source, services.budget));
   context.ThrowIfStopped();
   WithinDefaultTimeout("the model", default_timeout_seconds, context,
                        [&](const CallContext& limited) { InferOutputs(graph, services, limited); });
   return std::make_shared<LocalModel>(std::move(graph), services, default_timeout_seconds);
+}
+
+OptimizedModel RewriteModel(const ModelSource& source, const RewriteOptions& options,
+                            const compiler::Services& services, double default_timeout_seconds,
+                            const CallContext& context) {
+  for (const auto& [name, size] : options.dims) {
+    if (size < 1) Refuse(fmt::format("the size of {:?} must be 1 or more, not {}", name, size));
+  }
+  OptimizedModel result{.model = ReadModel(source, services.budget),
+                        .external_data = !ExternalFilesOf(source).empty()};
+  result.nodes = WithinDefaultTimeout(
+      "the rewriting", default_timeout_seconds, context, [&](const CallContext& limited) {
+        return compiler::RewriteEinsums(result.model, options, services, limited);
+      });
+  return result;
+}
+
+graph::OnnxBytes SerializeModel(const OptimizedModel& optimized, const std::string& location) {
+  return graph::WriteOnnx(optimized.model, location, WriteOptionsFor(optimized));
+}
+
+void SaveModel(const OptimizedModel& optimized, const std::string& path) {
+  graph::WriteOnnxFile(optimized.model, path, WriteOptionsFor(optimized));
+}
+
+graph::Model ReadModel(const ModelSource& source, MemoryBudget* budget) {
+  return graph::ReadOnnx(source.file, source.external, budget);
 }
 
 ModelSource OpenModel(const std::string& path) {

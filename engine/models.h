@@ -7,6 +7,7 @@
 
 #include "engine/compiler/services.h"
 #include "engine/loaded_model.h"
+#include "engine/optimized_model.h"
 
 namespace einloom {
 
@@ -15,6 +16,10 @@ std::shared_ptr<const LoadedModel> PrepareModel(const ModelSource& source,
                                                 const compiler::Services& services,
                                                 double default_timeout_seconds,
                                                 const CallContext& context);
+
+OptimizedModel RewriteModel(const ModelSource& source, const RewriteOptions& options,
+                            const compiler::Services& services, double default_timeout_seconds,
+                            const CallContext& context);
 
 }  // namespace einloom
 

@@ -16,6 +16,7 @@
 #include "server/wire/domains.h"
 #include "server/wire/messages.h"
 #include "server/wire/models.h"
+#include "server/wire/optimize.h"
 #include "server/wire/tensors.h"
 
 namespace einloom {
@@ -213,6 +214,19 @@ class ModelHandlers final : public v1::ModelService::Service {
                  v1::ReleaseResponse* response) override {
     return RunCall("ReleaseModel", *rpc,
                    [&](const CallContext&) { *response = ReleaseAll(*request, handles_); });
+  }
+
+  Status Optimize(
+      ServerContext* rpc,
+      grpc::ServerReaderWriter<v1::OptimizeResponse, v1::OptimizeRequest>* stream) override {
+    return RunCall("Optimize", *rpc, [&](const CallContext& context) {
+      const wire::OptimizeCall call = wire::ReadOptimizeRequests(
+          [&](v1::OptimizeRequest& message) { return stream->Read(&message); }, engine_.budget());
+      if (rpc->IsCancelled()) ThrowCallerLeft();
+      const OptimizedModel result = engine_.OptimizeModel(call.source, call.options, context);
+      const auto write = [&](const auto& message) { return stream->Write(message); };
+      if (!wire::WriteOptimizeResponses(result, call.data_location, write)) ThrowCallerLeft();
+    });
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <CLI/Formatter.hpp>
 #include <algorithm>
 #include <climits>
+#include <map>
 #include <memory>
 
 #include "client/cli/console.h"
@@ -62,11 +63,25 @@ CallMode ParseCallMode(const std::string& text) {
   throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not compile or compute");
 }
 
+RewriteStage ParseStage(const std::string& text) {
+  if (text == "tree") return RewriteStage::kTree;
+  if (text == "layout") return RewriteStage::kLayout;
+  if (text == "matmul") return RewriteStage::kMatMul;
+  throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not tree, layout or matmul");
+}
+
+Runtime ParseRuntime(const std::string& text) {
+  if (text == "onnxruntime") return Runtime::kOnnxRuntime;
+  if (text == "einloom") return Runtime::kEinloom;
+  throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not onnxruntime or einloom");
+}
+
 void AddGlobalOptions(CLI::App& app, GlobalOptions& options) {
   AddText(app, "--server", "ADDRESS", options.server, "Use the einloomd at HOST:PORT or unix:PATH");
   AddText(app, "--store", "FILE", options.store, "Where plans and domains are kept");
   AddValue(app, "--threads", "N", options.threads, ParseThreads, "Threads (default: every core)");
-  app.add_flag_callback("--json", [&] { options.json = true; }, "Print one JSON object a line");
+  app.add_flag_callback(
+      "--json", [&] { options.json = true; }, "Print one JSON object a line");
 }
 
 void AddPlanOptions(CLI::App& app, PlanOptions& options) {
@@ -247,6 +262,54 @@ void DeclareRun(CLI::App& app, RunArgs& args) {
   AddRunOptions(app, args);
 }
 
+void AddDimOption(CLI::App& app, std::map<std::string, int64_t>& dims, const std::string& help) {
+  const auto assign = [&dims](const std::vector<std::string>& texts) {
+    try {
+      dims = ParseNamedSizes(texts);
+    } catch (const Error& error) {
+      throw Error(error.code(), std::string("--dim: ") + error.what());
+    }
+  };
+  app.add_option_function<std::vector<std::string>>("--dim", assign, help)
+      ->type_name("NAME=SIZE")
+      ->allow_extra_args(false);
+}
+
+void DeclareOptimize(CLI::App& app, OptimizeArgs& args) {
+  AddText(app, "MODEL", "", args.model, "An .onnx file")->required();
+  AddText(app, "-o,--output", "FILE", args.output, "Where to write the new model")->required();
+  AddValue(app, "--stage", "STAGE", args.options.stage, ParseStage,
+           "tree, layout or matmul (default), which leaves no Einsum");
+  AddDimOption(app, args.options.dims, "The likely size of a dimension, which stays symbolic");
+  app.add_flag("--float16-intermediates", args.options.float16_intermediates,
+               "Don't widen reordered float16 contractions, though they may overflow");
+  AddValue(app, "--timeout", "SECONDS", args.timeout_seconds, ParseSeconds,
+           "For the rewriting (default: 60, or the daemon's)");
+}
+
+void DeclareCompare(CLI::App& app, CompareArgs& args) {
+  AddText(app, "A", "", args.first, "An .onnx file")->required();
+  AddText(app, "B", "", args.second, "One with the same inputs and outputs")->required();
+  AddDimOption(app, args.dims, "The size of a symbolic dimension (default: 8)");
+  AddText(app, "--inputs", "FILE", args.input_archive, "An .npz of inputs; the others are random");
+  AddValue(app, "--seed", "N", args.seed, ParseCount, "Of the random inputs (default: 0)");
+  AddValue(app, "--runtime", "NAME", args.runtime, ParseRuntime,
+           "onnxruntime (default) or einloom");
+  AddValue(app, "--tolerance", "X", args.tolerance, ParseTolerance,
+           "As a share of an output's largest magnitude (default: by its type)");
+  AddValue(app, "--min-seconds", "S", args.min_seconds, ParseSeconds,
+           "How long to repeat the runs (default: 1)");
+  AddValue(app, "--timeout", "SECONDS", args.timeout_seconds, ParseSeconds, "For all the runs");
+}
+
+void AddOnnxCommands(CLI::App& onnx, Invocation& invocation) {
+  onnx.require_subcommand(1);
+  AddCommand(*onnx.add_subcommand("optimize", "Rewrite a model's Einsum nodes"), invocation,
+             DeclareOptimize, RunOptimize);
+  AddCommand(*onnx.add_subcommand("compare", "Compare the results and times of two models"),
+             invocation, DeclareCompare, RunCompare);
+}
+
 void AddCacheCommands(CLI::App& cache, Invocation& invocation) {
   cache.require_subcommand(1);
   cache.add_subcommand("list", "Show the stored plans")->callback([&] {
@@ -290,6 +353,7 @@ Invocation ParseCommandLine(std::vector<std::string> arguments) {
              RunCall);
   AddCommand(*app.add_subcommand("run", "Run an ONNX model on arrays"), invocation, DeclareRun,
              RunModel);
+  AddOnnxCommands(*app.add_subcommand("onnx", "Rewrite and compare ONNX models"), invocation);
   AddCacheCommands(*app.add_subcommand("cache", "List or clear the stored plans"), invocation);
 
   for (std::string& argument : arguments) {
@@ -307,8 +371,8 @@ Invocation ParseCommandLine(std::vector<std::string> arguments) {
   }
   if (!invocation.run) {
     throw Error(ErrorCode::kInvalidArgument,
-                "give a command: einsum, batch, plan, bench, domain, infer, call, run or cache; "
-                "see --help");
+                "give a command: einsum, batch, plan, bench, domain, infer, call, run, onnx or "
+                "cache; see --help");
   }
   return invocation;
 }

@@ -5,6 +5,7 @@
 
 #include <complex>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -96,6 +97,27 @@ struct RunArgs {
   std::optional<double> timeout_seconds;
 };
 
+struct OptimizeArgs {
+  std::string model;
+  std::string output;
+  RewriteOptions options;
+  std::optional<double> timeout_seconds;
+};
+
+enum class Runtime : uint8_t { kOnnxRuntime, kEinloom };
+
+struct CompareArgs {
+  std::string first;
+  std::string second;
+  std::map<std::string, int64_t> dims;
+  std::optional<std::string> input_archive;
+  uint64_t seed = 0;
+  Runtime runtime = Runtime::kOnnxRuntime;
+  std::optional<double> tolerance;  // For floats, in place of that of their type.
+  double min_seconds = 1;
+  std::optional<double> timeout_seconds;
+};
+
 ExitStatus RunEinsum(const EinsumArgs& args, Session& session);
 ExitStatus RunBatch(const BatchArgs& args, Session& session);
 ExitStatus RunPlan(const PlanArgs& args, Session& session);
@@ -109,6 +131,8 @@ ExitStatus RunDomainList(Session& session);
 ExitStatus RunInfer(const InferArgs& args, Session& session);
 ExitStatus RunCall(const CallArgs& args, Session& session);
 ExitStatus RunModel(const RunArgs& args, Session& session);
+ExitStatus RunOptimize(const OptimizeArgs& args, Session& session);
+ExitStatus RunCompare(const CompareArgs& args, Session& session);
 ExitStatus RunCacheList(Session& session);
 ExitStatus RunCacheClear(Session& session);
 

@@ -171,6 +171,27 @@ double ParseSeconds(std::string_view text) {
   return *seconds;
 }
 
+double ParseTolerance(std::string_view text) {
+  const auto tolerance = WholeText<double>(text);
+  if (!tolerance || !std::isfinite(*tolerance)) Refuse(text, "a number from 0, such as 1e-3");
+  return *tolerance;
+}
+
+std::map<std::string, int64_t> ParseNamedSizes(const std::vector<std::string>& texts) {
+  std::map<std::string, int64_t> sizes;
+  for (const std::string_view text : texts) {
+    const size_t end = text.rfind('=');
+    const bool has_name = end != 0 && end != std::string_view::npos;
+    const auto size = has_name ? WholeText<int64_t>(text.substr(end + 1)) : std::nullopt;
+    if (!size || *size == 0) Refuse(text, "a name and a size from 1, such as batch=4");
+    if (!sizes.emplace(text.substr(0, end), *size).second) {
+      throw Error(ErrorCode::kInvalidArgument,
+                  fmt::format("'{}' is given twice", text.substr(0, end)));
+    }
+  }
+  return sizes;
+}
+
 Objective ParseObjective(std::string_view text) {
   if (text == "time") return Objective::kTime;
   if (text == "flops") return Objective::kFlops;

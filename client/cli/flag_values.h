@@ -4,6 +4,7 @@
 
 #include <complex>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -38,6 +39,10 @@ std::vector<int64_t> ParseCounts(std::string_view text);
 
 // A finite number from 0.
 double ParseSeconds(std::string_view text);
+double ParseTolerance(std::string_view text);
+
+// Each is like "batch=4". The name may hold "=" too.
+std::map<std::string, int64_t> ParseNamedSizes(const std::vector<std::string>& texts);
 
 Objective ParseObjective(std::string_view text);
 

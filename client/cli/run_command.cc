@@ -9,6 +9,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
 #include "client/cli/json_line.h"
+#include "client/cli/naming_file.h"
 #include "client/cli/profile_table.h"
 #include "client/cli/progress.h"
 #include "client/cli/summary.h"
@@ -39,12 +40,7 @@ void OpenOutput(const RunArgs& args, const CallContext& context, std::optional<O
 std::shared_ptr<const LoadedModel> Load(const std::string& path, Client& client,
                                         const CallContext& context) {
   const ModelSource source = OpenModel(path);
-  try {
-    return client.LoadModel(source, context);
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::kInvalidArgument) throw;
-    Refuse(path + ": " + error.what());
-  }
+  return NamingFile(path, [&] { return client.LoadModel(source, context); });
 }
 
 // Where NAME ends in NAME=FILE. Both may hold "=", so the model's inputs decide, and for one that

@@ -23,6 +23,7 @@ class Session {
   explicit Session(GlobalOptions options) : options_(std::move(options)) {}
 
   bool json() const { return options_.json; }
+  int threads() const { return options_.threads; }
 
   // Made on first use, so that a mistake in the arguments opens no store.
   Client& client();

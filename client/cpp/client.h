@@ -31,6 +31,8 @@ class Client {
   virtual CallResult Call(const CallRequest& request, const CallContext& context) = 0;
   virtual std::shared_ptr<const LoadedModel> LoadModel(const ModelSource& source,
                                                        const CallContext& context) = 0;
+  virtual OptimizedModel OptimizeModel(const ModelSource& source, const RewriteOptions& options,
+                                       const CallContext& context) = 0;
   virtual std::vector<CacheEntry> ListCache() = 0;
   virtual int64_t ClearCache() = 0;
 

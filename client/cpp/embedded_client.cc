@@ -41,6 +41,10 @@ class EmbeddedClient final : public Client {
                                                const CallContext& context) override {
     return engine_.LoadModel(source, context);
   }
+  OptimizedModel OptimizeModel(const ModelSource& source, const RewriteOptions& options,
+                               const CallContext& context) override {
+    return engine_.OptimizeModel(source, options, context);
+  }
   std::vector<CacheEntry> ListCache() override { return engine_.ListCache(); }
   int64_t ClearCache() override { return engine_.ClearCache(); }
   MemoryBudget& budget() override { return engine_.budget(); }

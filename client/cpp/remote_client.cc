@@ -24,6 +24,7 @@
 #include "server/wire/grpc_lifetime.h"
 #include "server/wire/messages.h"
 #include "server/wire/models.h"
+#include "server/wire/optimize.h"
 #include "server/wire/status.h"
 #include "server/wire/tensors.h"
 
@@ -287,6 +288,21 @@ class RemoteClient final : public Client {
     }
     call.Check(stream->Finish());
     return std::make_shared<RemoteModel>(*this, response);
+  }
+
+  OptimizedModel OptimizeModel(const ModelSource& source, const RewriteOptions& options,
+                               const CallContext& context) override {
+    const std::vector<wire::ModelFile> files = wire::FilesOf(source);
+    const v1::OptimizeRequest first = wire::Encode(options);
+    Rpc call(address_, context);
+    const auto stream = models_.Optimize(call.rpc());
+    const auto write = [&](const auto& message) { return stream->Write(message); };
+    // If the stream closes early, the status says why.
+    if (write(first) && wire::WriteOptimizeRequests(files, write)) stream->WritesDone();
+    wire::OptimizedAssembler assembler(budget_);
+    for (v1::OptimizeResponse part; stream->Read(&part);) assembler.Add(part);
+    call.Check(stream->Finish());
+    return assembler.Finish();
   }
 
   std::vector<CacheEntry> ListCache() override {

@@ -152,10 +152,10 @@ RunResult Decode(const v1::RunResponse& message,
 }
 
 std::vector<ModelFile> FilesOf(const ModelSource& source) {
-  std::vector<ModelFile> files = {{"", source.file}};
+  std::vector<ModelFile> files = {{"", {source.file}}};
   if (!source.external) return files;
   for (const std::string& name : ExternalFilesOf(source)) {
-    files.push_back({CheckUtf8(name, "the data file's name"), source.external(name)});
+    files.push_back({CheckUtf8(name, "the data file's name"), {source.external(name)}});
   }
   return files;
 }
@@ -163,16 +163,20 @@ std::vector<ModelFile> FilesOf(const ModelSource& source) {
 bool WriteChunks(std::span<const ModelFile> files,
                  const std::function<bool(const v1::LoadRequest&)>& write) {
   v1::LoadRequest chunk;
-  for (const auto& [name, bytes] : files) {
-    std::string_view rest = bytes.view;
+  for (const auto& [name, pieces] : files) {
+    int64_t bytes = 0;
+    for (const graph::Bytes& piece : pieces) bytes += std::ssize(piece.view);
     chunk.mutable_file()->set_name(name);
-    chunk.mutable_file()->set_bytes(std::ssize(rest));
-    do {
-      chunk.mutable_data()->assign(rest.substr(0, kChunkBytes));
-      rest.remove_prefix(chunk.data().size());
-      if (!write(chunk)) return false;
-      chunk.clear_file();
-    } while (!rest.empty());
+    chunk.mutable_file()->set_bytes(bytes);
+    for (const graph::Bytes& piece : pieces) {
+      std::string_view rest = piece.view;
+      do {
+        chunk.mutable_data()->assign(rest.substr(0, kChunkBytes));
+        rest.remove_prefix(chunk.data().size());
+        if (!write(chunk)) return false;
+        chunk.clear_file();
+      } while (!rest.empty());
+    }
   }
   return true;
 }

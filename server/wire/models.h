@@ -31,7 +31,7 @@ RunResult Decode(const v1::RunResponse& message,
 
 struct ModelFile {
   std::string name;
-  graph::Bytes bytes;
+  std::vector<graph::Bytes> pieces;  // End to end.
 };
 
 // In the order of sending. Throws if one is missing, so that no stream is started in vain.

@@ -1,0 +1,141 @@
+// einloom onnx optimize: rewrites the Einsum nodes of a model, and reports on each.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "client/cli/commands.h"
+#include "client/cli/console.h"
+#include "client/cli/json_line.h"
+#include "client/cli/naming_file.h"
+#include "client/cli/progress.h"
+#include "client/cli/timeout.h"
+#include "engine/core/output_file.h"
+
+namespace einloom {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Longer text pushes the rest of its own row to the right, and no other's.
+constexpr size_t kWidestColumn = 40;
+
+// The original stays usable unless it is what the user asked to replace.
+void CheckOriginalSurvives(const OptimizeArgs& args, const ModelSource& source) {
+  const fs::path model = ResolveOutputPath(args.model);
+  const fs::path output = ResolveOutputPath(args.output);
+  if (model == output) return;
+  const fs::path output_data = ResolveOutputPath(args.output + ".data");
+  const auto refuse = [&](const fs::path& file) {
+    throw Error(ErrorCode::kInvalidArgument,
+                fmt::format("can't write {}: it would replace {}, which is a part of {}",
+                            args.output, file.filename().string(), args.model));
+  };
+  for (const std::string& name : NamingFile(args.model, [&] { return ExternalFilesOf(source); })) {
+    const fs::path data = ResolveOutputPath(fs::path(args.model).parent_path() / name);
+    if (data == output || data == output_data) refuse(data);
+    if (model == output_data) refuse(model);
+  }
+}
+
+std::vector<EinsumReport> Optimize(const OptimizeArgs& args, Client& client) {
+  Progress progress;
+  const ModelSource source = OpenModel(args.model);
+  CheckOriginalSurvives(args, source);
+  // So that a wrong path fails before the work. It also keeps the reader of a pipe waiting.
+  const OutputFile trial(args.output, progress.context());
+  progress.Begin("rewriting");
+  const OptimizedModel result = WithinTimeout(
+      "the rewriting", args.timeout_seconds, InterruptibleContext(),
+      [&](const CallContext& context) {
+        return NamingFile(args.model,
+                          [&] { return client.OptimizeModel(source, args.options, context); });
+      });
+  progress.context().ThrowIfStopped();
+  progress.Begin("writing");
+  SaveModel(result, args.output);
+  return result.nodes;
+}
+
+JsonValue TextOrNull(const std::string& text) {
+  return text.empty() ? JsonValue(nullptr) : JsonValue(text);
+}
+
+JsonValue JsonOf(const RewriteCost& cost) {
+  return ToJsonText(std::vector<JsonField>{{"multiply_adds", cost.multiply_adds},
+                                           {"transposed_bytes", cost.transposed_bytes}});
+}
+
+std::vector<JsonField> FieldsOf(const EinsumReport& report) {
+  const bool has_costs = report.skipped.empty();
+  return {{"node", report.node},
+          {"function", TextOrNull(report.function)},
+          {"equation", report.equation},
+          {"skipped", TextOrNull(report.skipped)},
+          {"merged_into", TextOrNull(report.merged_into)},
+          {"before", has_costs ? JsonOf(report.before) : nullptr},
+          {"after", has_costs ? JsonOf(report.after) : nullptr}};
+}
+
+std::string NameOf(const EinsumReport& report) {
+  return report.function.empty() ? report.node : report.node + " in " + report.function;
+}
+
+std::string CostColumns(const RewriteCost& before, const RewriteCost& after) {
+  return fmt::format("{:>9.4g} -> {:<9.4g}  {:>9} -> {}", before.multiply_adds, after.multiply_adds,
+                     FormatBytes(before.transposed_bytes), FormatBytes(after.transposed_bytes));
+}
+
+std::string OutcomeOf(const EinsumReport& report) {
+  if (!report.skipped.empty()) return "left alone: " + report.skipped;
+  if (report.merged_into.empty()) return CostColumns(report.before, report.after);
+  return fmt::format("{:>9.4g} -> {:9}  {:>9} -> merged into {}", report.before.multiply_adds, "",
+                     FormatBytes(report.before.transposed_bytes), report.merged_into);
+}
+
+void PrintTable(const std::vector<EinsumReport>& reports) {
+  size_t names = std::string_view("in all").size();
+  size_t equations = std::string_view("equation").size();
+  for (const EinsumReport& report : reports) {
+    names = std::max(names, std::min(NameOf(report).size(), kWidestColumn));
+    equations = std::max(equations, std::min(report.equation.size(), kWidestColumn));
+  }
+  const auto print = [&](std::string_view name, std::string_view equation, std::string_view rest) {
+    PrintLine(fmt::format("{:{}}  {:{}}  {}", name, names, equation, equations, rest));
+  };
+  print("node", "equation", fmt::format("{:^22}  {:>19}", "multiply-adds", "transposed bytes"));
+  RewriteCost before;
+  RewriteCost after;
+  const auto add = [](const RewriteCost& cost, RewriteCost& total) {
+    total.multiply_adds += cost.multiply_adds;
+    total.transposed_bytes += cost.transposed_bytes;
+  };
+  for (const EinsumReport& report : reports) {
+    print(NameOf(report), report.equation, OutcomeOf(report));
+    if (!report.skipped.empty()) continue;
+    add(report.before, before);
+    add(report.after, after);
+  }
+  if (reports.size() > 1) print("in all", "", CostColumns(before, after));
+}
+
+}  // namespace
+
+ExitStatus RunOptimize(const OptimizeArgs& args, Session& session) {
+  const std::vector<EinsumReport> reports = Optimize(args, session.client());
+  const int64_t rewritten = std::ranges::count(reports, "", &EinsumReport::skipped);
+  const int64_t skipped = std::ssize(reports) - rewritten;
+  if (session.json()) {
+    PrintJsonLine(
+        {{"rewritten", rewritten}, {"skipped", skipped}, {"nodes", JsonList(reports, FieldsOf)}});
+  } else if (reports.empty()) {
+    PrintLine("The model has no Einsum nodes");
+  } else {
+    PrintTable(reports);
+    PrintLine(fmt::format("Einsum nodes rewritten: {}, left alone: {}", rewritten, skipped));
+  }
+  return ExitStatus::kDone;
+}
+
+}  // namespace einloom

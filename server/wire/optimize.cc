@@ -1,0 +1,136 @@
+#include "server/wire/optimize.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "engine/core/error.h"
+
+namespace einloom::wire {
+namespace {
+
+// Every large tensor repeats the location, so its length multiplies. This is Linux's PATH_MAX.
+constexpr size_t kMaxLocationBytes = 4096;
+
+[[noreturn]] void Refuse(const std::string& message) {
+  throw Error(ErrorCode::kInvalidArgument, message);
+}
+
+v1::RewriteStage EncodeStage(RewriteStage stage) {
+  if (stage == RewriteStage::kTree) return v1::REWRITE_STAGE_TREE;
+  return stage == RewriteStage::kLayout ? v1::REWRITE_STAGE_LAYOUT : v1::REWRITE_STAGE_MATMUL;
+}
+
+RewriteStage DecodeStage(v1::RewriteStage stage) {
+  if (!v1::RewriteStage_IsValid(stage)) {
+    Refuse(fmt::format("unknown value {} of stage", static_cast<int>(stage)));
+  }
+  if (stage == v1::REWRITE_STAGE_TREE) return RewriteStage::kTree;
+  return stage == v1::REWRITE_STAGE_LAYOUT ? RewriteStage::kLayout : RewriteStage::kMatMul;
+}
+
+void DecodeOptions(const v1::OptimizeRequest::Options& message, OptimizeCall& call) {
+  call.options.stage = DecodeStage(message.stage());
+  for (const auto& entry : message.dims()) call.options.dims[entry.first] = entry.second;
+  call.options.float16_intermediates = message.float16_intermediates();
+  if (message.data_location().size() > kMaxLocationBytes) {
+    Refuse(fmt::format("data_location may have at most {} bytes", kMaxLocationBytes));
+  }
+  if (!message.data_location().empty()) call.data_location = message.data_location();
+}
+
+void EncodeCost(const RewriteCost& cost, v1::EinsumReport::Cost& message) {
+  message.set_multiply_adds(cost.multiply_adds);
+  message.set_transposed_bytes(cost.transposed_bytes);
+}
+
+RewriteCost DecodeCost(const v1::EinsumReport::Cost& message) {
+  return {message.multiply_adds(), message.transposed_bytes()};
+}
+
+void EncodeReport(const EinsumReport& report, v1::EinsumReport& message) {
+  message.set_node(CheckUtf8(report.node, "the node's name"));
+  message.set_function(CheckUtf8(report.function, "the function's name"));
+  message.set_equation(CheckUtf8(report.equation, "the equation"));
+  message.set_skipped(CheckUtf8(report.skipped, "the reason"));
+  message.set_merged_into(CheckUtf8(report.merged_into, "the node's name"));
+  EncodeCost(report.before, *message.mutable_before());
+  EncodeCost(report.after, *message.mutable_after());
+}
+
+template <typename Message>
+bool WritePieces(std::span<const ModelFile> files,
+                 const std::function<bool(const Message&)>& write) {
+  Message message;
+  return WriteChunks(files, [&](const v1::LoadRequest& piece) {
+    *message.mutable_piece() = piece;
+    return write(message);
+  });
+}
+
+}  // namespace
+
+v1::OptimizeRequest Encode(const RewriteOptions& options) {
+  v1::OptimizeRequest message;
+  v1::OptimizeRequest::Options& encoded = *message.mutable_options();
+  encoded.set_stage(EncodeStage(options.stage));
+  for (const auto& [name, size] : options.dims) {
+    (*encoded.mutable_dims())[CheckUtf8(name, "the dimension's name")] = size;
+  }
+  encoded.set_float16_intermediates(options.float16_intermediates);
+  return message;
+}
+
+bool WriteOptimizeRequests(std::span<const ModelFile> files,
+                           const std::function<bool(const v1::OptimizeRequest&)>& write) {
+  return WritePieces(files, write);
+}
+
+OptimizeCall ReadOptimizeRequests(const std::function<bool(v1::OptimizeRequest&)>& read,
+                                  MemoryBudget& budget) {
+  OptimizeCall call{.data_location = "model.onnx.data"};
+  ModelAssembler files(budget);
+  v1::OptimizeRequest message;
+  for (bool first = true; read(message); first = false) {
+    if (message.has_options()) {
+      if (!first) Refuse("only the first message of a stream may have options");
+      DecodeOptions(message.options(), call);
+    }
+    if (message.has_piece()) files.Add(message.piece());
+  }
+  call.source = files.Finish();
+  return call;
+}
+
+bool WriteOptimizeResponses(const OptimizedModel& result, const std::string& data_location,
+                            const std::function<bool(const v1::OptimizeResponse&)>& write) {
+  const graph::OnnxBytes bytes = SerializeModel(result, data_location);
+  v1::OptimizeResponse message;
+  for (const EinsumReport& report : result.nodes) {
+    EncodeReport(report, *message.mutable_node());
+    if (!write(message)) return false;
+  }
+  std::vector<ModelFile> files = {{"", {graph::Bytes{.view = bytes.file}}}};
+  if (!bytes.external.empty()) files.push_back({data_location, bytes.external});
+  return WritePieces(files, write);
+}
+
+void OptimizedAssembler::Add(const v1::OptimizeResponse& part) {
+  if (part.has_piece()) files_.Add(part.piece());
+  if (!part.has_node()) return;
+  const v1::EinsumReport& report = part.node();
+  nodes_.push_back({.node = report.node(),
+                    .function = report.function(),
+                    .equation = report.equation(),
+                    .skipped = report.skipped(),
+                    .merged_into = report.merged_into(),
+                    .before = DecodeCost(report.before()),
+                    .after = DecodeCost(report.after())});
+}
+
+OptimizedModel OptimizedAssembler::Finish() {
+  const ModelSource source = files_.Finish();
+  return {ReadModel(source, &budget_), !ExternalFilesOf(source).empty(), std::move(nodes_)};
+}
+
+}  // namespace einloom::wire

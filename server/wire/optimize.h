@@ -1,0 +1,49 @@
+// The two streams of ModelService.Optimize, from both ends. A function that writes returns false as
+// soon as its `write` does.
+#ifndef SERVER_WIRE_OPTIMIZE_H_
+#define SERVER_WIRE_OPTIMIZE_H_
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/optimized_model.h"
+#include "server/wire/models.h"
+
+namespace einloom::wire {
+
+// The first message, and those that follow it.
+v1::OptimizeRequest Encode(const RewriteOptions& options);
+bool WriteOptimizeRequests(std::span<const ModelFile> files,
+                           const std::function<bool(const v1::OptimizeRequest&)>& write);
+
+struct OptimizeCall {
+  ModelSource source;
+  RewriteOptions options;
+  std::string data_location;
+};
+
+// Calls `read` until it returns false.
+OptimizeCall ReadOptimizeRequests(const std::function<bool(v1::OptimizeRequest&)>& read,
+                                  MemoryBudget& budget);
+
+bool WriteOptimizeResponses(const OptimizedModel& result, const std::string& data_location,
+                            const std::function<bool(const v1::OptimizeResponse&)>& write);
+
+class OptimizedAssembler {
+ public:
+  explicit OptimizedAssembler(MemoryBudget& budget) : budget_(budget), files_(budget) {}
+
+  void Add(const v1::OptimizeResponse& part);
+  OptimizedModel Finish();
+
+ private:
+  MemoryBudget& budget_;
+  ModelAssembler files_;
+  std::vector<EinsumReport> nodes_;
+};
+
+}  // namespace einloom::wire
+
+#endif  // SERVER_WIRE_OPTIMIZE_H_
