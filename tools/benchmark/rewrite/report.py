@@ -30,11 +30,15 @@ class Row:
         return bool(ours) and not any(isinstance(cell, str) for cell in ours)
 
 
+def _ratio(value: float | None) -> str:
+    return format_number(value, ".2g" if value and value < 0.1 else ".2f")
+
+
 def _times(rows: list[Row], forms: list[str], ratios: list[tuple[str, str]]) -> str:
     def cells(row: Row) -> list[str]:
         found = [row.cells.get(form, "failed") for form in forms]
         times = [cell if isinstance(cell, str) else format_time(cell) for cell in found]
-        return [row.name, *times, *(format_number(row.ratio(*pair)) for pair in ratios)]
+        return [row.name, *times, *(_ratio(row.ratio(*pair)) for pair in ratios)]
 
     return format_table(["Job", *forms, *map(" ÷ ".join, ratios)], [*map(cells, rows)])
 
