@@ -144,7 +144,7 @@ def test_neighbours_are_merged_only_if_nothing_else_reads_them(embedded, outputs
     feed = {"a": floats(64, 64), "b": floats(64, 64), "c": floats(64, 16)}
     after, report = check(embedded, nodes, feed, outputs=outputs)
     assert operators(after) == ["MatMul", "MatMul"]
-    cost = sum(it["multiply_adds_after"] for it in report["nodes"])
+    cost = sum(it["after"]["multiply_adds"] for it in report["nodes"])
     assert cost == (2 * 64 * 64 * 16 if merged else 64**3 + 64 * 64 * 16)
 
 
