@@ -8,9 +8,8 @@ import onnx
 import onnxruntime
 import pytest
 import torch
+from onnx import TensorProto, helper, numpy_helper
 from torch import nn
-
-from onnx_support import make_model, node
 
 WIDTH, HEADS, REACH = 24, 4, 5
 
@@ -61,7 +60,8 @@ def exported(request, tmp_path_factory):
     torch.manual_seed(0)
     axes = {0: "batch", 1: "length"}
     how = {"dynamic_shapes": (axes,), "verbose": False} if dynamo else {"dynamic_axes": {"x": axes}}
-    with warnings.catch_warnings(action="ignore"):
+    # Choosing a path with opt_einsum would fix the dynamic sizes at the example's.
+    with warnings.catch_warnings(action="ignore"), torch.backends.opt_einsum.flags(enabled=False):
         example = (torch.randn(2, 9, WIDTH),)
         torch.onnx.export(kind().eval(), example, path, input_names=["x"], dynamo=dynamo, **how)
     return path
@@ -110,12 +110,18 @@ def test_a_model_over_2_gb_is_rewritten(cli):
             sparse.seek(row * values.nbytes)
             sparse.write(values.tobytes())
     nodes = [
-        node("Gather", "table rows", "x"),
-        node("Einsum", "x w v", "y", equation="ni,ij,j->n"),
+        helper.make_node("Gather", ["table", "rows"], ["x"]),
+        helper.make_node("Einsum", ["x", "w", "v"], ["y"], equation="ni,ij,j->n"),
     ]
-    model = make_model(nodes, {"rows": rows, "v": v}, {"y": ("float32", [2])}, {"w": w})
-    table = model.graph.initializer.add(name="table", data_type=onnx.TensorProto.FLOAT, dims=shape)
-    table.data_location = onnx.TensorProto.EXTERNAL
+    inputs = [
+        helper.make_tensor_value_info("rows", TensorProto.INT64, rows.shape),
+        helper.make_tensor_value_info("v", TensorProto.FLOAT, v.shape),
+    ]
+    output = helper.make_tensor_value_info("y", TensorProto.FLOAT, rows.shape)
+    graph = helper.make_graph(nodes, "large", inputs, [output], [numpy_helper.from_array(w, "w")])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10)
+    table = model.graph.initializer.add(name="table", data_type=TensorProto.FLOAT, dims=shape)
+    table.data_location = TensorProto.EXTERNAL
     table.external_data.add(key="location", value="table.bin")
     onnx.save(model, cli.folder / "large.onnx")
 
