@@ -80,8 +80,7 @@ void AddGlobalOptions(CLI::App& app, GlobalOptions& options) {
   AddText(app, "--server", "ADDRESS", options.server, "Use the einloomd at HOST:PORT or unix:PATH");
   AddText(app, "--store", "FILE", options.store, "Where plans and domains are kept");
   AddValue(app, "--threads", "N", options.threads, ParseThreads, "Threads (default: every core)");
-  app.add_flag_callback(
-      "--json", [&] { options.json = true; }, "Print one JSON object a line");
+  app.add_flag_callback("--json", [&] { options.json = true; }, "Print one JSON object a line");
 }
 
 void AddPlanOptions(CLI::App& app, PlanOptions& options) {
