@@ -4,6 +4,6 @@ einloom_library(einloom_compiler
           infer_graph.cc infer_sizes.cc
           rewrite/arranger.cc rewrite/choose_steps.cc rewrite/lower_einsums.cc
           rewrite/lower_matmuls.cc rewrite/network.cc rewrite/node_writer.cc rewrite/rewrite.cc
-          rewrite/rewrite_graph.cc
+          rewrite/rewrite_graph.cc rewrite/transposes.cc
   PUBLIC einloom_graph einloom_runtime
   PRIVATE einloom_ops einloom_registry einloom_spec fmt::fmt)

@@ -109,6 +109,15 @@ def check(cli, nodes, feed, weights=None, *flags, outputs="y", **fields):
     return after, report
 
 
+@pytest.mark.parametrize("dims", [[20, 6, 7, 30], ["a", "b", 7, None]])
+def test_a_permute_of_many_axes_is_two_quick_ones(embedded, dims):
+    nodes = [node("Einsum", "x", "y", equation="abcd->dbac")]
+    after, _ = rewrite(embedded, make_model(nodes, {"x": ("f4", dims)}, "y"))
+    assert operators(after).count("Transpose") == 2
+    x = floats(20, 6, 7, 30)
+    np.testing.assert_array_equal(reference(after, {"x": x})["y"], x.transpose(3, 1, 0, 2))
+
+
 def test_a_permute_of_a_weight_is_folded_into_it(embedded):
     nodes = [node("Einsum", "x w", "y", equation="bij,jki->bk")]
     after, _ = check(embedded, nodes, {"x": floats(40, 5, 6)}, {"w": floats(6, 300, 5)})

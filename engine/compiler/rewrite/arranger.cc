@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
-#include "engine/compiler/rewrite/choose_steps.h"
+#include "engine/compiler/rewrite/transposes.h"
 #include "engine/ops/primitive.h"
 
 namespace einloom::compiler {
 namespace {
+
+constexpr double kLargeBytes = 1024;  // Transposing less takes about as long as starting a node.
 
 // The twins of a diagonal's label have numbers of their own, below 0.
 Label TwinAt(size_t axis) { return -1 - static_cast<Label>(axis); }
@@ -138,7 +140,11 @@ std::string Arranger::Shaped(const Labelled& tensor, const Grouping& axes) {
   graph::Attributes attributes;
   if (std::ranges::count(shape, -1) > 1 && writer_.opset() >= kHasAllowZero)
     attributes["allowzero"] = int64_t{1};
-  return writer_.Add("Reshape", {tensor.name, ShapeFor(tensor, axes)}, std::move(attributes));
+  // ONNX Runtime would move the Reshape before the Transpose, which then has many axes and is slow.
+  const std::string source = large_transposes_.contains(tensor.name)
+                                 ? writer_.Add("Flatten", {tensor.name}, {{"axis", int64_t{0}}})
+                                 : tensor.name;
+  return writer_.Add("Reshape", {source, ShapeFor(tensor, axes)}, std::move(attributes));
 }
 
 void Arranger::Transpose(Labelled& tensor, const Labels& order) {
@@ -151,9 +157,16 @@ void Arranger::Transpose(Labelled& tensor, const Labels& order) {
     tensor.axes = Apart(order, order);
     return;
   }
-  // Runtimes transpose few axes much faster than many. Sizes that aren't fixed stay apart, which
-  // spares the nodes that would multiply them.
-  const Grouping after = FixedSize(tensor, old) >= 0 ? CommonRuns(old, order) : Apart(order, order);
+  const bool has_twins = std::ranges::min(old) < 0;
+  const Labels stop = has_twins ? Labels() : ChooseRoute(old, order, extents_).stop;
+  if (!stop.empty()) AddTranspose(tensor, stop);
+  AddTranspose(tensor, order);
+}
+
+void Arranger::AddTranspose(Labelled& tensor, const Labels& order) {
+  const Labels old = tensor.labels();
+  // Runtimes transpose few axes much faster than many.
+  const Grouping after = CommonRuns(old, order);
   Grouping before = after;
   std::ranges::sort(before, {}, [&](const Labels& run) { return std::ranges::find(old, run[0]); });
   tensor.name =
@@ -166,6 +179,7 @@ void Arranger::Transpose(Labelled& tensor, const Labels& order) {
     bytes *= static_cast<double>(fixed >= 0 ? fixed : guess);
   }
   transposed_bytes += bytes;
+  if (bytes >= kLargeBytes) large_transposes_.insert(tensor.name);
 }
 
 void Arranger::Expand(Labelled& tensor, Label label, const Labelled& other) {

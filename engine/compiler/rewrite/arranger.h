@@ -63,6 +63,7 @@ class Arranger {
 
  private:
   std::string ShapeFor(const Labelled& tensor, const Grouping& axes);
+  void AddTranspose(Labelled& tensor, const Labels& order);
   void Expand(Labelled& tensor, Label label, const Labelled& other);
   void TakeDiagonal(Labelled& tensor, Label label, Label twin);
 
@@ -71,6 +72,7 @@ class Arranger {
   DType dtype_;
   std::map<std::pair<std::string, int64_t>, std::string> sizes_;  // That have been read.
   std::map<std::string, std::string> shapes_;
+  NameSet large_transposes_;
 };
 
 }  // namespace einloom::compiler

@@ -5,6 +5,8 @@
 #include <map>
 #include <set>
 
+#include "engine/compiler/rewrite/transposes.h"
+
 namespace einloom::compiler {
 namespace {
 
@@ -13,9 +15,8 @@ constexpr double kMultiplyAdd = 0.015;
 constexpr double kTouch = 0.2;      // An element that a MatMul packs or writes.
 constexpr double kMatrixCall = 60;  // Each product of a batch.
 constexpr double kElementwise = 0.4;
-constexpr double kRun = 12;  // Each contiguous piece of a copy or a Mul.
-constexpr double kMatrixTranspose = 1.2;
-constexpr double kAnyTranspose = 4;
+constexpr double kRun = 12;    // Each contiguous piece of a Mul.
+constexpr double kFlip = 0.6;  // A Transpose that the runtime may fold into the MatMul after it.
 
 // A way to make a node of the tree.
 struct Candidate {
@@ -95,12 +96,7 @@ class Search {
   }
 
   double TransposeCost(const Labels& from, const Labels& to) const {
-    if (from == to) return 0;
-    const std::vector<Labels> runs = CommonRuns(from, to);
-    if (from.back() == to.back())
-      return Count(to) * (kElementwise + std::min(kAnyTranspose, kRun / Count(runs.back())));
-    const bool matrices = runs.size() == 2 || (runs.size() == 3 && from[0] == to[0]);
-    return Count(to) * (matrices ? kMatrixTranspose : kAnyTranspose);
+    return ChooseRoute(from, to, extents_).cost;
   }
 
   Form FormOf(size_t source, Labels order, double cost, const Labels& other,
@@ -189,7 +185,7 @@ class Search {
       const Form& form = *forms[side];
       const bool flipped = !form.own.empty() && form.summed_last != (side == 0);
       made.step.sides[side] = {nodes[side], form.order, form.own, flipped};
-      const double each = batch->empty() && options_.floats ? kTouch / 2 : kMatrixTranspose / 2;
+      const double each = batch->empty() && options_.floats ? kTouch / 2 : kFlip;
       if (flipped) made.cost += Count(form.order) * each;
     }
     return made;
@@ -264,17 +260,6 @@ class Search {
 std::vector<ProductStep> ChooseSteps(const EinsumTree& tree, const Shape& extents,
                                      const StepOptions& options, const CallContext& context) {
   return Search(tree, extents, options).Run(context);
-}
-
-std::vector<Labels> CommonRuns(const Labels& from, const Labels& to) {
-  std::vector<Labels> runs;
-  for (const Label label : to) {
-    const auto place = std::ranges::find(from, label);
-    if (runs.empty() || place == from.begin() || place[-1] != runs.back().back())
-      runs.emplace_back();
-    runs.back().push_back(label);
-  }
-  return runs;
 }
 
 }  // namespace einloom::compiler

@@ -36,9 +36,6 @@ struct StepOptions {
 std::vector<ProductStep> ChooseSteps(const EinsumTree& tree, const Shape& extents,
                                      const StepOptions& options, const CallContext& context);
 
-// Cuts `to` into the longest runs of labels that are neighbours in `from` as well.
-std::vector<Labels> CommonRuns(const Labels& from, const Labels& to);
-
 }  // namespace einloom::compiler
 
 #endif  // ENGINE_COMPILER_REWRITE_CHOOSE_STEPS_H_
