@@ -225,3 +225,49 @@ def test_an_equation_that_disagrees_with_its_operands_names_the_node(embedded, e
     message = embedded.refusal("onnx", "optimize", "m", "-o", "out.onnx")
     assert "culprit" in message
     assert fault in message
+
+
+def test_a_subgraph_of_a_function_keeps_reading_the_calls_attribute(embedded):
+    leaky = node("LeakyRelu", "w", "v")
+    leaky.attribute.add(name="alpha", ref_attr_name="slope", type=onnx.AttributeProto.FLOAT)
+    weight = node("Constant", [], "w", value=numpy_helper.from_array(-np.ones((3, 3), "f4")))
+    square = ("f4", [3, 3])
+    product = [weight, leaky, node("Einsum", "a v", "p", equation="ij,kj->ik")]
+    branches = {
+        "then_branch": make_graph(product, {}, {"p": square}),
+        "else_branch": make_graph([node("Neg", "a", "q")], {}, {"q": square}),
+    }
+    body, opsets = [node("If", "c", "r", **branches)], [helper.make_opsetid("", 18)]
+    function = helper.make_function("local", "F", ["a", "c"], ["r"], body, opsets, ["slope"])
+    nodes = [node("F", "x flag", "y", domain="local", slope=0.5)]
+    feed = {"x": floats(3, 3), "flag": np.array(True)}
+    _, report = check(embedded, nodes, feed, domains=["local"], functions=[function])
+    assert report["rewritten"] == 1
+
+
+def test_a_function_knows_the_ranks_that_nested_calls_return(embedded):
+    opsets = [helper.make_opsetid("", 18), helper.make_opsetid("local", 1)]
+    bodies = {
+        "F": [node("G", "a", "t", domain="local"), node("Einsum", "t", "r", equation="...i->i...")],
+        "G": [node("H", "a", "r", domain="local")],
+        "H": [node("Neg", "a", "r")],
+    }
+    functions = [helper.make_function("local", k, "a", "r", v, opsets) for k, v in bodies.items()]
+    nodes, feed = [node("F", "x", "y", domain="local")], {"x": floats(2, 3, 4)}
+    _, report = check(embedded, nodes, feed, domains=["local"], functions=functions)
+    assert (report["rewritten"], report["skipped"]) == (1, 0)
+
+
+def test_nodes_stay_apart_if_merging_only_adds_copies(embedded):
+    nodes = [
+        node("Einsum", "a b", "t", equation="ijk,kl->lij"),
+        node("Einsum", "t c", "y", equation="lij,mj->ilm"),
+    ]
+    feed = {"a": floats(16, 16, 16), "b": floats(16, 16), "c": floats(16, 16)}
+
+    def cost(outputs):
+        entries = check(embedded, nodes, feed, outputs=outputs)[1]["nodes"]
+        keys = ("multiply_adds", "transposed_bytes")
+        return [sum(it["after"][key] for it in entries) for key in keys]
+
+    assert cost("y") <= cost("y t")

@@ -29,6 +29,32 @@ void VisitNodes(const Graph& graph, const Visit& visit) {
   VisitGraphs(graph, [&](const Graph& each) { std::ranges::for_each(each.nodes, visit); });
 }
 
+template <typename Attributes, typename Visit>
+void VisitSubgraphs(Attributes& attributes, const Visit& visit) {
+  for (auto& [name, attribute] : attributes) {
+    if (auto* one = std::get_if<graph::Subgraph>(&attribute)) visit(*one);
+    if (auto* many = std::get_if<std::vector<graph::Subgraph>>(&attribute))
+      std::ranges::for_each(*many, visit);
+  }
+}
+
+// Makes unknown operators of the nodes with an attribute that each call sets, since its value is
+// unknown, which is not the same as left out.
+void HideReferences(Graph& graph) {
+  const auto hide = [](graph::Subgraph& subgraph) {
+    const auto copy = std::make_shared<Graph>(*subgraph);
+    HideReferences(*copy);
+    subgraph = copy;
+  };
+  for (Node& node : graph.nodes) {
+    if (std::ranges::any_of(node.notes,
+                            [](const auto& note) { return !note.second.reference.empty(); }))
+      node = {
+          .domain = "?", .op_type = node.op_type, .inputs = node.inputs, .outputs = node.outputs};
+    VisitSubgraphs(node.attributes, hide);
+  }
+}
+
 // What holds in both of two calls. Names of sizes mean nothing from one call to another.
 void Meet(graph::TensorInfo& input, const TensorFacts& facts, bool is_first) {
   if (is_first) std::tie(input.dtype, input.dims) = std::tie(facts.dtype, facts.dims);
@@ -116,18 +142,34 @@ class ModelRewriter {
     return found == positions_.end() ? std::nullopt : std::optional(found->second);
   }
 
+  // Directly or not. Copying all the functions for each would take quadratic time.
+  std::vector<Function> CalledFrom(const Graph& graph) const {
+    std::set<size_t> seen;
+    std::vector<const Graph*> waiting = {&graph};
+    std::vector<Function> called;
+    while (!waiting.empty()) {
+      const Graph* next = waiting.back();
+      waiting.pop_back();
+      VisitNodes(*next, [&](const Node& node) {
+        const auto callee = CalleeOf(node);
+        if (!callee || !seen.insert(*callee).second) return;
+        const Function& function = original_.functions[*callee];
+        called.push_back(function);
+        waiting.push_back(&function.body);
+        VisitSubgraphs(function.defaults,
+                       [&](const graph::Subgraph& given) { waiting.push_back(given.get()); });
+      });
+    }
+    return called;
+  }
+
   // Inference sees through calls once they are inlined. That moves nodes but keeps tensors' names,
   // so a subgraph's facts are found by the name of an output of its node.
   void Rewrite(Graph& graph, const Inputs& inputs, GraphSetting setting) {
-    graph::Model whole = {graph, original_.functions};
+    // The outermost graph gets every function, so that one that is defined twice is refused.
+    graph::Model whole = {graph, setting.always_runs ? original_.functions : CalledFrom(graph)};
     whole.graph.inputs = inputs;
-    for (Node& node : whole.graph.nodes) {
-      // An attribute that each call sets is unknown, which is not the same as left out.
-      if (std::ranges::any_of(node.notes,
-                              [](const auto& note) { return !note.second.reference.empty(); }))
-        node = {
-            .domain = "?", .op_type = node.op_type, .inputs = node.inputs, .outputs = node.outputs};
-    }
+    HideReferences(whole.graph);
     const Graph inlined = InlineFunctions(whole);
     const GraphFacts facts =
         InferGraph(inlined, services_, {.defaults_are_constant = false}, context_);
@@ -163,11 +205,7 @@ class ModelRewriter {
         ++count;
         subgraph = copy;
       };
-      for (auto& [name, attribute] : node.attributes) {
-        if (auto* one = std::get_if<graph::Subgraph>(&attribute)) descend(*one);
-        if (auto* many = std::get_if<std::vector<graph::Subgraph>>(&attribute))
-          std::ranges::for_each(*many, descend);
-      }
+      VisitSubgraphs(node.attributes, descend);
     }
     RewriteGraph(graph, lookup, setting);
   }

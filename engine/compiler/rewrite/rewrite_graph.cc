@@ -73,12 +73,16 @@ class GraphRewriter {
       const size_t index = entry->first;
       if (replacements_[index] || !entry->second.network) continue;
       const bool merges = setting_.options.stage == RewriteStage::kMatMul;
-      if (!(merges && Rewrite(index, true))) Rewrite(index, false);
+      if (!(merges && (Rewrite(index, Reach::kEinsums) || Rewrite(index, Reach::kTransposes))))
+        Rewrite(index, Reach::kNothing);
     }
     Replace();
   }
 
  private:
+  // What a node takes in. Each includes those before it.
+  enum class Reach : uint8_t { kNothing, kTransposesBefore, kTransposes, kEinsums };
+
   struct Einsum {
     size_t report = 0;
     std::optional<Network> network;
@@ -123,7 +127,7 @@ class GraphRewriter {
   }
 
   // Returns whether it has put something else in the operand's place.
-  bool AbsorbWriter(Merged& merged, size_t position) {
+  bool AbsorbWriter(Merged& merged, size_t position, Reach reach) {
     Network::Operand& operand = merged.network.operands[position];
     const auto writer = writer_.find(operand.name);
     if (writer == writer_.end() || uses_[operand.name] != 1 || replacements_[writer->second])
@@ -140,7 +144,7 @@ class GraphRewriter {
       return true;
     }
     const auto einsum = einsums_.find(writer->second);
-    if (einsum == einsums_.end()) return false;
+    if (reach < Reach::kEinsums || einsum == einsums_.end()) return false;
     const std::optional<Network>& inner = einsum->second.network;
     if (!inner || inner->output.size() != operand.labels.size() ||
         merged.network.operands.size() + inner->operands.size() - 1 > kMostMergedOperands)
@@ -155,12 +159,13 @@ class GraphRewriter {
     return true;
   }
 
-  void AbsorbNeighbours(Merged& merged) {
+  void AbsorbNeighbours(Merged& merged, Reach reach) {
     Network& network = merged.network;
     for (size_t position = 0; position < network.operands.size();) {
-      if (std::ssize(merged.absorbed) >= kMostMergedDepth || !AbsorbWriter(merged, position))
+      if (std::ssize(merged.absorbed) >= kMostMergedDepth || !AbsorbWriter(merged, position, reach))
         ++position;
     }
+    if (reach < Reach::kTransposes) return;
     while (uses_[merged.output] == 1 && reader_.contains(merged.output)) {
       const size_t reader = reader_[merged.output];
       const auto order = PermutationOf(graph_.nodes[reader], network.output.size());
@@ -182,19 +187,52 @@ class GraphRewriter {
     }
   }
 
-  bool Rewrite(size_t index, bool merges) {
-    const Node& node = graph_.nodes[index];
-    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): Run has looked.
-    Merged merged{*einsums_.at(index).network, node.outputs[0]};
-    if (merges) AbsorbNeighbours(merged);
+  Merged Gather(size_t index, Reach reach) {
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): Run or AbsorbWriter has looked.
+    Merged merged{*einsums_.at(index).network, graph_.nodes[index].outputs[0]};
+    if (reach > Reach::kNothing) AbsorbNeighbours(merged, reach);
     FindConstants(merged.network);
+    return merged;
+  }
+
+  // The planner sees no layouts, so it may trade the model's own path for one that is no shorter
+  // and needs more copies.
+  bool IsBetterApart(size_t index, const Merged& merged, const RewriteCost& together) {
+    std::vector<size_t> parts;
+    std::ranges::copy_if(merged.absorbed, std::back_inserter(parts),
+                         [&](size_t node) { return einsums_.contains(node); });
+    if (parts.empty() || together.transposed_bytes == 0) return false;
+    parts.push_back(index);
+    RewriteCost apart;
+    for (const size_t part : parts) {
+      // A Transpose between two of them goes with the later.
+      const Merged alone =
+          Gather(part, part == index ? Reach::kTransposes : Reach::kTransposesBefore);
+      NameSet names;
+      NodeWriter trial("", names, setting_.opset, setting_.has_initializers);
+      const RewriteCost cost =
+          LowerToMatMuls(alone.network, alone.output, setting_.options, trial, setting_.context);
+      apart.multiply_adds += cost.multiply_adds;
+      apart.transposed_bytes += cost.transposed_bytes;
+      if (apart.multiply_adds > together.multiply_adds ||
+          apart.transposed_bytes >= together.transposed_bytes)
+        return false;
+    }
+    return true;
+  }
+
+  bool Rewrite(size_t index, Reach reach) {
+    const Node& node = graph_.nodes[index];
+    const Merged merged = Gather(index, reach);
     EinsumReport& report = ReportOf(index);
     NodeWriter writer(report.node, setting_.taken, setting_.opset, setting_.has_initializers);
     const auto lower =
         setting_.options.stage == RewriteStage::kMatMul ? LowerToMatMuls : LowerToEinsums;
     try {
-      report.after =
+      const RewriteCost cost =
           lower(merged.network, merged.output, setting_.options, writer, setting_.context);
+      if (IsBetterApart(index, merged, cost)) return false;
+      report.after = cost;
     } catch (const LeftAlone& reason) {
       report.skipped = reason.what();
       return false;
