@@ -61,13 +61,9 @@ std::vector<std::optional<TensorType>> TypesOf(const std::vector<std::optional<T
 
 // Empty unless it is a tensor, and all of its type is known.
 std::optional<ops::ResultType> Concrete(const TensorType& type) {
-  if (!type.dtype || !type.dims || !type.type_name.empty()) return std::nullopt;
-  ops::ResultType result{.dtype = *type.dtype};
-  for (const graph::Dim& dim : *type.dims) {
-    if (!std::holds_alternative<int64_t>(dim)) return std::nullopt;
-    result.shape.push_back(std::get<int64_t>(dim));
-  }
-  return result;
+  std::optional<Shape> shape = ShapeOf(type);
+  if (!type.dtype || !shape) return std::nullopt;
+  return ops::ResultType{*type.dtype, *std::move(shape)};
 }
 
 bool IsSettled(const registry::Inference& inference) {
@@ -105,15 +101,6 @@ std::vector<ops::ResultType> ResultTypes(const registry::Domain& domain, const v
                        FullName(request.op), check.file, check.line, check.text));
   }
   return results;
-}
-
-// A body has a parameter even for the optional arguments that the call ended before.
-std::vector<std::optional<Tensor>> WithAllDeclared(const v1::OperatorSpec& op,
-                                                   std::vector<std::optional<Tensor>> arguments) {
-  const auto declared =
-      static_cast<size_t>(std::ranges::count(op.arguments(), false, &v1::ArgumentSpec::variadic));
-  if (arguments.size() < declared) arguments.resize(declared);
-  return arguments;
 }
 
 GenerateResult GenerateUnregistered(const GenerateRequest& request) {
@@ -222,7 +209,7 @@ std::vector<Tensor> Domains::Run(const CallRequest& request, const CallContext& 
   Workers workers(threads_);
   return bodies_.Run({.domain = domain->spec(),
                       .op = &op,
-                      .arguments = WithAllDeclared(op, request.arguments),
+                      .arguments = request.arguments,
                       .results = std::move(results),
                       .attributes = registry::CompleteAttributes(op, use.attributes),
                       .compile = request.mode == CallMode::kCompile},

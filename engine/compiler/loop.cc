@@ -41,7 +41,7 @@ class Scan {
       std::copy_n(Bytes(room_), rounds_ * bytes, Bytes(larger));
       room_ = std::move(larger);
     }
-    const Tensor dense = IsRowMajor(item.tensor()) ? item.tensor() : evaluator.Evaluate({item})[0];
+    const Tensor dense = Dense(item);
     std::copy_n(Bytes(dense), bytes, Bytes(room_) + rounds_++ * bytes);
   }
 

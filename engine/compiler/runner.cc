@@ -30,11 +30,6 @@ void Append(std::string& key, int64_t number) {
   key.append(reinterpret_cast<const char*>(&number), sizeof number);
 }
 
-Tensor Dense(const Term& constant) {
-  return IsRowMajor(constant.tensor()) ? constant.tensor()
-                                       : ops::Evaluator::Current().Evaluate({constant})[0];
-}
-
 // The caller's memory may not outlive the run.
 Term Remember(const Tensor& tensor) {
   Tensor copy = ops::Evaluator::Current().Allocate(tensor.dtype, tensor.shape);

@@ -67,6 +67,11 @@ const Primitive& RootOf(const Term& term) {
   return *primitive;
 }
 
+Tensor Dense(const Term& constant) {
+  return IsRowMajor(constant.tensor()) ? constant.tensor()
+                                       : Evaluator::Current().Evaluate({constant})[0];
+}
+
 Scalar IdentityOf(Reduction reduction, DType dtype) {
   if (reduction == Reduction::kSum) return value::Cast(0, dtype);
   if (reduction == Reduction::kProduct) return value::Cast(1, dtype);

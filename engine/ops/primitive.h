@@ -75,6 +75,9 @@ Term Input(DType dtype, const Shape& shape);
 // What a term is a view of, or else itself.
 const Primitive& RootOf(const Term& term);
 
+// The elements of a constant in row-major order. A copy, if one is needed, is the Evaluator's.
+Tensor Dense(const Term& constant);
+
 // What a reduction starts from.
 Scalar IdentityOf(Reduction reduction, DType dtype);
 

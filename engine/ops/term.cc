@@ -17,9 +17,7 @@ using Kind = Primitive::Kind;
 template <typename T>
 std::vector<T> ListOf(const Term& term) {
   // Through the evaluator, so that a huge broadcast meets the budget before it is spelled out.
-  const Term cast = Cast(term, value::DTypeOf<T>());
-  const Tensor dense =
-      IsRowMajor(cast.tensor()) ? cast.tensor() : Evaluator::Current().Evaluate({cast})[0];
+  const Tensor dense = Dense(Cast(term, value::DTypeOf<T>()));
   const auto* first = static_cast<const T*>(dense.data);
   return {first, first + term.count()};
 }
