@@ -8,6 +8,7 @@ add_subdirectory(value)
 add_subdirectory(runtime)
 add_subdirectory(ops)
 add_subdirectory(compiler)
+add_subdirectory(ranges)
 
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
@@ -15,7 +16,8 @@ einloom_library(einloom_facade
   SOURCES call_layout.cc domains.cc engine.cc models.cc plan_cache.cc random_operands.cc
           schedule_cache.cc
   PUBLIC einloom_runtime einloom_store
-  PRIVATE einloom_compiler einloom_od einloom_ops einloom_registry fmt::fmt PkgConfig::XXHASH)
+  PRIVATE einloom_compiler einloom_od einloom_ops einloom_ranges einloom_registry fmt::fmt
+          PkgConfig::XXHASH)
 add_library(einloom::engine ALIAS einloom_facade)
 target_compile_definitions(einloom_facade PRIVATE EINLOOM_VERSION="${PROJECT_VERSION}")
 

@@ -1,0 +1,1 @@
+#include "engine/ranges/graph_bounds.h"

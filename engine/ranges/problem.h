@@ -1,0 +1,38 @@
+// A model together with the inputs that a question about it allows.
+#ifndef ENGINE_RANGES_PROBLEM_H_
+#define ENGINE_RANGES_PROBLEM_H_
+
+#include <vector>
+
+#include "engine/compiler/services.h"
+#include "engine/graph/graph.h"
+#include "engine/ranges/graph_bounds.h"
+#include "engine/ranges/requests.h"
+
+namespace einloom::ranges {
+
+struct Problem {
+  // It has no calls of local functions. Weights that were given a range are inputs of it.
+  graph::Graph graph;
+  std::vector<Assumption> inputs;  // Their ends are values of their types.
+  int64_t max_blocks = kDefaultMaxBlocks;
+};
+
+// Throws Error (kInvalidArgument) for a range or a size that is missing or wrong, naming the input
+// and the flag to add.
+Problem PoseProblem(graph::Graph graph, const RangesRequest& request);
+
+GraphBounds BoundProblem(const Problem& problem, const compiler::Services& services,
+                         const CallContext& context);
+
+// The values of each input, for one run of a model.
+using Feed = std::vector<NamedTensor>;
+
+// Bounds the model, searches for witnesses, and reports the first causes. The search tries `hints`
+// first, where they lie in range.
+RangesReport Judge(const Problem& problem, double search_seconds, const std::vector<Feed>& hints,
+                   const compiler::Services& services, const CallContext& context);
+
+}  // namespace einloom::ranges
+
+#endif  // ENGINE_RANGES_PROBLEM_H_
