@@ -7,7 +7,7 @@ einloom_library(einloom_commands
           console.cc contraction_files.cc domain_command.cc domain_text.cc einsum_command.cc
           flag_values.cc graphviz.cc infer_command.cc interrupt.cc job_file.cc job_loop.cc
           json_line.cc operator_flags.cc optimize_command.cc plan_command.cc profile_table.cc
-          progress.cc run_command.cc session.cc summary.cc
+          progress.cc ranges_page.cc ranges_plot.cc run_command.cc session.cc summary.cc
   PUBLIC einloom_arrays einloom_client
   PRIVATE einloom_od_files CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 # These are slow to compile, and nothing in them is hot.

@@ -1,0 +1,199 @@
+#include "client/cli/ranges_page.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <cmath>
+#include <initializer_list>
+#include <map>
+#include <string_view>
+
+#include "client/cli/html.h"
+#include "client/cli/ranges_plot.h"
+
+namespace einloom {
+namespace {
+
+constexpr std::string_view kStyleSheet = R"(
+:root { color-scheme: light dark; --page: #fff; --ink: #1c2128; --faint: #5c6670; --rule: #d5dae0;
+  --band: #e9edf2; --bounds: #6fa3dc; --spoilt: #eba76a; --seen: #14325c; --link: #0b5cad;
+  --safe: #17753a; --defect: #c4232f; --unknown: #946200; --loose: #6b55b5; --target: #fff4c2 }
+@media (prefers-color-scheme: dark) {
+  :root { --page: #14181d; --ink: #e2e7ec; --faint: #98a3ae; --rule: #38414b; --band: #252d36;
+    --bounds: #3f76b5; --spoilt: #a8642a; --seen: #d8e9ff; --link: #79b8ff; --safe: #56c878;
+    --defect: #ff7b7b; --unknown: #e8b84a; --loose: #b3a0f5; --target: #453d17 } }
+body { max-width: 76rem; margin: 2rem auto; padding: 0 1.5rem; background: var(--page);
+  color: var(--ink); font: 15px/1.45 system-ui, sans-serif; overflow-wrap: anywhere }
+h1 { font-size: 1.5rem } h2 { font-size: 1.25rem; margin-top: 2.5rem } h3 { font-size: 1.05rem }
+a { color: var(--link) }
+code { font: 0.88em ui-monospace, monospace; unicode-bidi: isolate }
+table { border-collapse: collapse; font-size: 0.88rem; font-variant-numeric: tabular-nums }
+th, td { padding: 2px 1.2rem 2px 0; text-align: left; overflow-wrap: normal }
+td code { overflow-wrap: anywhere }
+th { color: var(--faint); font-weight: 600; box-shadow: inset 0 -1px var(--rule) }
+.safe { --tone: var(--safe) } .defect { --tone: var(--defect) }
+.unknown { --tone: var(--unknown) } .loose { --tone: var(--loose) }
+.verdict, article { border-left: 4px solid var(--tone); padding: 0.3rem 0 0.3rem 1rem; margin: 1rem 0 }
+.verdict { font-size: 1.1rem }
+strong { color: var(--tone) }
+article p { margin: 0 0 0.4rem }
+.badge { padding: 0 0.45em; border-radius: 1em; background: var(--tone); color: var(--page);
+  font-weight: 600; text-decoration: none; white-space: nowrap }
+:target { background: var(--target); scroll-margin: 5rem }
+figcaption, footer, .legend, .constant { color: var(--faint); font-size: 0.85rem }
+footer { margin-top: 2.5rem }
+.legend span { display: inline-block; margin-right: 1.4rem }
+.legend svg { width: 1.4em; height: 0.8em; margin-right: 0.4em }
+figure { margin: 2.6rem 0.8rem 1.2rem 4.6rem } figcaption { margin-top: 0.6rem }
+svg { overflow: visible } text { fill: var(--faint); font-size: 11px; text-anchor: middle }
+.chart { width: 100% } .chart rect { shape-rendering: crispEdges }
+.chart text { dominant-baseline: central } .tick { text-anchor: end }
+.normal { fill: var(--band) } .bounds { fill: var(--bounds) }
+.spoilt { fill: var(--spoilt) } .seen { fill: var(--seen) }
+.grid { stroke: var(--rule) } .limit { stroke: var(--faint); stroke-dasharray: 5 3 }
+.pin line { stroke: var(--tone) } .pin circle { fill: var(--tone); stroke: var(--page) }
+.pin text { fill: var(--page); font-weight: 600 }
+.rows { max-height: 75vh; overflow: auto; margin-bottom: 1rem }
+.rows thead th { position: sticky; top: 0; background: var(--page) }
+.rows:has(.bar) table { width: 100%; min-width: 56rem; table-layout: fixed }
+.rows svg { display: block; width: 100%; height: 15px }
+.type { width: 4rem } .range { width: 11.5rem } .bar { width: 28% }
+@media print { .rows { max-height: none } }
+)";
+
+// Each cell is HTML.
+std::string Row(std::initializer_list<std::string_view> cells, std::string_view tag = "td") {
+  std::string html = "<tr>";
+  for (const std::string_view cell : cells) html += fmt::format("<{0}>{1}</{0}>", tag, cell);
+  return html + "</tr>\n";
+}
+
+std::string Table(std::initializer_list<std::string_view> headings, const std::string& rows) {
+  return fmt::format(
+      "<div class=\"rows\"><table><thead>{}</thead><tbody>\n{}</tbody></table></div>\n",
+      Row(headings, "th"), rows);
+}
+
+std::string VerdictLine(const RangesReport& report, std::string_view subject) {
+  struct Words {
+    std::string_view style, name, meaning;
+  };
+  constexpr std::array<Words, 3> kWords = {{
+      {"safe", "Safe", "no node can make NaN or Inf from the inputs below"},
+      {"defect", "Defect", "a run on inputs in the ranges below made NaN or Inf"},
+      {"unknown", "Unknown", "the bounds allow NaN or Inf, and no input was found that makes one"},
+  }};
+  const Words& words = kWords.at(static_cast<size_t>(report.verdict));
+  return fmt::format("<p class=\"verdict {}\"><strong>{}.</strong> {}, {}.</p>\n", words.style,
+                     words.name, subject, words.meaning);
+}
+
+std::string Assumptions(const RangesReport& report) {
+  if (report.assumptions.empty()) return "<p>The model has no inputs.</p>\n";
+  std::string rows;
+  for (const Assumption& it : report.assumptions) {
+    rows += Row({HtmlCode(it.range.name) + (it.weight ? " (a weight)" : ""), DTypeName(it.dtype),
+                 FormatShape(it.shape), DescribeRange({it.range.lo, it.range.hi})});
+  }
+  return Table({"Input", "Type", "Shape", "Range"}, rows);
+}
+
+// The findings and the ranges of one model. Its ids start with `prefix`.
+class Section {
+ public:
+  Section(const RangesReport& report, std::string_view prefix) : report_(report), prefix_(prefix) {
+    for (size_t i = 0; i < report.tensors.size(); ++i) rows_.emplace(report.tensors[i].name, i + 1);
+  }
+
+  std::string Html(std::string_view heading) const {
+    std::string html = fmt::format("<{0}>Ranges</{0}>\n{1}", heading, PlotRanges(report_, prefix_));
+    if (!report_.findings.empty()) html += fmt::format("<{0}>Findings</{0}>\n", heading);
+    for (size_t i = 0; i < report_.findings.size(); ++i) html += Article(i);
+    return html;
+  }
+
+ private:
+  // Initializers and the tensors of subgraphs have no row.
+  std::string TensorLink(const std::string& name) const {
+    const auto row = rows_.find(name);
+    if (row == rows_.end()) return HtmlCode(name);
+    return fmt::format("<a href=\"#{}t{}\">{}</a>", prefix_, row->second, HtmlCode(name));
+  }
+
+  std::string Article(size_t position) const {
+    constexpr std::array kStatuses = {"Defect", "Suspect", "Bounds too loose"};
+    constexpr std::array kReaches = {"It is masked, and spoils no output.",
+                                     "It may reach an output.", "It reaches an output."};
+    const Finding& finding = report_.findings[position];
+    std::string chain;
+    for (const Finding::Step& step : finding.chain) {
+      chain += Row({TensorLink(step.tensor), DescribeRange(step.range), EscapeHtml(step.op_type),
+                    step.node.empty() ? "an input or a constant" : HtmlCode(step.node)});
+    }
+    return fmt::format(
+        "<article id=\"{0}f{1}\" class=\"{2}\"><p><span class=\"badge\">{1}</span> "
+        "<strong>{3}</strong> at {4} {5}</p>\n<p>{6}</p>\n<p>The result is {7}. {8}</p>\n{9}"
+        "</article>\n",
+        prefix_, position + 1, StyleOf(finding.status),
+        kStatuses.at(static_cast<size_t>(finding.status)), EscapeHtml(finding.op_type),
+        HtmlCode(finding.node), EscapeHtml(finding.reason), TensorLink(finding.tensor),
+        kReaches.at(static_cast<size_t>(finding.reach)),
+        chain.empty() ? "" : Table({"On the way to it", "Range", "Operator", "Node"}, chain));
+  }
+
+  const RangesReport& report_;
+  std::string_view prefix_;
+  std::map<std::string_view, size_t> rows_;
+};
+
+std::string KeptNodes(const std::vector<KeptNode>& nodes) {
+  std::string rows;
+  for (const KeptNode& it : nodes) {
+    rows += Row({HtmlCode(it.node), EscapeHtml(it.op_type), it.proved ? "proved" : "unproved",
+                 EscapeHtml(it.reason)});
+  }
+  return "<h2>Nodes to keep in float32</h2>\n" +
+         (nodes.empty() ? "<p>None.</p>\n" : Table({"Node", "Operator", "Choice", "Reason"}, rows));
+}
+
+std::string Errors(const std::vector<OutputError>& errors) {
+  if (errors.empty()) return "";
+  const auto number = [](double x) { return std::isinf(x) ? "Inf" : fmt::format("{:.3g}", x); };
+  std::string rows;
+  for (const OutputError& it : errors) {
+    rows += Row({HtmlCode(it.name), number(it.absolute), number(it.relative)});
+  }
+  return "<h2>Errors of the mixed-precision model on the samples</h2>\n" +
+         Table({"Output", "Greatest error", "Relative to the greatest value"}, rows);
+}
+
+}  // namespace
+
+std::string RangesPage(const std::string& model_name, const RangesRequest& request,
+                       const RangesResult& result) {
+  constexpr std::string_view kMixed = "With some nodes kept in float32";
+  std::string body = VerdictLine(
+      result.report, request.as ? fmt::format("With every node in {}", DTypeName(*request.as))
+                                : "In the model as it is");
+  if (result.mixed) {
+    body += VerdictLine(*result.mixed, fmt::format("<a href=\"#mixed\">{}</a>", kMixed));
+  }
+  body += Assumptions(result.report) + Section(result.report, "").Html("h2");
+  if (request.as) body += KeptNodes(result.keep_float32) + Errors(result.errors);
+  if (result.mixed) {
+    body += "<h2 id=\"mixed\">The mixed-precision model</h2>\n" +
+            Section(*result.mixed, "mixed-").Html("h3");
+  }
+  return fmt::format(R"(<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8"/>
+<meta name="viewport" content="width=device-width, initial-scale=1"/>
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'"/>
+<title>Ranges in {0}</title><style>{1}</style></head>
+<body><h1>Ranges in {0}</h1>
+{2}<footer>Made by <code>einloom ranges</code>, with at most {3} blocks for a tensor. Numbers are
+shown to four digits; <code>--json</code> gives them in full.</footer></body></html>
+)",
+                     EscapeHtml(model_name), kStyleSheet, body, request.max_blocks);
+}
+
+}  // namespace einloom
