@@ -63,7 +63,7 @@ struct Format {
 
 const Format& FormatOf(DType dtype);
 
-// To a value of a real type, which may be an infinity.
+// To a value of a real type: for floats it may be an infinity, and integers saturate.
 double RoundNearest(double x, DType dtype);
 double RoundDown(double x, DType dtype);
 double RoundUp(double x, DType dtype);
@@ -115,13 +115,14 @@ class Sum {
   double lo_negative_ = 0;
   double hi_positive_ = 0;
   double hi_negative_ = 0;
-  double count_ = 0;
+  double count_ = 0;                 // Of the terms that aren't 0.
+  double additions_ = 0;             // The roundings of the four sums above.
   Interval seen_;                    // The join of the terms.
   double greatest_lo_ = -kInfinity;  // A sum of terms that are not negative is at least each.
   double least_hi_ = kInfinity;
-  double below_count_ = 0;  // The terms that may be -Inf.
-  double above_count_ = 0;
-  bool has_numbers_ = true;  // Every term may be finite.
+  double infinite_count_ = 0;  // The terms that may be infinite.
+  bool has_numbers_ = true;    // Every term may be finite.
+  bool whole_ = true;          // Every end is an integer, so small sums of them are exact.
 };
 
 }  // namespace einloom::ranges
