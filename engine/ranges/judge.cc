@@ -1,0 +1,55 @@
+#include <chrono>
+
+#include "engine/compiler/wiring.h"
+#include "engine/ranges/findings.h"
+#include "engine/ranges/problem.h"
+
+namespace einloom::ranges {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double SecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+std::vector<TensorRange> ListTensors(const Subject& subject) {
+  std::vector<TensorRange> tensors;
+  const auto list = [&](const std::string& name, const std::string& node) {
+    const auto found = subject.bounds.tensors.find(name);
+    if (name.empty() || found == subject.bounds.tensors.end()) return;
+    const TensorBounds& it = found->second;
+    tensors.push_back({name, node, it.dtype, RangeOf(it.hull), it.constant});
+  };
+  for (const Assumption& input : subject.problem.inputs) list(input.range.name, "");
+  for (const size_t position : subject.flow.order()) {
+    const graph::Node& node = subject.problem.graph.nodes[position];
+    const std::string name = compiler::SiteOf(node)->name;
+    for (const std::string& output : node.outputs) list(output, name);
+  }
+  return tensors;
+}
+
+}  // namespace
+
+RangesReport Judge(const Problem& problem, double search_seconds, const std::vector<Feed>& hints,
+                   const compiler::Services& services, const CallContext& context) {
+  RangesReport report{.verdict = Verdict::kSafe, .assumptions = problem.inputs};
+  Clock::time_point start = Clock::now();
+  const GraphBounds bounds = BoundProblem(problem, services, context);
+  report.bounds_seconds = SecondsSince(start);
+  const Dataflow flow(problem.graph);
+  const Subject subject{problem, bounds, flow, services};
+  report.tensors = ListTensors(subject);
+  if (bounds.suspects.empty()) return report;
+
+  start = Clock::now();
+  Confirmed confirmed = SearchForWitnesses(subject, search_seconds, hints, context);
+  report.search_seconds = SecondsSince(start);
+  report.verdict = confirmed.failures.empty() ? Verdict::kUnknown : Verdict::kDefect;
+  report.findings = ListFindings(subject, confirmed);
+  report.witness = std::move(confirmed.witness);
+  return report;
+}
+
+}  // namespace einloom::ranges

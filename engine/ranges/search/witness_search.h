@@ -1,0 +1,24 @@
+// Looks for inputs in range on which the suspects do fail. The number of runs follows from the
+// model's size, so the outcome is the same each time unless the time runs out first.
+#ifndef ENGINE_RANGES_SEARCH_WITNESS_SEARCH_H_
+#define ENGINE_RANGES_SEARCH_WITNESS_SEARCH_H_
+
+#include <map>
+#include <vector>
+
+#include "engine/ranges/search/probe.h"
+
+namespace einloom::ranges {
+
+struct Confirmed {
+  std::map<size_t, Failure> failures;  // By the position of the suspect.
+  Feed witness;                        // For the first of them.
+};
+
+// A model that doesn't fit the memory budget or can't run confirms nothing.
+Confirmed SearchForWitnesses(const Subject& subject, double seconds, const std::vector<Feed>& hints,
+                             const CallContext& context);
+
+}  // namespace einloom::ranges
+
+#endif  // ENGINE_RANGES_SEARCH_WITNESS_SEARCH_H_
