@@ -12,6 +12,7 @@
 #include "engine/call_layout.h"
 #include "engine/core/error.h"
 #include "engine/core/memory_pool.h"
+#include "engine/default_timeout.h"
 #include "engine/domains.h"
 #include "engine/einsum/cost.h"
 #include "engine/einsum/drawing.h"
@@ -19,6 +20,7 @@
 #include "engine/einsum/stablehlo.h"
 #include "engine/models.h"
 #include "engine/plan_cache.h"
+#include "engine/ranges/analysis.h"
 #include "engine/runtime/executor.h"
 #include "engine/schedule_cache.h"
 #include "engine/value/stored_code.h"
@@ -297,6 +299,20 @@ OptimizedModel Engine::OptimizeModel(const ModelSource& source, const RewriteOpt
                                      const CallContext& context) {
   return RewriteModel(source, options, impl_->ServicesForModels(),
                       impl_->domains.default_timeout_seconds(), context);
+}
+
+AbstractResult Engine::Abstract(const AbstractRequest& request, const CallContext& context) {
+  return WithinDefaultTimeout("the query", impl_->domains.default_timeout_seconds(), context,
+                              [&](const CallContext& limited) {
+                                return ranges::AnswerQuery(request, impl_->ServicesForModels(),
+                                                           limited);
+                              });
+}
+
+AnalysedModel Engine::AnalyseRanges(const ModelSource& source, const RangesRequest& request,
+                                    const CallContext& context) {
+  return FindRanges(source, request, impl_->ServicesForModels(),
+                    impl_->domains.default_timeout_seconds(), context);
 }
 
 void Engine::SetBody(const std::string& domain, const std::string& op, ops::NodeFactory factory) {

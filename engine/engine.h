@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/analysed_model.h"
 #include "engine/core/cancellation.h"
 #include "engine/core/export.h"
 #include "engine/core/memory_budget.h"
@@ -67,6 +68,14 @@ class EINLOOM_EXPORT Engine {
   // Throws Error (kInvalidArgument) for a wrong model. The result must not outlive the Engine.
   OptimizedModel OptimizeModel(const ModelSource& source, const RewriteOptions& options,
                                const CallContext& context = {});
+
+  // Bounds the outputs of a small graph, for all inputs in the given sets.
+  AbstractResult Abstract(const AbstractRequest& request, const CallContext& context = {});
+
+  // Finds whether the model can give NaN or Inf. An operator that can't run is a finding, and not
+  // an error. The result must not outlive the Engine.
+  AnalysedModel AnalyseRanges(const ModelSource& source, const RangesRequest& request,
+                              const CallContext& context = {});
 
   // Makes a code node the body of every version of an operator, for as long as this Engine lives.
   // The node and the engine must share one copy of the Value library, so link einloom::engine.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <unordered_set>
 #include <utility>
 
@@ -15,6 +16,7 @@
 #include "engine/default_timeout.h"
 #include "engine/graph/inline_functions.h"
 #include "engine/graph/onnx_folder.h"
+#include "engine/ranges/analysis.h"
 #include "engine/value/kernel_cache.h"
 
 namespace einloom {
@@ -174,6 +176,33 @@ OptimizedModel RewriteModel(const ModelSource& source, const RewriteOptions& opt
         return compiler::RewriteEinsums(result.model, options, services, limited);
       });
   return result;
+}
+
+AnalysedModel FindRanges(const ModelSource& source, RangesRequest request,
+                         const compiler::Services& services, double default_timeout_seconds,
+                         const CallContext& context) {
+  CheckMaxBlocks(request.max_blocks);
+  if (!std::isfinite(request.search_seconds) || request.search_seconds < 0) {
+    Refuse(fmt::format("search_seconds is {}, but must be finite and 0 or more",
+                       request.search_seconds));
+  }
+  for (auto& [name, tensor] : request.samples) {
+    CheckTensor(tensor, fmt::format("the sample {:?}", name));
+    tensor = ToRowMajor(tensor, services.budget);
+  }
+  const graph::Model model = ReadModel(source, services.budget);
+  // The converted model has a search of its own.
+  const double seconds =
+      default_timeout_seconds + request.search_seconds * (request.convert ? 2 : 1);
+  ranges::Analysis analysis =
+      WithinDefaultTimeout("the analysis", seconds, context, [&](const CallContext& limited) {
+        return ranges::AnalyseModel(model, request, services, limited);
+      });
+  AnalysedModel analysed{std::move(analysis.result)};
+  if (analysis.converted) {
+    analysed.converted = {std::move(*analysis.converted), !ExternalFilesOf(source).empty()};
+  }
+  return analysed;
 }
 
 graph::OnnxBytes SerializeModel(const OptimizedModel& optimized, const std::string& location) {

@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "engine/analysed_model.h"
 #include "engine/compiler/services.h"
 #include "engine/loaded_model.h"
 #include "engine/optimized_model.h"
@@ -20,6 +21,10 @@ std::shared_ptr<const LoadedModel> PrepareModel(const ModelSource& source,
 OptimizedModel RewriteModel(const ModelSource& source, const RewriteOptions& options,
                             const compiler::Services& services, double default_timeout_seconds,
                             const CallContext& context);
+
+AnalysedModel FindRanges(const ModelSource& source, RangesRequest request,
+                         const compiler::Services& services, double default_timeout_seconds,
+                         const CallContext& context);
 
 }  // namespace einloom
 

@@ -10,6 +10,7 @@
 #include "einloom/v1/domain.grpc.pb.h"
 #include "einloom/v1/einsum.grpc.pb.h"
 #include "einloom/v1/model.grpc.pb.h"
+#include "einloom/v1/ranges.grpc.pb.h"
 #include "einloom/v1/tensor.grpc.pb.h"
 #include "engine/core/error.h"
 #include "server/call.h"
@@ -17,6 +18,7 @@
 #include "server/wire/messages.h"
 #include "server/wire/models.h"
 #include "server/wire/optimize.h"
+#include "server/wire/ranges.h"
 #include "server/wire/tensors.h"
 
 namespace einloom {
@@ -234,6 +236,48 @@ class ModelHandlers final : public v1::ModelService::Service {
   HandleTable& handles_;
 };
 
+class RangesHandlers final : public v1::RangesService::Service {
+ public:
+  RangesHandlers(Engine& engine, HandleTable& handles) : engine_(engine), handles_(handles) {}
+
+  Status Abstract(ServerContext* rpc, const v1::AbstractRequest* request,
+                  v1::AbstractResponse* response) override {
+    return RunCall("Abstract", *rpc, [&](const CallContext& context) {
+      *response = wire::Encode(
+          engine_.Abstract(wire::Decode(*request, FinderIn(handles_), engine_.budget()), context));
+    });
+  }
+
+  Status Analyse(
+      ServerContext* rpc,
+      grpc::ServerReaderWriter<v1::AnalyseResponse, v1::AnalyseRequest>* stream) override {
+    return RunCall("Analyse", *rpc, [&](const CallContext& context) {
+      const wire::AnalyseCall call = wire::ReadAnalyseRequests(
+          [&](v1::AnalyseRequest& message) { return stream->Read(&message); }, FinderIn(handles_),
+          engine_.budget());
+      if (rpc->IsCancelled()) ThrowCallerLeft();
+      const v1::ResultForm form = CheckForm(call.result_form);
+      const AnalysedModel analysed = engine_.AnalyseRanges(call.source, call.request, context);
+      std::vector<wire::ModelFile> files;
+      if (analysed.converted) files = wire::FilesOf(*analysed.converted, call.data_location);
+      v1::AnalyseResponse head;
+      *head.mutable_result() = wire::Encode(analysed.result, [&](std::span<const Tensor> arrays) {
+        return EncodeResults(arrays, form, *rpc, handles_);
+      });
+      const auto write = [&](const auto& message) { return stream->Write(message); };
+      if (write(head) && wire::WritePieces<v1::AnalyseResponse>(files, write)) return;
+      for (const v1::Tensor* array : wire::WitnessesOf(head.result())) {
+        handles_.Release(array->handle());
+      }
+      ThrowCallerLeft();
+    });
+  }
+
+ private:
+  Engine& engine_;
+  HandleTable& handles_;
+};
+
 class TensorHandlers final : public v1::TensorService::Service {
  public:
   TensorHandlers(MemoryBudget& budget, HandleTable& handles) : budget_(budget), handles_(handles) {}
@@ -306,6 +350,8 @@ std::vector<NamedService> MakeServices(Engine& engine, HandleTable& handles) {
       {v1::DomainService::service_full_name(), std::make_unique<DomainHandlers>(engine, handles)});
   services.push_back(
       {v1::ModelService::service_full_name(), std::make_unique<ModelHandlers>(engine, handles)});
+  services.push_back(
+      {v1::RangesService::service_full_name(), std::make_unique<RangesHandlers>(engine, handles)});
   services.push_back({v1::TensorService::service_full_name(),
                       std::make_unique<TensorHandlers>(engine.budget(), handles)});
   services.push_back(

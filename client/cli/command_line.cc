@@ -10,6 +10,7 @@
 
 #include "client/cli/console.h"
 #include "client/cli/flag_values.h"
+#include "client/cli/naming_file.h"
 #include "engine/core/byte_size.h"
 #include "engine/core/error.h"
 
@@ -74,6 +75,11 @@ Runtime ParseRuntime(const std::string& text) {
   if (text == "onnxruntime") return Runtime::kOnnxRuntime;
   if (text == "einloom") return Runtime::kEinloom;
   throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not onnxruntime or einloom");
+}
+
+DType ParseHalfType(const std::string& text) {
+  if (text == "float16" || text == "bfloat16") return ParseDType(text);
+  throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not float16 or bfloat16");
 }
 
 void AddGlobalOptions(CLI::App& app, GlobalOptions& options) {
@@ -261,17 +267,21 @@ void DeclareRun(CLI::App& app, RunArgs& args) {
   AddRunOptions(app, args);
 }
 
-void AddDimOption(CLI::App& app, std::map<std::string, int64_t>& dims, const std::string& help) {
-  const auto assign = [&dims](const std::vector<std::string>& texts) {
-    try {
-      dims = ParseNamedSizes(texts);
-    } catch (const Error& error) {
-      throw Error(error.code(), std::string("--dim: ") + error.what());
-    }
+// Adds a repeatable option whose texts `parse` turns into `target` together.
+template <typename T, typename Parse>
+void AddValues(CLI::App& app, const std::string& name, const std::string& value_name, T& target,
+               Parse parse, const std::string& help) {
+  const auto assign = [&target, parse, name](std::vector<std::string> texts) {
+    for (std::string& text : texts) text = Unshielded(text);
+    target = NamingFile(name, [&] { return parse(texts); });
   };
-  app.add_option_function<std::vector<std::string>>("--dim", assign, help)
-      ->type_name("NAME=SIZE")
+  app.add_option_function<std::vector<std::string>>(name, assign, help)
+      ->type_name(value_name)
       ->allow_extra_args(false);
+}
+
+void AddDimOption(CLI::App& app, std::map<std::string, int64_t>& dims, const std::string& help) {
+  AddValues(app, "--dim", "NAME=SIZE", dims, ParseNamedSizes, help);
 }
 
 void DeclareOptimize(CLI::App& app, OptimizeArgs& args) {
@@ -307,6 +317,44 @@ void AddOnnxCommands(CLI::App& onnx, Invocation& invocation) {
              DeclareOptimize, RunOptimize);
   AddCommand(*onnx.add_subcommand("compare", "Compare the results and times of two models"),
              invocation, DeclareCompare, RunCompare);
+}
+
+void AddCapOption(CLI::App& app, int64_t& max_blocks) {
+  AddValue(app, "--max-blocks", "N", max_blocks, ParseCount,
+           "Merge a tensor's blocks past this many (default: 4096)");
+}
+
+void DeclareAbstract(CLI::App& app, AbstractArgs& args) {
+  AddText(app, "QUERY", "", args.query, "JSON of {op, attrs, inputs} or {inputs, nodes, outputs}")
+      ->required();
+  AddCapOption(app, args.max_blocks);
+  AddValue(app, "--timeout", "SECONDS", args.timeout_seconds, ParseSeconds,
+           "For the query (default: 60, or the daemon's)");
+}
+
+void DeclareRanges(CLI::App& app, RangesArgs& args) {
+  RangesRequest& request = args.request;
+  AddText(app, "MODEL", "", args.model, "An .onnx file")->required();
+  AddValues(app, "--input", "NAME=LO:HI", request.inputs, ParseNamedRanges,
+            "The values of an input, such as x=-1:1 or x=0:inf");
+  AddValues(app, "--weight", "PATTERN=LO:HI", request.weights, ParseNamedRanges,
+            "The same for weights, where * stands for any text");
+  AddDimOption(app, request.dims, "The size of a named dimension");
+  AddValues(app, "--shape", "NAME=SHAPE", request.shapes, ParseNamedShapes,
+            "The shape of an input, such as x=1x3");
+  auto* as = AddValue(app, "--as", "TYPE", request.as, ParseHalfType,
+                      "Analyse it as if converted to float16 or bfloat16");
+  AddText(app, "-o,--output", "FILE", args.output,
+          "Write the mixed-precision model, whose verdict then sets the exit status")
+      ->needs(as);
+  AddText(app, "--samples", "FILE", args.samples, "An .npz of real data, named as the inputs are");
+  AddText(app, "--witness", "FILE", args.witness, "Write inputs that show a defect, as .npz");
+  AddText(app, "--report", "FILE", args.report, "Write a page that plots the ranges, as HTML");
+  AddCapOption(app, request.max_blocks);
+  AddValue(app, "--search-seconds", "S", request.search_seconds, ParseSeconds,
+           "The longest search for a witness (default: 10)");
+  AddValue(app, "--timeout", "SECONDS", args.timeout_seconds, ParseSeconds,
+           "For the analysis (default: 60, or the daemon's, plus the search)");
 }
 
 void AddCacheCommands(CLI::App& cache, Invocation& invocation) {
@@ -353,6 +401,10 @@ Invocation ParseCommandLine(std::vector<std::string> arguments) {
   AddCommand(*app.add_subcommand("run", "Run an ONNX model on arrays"), invocation, DeclareRun,
              RunModel);
   AddOnnxCommands(*app.add_subcommand("onnx", "Rewrite and compare ONNX models"), invocation);
+  AddCommand(*app.add_subcommand("abstract", "Apply operators to blocks of intervals"), invocation,
+             DeclareAbstract, RunAbstract);
+  AddCommand(*app.add_subcommand("ranges", "Find whether an ONNX model can give NaN or Inf"),
+             invocation, DeclareRanges, RunRanges);
   AddCacheCommands(*app.add_subcommand("cache", "List or clear the stored plans"), invocation);
 
   for (std::string& argument : arguments) {
@@ -370,8 +422,8 @@ Invocation ParseCommandLine(std::vector<std::string> arguments) {
   }
   if (!invocation.run) {
     throw Error(ErrorCode::kInvalidArgument,
-                "give a command: einsum, batch, plan, bench, domain, infer, call, run, onnx or "
-                "cache; see --help");
+                "give a command: einsum, batch, plan, bench, domain, infer, call, run, onnx, "
+                "abstract, ranges or cache; see --help");
   }
   return invocation;
 }

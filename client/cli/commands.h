@@ -118,6 +118,22 @@ struct CompareArgs {
   std::optional<double> timeout_seconds;
 };
 
+struct AbstractArgs {
+  std::string query;
+  int64_t max_blocks = kDefaultMaxBlocks;
+  std::optional<double> timeout_seconds;
+};
+
+struct RangesArgs {
+  std::string model;
+  RangesRequest request;  // `output` decides its `convert`, and `samples` names its samples.
+  std::optional<std::string> output;
+  std::optional<std::string> samples;
+  std::optional<std::string> witness;
+  std::optional<std::string> report;
+  std::optional<double> timeout_seconds;
+};
+
 ExitStatus RunEinsum(const EinsumArgs& args, Session& session);
 ExitStatus RunBatch(const BatchArgs& args, Session& session);
 ExitStatus RunPlan(const PlanArgs& args, Session& session);
@@ -133,6 +149,8 @@ ExitStatus RunCall(const CallArgs& args, Session& session);
 ExitStatus RunModel(const RunArgs& args, Session& session);
 ExitStatus RunOptimize(const OptimizeArgs& args, Session& session);
 ExitStatus RunCompare(const CompareArgs& args, Session& session);
+ExitStatus RunAbstract(const AbstractArgs& args, Session& session);
+ExitStatus RunRanges(const RangesArgs& args, Session& session);
 ExitStatus RunCacheList(Session& session);
 ExitStatus RunCacheClear(Session& session);
 

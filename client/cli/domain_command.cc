@@ -180,7 +180,7 @@ ExitStatus RunDomainShow(const DomainArgs& args, Session& session) {
   std::vector<JsonField> fields = FieldsOf(domain.info);
   fields.emplace_back("opcodes", ToJsonText(opcodes));
   fields.emplace_back("master", domain.master);
-  fields.emplace_back("spec", JsonText{od::SpecToJson(*domain.spec)});
+  fields.emplace_back("spec", CompactJson(od::SpecToJson(*domain.spec)));
   PrintJsonLine(fields);
   return ExitStatus::kDone;
 }

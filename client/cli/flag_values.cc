@@ -65,6 +65,19 @@ std::optional<double> TakeSigned(std::string_view& text) {
   return value && negative ? -*value : value;
 }
 
+// The two sides of NAME=VALUE. The name may hold anything, and a value holds no "=".
+std::pair<std::string, std::string_view> SplitName(std::string_view text, std::string_view wanted) {
+  const size_t end = text.rfind('=');
+  if (end == 0 || end == std::string_view::npos) Refuse(text, wanted);
+  return {std::string(text.substr(0, end)), text.substr(end + 1)};
+}
+
+template <typename T>
+void AddOnce(const std::string& name, T value, std::map<std::string, T>& values) {
+  if (values.emplace(name, std::move(value)).second) return;
+  throw Error(ErrorCode::kInvalidArgument, fmt::format("'{}' is given twice", name));
+}
+
 }  // namespace
 
 std::vector<Shape> ParseShapes(std::string_view text) {
@@ -178,18 +191,41 @@ double ParseTolerance(std::string_view text) {
 }
 
 std::map<std::string, int64_t> ParseNamedSizes(const std::vector<std::string>& texts) {
+  constexpr std::string_view kWanted = "a name and a size from 1, such as batch=4";
   std::map<std::string, int64_t> sizes;
   for (const std::string_view text : texts) {
-    const size_t end = text.rfind('=');
-    const bool has_name = end != 0 && end != std::string_view::npos;
-    const auto size = has_name ? WholeText<int64_t>(text.substr(end + 1)) : std::nullopt;
-    if (!size || *size == 0) Refuse(text, "a name and a size from 1, such as batch=4");
-    if (!sizes.emplace(text.substr(0, end), *size).second) {
-      throw Error(ErrorCode::kInvalidArgument,
-                  fmt::format("'{}' is given twice", text.substr(0, end)));
-    }
+    const auto [name, rest] = SplitName(text, kWanted);
+    const auto size = WholeText<int64_t>(rest);
+    if (!size || *size == 0) Refuse(text, kWanted);
+    AddOnce(name, *size, sizes);
   }
   return sizes;
+}
+
+std::map<std::string, Shape> ParseNamedShapes(const std::vector<std::string>& texts) {
+  constexpr std::string_view kWanted = "a name and a shape, such as x=1x3 or x=scalar";
+  std::map<std::string, Shape> shapes;
+  for (const std::string_view text : texts) {
+    const auto [name, rest] = SplitName(text, kWanted);
+    const std::vector<Shape> given = ParseShapes(rest);
+    if (rest.empty() || given.size() != 1) Refuse(text, kWanted);
+    AddOnce(name, given[0], shapes);
+  }
+  return shapes;
+}
+
+std::vector<GivenRange> ParseNamedRanges(const std::vector<std::string>& texts) {
+  constexpr std::string_view kWanted = "a name and a range, such as x=-1:1 or x=0:inf";
+  std::vector<GivenRange> ranges;
+  for (const std::string_view text : texts) {
+    auto [name, rest] = SplitName(text, kWanted);
+    const std::optional<double> lo = TakeSigned(rest);
+    const std::optional<double> hi = Take(rest, ":") ? TakeSigned(rest) : std::nullopt;
+    if (!lo || !hi || !Trim(rest).empty() || std::isunordered(*lo, *hi)) Refuse(text, kWanted);
+    if (*lo > *hi) Refuse(text, "a range, since LO is more than HI");
+    ranges.push_back({name, *lo, *hi});
+  }
+  return ranges;
 }
 
 Objective ParseObjective(std::string_view text) {

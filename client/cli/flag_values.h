@@ -13,6 +13,7 @@
 #include "engine/core/shape.h"
 #include "engine/einsum/plan.h"
 #include "engine/graph/graph.h"
+#include "engine/ranges/requests.h"
 
 namespace einloom {
 
@@ -43,6 +44,9 @@ double ParseTolerance(std::string_view text);
 
 // Each is like "batch=4". The name may hold "=" too.
 std::map<std::string, int64_t> ParseNamedSizes(const std::vector<std::string>& texts);
+// Likewise "x=1x3", and "x=-1:inf".
+std::map<std::string, Shape> ParseNamedShapes(const std::vector<std::string>& texts);
+std::vector<GivenRange> ParseNamedRanges(const std::vector<std::string>& texts);
 
 Objective ParseObjective(std::string_view text);
 

@@ -54,7 +54,9 @@ std::string Reason(const Json::exception& error) {
   return fmt::format("the line is not valid JSON: {:.200}", text);
 }
 
-std::string ReadText(const std::string& path) {
+}  // namespace
+
+std::string ReadJsonText(const std::string& path) {
   try {
     InputFile file(path, InterruptibleContext());
     std::string text;
@@ -62,7 +64,7 @@ std::string ReadText(const std::string& path) {
     while (const size_t count = file.Read(chunk)) {
       // Only at the start: a stray NUL further on is one bad line.
       if (text.empty() && chunk.find('\0') < std::min<size_t>(count, 8)) {
-        Refuse("it is binary or UTF-16; save it as JSON Lines in UTF-8");
+        Refuse("it is binary or UTF-16; save it as text in UTF-8");
       }
       text.append(chunk, 0, count);
     }
@@ -71,8 +73,6 @@ std::string ReadText(const std::string& path) {
     throw Error(error.code(), fmt::format("can't read {}: {}", path, error.what()));
   }
 }
-
-}  // namespace
 
 struct Job::Fields {
   Json object;
@@ -147,7 +147,7 @@ std::string Job::Output() const {
 }
 
 std::vector<Job> ReadJobFile(const std::string& path) {
-  const std::string text = ReadText(path);
+  const std::string text = ReadJsonText(path);
   std::vector<Job> jobs;
   std::string_view rest = text;
   for (size_t number = 1; !rest.empty(); ++number) {

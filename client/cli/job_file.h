@@ -40,6 +40,9 @@ class Job {
   std::shared_ptr<const Fields> fields_;
 };
 
+// The whole of a file or a pipe. Throws Error if it can't be read or isn't text.
+std::string ReadJsonText(const std::string& path);
+
 // Skips blank lines and byte-order marks. Throws Error if the file can't be read or isn't text.
 std::vector<Job> ReadJobFile(const std::string& path);
 

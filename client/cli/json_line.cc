@@ -30,14 +30,32 @@ JsonText Dump(const Json& json) {
 
 }  // namespace
 
-JsonText ToJsonText(const JsonValue& value) { return Dump(std::visit(ToJson{}, value)); }
+JsonText ToJsonText(const JsonValue& value) {
+  if (const auto* text = std::get_if<JsonText>(&value)) return *text;
+  return Dump(std::visit(ToJson{}, value));
+}
 
+JsonText CompactJson(std::string_view text) { return Dump(Json::parse(text)); }
+
+JsonValue TextOrNull(const std::string& text) {
+  return text.empty() ? JsonValue(nullptr) : JsonValue(text);
+}
+
+// Joined as text, since the library searches the keys of an ordered object one by one.
 JsonText ToJsonText(const std::vector<JsonField>& object) {
-  Json json = Json::object();
+  std::string text;
   for (const JsonField& field : object) {
-    json[std::string(field.key)] = ToJson{}(field.value);
+    text.append(text.empty() ? "" : ",")
+        .append(Dump(field.key).text + ":")
+        .append(field.value.text);
   }
-  return Dump(json);
+  return {"{" + text + "}"};
+}
+
+std::vector<JsonField> FieldsOfArray(const NamedTensor& array) {
+  return {{"name", array.name},
+          {"shape", array.tensor.shape},
+          {"dtype", DTypeName(array.tensor.dtype)}};
 }
 
 void PrintJsonLine(const std::vector<JsonField>& fields) { PrintLine(ToJsonText(fields).text); }

@@ -9,12 +9,13 @@
 #include <variant>
 #include <vector>
 
+#include "engine/compiler/model_requests.h"
 #include "engine/core/shape.h"
 #include "engine/einsum/plan.h"
 
 namespace einloom {
 
-// A value that is JSON already.
+// A value that is JSON already, in the form of this output.
 struct JsonText {
   std::string text;
 };
@@ -23,6 +24,11 @@ using JsonValue =
     std::variant<std::nullptr_t, bool, int64_t, double, std::string_view, Shape, Path, JsonText>;
 
 JsonText ToJsonText(const JsonValue& value);
+
+// Any valid JSON, in the form of this output.
+JsonText CompactJson(std::string_view text);
+
+JsonValue TextOrNull(const std::string& text);
 
 // It keeps its value as text, so it may outlive a string that the value borrowed.
 struct JsonField {
@@ -33,6 +39,9 @@ struct JsonField {
 };
 
 JsonText ToJsonText(const std::vector<JsonField>& object);
+
+// Its name, shape and type.
+std::vector<JsonField> FieldsOfArray(const NamedTensor& array);
 
 // `convert` makes a JsonValue of each item, or the fields of an object.
 template <typename Items, typename Convert>

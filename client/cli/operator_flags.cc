@@ -41,21 +41,9 @@ std::optional<graph::Attribute> FromList(const Json& list) {
   return std::nullopt;
 }
 
-std::optional<graph::Attribute> FromJson(std::string_view text) {
-  // As Python writes them. JSON has no such numbers.
-  if (text == "Infinity") return HUGE_VAL;
-  if (text == "-Infinity") return -HUGE_VAL;
-  if (text == "NaN") return std::nan("");
-  const Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (IsInteger(json)) return ToInteger(json);
-  if (json.is_number()) return json.get<double>();
-  if (json.is_string()) return json.get<std::string>();
-  return json.is_array() ? FromList(json) : std::nullopt;
-}
-
 graph::Attribute ParseAttribute(const std::string& text, MemoryBudget& budget) {
   if (text.starts_with('@')) return ReadArray(text.substr(1), &budget, InterruptibleContext());
-  if (std::optional<graph::Attribute> value = FromJson(text)) return *value;
+  if (std::optional<graph::Attribute> value = AttributeOfJson(text)) return *value;
   // The shell has taken the quotes of mode="edge".
   if (IsWord(text) && text != "null") return text;
   Refuse(text, "a JSON number, bool or string, a list of one of these, a word, or @FILE");
@@ -69,7 +57,7 @@ Tensor TensorOf(DType dtype, const std::vector<T>& items, Shape shape, MemoryBud
 }
 
 Tensor ParseConstant(std::string_view text, MemoryBudget& budget) {
-  const graph::Attribute value = FromJson(text).value_or(std::string());
+  const graph::Attribute value = AttributeOfJson(text).value_or(std::string());
   if (const auto* one = std::get_if<int64_t>(&value)) {
     return TensorOf(DType::kInt64, std::vector{*one}, {}, budget);
   }
@@ -86,6 +74,18 @@ Tensor ParseConstant(std::string_view text, MemoryBudget& budget) {
 }
 
 }  // namespace
+
+std::optional<graph::Attribute> AttributeOfJson(std::string_view text) {
+  // As Python writes them. JSON has no such numbers.
+  if (text == "Infinity") return HUGE_VAL;
+  if (text == "-Infinity") return -HUGE_VAL;
+  if (text == "NaN") return std::nan("");
+  const Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (IsInteger(json)) return ToInteger(json);
+  if (json.is_number()) return json.get<double>();
+  if (json.is_string()) return json.get<std::string>();
+  return json.is_array() ? FromList(json) : std::nullopt;
+}
 
 OperatorUse ParseOperatorUse(const OperatorArgs& args, MemoryBudget& budget) {
   // A domain's name may have dots, and an operator's may not.

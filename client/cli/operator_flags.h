@@ -16,6 +16,9 @@ namespace einloom {
 // It stands in the place of an optional argument that is left out.
 inline constexpr std::string_view kLeftOut = "none";
 
+// A number, a bool or a string, or a list of one of these. It throws nothing.
+std::optional<graph::Attribute> AttributeOfJson(std::string_view text);
+
 // Reads the files that attributes name, and charges them to `budget`.
 OperatorUse ParseOperatorUse(const OperatorArgs& args, MemoryBudget& budget);
 

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
 #include "client/cli/json_line.h"
+#include "client/cli/model_output.h"
 #include "client/cli/naming_file.h"
 #include "client/cli/progress.h"
 #include "client/cli/timeout.h"
@@ -16,33 +16,13 @@
 namespace einloom {
 namespace {
 
-namespace fs = std::filesystem;
-
 // Longer text pushes the rest of its own row to the right, and no other's.
 constexpr size_t kWidestColumn = 40;
-
-// The original stays usable unless it is what the user asked to replace.
-void CheckOriginalSurvives(const OptimizeArgs& args, const ModelSource& source) {
-  const fs::path model = ResolveOutputPath(args.model);
-  const fs::path output = ResolveOutputPath(args.output);
-  if (model == output) return;
-  const fs::path output_data = ResolveOutputPath(args.output + ".data");
-  const auto refuse = [&](const fs::path& file) {
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("can't write {}: it would replace {}, which is a part of {}",
-                            args.output, file.filename().string(), args.model));
-  };
-  for (const std::string& name : NamingFile(args.model, [&] { return ExternalFilesOf(source); })) {
-    const fs::path data = ResolveOutputPath(fs::path(args.model).parent_path() / name);
-    if (data == output || data == output_data) refuse(data);
-    if (model == output_data) refuse(model);
-  }
-}
 
 std::vector<EinsumReport> Optimize(const OptimizeArgs& args, Client& client) {
   Progress progress;
   const ModelSource source = OpenModel(args.model);
-  CheckOriginalSurvives(args, source);
+  CheckOriginalSurvives(args.model, source, args.output);
   // So that a wrong path fails before the work. It also keeps the reader of a pipe waiting.
   const OutputFile trial(args.output, progress.context());
   progress.Begin("rewriting");
@@ -56,10 +36,6 @@ std::vector<EinsumReport> Optimize(const OptimizeArgs& args, Client& client) {
   progress.Begin("writing");
   SaveModel(result, args.output);
   return result.nodes;
-}
-
-JsonValue TextOrNull(const std::string& text) {
-  return text.empty() ? JsonValue(nullptr) : JsonValue(text);
 }
 
 JsonValue JsonOf(const RewriteCost& cost) {

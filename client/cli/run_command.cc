@@ -113,12 +113,6 @@ JsonText JsonNames(const std::vector<std::string>& names) {
   return JsonList(names, [](std::string_view name) { return JsonValue(name); });
 }
 
-std::vector<JsonField> FieldsOfOutput(const NamedTensor& output) {
-  return {{"name", output.name},
-          {"shape", output.tensor.shape},
-          {"dtype", DTypeName(output.tensor.dtype)}};
-}
-
 std::vector<JsonField> FieldsOfEntry(const ProfileEntry& entry) {
   return {{"nodes", JsonNames(entry.nodes)},
           {"operators", JsonNames(entry.operators)},
@@ -132,7 +126,7 @@ JsonValue JsonOf(const std::optional<NonFinite>& found) {
 }
 
 void PrintJson(const RunResult& result, const ModelOptions& options) {
-  std::vector<JsonField> fields = {{"outputs", JsonList(result.best.outputs, FieldsOfOutput)},
+  std::vector<JsonField> fields = {{"outputs", JsonList(result.best.outputs, FieldsOfArray)},
                                    {"seconds", result.seconds},
                                    {"first_seconds", result.first_seconds},
                                    {"kernels_compiled", result.kernels_compiled},

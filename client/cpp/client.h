@@ -33,6 +33,9 @@ class Client {
                                                        const CallContext& context) = 0;
   virtual OptimizedModel OptimizeModel(const ModelSource& source, const RewriteOptions& options,
                                        const CallContext& context) = 0;
+  virtual AbstractResult Abstract(const AbstractRequest& request, const CallContext& context) = 0;
+  virtual AnalysedModel AnalyseRanges(const ModelSource& source, const RangesRequest& request,
+                                      const CallContext& context) = 0;
   virtual std::vector<CacheEntry> ListCache() = 0;
   virtual int64_t ClearCache() = 0;
 

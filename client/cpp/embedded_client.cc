@@ -45,6 +45,13 @@ class EmbeddedClient final : public Client {
                                const CallContext& context) override {
     return engine_.OptimizeModel(source, options, context);
   }
+  AbstractResult Abstract(const AbstractRequest& request, const CallContext& context) override {
+    return engine_.Abstract(request, context);
+  }
+  AnalysedModel AnalyseRanges(const ModelSource& source, const RangesRequest& request,
+                              const CallContext& context) override {
+    return engine_.AnalyseRanges(source, request, context);
+  }
   std::vector<CacheEntry> ListCache() override { return engine_.ListCache(); }
   int64_t ClearCache() override { return engine_.ClearCache(); }
   MemoryBudget& budget() override { return engine_.budget(); }

@@ -18,6 +18,7 @@
 #include "einloom/v1/domain.grpc.pb.h"
 #include "einloom/v1/einsum.grpc.pb.h"
 #include "einloom/v1/model.grpc.pb.h"
+#include "einloom/v1/ranges.grpc.pb.h"
 #include "einloom/v1/tensor.grpc.pb.h"
 #include "server/wire/address.h"
 #include "server/wire/domains.h"
@@ -25,6 +26,7 @@
 #include "server/wire/messages.h"
 #include "server/wire/models.h"
 #include "server/wire/optimize.h"
+#include "server/wire/ranges.h"
 #include "server/wire/status.h"
 #include "server/wire/tensors.h"
 
@@ -200,6 +202,7 @@ class RemoteClient final : public Client {
         einsum_(channel),
         domains_(channel),
         models_(channel),
+        ranges_(channel),
         tensors_(channel),
         cache_(channel) {}
 
@@ -298,11 +301,38 @@ class RemoteClient final : public Client {
     const auto stream = models_.Optimize(call.rpc());
     const auto write = [&](const auto& message) { return stream->Write(message); };
     // If the stream closes early, the status says why.
-    if (write(first) && wire::WriteOptimizeRequests(files, write)) stream->WritesDone();
+    if (write(first) && wire::WritePieces<v1::OptimizeRequest>(files, write)) stream->WritesDone();
     wire::OptimizedAssembler assembler(budget_);
     for (v1::OptimizeResponse part; stream->Read(&part);) assembler.Add(part);
     call.Check(stream->Finish());
     return assembler.Finish();
+  }
+
+  AbstractResult Abstract(const AbstractRequest& request, const CallContext& context) override {
+    Transfer transfer(tensors_, address_, context, budget_);
+    return wire::Decode(
+        Invoke(ranges_, &RangesStub::Abstract, wire::Encode(request, transfer.sender()), context));
+  }
+
+  AnalysedModel AnalyseRanges(const ModelSource& source, const RangesRequest& request,
+                              const CallContext& context) override {
+    const std::vector<wire::ModelFile> files = wire::FilesOf(source);
+    Transfer transfer(tensors_, address_, context, budget_);
+    const v1::AnalyseRequest first = wire::Encode(request, transfer.sender());
+    Rpc call(address_, context);
+    const auto stream = ranges_.Analyse(call.rpc());
+    const auto write = [&](const auto& message) { return stream->Write(message); };
+    if (write(first) && wire::WritePieces<v1::AnalyseRequest>(files, write)) stream->WritesDone();
+    v1::AnalyseResponse head;
+    stream->Read(&head);
+    for (const v1::Tensor* array : wire::WitnessesOf(head.result())) transfer.Hold(*array);
+    wire::ModelAssembler converted(budget_);
+    for (v1::AnalyseResponse part; stream->Read(&part);) converted.Add(part.piece());
+    call.Check(stream->Finish());
+    AnalysedModel analysed{wire::Decode(
+        head.result(), [&](const v1::Tensor& tensor) { return transfer.Receive(tensor); })};
+    if (request.convert) analysed.converted = converted.FinishWritten();
+    return analysed;
   }
 
   std::vector<CacheEntry> ListCache() override {
@@ -327,6 +357,7 @@ class RemoteClient final : public Client {
   using EinsumStub = v1::EinsumService::Stub;
   using DomainStub = v1::DomainService::Stub;
   using ModelStub = v1::ModelService::Stub;
+  using RangesStub = v1::RangesService::Stub;
   using CacheStub = v1::CacheService::Stub;
 
   // A handle, which it releases when it ends.
@@ -382,6 +413,7 @@ class RemoteClient final : public Client {
   EinsumStub einsum_;
   DomainStub domains_;
   ModelStub models_;
+  RangesStub ranges_;
   v1::TensorService::Stub tensors_;
   CacheStub cache_;
   MemoryBudget budget_;

@@ -11,12 +11,21 @@
 #include <vector>
 
 #include "engine/compiler/model_requests.h"
+#include "engine/core/error.h"
 #include "engine/graph/graph.h"
 
 namespace einloom {
 
 inline constexpr int64_t kDefaultMaxBlocks = 4096;
 inline constexpr int64_t kMostBlocks = int64_t{1} << 20;  // That a caller may ask for.
+
+// Throws Error (kInvalidArgument) unless a caller may ask for this cap.
+inline void CheckMaxBlocks(int64_t max_blocks) {
+  if (max_blocks >= 1 && max_blocks <= kMostBlocks) return;
+  throw Error(ErrorCode::kInvalidArgument, "the cap on blocks (--max-blocks) is " +
+                                               std::to_string(max_blocks) + "; give 1 to " +
+                                               std::to_string(kMostBlocks));
+}
 
 // An infinite end means that the value may be that infinity. If lo > hi it can only be NaN, or the
 // tensor has no elements.

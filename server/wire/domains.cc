@@ -68,10 +68,7 @@ v1::OperatorUse EncodeUse(const OperatorUse& op, const SendTensor& send) {
   *message.mutable_domain() = Encode(op.domain);
   message.set_name(CheckUtf8(op.name, "the operator"));
   message.set_opset(op.opset);
-  for (const auto& [name, value] : op.attributes) {
-    auto& encoded = (*message.mutable_attributes())[CheckUtf8(name, "the attribute")];
-    std::visit(AttributeEncoder{encoded, send}, value);
-  }
+  *message.mutable_attributes() = EncodeAttributes(op.attributes, send);
   message.set_result_count(op.result_count);
   return message;
 }
@@ -82,15 +79,30 @@ OperatorUse DecodeUse(const v1::OperatorUse& message, const FindTensor& find,
                  .name = message.name(),
                  .opset = message.opset(),
                  .result_count = message.result_count()};
-  for (const auto& [name, value] : message.attributes()) {
-    op.attributes[name] = DecodeAttribute(name, value, find, budget);
-  }
+  op.attributes = DecodeAttributes(message.attributes(), find, budget);
   return op;
 }
 
 std::string NameOfArgument(size_t index) { return fmt::format("argument {}", index); }
 
 }  // namespace
+
+AttributeMessages EncodeAttributes(const graph::Attributes& attributes, const SendTensor& send) {
+  AttributeMessages messages;
+  for (const auto& [name, value] : attributes) {
+    std::visit(AttributeEncoder{messages[CheckUtf8(name, "the attribute")], send}, value);
+  }
+  return messages;
+}
+
+graph::Attributes DecodeAttributes(const AttributeMessages& messages, const FindTensor& find,
+                                   MemoryBudget& budget) {
+  graph::Attributes attributes;
+  for (const auto& [name, value] : messages) {
+    attributes[name] = DecodeAttribute(name, value, find, budget);
+  }
+  return attributes;
+}
 
 v1::ValueType EncodeType(const TensorType& type) {
   v1::ValueType message;

@@ -10,6 +10,12 @@
 
 namespace einloom::wire {
 
+using AttributeMessages = google::protobuf::Map<std::string, v1::AttributeValue>;
+
+AttributeMessages EncodeAttributes(const graph::Attributes& attributes, const SendTensor& send);
+graph::Attributes DecodeAttributes(const AttributeMessages& messages, const FindTensor& find,
+                                   MemoryBudget& budget);
+
 v1::ValueType EncodeType(const registry::TensorType& type);
 registry::TensorType DecodeType(const v1::ValueType& message);
 

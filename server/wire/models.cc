@@ -16,6 +16,9 @@ namespace {
 // Roughly what a file takes beside its name and bytes, so that empty ones can't pile up.
 constexpr int64_t kFileOverheadBytes = 512;
 
+// Every large tensor repeats the location, so its length multiplies. This is Linux's PATH_MAX.
+constexpr size_t kMaxLocationBytes = 4096;
+
 struct FileStorage {
   Reservation overhead;
   Tensor bytes;
@@ -53,6 +56,26 @@ std::vector<std::string> DecodeNames(const Field& field) {
 
 }  // namespace
 
+ArrayMessages EncodeArrays(std::span<const NamedTensor> arrays, const SendTensor& send) {
+  ArrayMessages messages;
+  for (const auto& [name, tensor] : arrays) {
+    v1::NamedTensor& added = *messages.Add();
+    added.set_name(CheckUtf8(name, "the input's name"));
+    *added.mutable_tensor() = send(tensor);
+  }
+  return messages;
+}
+
+std::vector<NamedTensor> DecodeArrays(std::string_view what, const ArrayMessages& messages,
+                                      const FindTensor& find, MemoryBudget& budget) {
+  std::vector<NamedTensor> arrays;
+  for (const v1::NamedTensor& array : messages) {
+    const std::string field = fmt::format("{} {:?}", what, array.name());
+    arrays.push_back({array.name(), DecodeField(field, array.tensor(), find, budget)});
+  }
+  return arrays;
+}
+
 v1::LoadResponse Encode(const ModelSignature& signature) {
   v1::LoadResponse message;
   for (const graph::TensorInfo& info : signature.inputs) *message.add_inputs() = EncodeInfo(info);
@@ -71,11 +94,7 @@ ModelSignature Decode(const v1::LoadResponse& message) {
 
 v1::RunRequest Encode(const RunRequest& request, const SendTensor& send) {
   v1::RunRequest message;
-  for (const auto& [name, tensor] : request.inputs) {
-    v1::NamedTensor& added = *message.add_inputs();
-    added.set_name(CheckUtf8(name, "the input's name"));
-    *added.mutable_tensor() = send(tensor);
-  }
+  *message.mutable_inputs() = EncodeArrays(request.inputs, send);
   message.set_mode(request.options.compile ? v1::CALL_MODE_COMPILE : v1::CALL_MODE_COMPUTE);
   EncodeNames(request.options.outputs, *message.mutable_outputs());
   message.set_find_non_finite(request.options.find_non_finite);
@@ -90,16 +109,11 @@ RunRequest Decode(const v1::RunRequest& message, const FindTensor& find, MemoryB
                                  .find_non_finite = message.find_non_finite(),
                                  .profile = message.profile()},
                      .repeat = message.repeat()};
-  for (const v1::NamedTensor& input : message.inputs()) {
-    const std::string field = fmt::format("the input {:?}", input.name());
-    request.inputs.push_back({input.name(), DecodeField(field, input.tensor(), find, budget)});
-  }
+  request.inputs = DecodeArrays("the input", message.inputs(), find, budget);
   return request;
 }
 
-v1::RunResponse Encode(
-    const RunResult& result,
-    const std::function<std::vector<v1::Tensor>(std::span<const Tensor>)>& send) {
+v1::RunResponse Encode(const RunResult& result, const SendTensors& send) {
   v1::RunResponse message;
   std::vector<Tensor> tensors;
   for (const auto& [name, tensor] : result.best.outputs) {
@@ -131,8 +145,7 @@ v1::RunResponse Encode(
   return message;
 }
 
-RunResult Decode(const v1::RunResponse& message,
-                 const std::function<Tensor(const v1::Tensor&)>& receive) {
+RunResult Decode(const v1::RunResponse& message, const ReceiveTensor& receive) {
   RunResult result{.seconds = message.seconds(),
                    .first_seconds = message.first_seconds(),
                    .kernels_compiled = message.kernels_compiled(),
@@ -158,6 +171,20 @@ std::vector<ModelFile> FilesOf(const ModelSource& source) {
     files.push_back({CheckUtf8(name, "the data file's name"), {source.external(name)}});
   }
   return files;
+}
+
+std::vector<ModelFile> FilesOf(const OptimizedModel& model, const std::string& data_location) {
+  const auto bytes = std::make_shared<graph::OnnxBytes>(SerializeModel(model, data_location));
+  std::vector<ModelFile> files = {{"", {graph::Bytes{bytes->file, bytes}}}};
+  if (!bytes->external.empty()) files.push_back({data_location, bytes->external});
+  return files;
+}
+
+std::string DecodeLocation(const std::string& data_location) {
+  if (data_location.size() > kMaxLocationBytes) {
+    Refuse(fmt::format("data_location may have at most {} bytes", kMaxLocationBytes));
+  }
+  return data_location.empty() ? "model.onnx.data" : data_location;
 }
 
 bool WriteChunks(std::span<const ModelFile> files,
@@ -201,6 +228,11 @@ ModelSource ModelAssembler::Finish() {
             if (found != files.end()) return found->second;
             Refuse(fmt::format("the data file {:?} is missing; send it after the model", name));
           }};
+}
+
+OptimizedModel ModelAssembler::FinishWritten() {
+  const ModelSource source = Finish();
+  return {ReadModel(source, &budget_), !ExternalFilesOf(source).empty()};
 }
 
 void ModelAssembler::Begin(const v1::LoadRequest::File& file) {

@@ -9,9 +9,6 @@
 namespace einloom::wire {
 namespace {
 
-// Every large tensor repeats the location, so its length multiplies. This is Linux's PATH_MAX.
-constexpr size_t kMaxLocationBytes = 4096;
-
 [[noreturn]] void Refuse(const std::string& message) {
   throw Error(ErrorCode::kInvalidArgument, message);
 }
@@ -33,10 +30,7 @@ void DecodeOptions(const v1::OptimizeRequest::Options& message, OptimizeCall& ca
   call.options.stage = DecodeStage(message.stage());
   for (const auto& entry : message.dims()) call.options.dims[entry.first] = entry.second;
   call.options.float16_intermediates = message.float16_intermediates();
-  if (message.data_location().size() > kMaxLocationBytes) {
-    Refuse(fmt::format("data_location may have at most {} bytes", kMaxLocationBytes));
-  }
-  if (!message.data_location().empty()) call.data_location = message.data_location();
+  call.data_location = DecodeLocation(message.data_location());
 }
 
 void EncodeCost(const RewriteCost& cost, v1::EinsumReport::Cost& message) {
@@ -58,16 +52,6 @@ void EncodeReport(const EinsumReport& report, v1::EinsumReport& message) {
   EncodeCost(report.after, *message.mutable_after());
 }
 
-template <typename Message>
-bool WritePieces(std::span<const ModelFile> files,
-                 const std::function<bool(const Message&)>& write) {
-  Message message;
-  return WriteChunks(files, [&](const v1::LoadRequest& piece) {
-    *message.mutable_piece() = piece;
-    return write(message);
-  });
-}
-
 }  // namespace
 
 v1::OptimizeRequest Encode(const RewriteOptions& options) {
@@ -81,37 +65,22 @@ v1::OptimizeRequest Encode(const RewriteOptions& options) {
   return message;
 }
 
-bool WriteOptimizeRequests(std::span<const ModelFile> files,
-                           const std::function<bool(const v1::OptimizeRequest&)>& write) {
-  return WritePieces(files, write);
-}
-
 OptimizeCall ReadOptimizeRequests(const std::function<bool(v1::OptimizeRequest&)>& read,
                                   MemoryBudget& budget) {
-  OptimizeCall call{.data_location = "model.onnx.data"};
-  ModelAssembler files(budget);
-  v1::OptimizeRequest message;
-  for (bool first = true; read(message); first = false) {
-    if (message.has_options()) {
-      if (!first) Refuse("only the first message of a stream may have options");
-      DecodeOptions(message.options(), call);
-    }
-    if (message.has_piece()) files.Add(message.piece());
-  }
-  call.source = files.Finish();
+  OptimizeCall call{.data_location = DecodeLocation("")};
+  call.source =
+      ReadPieces(read, budget, [&](const auto& options) { DecodeOptions(options, call); });
   return call;
 }
 
 bool WriteOptimizeResponses(const OptimizedModel& result, const std::string& data_location,
                             const std::function<bool(const v1::OptimizeResponse&)>& write) {
-  const graph::OnnxBytes bytes = SerializeModel(result, data_location);
+  const std::vector<ModelFile> files = FilesOf(result, data_location);
   v1::OptimizeResponse message;
   for (const EinsumReport& report : result.nodes) {
     EncodeReport(report, *message.mutable_node());
     if (!write(message)) return false;
   }
-  std::vector<ModelFile> files = {{"", {graph::Bytes{.view = bytes.file}}}};
-  if (!bytes.external.empty()) files.push_back({data_location, bytes.external});
   return WritePieces(files, write);
 }
 
@@ -129,8 +98,9 @@ void OptimizedAssembler::Add(const v1::OptimizeResponse& part) {
 }
 
 OptimizedModel OptimizedAssembler::Finish() {
-  const ModelSource source = files_.Finish();
-  return {ReadModel(source, &budget_), !ExternalFilesOf(source).empty(), std::move(nodes_)};
+  OptimizedModel result = files_.FinishWritten();
+  result.nodes = std::move(nodes_);
+  return result;
 }
 
 }  // namespace einloom::wire

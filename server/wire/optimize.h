@@ -4,7 +4,6 @@
 #define SERVER_WIRE_OPTIMIZE_H_
 
 #include <functional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -13,10 +12,8 @@
 
 namespace einloom::wire {
 
-// The first message, and those that follow it.
+// The first message. The model's pieces follow it.
 v1::OptimizeRequest Encode(const RewriteOptions& options);
-bool WriteOptimizeRequests(std::span<const ModelFile> files,
-                           const std::function<bool(const v1::OptimizeRequest&)>& write);
 
 struct OptimizeCall {
   ModelSource source;
@@ -33,13 +30,12 @@ bool WriteOptimizeResponses(const OptimizedModel& result, const std::string& dat
 
 class OptimizedAssembler {
  public:
-  explicit OptimizedAssembler(MemoryBudget& budget) : budget_(budget), files_(budget) {}
+  explicit OptimizedAssembler(MemoryBudget& budget) : files_(budget) {}
 
   void Add(const v1::OptimizeResponse& part);
   OptimizedModel Finish();
 
  private:
-  MemoryBudget& budget_;
   ModelAssembler files_;
   std::vector<EinsumReport> nodes_;
 };

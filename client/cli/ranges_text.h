@@ -1,0 +1,25 @@
+// The answer of `einloom ranges` as text for a terminal, and the parts that `abstract` shares.
+#ifndef CLIENT_CLI_RANGES_TEXT_H_
+#define CLIENT_CLI_RANGES_TEXT_H_
+
+#include <string>
+#include <vector>
+
+#include "client/cli/commands.h"
+
+namespace einloom {
+
+// "0 to 1.5, or NaN", with as many digits as tell the ends from their neighbours.
+std::string ExactRange(const ValueRange& range);
+
+using TextRow = std::vector<std::string>;
+
+// Indented, in columns. Of a long table it prints only the start, and says so.
+void PrintRows(const std::vector<TextRow>& rows, size_t indent = 2);
+
+// It also tells which of the files that `args` names were written.
+void PrintRanges(const RangesArgs& args, const RangesResult& result);
+
+}  // namespace einloom
+
+#endif  // CLIENT_CLI_RANGES_TEXT_H_
