@@ -33,7 +33,8 @@ std::vector<TensorRange> ListTensors(const Subject& subject) {
 }  // namespace
 
 RangesReport Judge(const Problem& problem, double search_seconds, const std::vector<Feed>& hints,
-                   const compiler::Services& services, const CallContext& context) {
+                   const compiler::Services& services, const CallContext& context,
+                   std::vector<Feed>* witnesses) {
   RangesReport report{.verdict = Verdict::kSafe, .assumptions = problem.inputs};
   Clock::time_point start = Clock::now();
   const GraphBounds bounds = BoundProblem(problem, services, context);
@@ -48,6 +49,8 @@ RangesReport Judge(const Problem& problem, double search_seconds, const std::vec
   report.search_seconds = SecondsSince(start);
   report.verdict = confirmed.failures.empty() ? Verdict::kUnknown : Verdict::kDefect;
   report.findings = ListFindings(subject, confirmed);
+  if (witnesses != nullptr)
+    witnesses->insert(witnesses->end(), confirmed.feeds.begin(), confirmed.feeds.end());
   report.witness = std::move(confirmed.witness);
   return report;
 }

@@ -29,9 +29,11 @@ GraphBounds BoundProblem(const Problem& problem, const compiler::Services& servi
 using Feed = std::vector<NamedTensor>;
 
 // Bounds the model, searches for witnesses, and reports the first causes. The search tries `hints`
-// first, where they lie in range.
+// first, where they lie in range. `witnesses` gains the inputs on which the first few suspects
+// were seen to fail.
 RangesReport Judge(const Problem& problem, double search_seconds, const std::vector<Feed>& hints,
-                   const compiler::Services& services, const CallContext& context);
+                   const compiler::Services& services, const CallContext& context,
+                   std::vector<Feed>* witnesses = nullptr);
 
 }  // namespace einloom::ranges
 

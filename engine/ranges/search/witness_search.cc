@@ -18,6 +18,7 @@ constexpr double kCompiledEffort = 4e8;
 constexpr double kFewestRuns = 16;
 constexpr double kMostRuns = 4000;
 constexpr size_t kMostClimbs = 8;
+constexpr size_t kMostFeeds = 6;
 constexpr size_t kMostLandmarks = 64;
 
 std::vector<double> Landmarks(const Subject& subject) {
@@ -114,11 +115,16 @@ class Search {
         std::ranges::count_if(targets_, [&](const Target& it) { return IsOpen(it); }));
   }
 
+  Feed FeedOf(const Trial& trial) const {
+    Feed feed;
+    for (size_t i = 0; i < trial.size(); ++i)
+      feed.push_back({subject_.problem.inputs[i].range.name, trial[i]});
+    return feed;
+  }
+
   void Keep(const Trial& trial) {
     witness_ = trial;
-    confirmed_.witness.clear();
-    for (size_t i = 0; i < trial.size(); ++i)
-      confirmed_.witness.push_back({subject_.problem.inputs[i].range.name, trial[i]});
+    confirmed_.witness = FeedOf(trial);
   }
 
   void Note(const Failure& failure, const Trial& trial) {
@@ -138,7 +144,10 @@ class Search {
     ++runs_;
     std::optional<Observation> seen = probe_.Run(trial, context_);
     if (!seen) return seen;
+    const size_t known = confirmed_.failures.size();
     for (const Failure& failure : seen->failures) Note(failure, trial);
+    if (confirmed_.failures.size() > known && confirmed_.feeds.size() < kMostFeeds)
+      confirmed_.feeds.push_back(FeedOf(trial));
     for (Target& target : targets_) {
       if (!IsOpen(target)) continue;
       // Equal ones are taken too, to cross plateaus.

@@ -13,6 +13,7 @@ namespace einloom::ranges {
 struct Confirmed {
   std::map<size_t, Failure> failures;  // By the position of the suspect.
   Feed witness;                        // For the first of them.
+  std::vector<Feed> feeds;             // The first few that showed a new one.
 };
 
 // A model that doesn't fit the memory budget or can't run confirms nothing.

@@ -1,0 +1,70 @@
+// Chooses the nodes to keep in float32. It starts from the ranges in float32, which tell what
+// doesn't fit the narrow type, and then mends each fault that bounds or runs of the converted graph
+// still show. Faults that the graph has in float32 too are left alone.
+#ifndef ENGINE_RANGES_HALF_CHOOSER_H_
+#define ENGINE_RANGES_HALF_CHOOSER_H_
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "engine/ranges/graph_bounds.h"
+#include "engine/ranges/half/convert.h"
+#include "engine/ranges/requests.h"
+#include "engine/ranges/samples.h"
+
+namespace einloom::ranges::half {
+
+class Chooser {
+ public:
+  // `wide` are the bounds of the graph before it is converted. `outline` must outlive this.
+  Chooser(const Outline& outline, const GraphBounds& wide);
+
+  Kept kept() const;
+  // With the nodes that can't be converted, in the order of running.
+  std::vector<KeptNode> List() const;
+
+  // Takes note of a run in float32.
+  void See(const Extents& run);
+
+  // Each returns whether the choice has changed. The first takes the bounds of the conversion that
+  // keeps kept(), and the second a run of it and of the original on one feed.
+  bool Mend(const Conversion& conversion, const GraphBounds& bounds);
+  bool Mend(const Extents& wide, const Extents& converted);
+
+  // Whether the bounds leave the conversion a fault that the original doesn't have.
+  bool HasDoubts(const GraphBounds& bounds) const;
+
+ private:
+  // For one node at fault.
+  struct Repair {
+    Kept nodes;
+    Kept needed;  // Those that are known to help, even if they don't clear the node.
+    int widenings = 0;
+    bool proved = true;
+  };
+
+  const Extent* Find(const Extents& extents, int value) const;
+  bool IsLost(int value, const Extents& wide, const Extents& narrow) const;
+  bool TraceLoss(int node, const Extents& wide, const Extents& narrow, Kept& nodes) const;
+  bool Widen(int node, bool past_products, Kept& nodes) const;
+  bool IsWide(int node) const;
+  bool AddsTo(const Kept& nodes) const;
+  Causes NewCauses(const Suspect& suspect) const;
+  bool Exceeds(const Extents& extents, int value, double headroom = 1) const;
+  void Choose();
+
+  const Outline& outline_;
+  Extents bounds_;  // In float32.
+  Extents seen_;
+  std::map<std::string, Causes> old_causes_;  // By the tensor at fault, in float32.
+  std::set<std::string> old_masked_;
+  std::vector<bool> returns_;  // For each value: its bounds fit again before any deep node.
+  std::map<int, Repair> repairs_;
+  std::map<int, KeptNode> choice_;
+};
+
+}  // namespace einloom::ranges::half
+
+#endif  // ENGINE_RANGES_HALF_CHOOSER_H_

@@ -1,0 +1,37 @@
+// Turns the float32 of a graph into a 16-bit float, but for some nodes. Inputs and outputs keep
+// their names and types. A tensor that is needed in both types is cast once, where it is made.
+#ifndef ENGINE_RANGES_HALF_CONVERT_H_
+#define ENGINE_RANGES_HALF_CONVERT_H_
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "engine/graph/graph.h"
+#include "engine/ranges/half/outline.h"
+
+namespace einloom::ranges::half {
+
+// Nodes of the outermost graph. An If or a Loop is kept with all that is in it.
+using Kept = std::set<int>;
+
+struct Conversion {
+  graph::Graph graph;  // Its nodes are in the order of running.
+  // For each of graph.nodes, the node that it stands for. For a Cast that is the one whose result
+  // it casts, or kNone.
+  std::vector<int> origins;
+  std::map<std::string, int> casts;  // By the name of each new Cast, the value that it casts.
+  std::vector<bool> narrow;          // For each node of the outline.
+};
+
+enum class Weights : uint8_t {
+  kPosed,   // Those that were given a range are inputs.
+  kStored,  // The inputs and initializers are those of Outline::stored.
+};
+
+Conversion Convert(const Outline& outline, const Kept& kept, Weights weights);
+
+}  // namespace einloom::ranges::half
+
+#endif  // ENGINE_RANGES_HALF_CONVERT_H_

@@ -1,0 +1,33 @@
+// Answers a request that has `as`: it judges the graph in the 16-bit type, chooses the nodes to
+// keep in float32, and judges the mix.
+#ifndef ENGINE_RANGES_HALF_MIX_H_
+#define ENGINE_RANGES_HALF_MIX_H_
+
+#include <optional>
+#include <vector>
+
+#include "engine/ranges/problem.h"
+#include "engine/ranges/samples.h"
+
+namespace einloom::ranges::half {
+
+struct Task {
+  const Problem& problem;
+  const graph::Graph& stored;  // From which it was posed.
+  const RangesRequest& request;
+  const std::vector<Feed>& samples;
+  const Extents& seen;  // On those.
+};
+
+struct Mix {
+  RangesResult result;
+  std::optional<graph::Graph> graph;  // If the request has `convert`.
+};
+
+// `original` runs the problem's graph.
+Mix MixPrecisions(const Task& task, Observer& original, const compiler::Services& services,
+                  const CallContext& context);
+
+}  // namespace einloom::ranges::half
+
+#endif  // ENGINE_RANGES_HALF_MIX_H_

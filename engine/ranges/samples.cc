@@ -1,0 +1,191 @@
+#include "engine/ranges/samples.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "engine/ranges/search/elements.h"
+#include "engine/registry/domain.h"
+#include "engine/value/refuse.h"
+
+namespace einloom::ranges {
+namespace {
+
+using value::internal::Refuse;
+
+// A feed takes some hundred bytes that are not charged to the budget, however small its elements.
+constexpr int64_t kMostSamples = 100'000;
+
+Extent ExtentOf(const Tensor& tensor) {
+  Extent extent;
+  Interval& range = extent.range;
+  ForEachElement(tensor, [&](int64_t /*position*/, double number) {
+    if (!std::isfinite(number)) {
+      range = Join(range, Point(number));
+      return;
+    }
+    range.lo = std::min(range.lo, number);
+    range.hi = std::max(range.hi, number);
+    extent.least = std::min(extent.least, std::abs(number));
+  });
+  return extent;
+}
+
+// Returns the number of samples in a stack, or 0 for a single one.
+int64_t CheckArray(const Tensor& array, const Assumption& input) {
+  const std::string& name = input.range.name;
+  if (array.dtype != input.dtype) {
+    Refuse("the samples of '{}' are {}, but the input is {}", name, DTypeName(array.dtype),
+           DTypeName(input.dtype));
+  }
+  if (!ExtentOf(array).range.IsFinite()) Refuse("the samples of '{}' hold NaN or Inf", name);
+  if (array.shape == input.shape) return 0;
+  if (array.shape.empty() || !std::ranges::equal(std::span(array.shape).subspan(1), input.shape)) {
+    Refuse(
+        "the samples of '{}' have the shape {}, but the input has {}; give one of that shape, or "
+        "several along an extra first axis",
+        name, FormatShape(array.shape), FormatShape(input.shape));
+  }
+  if (array.shape[0] == 0) Refuse("the stack of samples of '{}' is empty", name);
+  return array.shape[0];
+}
+
+Tensor SampleOf(Tensor array, const Shape& shape, int64_t position) {
+  if (array.shape == shape) return array;
+  array.data = static_cast<char*>(array.data) + position * ByteSize(array.dtype, shape);
+  array.shape = shape;
+  array.strides = RowMajorStrides(shape);
+  return array;
+}
+
+double Distance(const Tensor& a, const Tensor& b) {
+  if (a.shape != b.shape || a.dtype != b.dtype) return kInfinity;
+  double greatest = 0;
+  ForEachElement(a, [&](int64_t position, double x) {
+    const double y = ElementAt(b, position);
+    if (x == y || (std::isnan(x) && std::isnan(y))) return;
+    greatest = std::isnan(x - y) ? kInfinity : std::max(greatest, std::abs(x - y));
+  });
+  return greatest;
+}
+
+}  // namespace
+
+std::vector<Feed> SplitSamples(const std::vector<NamedTensor>& arrays, const Problem& problem,
+                               const graph::Graph& stored, MemoryBudget* budget) {
+  if (arrays.empty()) return {};
+  std::map<std::string, Tensor> given;
+  std::vector<std::string_view> names;
+  for (const Assumption& input : problem.inputs) {
+    if (!input.weight) names.push_back(input.range.name);
+  }
+  for (const auto& [name, tensor] : arrays) {
+    if (std::ranges::count(names, name) == 0) {
+      Refuse("the samples have an array '{}', but the model's inputs are {}", name,
+             registry::ListNames(names));
+    }
+    if (!given.emplace(name, ToRowMajor(tensor, budget)).second)
+      Refuse("the samples have two arrays '{}'", name);
+  }
+  for (const graph::Initializer& weight : stored.initializers)
+    given.try_emplace(weight.name, weight.tensor);
+
+  int64_t count = 0;
+  std::string_view counted;
+  for (const Assumption& input : problem.inputs) {
+    if (input.weight) continue;
+    const std::string& name = input.range.name;
+    if (!given.contains(name)) Refuse("the samples have no array for the input '{}'", name);
+    const int64_t own = CheckArray(given[name], input);
+    if (own == 0) continue;
+    if (count != 0 && own != count)
+      Refuse("there are {} samples of '{}', but {} of '{}'", count, counted, own, name);
+    count = own;
+    counted = name;
+  }
+  if (count > kMostSamples)
+    Refuse("there are {} samples of '{}'; give at most {}", count, counted, kMostSamples);
+  std::vector<Feed> feeds(std::max<int64_t>(count, 1));
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    for (const Assumption& input : problem.inputs) {
+      const std::string& name = input.range.name;
+      feeds[i].push_back({name, SampleOf(given.at(name), input.shape, static_cast<int64_t>(i))});
+    }
+  }
+  return feeds;
+}
+
+Extent Join(const Extent& a, const Extent& b) {
+  return {Join(a.range, b.range), std::min(a.least, b.least)};
+}
+
+Observer::Observer(const graph::Graph& graph, const compiler::Services& services,
+                   const CallContext& context)
+    : graph_(graph), services_(services), context_(context) {
+  for (const graph::Node& node : graph.nodes) {
+    std::ranges::remove_copy(node.outputs, std::back_inserter(names_), std::string());
+  }
+  at_once_ = names_.size();
+}
+
+ModelResult Observer::Run(const Feed& feed, const ModelOptions& options) {
+  if (!model_) model_.emplace(graph_, services_);
+  return model_->Run(feed, options, context_);
+}
+
+Extents Observer::Observe(const Feed& feed) {
+  Extents extents;
+  const auto note = [&](const std::vector<NamedTensor>& tensors) {
+    for (const auto& [name, tensor] : tensors) {
+      context_.ThrowIfStopped();
+      if (KindOf(tensor.dtype) == DTypeKind::kFloat)
+        extents[name] = ExtentOf(ToRowMajor(tensor, services_.budget));
+    }
+  };
+  note(feed);
+  for (std::span<const std::string> left = names_; !left.empty();) {
+    const std::span<const std::string> names = left.first(std::min(at_once_, left.size()));
+    try {
+      note(Run(feed, {.outputs = {names.begin(), names.end()}}).outputs);
+      left = left.subspan(names.size());
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kResourceExhausted || names.size() == 1) throw;
+      at_once_ = names.size() / 2;
+    }
+  }
+  return extents;
+}
+
+Extents Observer::ObserveAll(const std::vector<Feed>& samples) {
+  Extents all;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    try {
+      for (const auto& [name, extent] : Observe(samples[i])) all[name] = Join(all[name], extent);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kInvalidArgument) throw;
+      Refuse("sample {} can't be run: {}", i, error.what());
+    }
+  }
+  return all;
+}
+
+std::vector<OutputError> Observer::MeasureErrors(Observer& changed,
+                                                 const std::vector<Feed>& samples) {
+  std::vector<OutputError> errors;
+  for (const graph::TensorInfo& output : graph_.outputs) errors.push_back({output.name});
+  std::vector<double> magnitudes(errors.size());
+  for (const Feed& feed : samples) {
+    const ModelResult wanted = Run(feed, {});
+    const ModelResult got = changed.Run(feed, {});
+    for (size_t i = 0; i < errors.size(); ++i) {
+      const Tensor& reference = wanted.outputs[i].tensor;
+      errors[i].absolute = std::max(errors[i].absolute, Distance(reference, got.outputs[i].tensor));
+      magnitudes[i] = std::max(magnitudes[i], ExtentOf(reference).range.Magnitude());
+    }
+  }
+  for (size_t i = 0; i < errors.size(); ++i)
+    errors[i].relative = errors[i].absolute == 0 ? 0 : errors[i].absolute / magnitudes[i];
+  return errors;
+}
+
+}  // namespace einloom::ranges
