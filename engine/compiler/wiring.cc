@@ -170,7 +170,7 @@ std::shared_ptr<const ops::Site> SiteOf(const graph::Node& node) {
   return std::make_shared<const ops::Site>(ops::Site{name, node.op_type, Describe(node)});
 }
 
-Body Wire(const graph::Graph& graph, const DomainFinder& find_domain) {
+Body Wire(const graph::Graph& graph, const DomainFinder& find_domain, Unknowns unknowns) {
   const auto opset = graph.opsets.find("");
   if (opset != graph.opsets.end() && opset->second > registry::kNewestOnnxOpset) {
     Refuse("the model has opset {}, and einloom knows those up to {}; export it with an older one",
@@ -179,7 +179,7 @@ Body Wire(const graph::Graph& graph, const DomainFinder& find_domain) {
   Wirer wirer(graph, find_domain);
   Body body = wirer.WireBody(graph);
   std::vector<std::string> faults;
-  if (!wirer.unsupported.empty())
+  if (!wirer.unsupported.empty() && unknowns == Unknowns::kRefuse)
     faults.push_back(fmt::format("unsupported operators: {}", fmt::join(wirer.unsupported, ", ")));
   if (const std::vector<std::string> parts = UnsupportedParts(graph); !parts.empty())
     faults.push_back(fmt::format("unsupported types: {}", fmt::join(parts, ", ")));

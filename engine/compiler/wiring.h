@@ -61,8 +61,12 @@ struct Body {
 inline bool Op::IsIf() const { return bodies.size() == 2; }
 inline bool Op::IsLoop() const { return bodies.size() == 1; }
 
+// An op whose operator is unknown, and is kept, has no spec and no bodies.
+enum class Unknowns : uint8_t { kRefuse, kKeep };
+
 // It points into `graph`. Throws Error (kInvalidArgument), listing all that can't run.
-Body Wire(const graph::Graph& graph, const DomainFinder& find_domain);
+Body Wire(const graph::Graph& graph, const DomainFinder& find_domain,
+          Unknowns unknowns = Unknowns::kRefuse);
 
 }  // namespace einloom::compiler
 

@@ -1,1 +1,236 @@
 #include "engine/ranges/graph_bounds.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/compiler/folder.h"
+#include "engine/compiler/walk.h"
+#include "engine/ranges/walk/bound_loop.h"
+#include "engine/ranges/walk/bound_node.h"
+#include "engine/value/refuse.h"
+
+namespace einloom::ranges {
+namespace {
+
+using compiler::Body;
+using compiler::kLeftOut;
+using compiler::TensorId;
+
+// The nodes that the bodies of all loops may add up to while they are unrolled.
+constexpr double kMostUnrolledNodes = 20'000;
+
+// Far above the values of a working model, and below the root of the type's limit.
+bool IsHuge(const Value& value) {
+  const DType dtype = value.type.dtype.value_or(DType::kFloat64);
+  return value.hulls &&
+         (*value.hulls)[kUnspoiltRuns].Magnitude() > std::pow(FormatOf(dtype).most, 0.4);
+}
+
+// NOLINTBEGIN(misc-no-recursion): graphs nest no deeper than graph::kMaxNesting.
+class Walker {
+ public:
+  Walker(int64_t max_blocks, const compiler::Services& services, const CallContext& context)
+      : services_(services),
+        context_(context),
+        terms_(max_blocks, *services.budget, context),
+        maker_(terms_, max_blocks),
+        ledger_(maker_) {}
+
+  GraphBounds Walk(const Body& body, const std::map<std::string, AbstractTensor>& inputs) {
+    Enter(body);
+    for (const graph::TensorInfo& input : body.graph->inputs) {
+      const TensorId id = body.names.at(input.name);
+      if (const auto given = inputs.find(input.name); given != inputs.end()) {
+        ledger_.RecordSource(input.name,
+                             values_[id] = maker_.Of(terms_.Given(given->second, given->second)));
+      } else if (!values_.contains(id)) {
+        value::internal::Refuse("the input '{}' has no range", input.name);
+      }
+    }
+    for (const compiler::Op& op : body.ops) {
+      outer_ = op.node - body.graph->nodes.data();
+      Step(op, body, true);
+    }
+    const Values outputs = OutputsOf(body);
+    for (const Value& output : outputs) {
+      if (!ledger_.HasSuspects() && maker_.HullsOf(output)[kAllRuns].nan)
+        ledger_.AccuseSource(output);
+    }
+
+    GraphBounds bounds{.suspects = std::move(ledger_).Finish(outputs)};
+    const auto report = [&](const std::string& name, bool is_output) {
+      const Value& value = values_.at(body.names.at(name));
+      const Hulls hulls = maker_.HullsOf(value);
+      TensorBounds& tensor = bounds.tensors[name];
+      tensor = {value.type.dtype, hulls[kAllRuns], {}, value.IsConstant(), hulls[kUnspoiltRuns]};
+      if (value.term && (is_output || !tensor.constant))
+        tensor.blocks = terms_.Blocks(value.term, kAllRuns);
+    };
+    for (const auto& [name, tensor] : inputs) {
+      if (body.names.contains(name)) report(name, false);
+    }
+    for (const graph::Node& node : body.graph->nodes) {
+      context_.ThrowIfStopped();
+      for (const std::string& name : node.outputs) {
+        if (!name.empty()) report(name, false);
+      }
+    }
+    for (const graph::TensorInfo& output : body.graph->outputs) report(output.name, true);
+    return bounds;
+  }
+
+ private:
+  void Enter(const Body& body) {
+    for (size_t i = 0; i < body.constants.size(); ++i) {
+      const auto& [id, term] = body.constants[i];
+      ledger_.RecordSource(body.graph->initializers[i].name, values_[id] = maker_.Of(term));
+    }
+  }
+
+  Values OutputsOf(const Body& body) const {
+    Values outputs;
+    for (const TensorId id : body.outputs) outputs.push_back(values_.at(id));
+    return outputs;
+  }
+
+  Values RunBody(const Body& body, const Values& inputs, bool certain) {
+    context_.ThrowIfStopped();
+    Enter(body);
+    for (size_t i = 0; i < inputs.size(); ++i) values_[body.inputs[i]] = inputs[i];
+    ++depth_;
+    for (const compiler::Op& op : body.ops) Step(op, body, certain);
+    --depth_;
+    nested_nodes_ += 1 + std::ssize(body.ops);
+    return OutputsOf(body);
+  }
+
+  void Step(const compiler::Op& op, const Body& body, bool certain) {
+    context_.ThrowIfStopped();
+    ops::Evaluator::Current().site = op.site;
+    Values inputs;
+    for (const TensorId id : op.inputs) inputs.push_back(id == kLeftOut ? Value() : values_.at(id));
+    try {
+      Values results = op.IsIf()     ? Branch(op, inputs[0], certain)
+                       : op.IsLoop() ? Repeat(op, inputs, certain)
+                                     : Compute(op, inputs, body, certain);
+      for (size_t i = 0; i < op.outputs.size(); ++i) {
+        if (op.outputs[i] != kLeftOut) values_[op.outputs[i]] = std::move(results[i]);
+      }
+    } catch (const Error& error) {
+      RethrowAt(op, error);
+    }
+  }
+
+  Values Branch(const compiler::Op& op, const Value& condition, bool certain) {
+    const Interval truth = maker_.HullsOf(condition)[kAllRuns];
+    if (truth.IsPoint()) return RunBody(op.bodies[truth.lo != 0 ? 0 : 1], {}, certain);
+    Values results = RunBody(op.bodies[0], {}, false);
+    const Values others = RunBody(op.bodies[1], {}, false);
+    for (size_t i = 0; i < results.size(); ++i) {
+      results[i] = maker_.Either(results[i], others[i]);
+      ledger_.RecordAlternative(others[i], results[i]);
+    }
+    return results;
+  }
+
+  Values Repeat(const compiler::Op& op, const Values& inputs, bool certain) {
+    const LoopBody body{
+        [&](const Values& own, bool sure) { return RunBody(op.bodies[0], own, certain && sure); },
+        [&] { return static_cast<double>(nested_nodes_) / kMostUnrolledNodes; }};
+    return BoundLoop(op, inputs, body, maker_, ledger_);
+  }
+
+  Values Compute(const compiler::Op& op, const Values& inputs, const Body& body, bool certain) {
+    const bool blind = std::ranges::any_of(inputs, &Value::blind);
+    NodeBounds bounds =
+        BoundNode(op, inputs, *body.graph, certain && !blind, maker_, services_, context_);
+    const bool unknown = !bounds.why_unknown.empty();
+    std::vector<size_t> spoilt;
+    Causes causes = 0;
+    for (size_t i = 0; i < op.outputs.size(); ++i) {
+      if (op.outputs[i] == kLeftOut) continue;
+      const Causes own = CausesOf(op, inputs, bounds.results[i]);
+      if (own != 0) spoilt.push_back(i);
+      causes |= own;
+    }
+    // An operator that can't run may do harm whatever the types of its results.
+    if (unknown && op.what.definition == nullptr) causes |= kNothingKnown;
+    if (causes != 0) Contain(inputs, bounds);
+
+    const bool saturating = causes != 0 || std::ranges::any_of(inputs, &Value::saturated);
+    ledger_.MoveTo(outer_, depth_ > 0);
+    for (size_t i = 0; i < op.outputs.size(); ++i) {
+      if (op.outputs[i] == kLeftOut) continue;
+      Value& result = bounds.results[i];
+      result.saturated = saturating && IsHuge(result);
+      result.blind = !result.term && (blind || (unknown && causes != 0));
+      ledger_.RecordResult(op, i, inputs, result);
+    }
+    if (causes != 0 && !(blind && op.what.spec != nullptr)) {
+      std::vector<const Value*> results;
+      results.reserve(spoilt.size());
+      for (const size_t i : spoilt) results.push_back(&bounds.results[i]);
+      const bool unexplained = !unknown && (causes & kNothingKnown) != 0;
+      ledger_.Accuse(
+          op, inputs, results, causes,
+          unexplained ? "its work is beyond what the analysis follows" : bounds.why_unknown);
+    }
+    return std::move(bounds.results);
+  }
+
+  // A constant -Inf is taken for a mask, however it is made. So is +Inf if the file holds it.
+  Causes CausesOf(const compiler::Op& op, const Values& inputs, Value& result) const {
+    if (!result.IsConstant()) return maker_.HullsOf(result)[kUnspoiltRuns].causes;
+    if (op.what.definition != nullptr && op.what.definition->kind == ops::Kind::kView) return 0;
+    result.hulls = maker_.HullsOf(result);
+    const Interval& hull = (*result.hulls)[kAllRuns];
+    const auto is_given = [&](bool Interval::* what) {
+      return std::ranges::any_of(inputs, [&](const Value& input) {
+        if (input.record < 0) return false;
+        const Interval given = maker_.HullsOf(input)[kAllRuns];
+        return what == &Interval::nan ? given.nan : !given.IsFinite();
+      });
+    };
+    if (hull.nan && !is_given(&Interval::nan)) return kOutsideDomain;
+    return hull.above && !is_given(&Interval::above) ? kOverflow : 0;
+  }
+
+  void Contain(const Values& inputs, NodeBounds& bounds) {
+    const bool masks = std::ranges::any_of(inputs, [&](const Value& input) {
+      if (input.record < 0) return false;
+      const Interval hull = maker_.HullsOf(input)[kUnspoiltRuns];
+      return hull.below || hull.above;
+    });
+    for (const ops::Primitive* primitive : bounds.primitives) terms_.Contain(*primitive, masks);
+    for (Value& result : bounds.results) {
+      if (!result.hulls || result.IsConstant()) continue;
+      if (result.term) terms_.Contain(RootOf(result.term), masks);
+      (*result.hulls)[kUnspoiltRuns] = Contained((*result.hulls)[kUnspoiltRuns], masks);
+    }
+  }
+
+  const compiler::Services& services_;
+  const CallContext& context_;
+  TermBounds terms_;
+  const ValueMaker maker_;
+  Ledger ledger_;
+  std::unordered_map<TensorId, Value> values_;
+  size_t outer_ = 0;
+  int depth_ = 0;
+  int64_t nested_nodes_ = 0;
+};
+// NOLINTEND(misc-no-recursion)
+
+}  // namespace
+
+GraphBounds BoundGraph(const graph::Graph& graph,
+                       const std::map<std::string, AbstractTensor>& inputs, int64_t max_blocks,
+                       const compiler::Services& services, const CallContext& context) {
+  Workers workers(services.target.threads);
+  const value::RunOptions limits{&context, services.budget, &workers};
+  const compiler::Folder folder(services, limits);
+  const Body body = compiler::Wire(graph, services.find_domain, compiler::Unknowns::kKeep);
+  return Walker(max_blocks, services, context).Walk(body, inputs);
+}
+
+}  // namespace einloom::ranges

@@ -1,0 +1,123 @@
+#include "engine/ranges/terms/formula.h"
+
+#include <algorithm>
+
+namespace einloom::ranges {
+
+using Id = Formula::Id;
+using Kind = Operation::Kind;
+using ops::Primitive;
+
+Id Formula::Add(const Operation& operation) {
+  // A literal that isn't exact may stand for several values.
+  const bool exact = operation.literal.lo >= operation.literal.hi;
+  const auto found = std::ranges::find_if(
+      nodes_, [&](const Operation& node) { return exact && node == operation; });
+  if (found != nodes_.end()) return static_cast<Id>(found - nodes_.begin());
+  nodes_.push_back({operation});
+  return size() - 1;
+}
+
+Id Formula::Of(Sight sight) {
+  const DType dtype = sight.root->dtype;
+  if (IsLiteral(*sight.root)) return Add({.dtype = dtype, .literal = hull_of_(*sight.root)});
+  const auto found = std::ranges::find(nodes_, sight, &Node::sight);
+  if (found != nodes_.end()) return static_cast<Id>(found - nodes_.begin());
+  nodes_.push_back({{.kind = Kind::kInput, .dtype = dtype}, std::move(sight)});
+  return size() - 1;
+}
+
+Id Formula::Instantiate(const Primitive& map, const Sight* sight) {
+  const MapCode& code = index_.CodeOf(map);
+  std::vector<Id> ids;
+  ids.reserve(code.operations.size());
+  for (Operation operation : code.operations) {
+    if (operation.kind == Kind::kInput) {
+      const Sight input = index_.SightOf(map.inputs[operation.operands[0]]);
+      ids.push_back(Of(sight != nullptr ? Through(sight->axes, sight->origin, input) : input));
+      continue;
+    }
+    for (int i = 0; i < operation.arity; ++i) operation.operands[i] = ids[operation.operands[i]];
+    ids.push_back(Add(operation));
+  }
+  return ids[code.result];
+}
+
+Id Formula::Define(const Primitive& map) { return Instantiate(map, nullptr); }
+
+Id Formula::Open(Id id) {
+  Node& node = nodes_[id];
+  if (!node.IsLeafOf(Primitive::Kind::kMap)) return id;
+  if (node.definition < 0) node.definition = Instantiate(*node.sight.root, &node.sight);
+  return node.definition;
+}
+
+Id Formula::Resolve(Id id) {
+  constexpr int kMostSteps = 8;
+  for (int step = 0; step < kMostSteps; ++step) {
+    id = Open(id);
+    const Node& node = nodes_[id];
+    const auto [a, b, c] = node.operands;
+    const auto never_wins = [&](Id loser, Id other) {
+      const Interval x = Hull(loser);
+      const Interval y = Hull(other);
+      return !x.nan &&
+             (node.op == Op::kMax ? x.Greatest() <= y.Least() : x.Least() >= y.Greatest());
+    };
+    const bool chooses = node.Is(Op::kMax) || node.Is(Op::kMin);
+    if (node.Is(Op::kSelect) && Hull(a).IsPoint()) {
+      id = Hull(a).lo != 0 ? b : c;
+    } else if (chooses && never_wins(a, b)) {
+      id = b;
+    } else if (chooses && never_wins(b, a)) {
+      id = a;
+    } else {
+      break;
+    }
+  }
+  return id;
+}
+
+std::vector<Formula::Member> Formula::MembersOf(Id id) {
+  constexpr size_t kMostMembers = 6;
+  const Node& node = nodes_[id];
+  if (!node.IsLeafOf(Primitive::Kind::kReduce)) return {};
+  const Primitive& reduce = *node.sight.root;
+  const Shape& whole = reduce.inputs[0].shape();
+  // Each reduced axis goes with an axis of the frame along which the reduction repeats itself.
+  std::vector<std::pair<ops::AxisMap, ops::Axes>> ways = {{node.sight.axes, {}}};
+  for (int axis = 0; axis < std::ssize(whole); ++axis) {
+    if (whole[axis] == reduce.shape[axis]) continue;
+    decltype(ways) longer;
+    for (const auto& way : ways) {
+      for (int own = 0; own < std::ssize(frame_) && longer.size() < kMostMembers; ++own) {
+        if (way.first[own].axis >= 0 || frame_[own] != whole[axis]) continue;
+        auto& [steps, axes] = longer.emplace_back(way);
+        steps[own] = {axis, 1};
+        axes.push_back(own);
+      }
+    }
+    ways = std::move(longer);
+  }
+  std::vector<Member> members;
+  const Sight operand = index_.SightOf(reduce.inputs[0]);
+  for (auto& [steps, axes] : ways) {
+    std::ranges::sort(axes);
+    members.push_back({Of(Through(steps, node.sight.origin, operand)), std::move(axes)});
+  }
+  return members;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): it stays within one map's operations.
+Interval Formula::Hull(Id id) {
+  Node& node = nodes_[id];
+  if (node.kind == Kind::kLiteral) return node.literal;
+  if (node.hull) return *node.hull;
+  if (node.IsLeaf()) return node.hull.emplace(hull_of_(*node.sight.root));
+  std::array<Interval, 3> operands;
+  for (int i = 0; i < node.arity; ++i) operands[i] = Hull(node.operands[i]);
+  return node.hull.emplace(
+      Perform(node, operands, node.arity == 2 && node.operands[0] == node.operands[1]));
+}
+
+}  // namespace einloom::ranges

@@ -1,0 +1,166 @@
+#include "engine/ranges/terms/recipe.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "engine/ranges/terms/shifts.h"
+
+namespace einloom::ranges {
+namespace {
+
+using Id = Formula::Id;
+using Ids = std::set<Id>;
+using Node = Formula::Node;
+using ops::Primitive;
+
+// They keep the search for shared values short in a long chain of maps.
+constexpr size_t kMostOpened = 24;
+constexpr size_t kMostLeaves = 6;
+constexpr size_t kMostOperations = 160;
+
+// The operations under `id`, down to the leaves.
+Ids Beneath(const Formula& f, Id id) {
+  Ids found = {id};
+  std::vector<Id> pending = {id};
+  while (!pending.empty()) {
+    const Node& node = f[pending.back()];
+    pending.pop_back();
+    for (int i = 0; i < node.arity; ++i) {
+      if (found.insert(node.operands[i]).second) pending.push_back(node.operands[i]);
+    }
+  }
+  return found;
+}
+
+Ids Variables(const Formula& f, Ids ids) {
+  std::erase_if(
+      ids, [&](Id id) { return !f[id].IsLeaf() || f[id].IsLeafOf(Primitive::Kind::kConstant); });
+  return ids;
+}
+
+// The two ends of (1 - z) * a + z * b, with z in [0, 1].
+std::optional<std::array<Id, 2>> AsBlend(Formula& f, const Node& sum) {
+  for (int way = 0; way < 8 && sum.Is(Op::kAdd); ++way) {
+    const Node& first = f.Look(sum.operands[way & 1]);
+    const Node& second = f.Look(sum.operands[1 - (way & 1)]);
+    if (!first.Is(Op::kMul) || !second.Is(Op::kMul)) return std::nullopt;
+    const int i = (way >> 1) & 1;
+    const int k = way >> 2;
+    const Node& rest = f.Look(first.operands[i]);
+    const Id share = second.operands[k];
+    if (rest.Is(Op::kSub) && f.Hull(rest.operands[0]) == Point(1) &&
+        f.Same(rest.operands[1], share) && f.Hull(share).Least() >= 0 &&
+        f.Hull(share).Greatest() <= 1)
+      return std::array{first.operands[1 - i], second.operands[1 - k]};
+  }
+  return std::nullopt;
+}
+
+class Writer {
+ public:
+  Writer(Id result, Formula& formula) : f_(formula), root_(result), own_(Beneath(f_, root_)) {}
+
+  Recipe Write() && {
+    const Ids variables = ChooseOpened();
+    StepOf(root_);
+    if (variables.size() == 1 && KindOf(f_[*variables.begin()].dtype) == DTypeKind::kFloat &&
+        HasSharedValue())
+      recipe_.variable = steps_.at(*variables.begin());
+    return std::move(recipe_);
+  }
+
+ private:
+  // Earlier maps are worth opening if all comes from one value, which can then be cut into pieces,
+  // or if a choice may rest on a value that its branches use. Returns the variables that are left.
+  Ids ChooseOpened() {
+    const bool chooses = std::ranges::any_of(own_, [&](Id id) { return f_[id].Is(Op::kSelect); });
+    Ids seen = Variables(f_, own_);
+    Ids frontier = seen;
+    Ids left = seen;
+    Ids tried;
+    size_t operations = own_.size();
+    const auto lateness = [&](Id id) {
+      return f_[id].IsLeafOf(Primitive::Kind::kMap) ? f_[id].sight.root->serial : 0;
+    };
+    while (frontier.size() > 1 && frontier.size() <= kMostLeaves && tried.size() < kMostOpened) {
+      const Id latest = *std::ranges::max_element(frontier, {}, lateness);
+      if (lateness(latest) == 0) break;
+      const Ids beneath = Beneath(f_, f_.Open(latest));
+      operations += beneath.size();
+      if (operations > kMostOperations) break;
+      frontier.erase(latest);
+      tried.insert(latest);
+      bool shares = false;
+      for (const Id id : Variables(f_, beneath)) {
+        shares = !seen.insert(id).second || shares;
+        if (!tried.contains(id)) frontier.insert(id);
+      }
+      if (frontier.size() == 1 || (chooses && shares)) {
+        opened_ = tried;
+        left = frontier;
+      }
+    }
+    return left;
+  }
+
+  bool HasSharedValue() const {
+    std::vector<bool> used(recipe_.steps.size());
+    for (const Recipe::Step& step : recipe_.steps) {
+      for (const int operand :
+           std::set(step.operands.begin(), step.operands.begin() + step.arity)) {
+        if (used[operand] && recipe_.steps[operand].kind != Operation::Kind::kLiteral) return true;
+        used[operand] = true;
+      }
+    }
+    return false;
+  }
+
+  // NOLINTBEGIN(misc-no-recursion): no deeper than the operations are many.
+  int StepOf(Id id) {
+    if (const auto found = steps_.find(id); found != steps_.end()) return found->second;
+    const Node& node = f_[id];
+    Recipe::Step step{node};
+    for (int i = 0; i < node.arity; ++i) step.operands[i] = StepOf(node.operands[i]);
+    if (opened_.contains(id)) step.operands[step.arity++] = StepOf(f_.Open(id));
+    if (node.IsLeaf()) {
+      step.given = static_cast<int>(recipe_.sights.size());
+      recipe_.sights.push_back(node.sight);
+    } else if (own_.contains(id)) {
+      Relate(id, step);
+    }
+    recipe_.steps.push_back(std::move(step));
+    return steps_[id] = static_cast<int>(recipe_.steps.size()) - 1;
+  }
+
+  void Relate(Id id, Recipe::Step& step) {
+    const Node& node = f_[id];
+    const auto is_literal = [&](int i) {
+      return f_[node.operands[i]].kind == Operation::Kind::kLiteral;
+    };
+    if (node.arity != 2 || KindOf(node.dtype) != DTypeKind::kFloat || is_literal(0) ||
+        is_literal(1))
+      return;
+    step.bound = BoundDifference(f_, id);
+    step.radius = BoundQuotient(f_, id);
+    if (step.radius) {
+      for (int& factor : step.radius->factors) factor = StepOf(factor);
+      if (step.radius->centre >= 0) step.radius->centre = StepOf(step.radius->centre);
+    }
+    if (const auto ends = AsBlend(f_, node)) step.blend = {StepOf((*ends)[0]), StepOf((*ends)[1])};
+  }
+  // NOLINTEND(misc-no-recursion)
+
+  Formula& f_;
+  const Id root_;
+  const Ids own_;
+  Ids opened_;
+  std::map<Id, int> steps_;
+  Recipe recipe_;
+};
+
+}  // namespace
+
+Recipe RecipeFor(Id result, Formula& formula) { return Writer(result, formula).Write(); }
+
+}  // namespace einloom::ranges

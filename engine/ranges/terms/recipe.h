@@ -1,0 +1,32 @@
+// How to bound one block of a map's result: its operations, those of earlier maps where they share
+// a value with it, and the relations that intervals alone would lose.
+#ifndef ENGINE_RANGES_TERMS_RECIPE_H_
+#define ENGINE_RANGES_TERMS_RECIPE_H_
+
+#include <optional>
+#include <vector>
+
+#include "engine/ranges/terms/quotients.h"
+
+namespace einloom::ranges {
+
+struct Recipe {
+  // One of the kind kInput has bounds that are given. If it has an operand, that is its definition.
+  struct Step : Operation {
+    int given = -1;  // Among the sights.
+    std::optional<Interval> bound = {};
+    std::optional<Radius> radius = {};             // It names steps.
+    std::optional<std::array<int, 2>> blend = {};  // It is a weighted mean of these two.
+  };
+
+  std::vector<Step> steps;  // Each after those that it names. The last is the result.
+  std::vector<Sight> sights;
+  // The step of the only float that all else is made from, if it is used more than once.
+  int variable = -1;
+};
+
+Recipe RecipeFor(Formula::Id result, Formula& formula);
+
+}  // namespace einloom::ranges
+
+#endif  // ENGINE_RANGES_TERMS_RECIPE_H_

@@ -1,0 +1,153 @@
+#include "engine/ranges/terms/term_bounds.h"
+
+#include <algorithm>
+#include <map>
+
+#include "engine/ranges/requests.h"
+
+namespace einloom::ranges {
+
+using ops::Primitive;
+using ops::Term;
+using Kind = Primitive::Kind;
+
+namespace {
+
+const Term& Unviewed(const Term& term) {
+  return term.primitive().kind == Kind::kView ? term.primitive().inputs[0] : term;
+}
+
+}  // namespace
+
+Interval Contained(Interval interval, bool keep_infinities) {
+  if (interval.causes == 0) return interval;
+  return {interval.lo, interval.hi, interval.below && keep_infinities,
+          interval.above && keep_infinities};
+}
+
+TermBounds::Pointer TermBounds::Keep(AbstractTensor blocks) {
+  constexpr int64_t kEntryBytes = 1024;
+  const Interval hull = ranges::Hull(blocks);
+  Reservation reservation =
+      budget_.Reserve(kEntryBytes + static_cast<int64_t>(blocks.blocks.size() * sizeof(Interval)),
+                      "the model's bounds");
+  return std::make_shared<const Known>(Known{std::move(blocks), hull, std::move(reservation)});
+}
+
+Term TermBounds::Given(AbstractTensor all, AbstractTensor unspoilt) {
+  Term term = ops::Input(all.dtype, all.shape);
+  if (term.IsConstant()) return term;
+  const bool same = all == unspoilt;
+  const Pointer first = Keep(std::move(all));
+  known_[&term.primitive()] = {{first, same ? first : Keep(std::move(unspoilt))}};
+  index_.Add(term);
+  return term;
+}
+
+const TermBounds::Pointer& TermBounds::Find(const Primitive& primitive, Runs runs) {
+  // Constants wait until they are asked for, since products and gathers read their elements.
+  if (primitive.kind == Kind::kConstant && !known_.contains(&primitive)) {
+    const Pointer kept = Keep(Abstract(primitive.tensor, max_blocks_));
+    known_[&primitive] = {{kept, kept}};
+  }
+  return known_.at(&primitive)[0][runs];
+}
+
+Premises TermBounds::PremisesOf(Runs runs) {
+  return {index_,
+          [this, runs](const Primitive& primitive) -> const AbstractTensor& {
+            return Find(primitive, runs)->blocks;
+          },
+          [this, runs](const Primitive& primitive) { return Find(primitive, runs)->hull; },
+          max_blocks_, context_};
+}
+
+// NOLINTBEGIN(misc-no-recursion): a sum of squares has no product in it.
+std::vector<const Primitive*> TermBounds::Update(const Term& term) {
+  std::map<uint64_t, Term> unknown;
+  std::vector<Term> pending = {term};
+  while (!pending.empty()) {
+    const Term next = Unviewed(pending.back());
+    pending.pop_back();
+    const Primitive& primitive = next.primitive();
+    if (next.IsConstant() || known_.contains(&primitive) ||
+        !unknown.emplace(primitive.serial, next).second)
+      continue;
+    pending.insert(pending.end(), primitive.inputs.begin(), primitive.inputs.end());
+  }
+  std::vector<const Primitive*> added;
+  for (const auto& [serial, next] : unknown) Bound(next, added);
+  return added;
+}
+
+void TermBounds::Bound(const Term& term, std::vector<const Primitive*>& added) {
+  context_.ThrowIfStopped();
+  const Primitive& primitive = term.primitive();
+  index_.Add(term);
+  if (primitive.kind != Kind::kOpaque) added.push_back(&primitive);
+  if (primitive.kind == Kind::kResult) {
+    known_[&primitive] = {known_.at(&primitive.inputs[0].primitive())[primitive.result]};
+    return;
+  }
+  const Term squares = AsSumOfSquares(primitive, index_);
+  if (squares) {
+    std::ranges::copy(Update(squares), std::back_inserter(added));
+    index_.Identify(term, squares);
+  }
+  const bool spoilt = std::ranges::any_of(primitive.inputs, [&](const Term& input) {
+    const Primitive& root = Unviewed(input).primitive();
+    return !input.IsConstant() && Find(root, kAllRuns) != Find(root, kUnspoiltRuns);
+  });
+  std::vector<Both> results;
+  for (const Runs runs : kBothRuns) {
+    if (runs == kUnspoiltRuns && !spoilt) break;
+    std::vector<AbstractTensor> blocks =
+        squares ? std::vector{Blocks(squares, runs)} : BoundPrimitive(primitive, PremisesOf(runs));
+    results.resize(blocks.size());
+    for (size_t i = 0; i < blocks.size(); ++i) {
+      Both& both = results[i];
+      if (runs == kAllRuns || blocks[i] != both[kAllRuns]->blocks)
+        both[runs] = Keep(std::move(blocks[i]));
+      both[kUnspoiltRuns] = both[runs];
+    }
+  }
+  known_[&primitive] = std::move(results);
+}
+// NOLINTEND(misc-no-recursion)
+
+AbstractTensor TermBounds::Blocks(const Term& term, Runs runs) {
+  if (term.IsConstant()) return Abstract(term.tensor(), max_blocks_);
+  return BlocksOf(term, PremisesOf(runs), max_blocks_);
+}
+
+Interval TermBounds::Hull(const Term& term, Runs runs) {
+  if (term.IsConstant()) return ranges::Hull(Abstract(term.tensor(), 1));
+  if (term.primitive().kind == Kind::kView) return ranges::Hull(Blocks(term, runs));
+  return Find(term.primitive(), runs)->hull;
+}
+
+Term TermBounds::AsConstant(const Term& term) {
+  if (term.IsConstant()) return term;
+  const AbstractTensor blocks = Blocks(term, kAllRuns);
+  if (!std::ranges::all_of(blocks.blocks, &Interval::IsPoint)) return {};
+  if (blocks.blocks.size() == 1) return ops::Full(term.dtype(), term.shape(), blocks.blocks[0].lo);
+  if (term.count() > kMostBlocks) return {};
+  Splits each(term.rank());
+  for (int axis = 0; axis < term.rank(); ++axis) {
+    for (int64_t start = 0; start < term.size(axis); ++start) each[axis].push_back(start);
+  }
+  std::vector<double> numbers;
+  for (const Interval& point : SplitBy(blocks, each).blocks) numbers.push_back(point.lo);
+  return ops::Constant(term.dtype(), term.shape(), numbers);
+}
+
+void TermBounds::Contain(const Primitive& primitive, bool keep_infinities) {
+  if (primitive.kind == Kind::kConstant) return;
+  Pointer& unspoilt = known_.at(&primitive)[0][kUnspoiltRuns];
+  if (unspoilt->hull.causes == 0) return;
+  AbstractTensor blocks = unspoilt->blocks;
+  for (Interval& block : blocks.blocks) block = Contained(block, keep_infinities);
+  unspoilt = Keep(std::move(blocks));
+}
+
+}  // namespace einloom::ranges

@@ -1,0 +1,200 @@
+#include "engine/ranges/walk/bound_node.h"
+
+#include <algorithm>
+
+#include "einloom/v1/domain_spec.pb.h"
+#include "engine/compiler/lower_node.h"
+#include "engine/core/error.h"
+#include "engine/registry/domain.h"
+
+namespace einloom::ranges {
+namespace {
+
+using compiler::kLeftOut;
+using ops::Term;
+using ops::Terms;
+using registry::TensorType;
+
+constexpr std::string_view kOpenShape = "a shape that it works on depends on the values of tensors";
+
+class NodeBounder {
+ public:
+  NodeBounder(const compiler::Op& op, const Values& inputs, const ValueMaker& maker,
+              const compiler::Services& services, const CallContext& context)
+      : op_(op),
+        node_(*op.node),
+        inputs_(inputs),
+        maker_(maker),
+        services_(services),
+        context_(context) {}
+
+  NodeBounds Bound() const {
+    if (const std::optional<Terms> terms = Lowerable()) {
+      try {
+        return Lower(*terms);
+      } catch (const Error& error) {
+        if (op_.what.definition != nullptr || error.code() != ErrorCode::kInvalidArgument) throw;
+        // The rule's refusal is thrown again. Otherwise the operator lacks a body that suits.
+        return Unknown(InferTypes(), error.what());
+      }
+    }
+    const std::vector<TensorType> types = InferTypes();
+    const ops::Definition* definition = op_.what.definition;
+    const auto is_typed = [](const TensorType& type) { return type.dtype.has_value(); };
+    if (definition == nullptr || !std::ranges::all_of(types, is_typed))
+      return Unknown(types, kOpenShape);
+    if (definition->kind == ops::Kind::kView || definition->dynamic) return Moved(types);
+    if (definition->kind == ops::Kind::kMap && definition->known.empty() &&
+        node_.op_type != "EyeLike")
+      return Mapped(types[0]);
+    return Unknown(types, kOpenShape);
+  }
+
+  // What the file declares is all there is to go by.
+  NodeBounds Declared(const graph::Graph& graph, std::string_view why) const {
+    std::vector<TensorType> types(op_.outputs.size());
+    for (size_t i = 0; i < types.size(); ++i) {
+      for (const auto* list : {&graph.intermediates, &graph.outputs}) {
+        const auto found = std::ranges::find(*list, node_.outputs[i], &graph::TensorInfo::name);
+        if (found == list->end()) continue;
+        types[i] = {found->dtype, found->dims};
+        for (graph::Dim& dim :
+             types[i].dims ? std::span(*types[i].dims) : std::span<graph::Dim>()) {
+          if (const auto* size = std::get_if<int64_t>(&dim); size == nullptr || *size < 0) dim = {};
+        }
+      }
+    }
+    return Unknown(types, why);
+  }
+
+ private:
+  bool Has(size_t input) const { return op_.inputs[input] != kLeftOut; }
+
+  // The inputs, if all have shapes, and those whose elements the definition reads can be constants.
+  std::optional<Terms> Lowerable() const {
+    Terms terms;
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      if (Has(i) && !inputs_[i].term) return std::nullopt;
+      terms.push_back(inputs_[i].term);
+    }
+    const bool dynamic = op_.what.definition != nullptr && op_.what.definition->dynamic;
+    const std::vector<size_t> needed = compiler::InputsToKnow(node_, op_.what, terms, context_);
+    for (size_t i = 0; i < terms.size(); ++i) {
+      if (!Has(i) || (!dynamic && std::ranges::count(needed, i) == 0)) continue;
+      const Term constant = maker_.terms().AsConstant(terms[i]);
+      // A user's rule may not need all that could be shown to it.
+      if (!constant && op_.what.definition != nullptr) return std::nullopt;
+      if (constant) terms[i] = constant;
+    }
+    return terms;
+  }
+
+  NodeBounds Lower(const Terms& terms) const {
+    const Terms results = compiler::LowerNode(node_, op_.what, terms, services_, context_);
+    NodeBounds bounds{Values(op_.outputs.size())};
+    for (size_t i = 0; i < op_.outputs.size(); ++i) {
+      if (op_.outputs[i] == kLeftOut) continue;
+      std::ranges::copy(maker_.terms().Update(results[i]), std::back_inserter(bounds.primitives));
+      bounds.results[i] = maker_.Of(results[i]);
+    }
+    return bounds;
+  }
+
+  std::vector<TensorType> InferTypes() const {
+    std::vector<std::optional<TensorType>> arguments(inputs_.size());
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      if (!Has(i)) continue;
+      TensorType& type = arguments[i].emplace(inputs_[i].type);
+      if (inputs_[i].IsConstant()) type.value = inputs_[i].term.tensor();
+    }
+    while (!arguments.empty() && !arguments.back()) arguments.pop_back();
+    const int count = op_.what.spec->variadic_results() ? static_cast<int>(op_.outputs.size()) : 0;
+    std::vector<TensorType> types =
+        op_.what.domain->rules()
+            .Infer(*op_.what.spec, arguments, node_.attributes, count, context_)
+            .results;
+    types.resize(op_.outputs.size());
+    return types;
+  }
+
+  NodeBounds Unknown(const std::vector<TensorType>& types, std::string_view why) const {
+    NodeBounds bounds{.why_unknown = std::string(why)};
+    for (const TensorType& type : types) bounds.results.push_back(maker_.Unknown(type));
+    return bounds;
+  }
+
+  // Whatever the shapes, each element is one of the inputs', a filling, a size or a position.
+  NodeBounds Moved(const std::vector<TensorType>& types) const {
+    const std::string& name = node_.op_type;
+    Hulls elements;
+    const auto include = [&](const Hulls& hulls) {
+      for (const Runs runs : kBothRuns) elements[runs] = Join(elements[runs], hulls[runs]);
+    };
+    for (size_t i = 0; i < inputs_.size() && name != "ConstantOfShape"; ++i) {
+      if (Has(i) && (i == 0 || name == "Concat" || (name == "Pad" && i == 2)))
+        include(maker_.HullsOf(inputs_[i]));
+    }
+    if (name == "ConstantOfShape" || name.ends_with("Pad")) {
+      Interval filling = Point(0);
+      if (const auto given = node_.attributes.find("value"); given != node_.attributes.end()) {
+        if (const auto* tensor = std::get_if<Tensor>(&given->second))
+          filling = Hull(Abstract(*tensor, 1));
+        if (const auto* number = std::get_if<double>(&given->second)) filling = Point(*number);
+      }
+      include({filling, filling});
+    }
+    NodeBounds bounds;
+    for (size_t i = 0; i < types.size(); ++i) {
+      const bool counts =
+          name == "Shape" || name == "Size" || name == "NonZero" || (i > 0 && name != "Split");
+      const Interval count{0, FormatOf(types[i].dtype.value_or(DType::kInt64)).most};
+      bounds.results.push_back(maker_.Within(types[i], counts ? Hulls{count, count} : elements));
+    }
+    return bounds;
+  }
+
+  // A map is the same at every element, so single numbers stand in for its inputs.
+  NodeBounds Mapped(const TensorType& type) const {
+    Terms terms(inputs_.size());
+    for (size_t i = 0; i < terms.size(); ++i) {
+      const Value& input = inputs_[i];
+      if (!Has(i)) continue;
+      if (!input.type.dtype) return Unknown({type}, kOpenShape);
+      const size_t first = std::ranges::find(op_.inputs, op_.inputs[i]) - op_.inputs.begin();
+      if (first < i) {
+        terms[i] = terms[first];
+      } else if (input.IsConstant() && input.term.count() == 1) {
+        terms[i] = Reshape(input.term, {});
+      } else {
+        terms[i] =
+            maker_.Within({input.type.dtype, std::vector<graph::Dim>()}, maker_.HullsOf(input))
+                .term;
+      }
+    }
+    return {{maker_.Within(type, maker_.HullsOf(Lower(terms).results[0]))}};
+  }
+
+  const compiler::Op& op_;
+  const graph::Node& node_;
+  const Values& inputs_;
+  const ValueMaker& maker_;
+  const compiler::Services& services_;
+  const CallContext& context_;
+};
+
+}  // namespace
+
+NodeBounds BoundNode(const compiler::Op& op, const Values& inputs, const graph::Graph& graph,
+                     bool certain, const ValueMaker& maker, const compiler::Services& services,
+                     const CallContext& context) {
+  const NodeBounder bounder(op, inputs, maker, services, context);
+  if (op.what.spec == nullptr) return bounder.Declared(graph, "its operator is unknown");
+  try {
+    return bounder.Bound();
+  } catch (const Error& error) {
+    if (certain || error.code() != ErrorCode::kInvalidArgument) throw;
+    return bounder.Declared(graph, error.what());
+  }
+}
+
+}  // namespace einloom::ranges

@@ -1,0 +1,27 @@
+// Bounds for the results of one node that is not an If or a Loop.
+#ifndef ENGINE_RANGES_WALK_BOUND_NODE_H_
+#define ENGINE_RANGES_WALK_BOUND_NODE_H_
+
+#include <string>
+#include <vector>
+
+#include "engine/compiler/wiring.h"
+#include "engine/ranges/walk/values.h"
+
+namespace einloom::ranges {
+
+struct NodeBounds {
+  Values results;  // One for each output, or an empty one for an output that is left out.
+  std::vector<const ops::Primitive*> primitives = {};  // That were made for them.
+  std::string why_unknown = {};                        // Empty unless they may be anything.
+};
+
+// `graph` is the one that has the node. If the node is not `certain` to run, one that refuses its
+// inputs is no error. An ops::Evaluator must be serving this thread.
+NodeBounds BoundNode(const compiler::Op& op, const Values& inputs, const graph::Graph& graph,
+                     bool certain, const ValueMaker& maker, const compiler::Services& services,
+                     const CallContext& context);
+
+}  // namespace einloom::ranges
+
+#endif  // ENGINE_RANGES_WALK_BOUND_NODE_H_

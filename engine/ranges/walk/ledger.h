@@ -1,0 +1,65 @@
+// Keeps where each tensor came from, so as to tell of each suspect what led to it and whether it
+// can spoil an output.
+#ifndef ENGINE_RANGES_WALK_LEDGER_H_
+#define ENGINE_RANGES_WALK_LEDGER_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "engine/compiler/wiring.h"
+#include "engine/ranges/graph_bounds.h"
+#include "engine/ranges/walk/values.h"
+
+namespace einloom::ranges {
+
+class Ledger {
+ public:
+  explicit Ledger(const ValueMaker& maker) : maker_(maker) {}
+
+  // Where the walk is.
+  void MoveTo(size_t outer, bool nested) {
+    outer_ = outer;
+    nested_ = nested;
+  }
+
+  // An input or an initializer.
+  void RecordSource(const std::string& name, Value& value);
+  // Output `output` of `op`, which was made from `inputs`. Those left out have no record.
+  void RecordResult(const compiler::Op& op, size_t output, const Values& inputs, Value& value);
+  // `value` stands for `other` too.
+  void RecordAlternative(const Value& other, Value& value);
+
+  // The op is suspect of having spoilt these of its results, which have been recorded. An op that
+  // runs many times is one suspect.
+  void Accuse(const compiler::Op& op, const Values& inputs,
+              const std::vector<const Value*>& results, Causes causes,
+              const std::string& why_unknown);
+  // The same for a NaN that no node has touched.
+  void AccuseSource(const Value& value);
+
+  bool HasSuspects() const { return !suspects_.empty(); }
+  std::vector<Suspect> Finish(const Values& outputs) &&;
+
+ private:
+  struct Record {
+    Link link;
+    int before = -1;                 // The record of the input that it takes most after.
+    std::vector<int> spoilers = {};  // Those of the inputs whose NaN or Inf it may pass on.
+    int suspect = -1;
+  };
+
+  bool IsSpoilt(const Value& value) const;
+  const Value* OperandAtFault(const compiler::Op& op, const Values& inputs, Causes causes) const;
+
+  const ValueMaker& maker_;
+  size_t outer_ = 0;
+  bool nested_ = false;
+  std::vector<Record> records_;
+  std::vector<Suspect> suspects_;
+  std::map<const compiler::Op*, int> suspect_of_;
+};
+
+}  // namespace einloom::ranges
+
+#endif  // ENGINE_RANGES_WALK_LEDGER_H_
