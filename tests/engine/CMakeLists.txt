@@ -11,6 +11,7 @@ add_subdirectory(registry)
 add_subdirectory(runtime)
 add_subdirectory(value)
 add_subdirectory(compiler)
+add_subdirectory(ranges)
 
 einloom_test(engine_test
   SOURCES contraction_property_test.cc engine_test.cc engine_tuning_test.cc plan_cache_test.cc
