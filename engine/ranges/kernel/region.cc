@@ -1,0 +1,167 @@
+#include "engine/ranges/kernel/region.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numeric>
+#include <span>
+
+namespace einloom::ranges::kernel {
+namespace {
+
+// The same offsets, by steps from 0 with positive strides that differ, the longest first.
+Region Normalise(const Region& region) {
+  Region normal{region.start};
+  for (const Step& step : region.steps) {
+    normal.start += step.stride * (step.stride > 0 ? step.lo : step.hi);
+    if (step.stride == 0 || step.lo == step.hi) continue;
+    const int64_t stride = std::abs(step.stride);
+    auto place = std::ranges::lower_bound(normal.steps, stride, std::greater(), &Step::stride);
+    if (place == normal.steps.end() || place->stride != stride)
+      place = normal.steps.insert(place, {.stride = stride});
+    place->hi += step.hi - step.lo;
+  }
+  return normal;
+}
+
+// Whether normal steps may add up to `target`.
+bool MayReach(std::span<const Step> steps, int64_t target) {
+  if (steps.empty() || target < 0) return target == 0;
+  const Step& longest = steps[0];
+  int64_t rest = 0;
+  int64_t divisor = longest.stride;
+  for (const Step& step : steps.subspan(1)) {
+    rest += step.stride * step.hi;
+    divisor = std::gcd(divisor, step.stride);
+  }
+  if (target % divisor != 0) return false;
+  const int64_t least = (std::max<int64_t>(target - rest, 0) + longest.stride - 1) / longest.stride;
+  const int64_t most = std::min(target / longest.stride, longest.hi);
+  if (most - least > 1) return true;
+  for (int64_t count = least; count <= most; ++count) {
+    if (MayReach(steps.subspan(1), target - count * longest.stride)) return true;
+  }
+  return false;
+}
+
+// Expresses a normal region by its positions along normal axes, if it stays within them.
+std::optional<std::vector<Span>> Locate(const Region& region, std::span<const Step> axes) {
+  if (region.start < 0) return std::nullopt;
+  std::vector<Span> box;
+  int64_t rest = region.start;
+  for (const Step& axis : axes) {
+    const int64_t position = std::min(rest / axis.stride, axis.hi);
+    box.push_back({position, position});
+    rest -= position * axis.stride;
+  }
+  if (rest != 0) return std::nullopt;
+  for (const Step& step : region.steps) {
+    const auto axis = std::ranges::find_if(
+        axes, [&](const Step& each) { return each.hi > 0 && step.stride % each.stride == 0; });
+    if (axis == axes.end()) return std::nullopt;
+    Span& span = box[axis - axes.begin()];
+    span.hi += step.stride / axis->stride * step.hi;
+    if (span.hi > axis->hi) return std::nullopt;
+  }
+  return box;
+}
+
+}  // namespace
+
+bool Region::IsOneCell() const {
+  return std::ranges::find(steps, kNoValue, &Step::symbol) == steps.end();
+}
+
+bool Region::IsModest() const {
+  constexpr size_t kMostSteps = 12;
+  const auto size = [](int64_t x) { return std::abs(static_cast<double>(x)); };
+  double reach = size(start);
+  for (const Step& step : steps)
+    reach += size(step.stride) * std::max({1.0, size(step.lo), size(step.hi)});
+  return reach < 0x1p52 && steps.size() <= kMostSteps;
+}
+
+Interval Region::Offsets() const {
+  int64_t lo = start;
+  int64_t hi = start;
+  for (const Step& step : steps) {
+    lo += std::min(step.stride * step.lo, step.stride * step.hi);
+    hi += std::max(step.stride * step.lo, step.stride * step.hi);
+  }
+  return {static_cast<double>(lo), static_cast<double>(hi)};
+}
+
+Region Combine(Region a, int64_t factor, const Region& b) {
+  a.start += factor * b.start;
+  for (Step step : b.steps) {
+    step.stride *= factor;
+    const auto same = std::ranges::find(a.steps, step.symbol, &Step::symbol);
+    if (step.symbol == kNoValue || same == a.steps.end()) {
+      a.steps.push_back(step);
+    } else {
+      same->stride += step.stride;
+    }
+  }
+  std::erase_if(a.steps, [](const Step& step) { return step.stride == 0; });
+  return a;
+}
+
+Region Forget(const Region& region, ValueId first) {
+  Region wider = region;
+  for (Step& step : wider.steps) {
+    if (step.symbol >= first) step.symbol = kNoValue;
+  }
+  return wider;
+}
+
+bool Mentions(const Region& region, ValueId first) {
+  return std::ranges::any_of(region.steps, [&](const Step& step) { return step.symbol >= first; });
+}
+
+bool MayOverlap(const Region& a, const Region& b) {
+  if (a.steps.empty() && b.steps.empty()) return a.start == b.start;
+  const Region distance = Normalise(Combine(a, -1, b));
+  return MayReach(distance.steps, -distance.start);
+}
+
+bool Covers(const Region& outer, const Region& inner) {
+  if (outer.steps.empty() && inner.steps.empty()) return outer.start == inner.start;
+  Region corner;
+  Region extent{outer.start};
+  for (const Step& step : outer.steps)
+    (step.symbol == kNoValue ? extent : corner).steps.push_back(step);
+  extent = Normalise(extent);
+  corner.start = extent.start;
+  // Rows with no gap between them are one run.
+  std::vector<Step>& axes = extent.steps;
+  for (size_t i = axes.size(); i-- > 1;) {
+    const int64_t ratio = axes[i - 1].stride / axes[i].stride;
+    if (axes[i - 1].stride % axes[i].stride != 0 || ratio > axes[i].hi + 1) continue;
+    axes[i - 1] = {.stride = axes[i].stride, .hi = axes[i].hi + ratio * axes[i - 1].hi};
+    axes.erase(axes.begin() + static_cast<ptrdiff_t>(i));
+  }
+  return Locate(Normalise(Combine(inner, -1, corner)), axes).has_value();
+}
+
+std::vector<Span> BoxOf(const Region& region, const Shape& shape) {
+  std::vector<Step> axes(shape.size());
+  int64_t count = 1;
+  for (size_t axis = shape.size(); axis-- > 0; count *= shape[axis])
+    axes[axis] = {.stride = count, .hi = shape[axis] - 1};
+  if (std::optional<std::vector<Span>> box = Locate(Normalise(region), axes)) return *box;
+
+  // The box of the run from its first cell to its last.
+  const Interval offsets = region.Offsets();
+  const int64_t first = std::clamp<int64_t>(static_cast<int64_t>(offsets.lo), 0, count - 1);
+  const int64_t last = std::clamp<int64_t>(static_cast<int64_t>(offsets.hi), 0, count - 1);
+  std::vector<Span> box;
+  for (const Step& axis : axes) {
+    const int64_t lo = first / axis.stride;
+    const int64_t hi = last / axis.stride;
+    const int64_t size = axis.hi + 1;
+    box.push_back(lo / size == hi / size ? Span{lo % size, hi % size} : Span{0, axis.hi});
+  }
+  return box;
+}
+
+}  // namespace einloom::ranges::kernel
