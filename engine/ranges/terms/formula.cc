@@ -108,6 +108,18 @@ std::vector<Formula::Member> Formula::MembersOf(Id id) {
   return members;
 }
 
+bool Formula::ReduceTheSame(Id a, Id b) {
+  const Node& first = Look(a);
+  const Node& second = Look(b);
+  if (!first.IsLeafOf(Primitive::Kind::kReduce) || !second.IsLeafOf(Primitive::Kind::kReduce))
+    return false;
+  const ops::Term& x = first.sight.root->inputs[0];
+  const ops::Term& y = second.sight.root->inputs[0];
+  return first.sight.axes == second.sight.axes && first.sight.origin == second.sight.origin &&
+         first.sight.root->shape == second.sight.root->shape && x.shape() == y.shape() &&
+         index_.SightOf(x) == index_.SightOf(y);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): it stays within one map's operations.
 Interval Formula::Hull(Id id) {
   Node& node = nodes_[id];

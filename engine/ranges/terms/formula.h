@@ -61,6 +61,9 @@ class Formula {
   // Each way of lining up a reduction's leaf with the frame. Empty for any other node.
   std::vector<Member> MembersOf(Id id);
 
+  // Whether both are reductions, of any kinds, of the very same elements.
+  bool ReduceTheSame(Id a, Id b);
+
   // It holds at every index of the frame.
   Interval Hull(Id id);
 

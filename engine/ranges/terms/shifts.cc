@@ -86,6 +86,11 @@ std::optional<Interval> BoundDeviation(Formula& f, Id x, Id mean, DType dtype) {
 bool OutdoesWithin(Formula& f, Id top, Id x, Reduction reduction, int depth) {
   if (f.Same(top, x) || AxesOfReduction(f, top, x, reduction)) return true;
   const Node& node = f.Look(top);
+  if (f.ReduceTheSame(top, x)) {
+    return node.sight.root->reduction == reduction &&
+           f.Look(x).sight.root->reduction ==
+               (reduction == Reduction::kMax ? Reduction::kMin : Reduction::kMax);
+  }
   return depth > 0 && node.Is(reduction == Reduction::kMax ? Op::kMax : Op::kMin) &&
          (OutdoesWithin(f, node.operands[0], x, reduction, depth - 1) ||
           OutdoesWithin(f, node.operands[1], x, reduction, depth - 1));
