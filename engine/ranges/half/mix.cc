@@ -15,7 +15,7 @@ constexpr int kMostBoundRounds = 10;
 constexpr int kMostRunRounds = 24;
 constexpr int kMostSearches = 4;
 // Of the time that is left, since nobody knows whether another search will follow.
-constexpr double kShareOfSearch = 0.5;
+constexpr double kShareOfSearch = 0.6;
 
 class Mixer {
  public:
@@ -35,11 +35,12 @@ class Mixer {
     Mix mix;
     chooser_.See(task_.seen);
     Adopt({});
-    mix.result.report = Search();
+    // Without a model to write, this report is the answer, and may have all the time.
+    mix.result.report = Search(task_.request.convert ? kShareOfSearch : 1);
     RangesReport last = mix.result.report;
     for (int searches = 1; Settle(); ++searches) {
       if (!task_.request.convert && (!has_doubts_ || seconds_left_ <= 0)) break;
-      last = Search();
+      last = Search(kShareOfSearch);
       if (searches == kMostSearches) break;
     }
     mix.result.keep_float32 = chooser_.List();
@@ -61,9 +62,9 @@ class Mixer {
     is_bounded_ = false;
   }
 
-  RangesReport Search() {
+  RangesReport Search(double share) {
     RangesReport report =
-        Judge(problem_, seconds_left_ * kShareOfSearch, feeds_, services_, context_, &witnesses_);
+        Judge(problem_, seconds_left_ * share, feeds_, services_, context_, &witnesses_);
     seconds_left_ = std::max(seconds_left_ - report.search_seconds, 0.0);
     return Restate(std::move(report), outline_, conversion_, wide_);
   }

@@ -221,7 +221,7 @@ def test_statistics_keep_their_own_type(embedded):
 def test_an_unknown_operator_keeps_its_types(embedded):
     nodes = [node("Neg", "x", "a"), node("Odd", "a", "b", domain="lab"), node("Abs", "b", "y")]
     result, mixed = convert(embedded, model_of(nodes, domains=["lab"]), {"x": (-1, 1)})
-    assert (result["verdict"], kept(result), casts(mixed)) == ("unknown", "b y", 2)
+    assert (result["verdict"], kept(result), casts(mixed)) == ("unknown", "b", 2)
 
 
 @pytest.mark.parametrize(("end", "nodes"), [(1, ""), (12, "chosen")])
