@@ -10,6 +10,8 @@ namespace {
 
 // Runs show a few points of the inputs' range, so a tensor that comes this near the limit is kept.
 constexpr double kHeadroom = 4;
+// Bounds that are this much wider than in float32 are not so by rounding alone.
+constexpr double kGrowth = 2;
 // Each costs a pass of bounds over the model.
 constexpr int kMostWidenings = 4;
 
@@ -118,11 +120,13 @@ void Chooser::Choose() {
       return std::ranges::any_of(node.reads, [&](int read) { return states[read] == state; });
     };
     const bool is_kept = choice_.contains(id);
+    // Where runs began a stretch of kept nodes, they end it too.
+    const bool goes_on = is_kept && (reads(State::kHeld) || !reads(State::kShown));
     for (const int output : node.outputs) {
       if (output == kNone || outline_.values[output].literal) continue;
       const bool is_first =
           !node.deep && !reads(State::kLeft) && !old_causes_.contains(outline_.values[output].name);
-      states[output] = judge(output, is_kept || is_first, !is_kept && reads(State::kMask));
+      states[output] = judge(output, is_kept ? goes_on : is_first, !is_kept && reads(State::kMask));
       hold(id, output, "makes");
     }
   }
@@ -184,6 +188,23 @@ bool Chooser::TraceLoss(int node, const Extents& wide, const Extents& narrow, Ke
   return found;
 }
 
+// An overflow that float32's ranges don't explain may begin earlier, as at a division by a sum that
+// underflows. The nodes on the way from there need not be kept.
+int Chooser::StartOfGrowth(int node, const Extents& narrow) const {
+  const auto has_grown = [&](int value) {
+    const Extent* before = Find(bounds_, value);
+    const Extent* after = Find(narrow, value);
+    return before != nullptr && after != nullptr && outline_.values[value].producer != kNone &&
+           after->range.Magnitude() > kGrowth * before->range.Magnitude();
+  };
+  while (true) {
+    const std::vector<int>& reads = outline_.nodes[node].reads;
+    const auto grown = std::ranges::find_if(reads, has_grown);
+    if (grown == reads.end()) return node;
+    node = outline_.values[*grown].producer;
+  }
+}
+
 // Adds the nearest narrow nodes before `node`, on the side where some are kept if there is one.
 // Returns whether it found any.
 bool Chooser::Widen(int node, bool past_products, Kept& nodes) const {
@@ -237,9 +258,10 @@ bool Chooser::HasDoubts(const GraphBounds& bounds) const {
 }
 
 bool Chooser::Mend(const Conversion& conversion, const GraphBounds& bounds) {
+  const Extents narrow = ByOriginalNames(ExtentsOf(bounds), outline_);
   std::map<int, bool> faults;  // Whether it may be no more than the effect of loose bounds.
   for (const Suspect& suspect : bounds.suspects) {
-    const int id = conversion.origins.at(suspect.outer);
+    int id = conversion.origins.at(suspect.outer);
     const Causes causes = NewCauses(suspect);
     if (id == kNone || causes == 0) continue;
     const Node& node = outline_.nodes[id];
@@ -248,11 +270,11 @@ bool Chooser::Mend(const Conversion& conversion, const GraphBounds& bounds) {
         std::ranges::any_of(node.outputs, [&](int output) { return Exceeds(bounds_, output); });
     if (causes == kOverflow && (suspect.follows || node.deep || (too_large && !suspect.nested)))
       continue;
+    if (causes == kOverflow && !suspect.nested) id = StartOfGrowth(id, narrow);
     if (!suspect.follows || !faults.contains(id)) faults[id] = suspect.follows && !suspect.nested;
   }
 
   const Kept before = kept();
-  const Extents narrow = ByOriginalNames(ExtentsOf(bounds), outline_);
   for (const auto& [id, follows] : faults) {
     const auto [entry, is_new] = repairs_.try_emplace(id);
     Repair& repair = entry->second;

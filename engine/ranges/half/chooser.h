@@ -48,6 +48,7 @@ class Chooser {
   const Extent* Find(const Extents& extents, int value) const;
   bool IsLost(int value, const Extents& wide, const Extents& narrow) const;
   bool TraceLoss(int node, const Extents& wide, const Extents& narrow, Kept& nodes) const;
+  int StartOfGrowth(int node, const Extents& narrow) const;
   bool Widen(int node, bool past_products, Kept& nodes) const;
   bool IsWide(int node) const;
   bool AddsTo(const Kept& nodes) const;

@@ -1,5 +1,7 @@
 """`einloom ranges` with --as, -o and --samples."""
 
+import itertools
+
 import numpy as np
 import onnx
 import pytest
@@ -115,6 +117,27 @@ def test_keeps_the_few_nodes_that_mend_a_new_defect(embedded, name):
         assert f"'{constant}'" in result["findings"][0]["reason"]
     written = ranges(embedded, "mixed.onnx", {"x": (-end, end)})
     assert written["verdict"] == "safe"
+
+
+def test_mends_a_norm_without_keeping_the_product_after_it(embedded):
+    text = (
+        "s = Mul x x; m = ReduceMean s; g = Add m tiny; r = Sqrt g; n = Div x r; "
+        "a = Neg n; y = MatMul a w"
+    )
+    model = model_of(text, {"tiny": f32(1e-12), "w": np.full((4, 4), 100, f32)})
+    result, mixed = convert(embedded, model, {"x": (-1, 1)})
+    assert (kept(result), result["mixed"]["verdict"]) == ("s m g r n", "safe")
+    assert_close(mixed, model, 0, 1e-4, 1)
+
+
+def test_samples_are_run_in_parts_that_fit_the_budget(embedded):
+    names = ["x", *(f"t{i}" for i in range(40))]
+    nodes = [node("Add", [a, "one"], [b]) for a, b in itertools.pairwise(names)]
+    large = ("float32", [1 << 18])
+    model = make_model(nodes, {"x": large}, {names[-1]: large}, {"one": f32(1)})
+    np.savez(embedded.folder / "in.npz", x=np.zeros(1 << 18, f32))
+    result = ranges(embedded, model, {"x": (0, 1)}, "--samples", "in.npz", "--memory-limit=16MiB")
+    assert [result["tensors"][name]["seen"]["hi"] for name in names] == list(range(41))
 
 
 def test_reports_in_the_originals_names(cli):
