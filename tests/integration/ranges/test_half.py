@@ -8,6 +8,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from ranges_support import bounds, input_flags, ranges, save_model
 
+from cli_support import Cli
 from onnx_support import info, make_graph, make_model, node, reference
 
 VECTOR = ("float32", [4])
@@ -130,13 +131,15 @@ def test_mends_a_norm_without_keeping_the_product_after_it(embedded):
     assert_close(mixed, model, 0, 1e-4, 1)
 
 
-def test_samples_are_run_in_parts_that_fit_the_budget(embedded):
+def test_samples_are_run_in_parts_that_fit_the_budget(embedded, start_daemon):
     names = ["x", *(f"t{i}" for i in range(40))]
     nodes = [node("Add", [a, "one"], [b]) for a, b in itertools.pairwise(names)]
     large = ("float32", [1 << 18])
     model = make_model(nodes, {"x": large}, {names[-1]: large}, {"one": f32(1)})
     np.savez(embedded.folder / "in.npz", x=np.zeros(1 << 18, f32))
-    result = ranges(embedded, model, {"x": (0, 1)}, "--samples", "in.npz", "--memory-limit=16MiB")
+    address = start_daemon("--memory-budget", "16MiB").address
+    remote = Cli(embedded.program, embedded.folder, "--server", address)
+    result = ranges(remote, model, {"x": (0, 1)}, "--samples", "in.npz")
     assert [result["tensors"][name]["seen"]["hi"] for name in names] == list(range(41))
 
 
