@@ -4,6 +4,7 @@ from pathlib import Path
 
 NN = Path(__file__).parent / "domains/nn.py"
 CALLS = Path(__file__).parent / "domains/calls.py"
+BOUNDED = Path(__file__).parent / "domains/bounded.py"
 
 
 def spec_of(name="D", number=1, operators="A", description=""):

@@ -1,6 +1,7 @@
 #include "engine/ranges/kernel/lineage.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <map>
 
@@ -15,6 +16,13 @@ using scalar::IsFloat;
 Interval Outward(const Interval& x, DType dtype) {
   if (!IsFloat(dtype) || !x.HasNumbers()) return x;
   return Join(x, scalar::FromEnds(RoundDown(x.lo, dtype), RoundUp(x.hi, dtype), dtype));
+}
+
+bool MayWrap(Op op, DType dtype, std::span<const Use> operands) {
+  if (IsFloat(dtype) || (op != Op::kAdd && op != Op::kSub && op != Op::kFma)) return false;
+  std::array<Interval, 3> bounds;
+  std::ranges::transform(operands, bounds.begin(), &Use::bounds);
+  return Apply(op, dtype, dtype, std::span(bounds).first(operands.size())) == AnyNumber(dtype);
 }
 
 class Tracer {
@@ -71,8 +79,8 @@ class Tracer {
     const bool wider =
         IsFloat(dtype_) && IsFloat(node.dtype) && ElementSize(node.dtype) > ElementSize(dtype_);
     if (node.dtype != dtype_ && !wider) return {};
-    if (!IsFloat(dtype_) && node.bounds == AnyNumber(dtype_)) return {};  // It may have wrapped.
     if (!node.op) return in;
+    if (MayWrap(*node.op, node.dtype, in)) return {};
     switch (*node.op) {
       case Op::kSelect:
         return in.last(2);

@@ -57,11 +57,19 @@ Interval Memory::JoinBlocks(const AbstractTensor& tensor, const Region& region) 
 }
 
 Memory::Found Memory::Find(WriteId now, const Region& region) {
+  constexpr size_t kMostCovers = 8;
   Found found;
+  std::vector<const Region*> covers;  // Each hides older writes from a part of the region.
   for (; now != kNoWrite; now = entries_[now].previous) {
     const Write& write = entries_[now].write;
     Charge(write.region, region);
     if (!MayOverlap(region, write.region)) continue;
+    const auto hides = [&](const Region* cover) {
+      Charge(*cover, write.region);
+      return Covers(*cover, write.region);
+    };
+    if (std::ranges::any_of(covers, hides)) continue;
+    if (write.certain && covers.size() < kMostCovers) covers.push_back(&write.region);
     found.newest = std::max(found.newest, now);
     found.values.push_back(
         write.blocks == nullptr ? write.value : Use{.bounds = JoinBlocks(*write.blocks, region)});
