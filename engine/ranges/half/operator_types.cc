@@ -16,6 +16,7 @@ struct Since {
 
 // The operators that didn't take the type as soon as both existed.
 constexpr auto kFloat16Since = std::to_array<Since>({
+    {6, " Cast "},  // Before that it names its type by a string.
     {11, " Equal "},
     {14, " CumSum "},
     {19, " DequantizeLinear QuantizeLinear "},

@@ -317,8 +317,9 @@ Outline MakeOutline(const graph::Graph& posed, const graph::Graph& stored, DType
   const auto opset = posed.opsets.find("");
   if (opset != posed.opsets.end() && !TakesType("Cast", opset->second, narrow)) {
     value::internal::Refuse(
-        "the model's opset, {}, has no {}; export it with opset 13, or with 22 for Conv to have it",
-        opset->second, DTypeName(narrow));
+        "the model's opset, {}, is too old for {}; export it with {}", opset->second,
+        DTypeName(narrow),
+        narrow == DType::kFloat16 ? "6 or newer" : "13 or newer, or 22 for Conv to take it");
   }
   Outline outline{narrow, &stored};
   Outliner(posed, outline, services, context).Run(posed);

@@ -383,7 +383,8 @@ def test_refuses_samples_that_do_not_suit(embedded, arrays, words):
     assert words in embedded.refusal("ranges", name, *flags, "--samples", "in.npz")
 
 
-def test_refuses_bfloat16_in_an_opset_without_it(embedded):
-    name = save_model(embedded, model_of("y = Neg x", opset=12))
-    message = embedded.refusal("ranges", name, "--input=x=0:1", "--as", "bfloat16")
-    assert "opset, 12, has no bfloat16" in message
+@pytest.mark.parametrize(("to", "opset"), [("float16", 5), ("bfloat16", 12)])
+def test_refuses_an_opset_that_lacks_the_type(embedded, to, opset):
+    name = save_model(embedded, model_of("y = Neg x", opset=opset))
+    message = embedded.refusal("ranges", name, "--input=x=0:1", "--as", to)
+    assert f"opset, {opset}, is too old for {to}" in message
