@@ -304,6 +304,25 @@ Trial InputSpace::Scaled(Trial trial, double factor) {
   return trial;
 }
 
+Trial InputSpace::Jittered(Trial trial) {
+  for (size_t i = 0; i < trial.size(); ++i) {
+    if (KindOf(trial[i].dtype) != DTypeKind::kFloat) continue;
+    const GivenRange& range = inputs_[i].range;
+    const int64_t row = RowLength(trial[i].shape);
+    const double spread = std::pow(FormatOf(trial[i].dtype).unit, 0.56);
+    double factor = 1;
+    trial[i] = Rewritten(i, trial[i], 0, counts_[i], [&](int64_t position, double old) {
+      if (position % row == 0) {
+        // Toward a place inside the range, since the ends would make all elements equal again.
+        const double near = std::clamp(old * std::exp2(Signed()), range.lo, range.hi);
+        factor = old == 0 ? 1 : std::lerp(1.0, near / old, Unit());
+      }
+      return old * factor * (1 + spread * Signed());
+    });
+  }
+  return trial;
+}
+
 Trial InputSpace::Shuffled(Trial trial) {
   for (size_t i = 0; i < trial.size(); ++i) {
     if (KindOf(trial[i].dtype) != DTypeKind::kFloat || counts_[i] == 0) continue;

@@ -39,6 +39,8 @@ class InputSpace {
   Trial Along(Trial from, const Trial& to, double t);
 
   Trial Scaled(Trial trial, double factor);
+  // With each row of a float input scaled a little, and each element in its last ten bits or so.
+  Trial Jittered(Trial trial);
   // With the elements of each row of a float input in another order.
   Trial Shuffled(Trial trial);
 

@@ -139,7 +139,7 @@ void AddWidened(Node node, Graph& graph, Writer& writer) {
 }  // namespace
 
 Instrumented Instrument(const Graph& graph, const Dataflow& flow, const GraphBounds& bounds,
-                        const compiler::DomainFinder& find_domain, bool wide_sums) {
+                        const compiler::DomainFinder& find_domain, const ProbeOptions& options) {
   Instrumented result{.graph = {.opsets = graph.opsets},
                       .runs = std::vector<bool>(graph.nodes.size()),
                       .counters = std::vector<Counters>(bounds.suspects.size())};
@@ -160,11 +160,13 @@ Instrumented Instrument(const Graph& graph, const Dataflow& flow, const GraphBou
   for (size_t i = 0; i < bounds.suspects.size() && nested.size() < kMostCounted; ++i) {
     if (bounds.suspects[i].nested) nested.emplace(bounds.suspects[i].outer, i);
   }
+  const std::vector<bool> wanted =
+      options.up_to ? flow.Before(*options.up_to) : std::vector<bool>(graph.nodes.size(), true);
   Writer writer;
   const auto is_known = [&](std::string_view name) { return known.contains(name); };
   for (const size_t position : flow.order()) {
     const Node& original = graph.nodes[position];
-    if (!std::ranges::all_of(flow.Reads(position), is_known) ||
+    if (!wanted[position] || !std::ranges::all_of(flow.Reads(position), is_known) ||
         !CanRun(original, graph, find_domain))
       continue;
     result.runs[position] = true;
@@ -175,7 +177,7 @@ Instrumented Instrument(const Graph& graph, const Dataflow& flow, const GraphBou
       result.counters[it->second] = {writer.Expose(node, suspect, false),
                                      writer.Expose(node, suspect, true)};
     }
-    if (wide_sums && IsLongSum(node, bounds)) {
+    if (options.wide_sums && IsLongSum(node, bounds)) {
       AddWidened(std::move(node), part, writer);
     } else {
       part.nodes.push_back(std::move(node));

@@ -2,6 +2,7 @@
 #ifndef ENGINE_RANGES_SEARCH_INSTRUMENT_H_
 #define ENGINE_RANGES_SEARCH_INSTRUMENT_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,16 +17,21 @@ struct Counters {
   std::string new_nan;      // It made NaN from operands that had none.
 };
 
+struct ProbeOptions {
+  bool wide_sums = false;  // The nodes that add many float32 terms do it in float64.
+  // Keep only this node and what it depends on, for a run or two that can't wait for the compiler.
+  std::optional<size_t> up_to;
+};
+
 struct Instrumented {
   graph::Graph graph;
   std::vector<bool> runs;          // For each node of the original.
   std::vector<Counters> counters;  // For each suspect. Empty unless it is nested and can run.
 };
 
-// Leaves out the nodes that can't run, and the nodes and outputs that depend on them. With
-// `wide_sums`, the nodes that add many float32 terms do it in float64 and round once.
+// Leaves out the nodes that can't run, and the nodes and outputs that depend on them.
 Instrumented Instrument(const graph::Graph& graph, const Dataflow& flow, const GraphBounds& bounds,
-                        const compiler::DomainFinder& find_domain, bool wide_sums);
+                        const compiler::DomainFinder& find_domain, const ProbeOptions& options);
 
 }  // namespace einloom::ranges
 

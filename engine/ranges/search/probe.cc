@@ -119,17 +119,21 @@ const Failure* Observation::Find(size_t suspect) const {
   return found == failures.end() ? nullptr : &*found;
 }
 
-Probe::Probe(const Subject& subject, bool wide_sums)
+Probe::Probe(const Subject& subject, const ProbeOptions& options)
     : subject_(subject),
       part_(Instrument(subject.problem.graph, subject.flow, subject.bounds,
-                       subject.services.find_domain, wide_sums)) {
+                       subject.services.find_domain, options)) {
   double elements = 0;
-  for (const auto& [name, bounds] : subject.bounds.tensors)
-    elements += ElementsOf(subject.bounds, name);
+  for (const graph::TensorInfo& input : part_.graph.inputs)
+    elements += ElementsOf(subject.bounds, input.name);
+  for (const size_t node : subject.flow.order()) {
+    for (const std::string& name : subject.problem.graph.nodes[node].outputs)
+      elements += part_.runs[node] ? ElementsOf(subject.bounds, name) : 0;
+  }
   for (const graph::Initializer& it : part_.graph.initializers)
     elements += static_cast<double>(ElementCount(it.tensor.shape)) / 8;
   const auto nodes = static_cast<double>(CountNodes(part_.graph));
-  compiles_ = elements + 32 * nodes > kMostComputed;
+  compiles_ = !options.up_to && elements + 32 * nodes > kMostComputed;
   // An element that is interpreted, and a node that is lowered again for each run, cost more.
   cost_ = compiles_ ? elements + 256 * nodes : 32 * elements + 4096 * nodes;
   for (const graph::TensorInfo& output : part_.graph.outputs) outputs_.push_back(output.name);
@@ -193,7 +197,8 @@ std::optional<Observation> Probe::Run(const Trial& trial, const CallContext& con
     return std::nullopt;
   }
   seen.failures = FindFailures(seen);
-  if (watches_all_ || !seen.failures.empty()) return seen;
+  const auto is_own = [](const Failure& it) { return it.causes != kIndeterminate; };
+  if (watches_all_ || std::ranges::any_of(seen.failures, is_own)) return seen;
   Census census(seen);
   if (std::ranges::none_of(outputs_, [&](const auto& it) { return census.Of(it).count() > 0; }))
     return seen;

@@ -51,8 +51,9 @@ struct Observation {
 
 class Probe {
  public:
-  Probe(const Subject& subject, bool wide_sums);
+  Probe(const Subject& subject, const ProbeOptions& options);
 
+  const Subject& subject() const { return subject_; }
   // Roughly the elements that a run touches.
   double cost() const { return cost_; }
   bool compiles() const { return compiles_; }

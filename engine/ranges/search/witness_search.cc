@@ -6,6 +6,7 @@
 
 #include "engine/core/error.h"
 #include "engine/ranges/search/elements.h"
+#include "engine/ranges/search/harden.h"
 #include "engine/ranges/suspect_kinds.h"
 
 namespace einloom::ranges {
@@ -14,12 +15,22 @@ namespace {
 // In units of Probe::cost. Tuned: a small model takes some tenths of a second, and a large one,
 // whose suspects are worth more, some seconds.
 constexpr double kComputedEffort = 6e7;
-constexpr double kCompiledEffort = 4e8;
-constexpr double kFewestRuns = 16;
+constexpr double kCompiledEffort = 2e8;
+constexpr double kLargeEffort = 2e9;  // For a model that would otherwise get too few runs.
+constexpr double kEnoughRuns = 128;
+constexpr double kMostScouted = 4e9;
+constexpr double kFewestRuns = 8;
+constexpr int kFewestToHarden = 32;
 constexpr double kMostRuns = 4000;
 constexpr size_t kMostClimbs = 8;
 constexpr size_t kMostFeeds = 6;
 constexpr size_t kMostLandmarks = 64;
+
+int RunsFor(const Probe& probe) {
+  const double usual = (probe.compiles() ? kCompiledEffort : kComputedEffort) / probe.cost();
+  const double fewest = std::clamp(kLargeEffort / probe.cost(), kFewestRuns, kEnoughRuns);
+  return static_cast<int>(std::clamp(usual, fewest, kMostRuns));
+}
 
 std::vector<double> Landmarks(const Subject& subject) {
   std::set<double> values;
@@ -47,28 +58,27 @@ class Search {
         suspects_(subject.bounds.suspects),
         context_(context),
         confirmed_(confirmed),
-        probe_(subject, false),
+        probe_(subject, {}),
         space_(subject.problem.inputs, Landmarks(subject), subject.services.budget, context),
-        allowed_(static_cast<int>(
-            std::clamp((probe_.compiles() ? kCompiledEffort : kComputedEffort) / probe_.cost(),
-                       kFewestRuns, kMostRuns))) {}
+        allowed_(RunsFor(probe_)) {}
 
   void Run(const std::vector<Feed>& hints) {
     ChooseTargets();
     if (targets_.empty()) return;
+    Scout();
     for (const Feed& hint : hints) {
       if (const std::optional<Trial> trial = space_.Adopt(hint)) Try(*trial);
     }
     runs_ = 0;
-    const int openings = std::max(InputSpace::kPlainOpenings, allowed_ / 4);
-    // The plain ones are tried even so, for the defects that the first one hides.
-    while (opened_ < openings && (opened_ < InputSpace::kPlainOpenings || Open() > 0))
-      Try(space_.Opening(opened_++));
+    const int openings = std::clamp(InputSpace::kPlainOpenings, allowed_ / 4, allowed_);
+    // Some are tried even with no target left, for the defects that the first one hides.
+    const int at_least = std::min(InputSpace::kPlainOpenings, allowed_ / 2);
+    for (int i = 0; i < openings && (i < at_least || Open() > 0); ++i) Try(space_.Opening(i));
     for (Target& target : targets_) {
       if (IsOpen(target)) Climb(target, runs_ + (allowed_ - runs_) / Open());
       target = {.suspect = target.suspect, .done = true};
     }
-    if (!confirmed_.failures.empty()) Harden();
+    if (!confirmed_.failures.empty()) HardenFirst();
   }
 
  private:
@@ -77,15 +87,6 @@ class Search {
     Trial nearest;
     Gap gap;
     bool done = false;
-  };
-
-  // Witnesses are compared by these, in this order.
-  struct Strength {
-    int votes = -1;
-    double share = 0;
-    double depth = 0;
-
-    auto operator<=>(const Strength&) const = default;
   };
 
   // Of the overflows by growth only the first and the last are climbed to: if the numbers do grow,
@@ -107,7 +108,8 @@ class Search {
   bool IsOpen(const Target& target) const {
     if (target.done || confirmed_.failures.contains(target.suspect)) return false;
     const Suspect& suspect = suspects_[target.suspect];
-    return !suspect.follows || after_defect_.empty() || !after_defect_[suspect.outer];
+    const bool is_late = !after_defect_.empty() && after_defect_[suspect.outer];
+    return !is_late || !(suspect.follows || IsGrowth(suspect));
   }
 
   int Open() const {
@@ -140,14 +142,18 @@ class Search {
     after_defect_ = subject_.flow.After(nodes);
   }
 
+  void Note(const Observation& seen, const Trial& trial) {
+    const size_t known = confirmed_.failures.size();
+    for (const Failure& failure : seen.failures) Note(failure, trial);
+    if (confirmed_.failures.size() > known && confirmed_.feeds.size() < kMostFeeds)
+      confirmed_.feeds.push_back(FeedOf(trial));
+  }
+
   std::optional<Observation> Try(const Trial& trial) {
     ++runs_;
     std::optional<Observation> seen = probe_.Run(trial, context_);
     if (!seen) return seen;
-    const size_t known = confirmed_.failures.size();
-    for (const Failure& failure : seen->failures) Note(failure, trial);
-    if (confirmed_.failures.size() > known && confirmed_.feeds.size() < kMostFeeds)
-      confirmed_.feeds.push_back(FeedOf(trial));
+    Note(*seen, trial);
     for (Target& target : targets_) {
       if (!IsOpen(target)) continue;
       // Equal ones are taken too, to cross plateaus.
@@ -228,60 +234,36 @@ class Search {
     }
   }
 
-  // Another runtime adds in another order, and its functions differ in their last bits. A failure
-  // is likely to survive that if it survives exact sums, shuffled rows and slightly smaller inputs.
-  int Votes(const Trial& trial, size_t suspect, int to_match) {
-    int votes = kAllVotes;
-    const auto ask = [&](Probe& probe, const Trial& variant, int weight) {
-      if (votes < to_match) return;
-      ++runs_;
-      const std::optional<Observation> seen = probe.Run(variant, context_);
-      if (!seen || seen->Find(suspect) == nullptr) votes -= weight;
-    };
-    if (wide_) ask(*wide_, trial, 6);
-    for (int i = 0; i < 4; ++i) ask(probe_, space_.Shuffled(trial), 1);
-    for (const double factor : {0.99, 0.9}) ask(probe_, space_.Scaled(trial, factor), 1);
-    return votes;
+  // Compiling a large model takes seconds, which the search may not have. Zeros break so many
+  // models that it pays to try them first on just what leads to the first suspect.
+  void Scout() {
+    const Suspect& suspect = suspects_[targets_[0].suspect];
+    if (!probe_.compiles() || IsGrowth(suspect) || IsEcho(suspect)) return;
+    Probe scout(subject_, {.up_to = suspect.outer});
+    if (scout.cost() > kMostScouted) return;
+    const Trial trial = space_.Opening(0);
+    if (const std::optional<Observation> seen = scout.Run(trial, context_)) Note(*seen, trial);
   }
 
-  void Harden() {
-    const size_t suspect = confirmed_.failures.begin()->first;
-    const std::vector<size_t> levers = Levers(suspect);
-    if (levers.empty()) return;
-    if (!probe_.compiles()) wide_.emplace(subject_, true);
-    const int last_run = runs_ + allowed_ / 2;
-    Strength best;
-    for (int turn = 0; runs_ < last_run && best.votes < kAllVotes; ++turn) {
-      const Trial trial = turn == 0       ? witness_
-                          : turn % 8 == 1 ? space_.Scaled(witness_, 1.25)
-                          : turn % 2 == 0 ? space_.Opening(opened_++)
-                                          : space_.Move(witness_, levers);
-      ++runs_;
-      const std::optional<Observation> seen = probe_.Run(trial, context_);
-      const Failure* failure = seen ? seen->Find(suspect) : nullptr;
-      Failure& known = confirmed_.failures.at(suspect);
-      if (failure == nullptr || (known.reaches && !failure->reaches)) continue;
-      const Strength strength{Votes(trial, suspect, best.votes), failure->share,
-                              -probe_.GapOf(suspect, *seen).distance};
-      if (!(strength > best)) continue;
-      best = strength;
-      known = *failure;
-      Keep(trial);
-    }
+  void HardenFirst() {
+    Failure& first = confirmed_.failures.begin()->second;
+    const std::vector<size_t> levers = Levers(first.suspect);
+    if (levers.empty() || allowed_ < kFewestToHarden) return;
+    Harden({witness_, first}, levers, allowed_ / 2, probe_, space_, context_,
+           [&](const Witness& better) {
+             first = better.failure;
+             Keep(better.trial);
+           });
   }
-
-  static constexpr int kAllVotes = 12;
 
   const Subject& subject_;
   const std::vector<Suspect>& suspects_;
   const CallContext& context_;
   Confirmed& confirmed_;  // It is whole at all times, since the time may run out in any run.
   Probe probe_;
-  std::optional<Probe> wide_;
   InputSpace space_;
   const int allowed_;
   int runs_ = 0;
-  int opened_ = 0;
   std::vector<Target> targets_;
   std::vector<bool> after_defect_;
   Trial witness_;
