@@ -34,8 +34,7 @@ Interval Rising(const Interval& x, F function, double pivot, double level, DType
 }
 
 Interval Exp(const Interval& x, DType dtype) {
-  Interval result = Rising(
-      x, [](double y) { return std::exp(y); }, 0, 1, dtype);
+  Interval result = Rising(x, [](double y) { return std::exp(y); }, 0, 1, dtype);
   if (x.below) Include(result, 0);
   result.above |= x.above;
   return result;
@@ -43,8 +42,7 @@ Interval Exp(const Interval& x, DType dtype) {
 
 Interval Log(const Interval& x, DType dtype) {
   const Interval positive = Within(x, FormatOf(dtype).tiny, kInfinity);
-  Interval result = Rising(
-      positive, [](double y) { return std::log(y); }, 1, 0, dtype);
+  Interval result = Rising(positive, [](double y) { return std::log(y); }, 1, 0, dtype);
   result.above = x.above;
   if (Holds(x, 0)) {
     result.below = true;
