@@ -10,6 +10,7 @@
 
 #include "client/cli/html.h"
 #include "client/cli/ranges_plot.h"
+#include "client/cli/ranges_text.h"
 
 namespace einloom {
 namespace {
@@ -33,7 +34,7 @@ td code { overflow-wrap: anywhere }
 th { color: var(--faint); font-weight: 600; box-shadow: inset 0 -1px var(--rule) }
 .safe { --tone: var(--safe) } .defect { --tone: var(--defect) }
 .unknown { --tone: var(--unknown) } .loose { --tone: var(--loose) }
-.verdict, article { border-left: 4px solid var(--tone); padding: 0.3rem 0 0.3rem 1rem; margin: 1rem 0 }
+.verdict, article { border-left: 4px solid var(--tone); padding: 0.3rem 1rem; margin: 1rem 0 }
 .verdict { font-size: 1.1rem }
 strong { color: var(--tone) }
 article p { margin: 0 0 0.4rem }
@@ -50,16 +51,26 @@ svg { overflow: visible } text { fill: var(--faint); font-size: 11px; text-ancho
 .chart text { dominant-baseline: central } .tick { text-anchor: end }
 .normal { fill: var(--band) } .bounds { fill: var(--bounds) }
 .spoilt { fill: var(--spoilt) } .seen { fill: var(--seen) }
-.grid { stroke: var(--rule) } .limit { stroke: var(--faint); stroke-dasharray: 5 3 }
+line { pointer-events: none } .grid { stroke: var(--faint); opacity: 0.25 }
+.limit { stroke: var(--faint); stroke-dasharray: 5 3 }
 .pin line { stroke: var(--tone) } .pin circle { fill: var(--tone); stroke: var(--page) }
 .pin text { fill: var(--page); font-weight: 600 }
 .rows { max-height: 75vh; overflow: auto; margin-bottom: 1rem }
 .rows thead th { position: sticky; top: 0; background: var(--page) }
 .rows:has(.bar) table { width: 100%; min-width: 56rem; table-layout: fixed }
 .rows svg { display: block; width: 100%; height: 15px }
-.type { width: 4rem } .range { width: 11.5rem } .bar { width: 28% }
+.type { width: 4rem } .range { width: 13.5rem } .bar { width: 26% }
+.rows tbody tr:hover { box-shadow: inset 0 -1px var(--faint) }
 @media print { .rows { max-height: none } }
 )";
+
+// A reason may lack its capital and its full stop. The names in it are quoted, so none is changed.
+std::string Sentence(std::string_view reason) {
+  std::string html = EscapeHtml(reason);
+  if (html.empty()) return html;
+  if (html[0] >= 'a' && html[0] <= 'z') html[0] = static_cast<char>(html[0] - 'a' + 'A');
+  return html.ends_with('.') ? html : html + '.';
+}
 
 // Each cell is HTML.
 std::string Row(std::initializer_list<std::string_view> cells, std::string_view tag = "td") {
@@ -93,7 +104,7 @@ std::string Assumptions(const RangesReport& report) {
   std::string rows;
   for (const Assumption& it : report.assumptions) {
     rows += Row({HtmlCode(it.range.name) + (it.weight ? " (a weight)" : ""), DTypeName(it.dtype),
-                 FormatShape(it.shape), DescribeRange({it.range.lo, it.range.hi})});
+                 FormatShape(it.shape), ExactRange({it.range.lo, it.range.hi})});
   }
   return Table({"Input", "Type", "Shape", "Range"}, rows);
 }
@@ -106,10 +117,11 @@ class Section {
   }
 
   std::string Html(std::string_view heading) const {
-    std::string html = fmt::format("<{0}>Ranges</{0}>\n{1}", heading, PlotRanges(report_, prefix_));
+    const RangesPlot plot = PlotRanges(report_, prefix_);
+    std::string html = fmt::format("<{0}>Ranges</{0}>\n{1}", heading, plot.chart);
     if (!report_.findings.empty()) html += fmt::format("<{0}>Findings</{0}>\n", heading);
     for (size_t i = 0; i < report_.findings.size(); ++i) html += Article(i);
-    return html;
+    return html + fmt::format("<{0}>Tensors</{0}>\n{1}", heading, plot.table);
   }
 
  private:
@@ -121,9 +133,6 @@ class Section {
   }
 
   std::string Article(size_t position) const {
-    constexpr std::array kStatuses = {"Defect", "Suspect", "Bounds too loose"};
-    constexpr std::array kReaches = {"It is masked, and spoils no output.",
-                                     "It may reach an output.", "It reaches an output."};
     const Finding& finding = report_.findings[position];
     std::string chain;
     for (const Finding::Step& step : finding.chain) {
@@ -134,10 +143,9 @@ class Section {
         "<article id=\"{0}f{1}\" class=\"{2}\"><p><span class=\"badge\">{1}</span> "
         "<strong>{3}</strong> at {4} {5}</p>\n<p>{6}</p>\n<p>The result is {7}. {8}</p>\n{9}"
         "</article>\n",
-        prefix_, position + 1, StyleOf(finding.status),
-        kStatuses.at(static_cast<size_t>(finding.status)), EscapeHtml(finding.op_type),
-        HtmlCode(finding.node), EscapeHtml(finding.reason), TensorLink(finding.tensor),
-        kReaches.at(static_cast<size_t>(finding.reach)),
+        prefix_, position + 1, StyleOf(finding.status), StatusName(finding.status),
+        EscapeHtml(finding.op_type), HtmlCode(finding.node), Sentence(finding.reason),
+        TensorLink(finding.tensor), ReachSentence(finding.reach),
         chain.empty() ? "" : Table({"On the way to it", "Range", "Operator", "Node"}, chain));
   }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "client/cli/html.h"
+#include "client/cli/ranges_text.h"
 
 namespace einloom {
 namespace {
@@ -156,16 +157,17 @@ class Plot {
 
   std::string Chart() const {
     if (columns_.empty()) return "";
-    std::string svg = Bands() + Grid();
+    std::string svg = Bands();
     for (size_t column = 0; column < columns_.size(); ++column) svg += Column(column);
+    svg += Grid();
     // Backwards, so that the first findings lie on top where marks crowd.
     for (size_t column = columns_.size(); column-- > 0;) svg += Pins(column);
     return fmt::format(
         "<figure><svg class=\"chart\" height=\"{}\" aria-label=\"Ranges in running order\">\n{}"
-        "</svg><figcaption>The {} float tensors that depend on the inputs, in running order. Each "
+        "</svg><figcaption>The float tensors that depend on the inputs, in running order. Each "
         "links to its row. The scale is logarithmic, and squeezed between -1 and 1."
         "</figcaption></figure>\n",
-        kHeight, svg, columns_.size());
+        kHeight, svg);
   }
 
   std::string Table() const {
@@ -290,25 +292,14 @@ class Plot {
 
 }  // namespace
 
-std::string DescribeRange(const ValueRange& range) {
-  if (range.lo > range.hi) return range.may_be_nan ? "NaN" : "no elements";
-  const auto number = [](double x) {
-    if (std::isinf(x)) return Tick(x);
-    const bool whole = x == std::round(x) && std::abs(x) < 1e6;
-    return whole ? fmt::format("{}", std::lround(x)) : fmt::format("{:.4g}", x);
-  };
-  return number(range.lo) + (range.lo == range.hi ? "" : " to " + number(range.hi)) +
-         (range.may_be_nan ? ", or NaN" : "");
-}
-
 std::string_view StyleOf(Finding::Status status) {
   if (status == Finding::Status::kDefect) return "defect";
   return status == Finding::Status::kSuspect ? "unknown" : "loose";
 }
 
-std::string PlotRanges(const RangesReport& report, std::string_view prefix) {
+RangesPlot PlotRanges(const RangesReport& report, std::string_view prefix) {
   const Plot plot(report, prefix);
-  return plot.Legend() + plot.Chart() + plot.Table();
+  return {plot.Legend() + plot.Chart(), plot.Table()};
 }
 
 }  // namespace einloom

@@ -11,15 +11,17 @@
 
 namespace einloom {
 
-// "0 to 1.5, or NaN", to four digits.
-std::string DescribeRange(const ValueRange& range);
-
 // The class that gives a finding its colour.
 std::string_view StyleOf(Finding::Status status);
 
+struct RangesPlot {
+  std::string chart;
+  std::string table;
+};
+
 // The row of the tensor at position N has the id `prefix` + "tN", and the mark of the finding at
 // position N links to `prefix` + "fN". Both count from 1.
-std::string PlotRanges(const RangesReport& report, std::string_view prefix);
+RangesPlot PlotRanges(const RangesReport& report, std::string_view prefix);
 
 }  // namespace einloom
 

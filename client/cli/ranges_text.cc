@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "client/cli/console.h"
-#include "client/cli/ranges_plot.h"
 
 namespace einloom {
 namespace {
@@ -23,6 +22,19 @@ std::string ExactNumber(double number) {
   if (number == std::trunc(number) && std::abs(number) < 1e15) return fmt::format("{}", number);
   const auto single = static_cast<float>(number);
   return single == number ? fmt::format("{}", single) : fmt::format("{}", number);
+}
+
+std::string ShortNumber(double number) {
+  const double size = std::abs(number);
+  if (size >= 1e3 && size < 1e6) return fmt::format("{:.0f}", number);
+  return size == 0 || std::isinf(size) ? ExactNumber(number) : fmt::format("{:.4g}", number);
+}
+
+std::string RangeText(const ValueRange& range, std::string (*number)(double)) {
+  if (range.lo > range.hi) return range.may_be_nan ? "NaN" : "no value";
+  std::string text = number(range.lo);
+  if (range.hi != range.lo) text += " to " + number(range.hi);
+  return range.may_be_nan ? text + ", or NaN" : text;
 }
 
 void PrintVerdict(const RangesReport& report, const std::string& subject) {
@@ -44,15 +56,11 @@ void PrintAssumptions(const std::vector<Assumption>& assumptions) {
 }
 
 void PrintFinding(size_t number, const Finding& finding) {
-  constexpr std::array kStatuses = {"Defect", "Suspect", "Bounds too loose"};
-  constexpr std::array kReaches = {"It is masked, and spoils no output.", "It may reach an output.",
-                                   "It reaches an output."};
   PrintLine("");
-  PrintLine(fmt::format("{}. {} at '{}' ({})", number,
-                        kStatuses.at(static_cast<size_t>(finding.status)), finding.node,
+  PrintLine(fmt::format("{}. {} at '{}' ({})", number, StatusName(finding.status), finding.node,
                         finding.op_type));
   PrintLine("   " + finding.reason);
-  PrintLine(fmt::format("   {}", kReaches.at(static_cast<size_t>(finding.reach))));
+  PrintLine(fmt::format("   {}", ReachSentence(finding.reach)));
   std::vector<TextRow> chain;
   for (const Finding::Step& step : finding.chain) {
     chain.push_back(
@@ -119,11 +127,19 @@ void PrintWidestSeen(const std::vector<TensorRange>& tensors) {
 
 }  // namespace
 
-std::string ExactRange(const ValueRange& range) {
-  if (range.lo > range.hi) return range.may_be_nan ? "NaN" : "no value";
-  std::string text = ExactNumber(range.lo);
-  if (range.hi != range.lo) text += " to " + ExactNumber(range.hi);
-  return range.may_be_nan ? text + ", or NaN" : text;
+std::string ExactRange(const ValueRange& range) { return RangeText(range, ExactNumber); }
+
+std::string DescribeRange(const ValueRange& range) { return RangeText(range, ShortNumber); }
+
+std::string_view StatusName(Finding::Status status) {
+  constexpr std::array kNames = {"Defect", "Suspect", "Bounds too loose"};
+  return kNames.at(static_cast<size_t>(status));
+}
+
+std::string_view ReachSentence(Finding::Reach reach) {
+  constexpr std::array kSentences = {"It is masked, and spoils no output.",
+                                     "It may reach an output.", "It reaches an output."};
+  return kSentences.at(static_cast<size_t>(reach));
 }
 
 void PrintRows(const std::vector<TextRow>& rows, size_t indent) {

@@ -1,8 +1,10 @@
-// The answer of `einloom ranges` as text for a terminal, and the parts that `abstract` shares.
+// The answer of `einloom ranges` as text for a terminal, and the parts that `abstract` and the
+// HTML page share.
 #ifndef CLIENT_CLI_RANGES_TEXT_H_
 #define CLIENT_CLI_RANGES_TEXT_H_
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "client/cli/commands.h"
@@ -11,6 +13,11 @@ namespace einloom {
 
 // "0 to 1.5, or NaN", with as many digits as tell the ends from their neighbours.
 std::string ExactRange(const ValueRange& range);
+// The same to four digits.
+std::string DescribeRange(const ValueRange& range);
+
+std::string_view StatusName(Finding::Status status);
+std::string_view ReachSentence(Finding::Reach reach);
 
 using TextRow = std::vector<std::string>;
 
