@@ -28,6 +28,17 @@ bool Ledger::IsSpoilt(const Value& value) const {
          (records_[value.record].suspect >= 0 || !records_[value.record].spoilers.empty());
 }
 
+// To be finite is not enough. Exp turns -Inf into a 0 that it would not give otherwise, and a Log
+// that makes -Inf of that 0 again is no suspect of its own.
+bool Ledger::IsClean(const Value& value) const {
+  if (!value.hulls) return false;
+  const Hulls& hulls = *value.hulls;
+  if (!hulls[kAllRuns].IsFinite() || hulls[kAllRuns] != hulls[kUnspoiltRuns]) return false;
+  TermBounds& terms = maker_.terms();
+  return !value.term ||
+         terms.Blocks(value.term, kAllRuns) == terms.Blocks(value.term, kUnspoiltRuns);
+}
+
 void Ledger::RecordSource(const std::string& name, Value& value) {
   value.record = static_cast<int>(records_.size());
   records_.push_back({{.tensor = name, .range = value.hulls.value_or(Hulls())[kUnspoiltRuns]}});
@@ -38,11 +49,10 @@ void Ledger::RecordResult(const compiler::Op& op, size_t output, const Values& i
   const Hulls hulls = value.hulls.value_or(Hulls());
   Record record{{op.site->name, op.site->op_type, op.node->outputs[output], hulls[kUnspoiltRuns]}};
   if (const Value* input = Weightiest(inputs)) record.before = input->record;
-  if (!value.hulls || !hulls[kAllRuns].IsFinite()) {
-    for (const Value& input : inputs) {
-      if (IsSpoilt(input)) record.spoilers.push_back(input.record);
-    }
+  for (const Value& input : inputs) {
+    if (IsSpoilt(input)) record.spoilers.push_back(input.record);
   }
+  if (!record.spoilers.empty() && IsClean(value)) record.spoilers.clear();
   value.record = static_cast<int>(records_.size());
   records_.push_back(std::move(record));
 }

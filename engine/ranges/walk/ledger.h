@@ -50,6 +50,8 @@ class Ledger {
   };
 
   bool IsSpoilt(const Value& value) const;
+  // Whether no NaN or Inf before it has widened its bounds.
+  bool IsClean(const Value& value) const;
   const Value* OperandAtFault(const compiler::Op& op, const Values& inputs, Causes causes) const;
 
   const ValueMaker& maker_;

@@ -266,3 +266,9 @@ def test_a_finding_has_the_chain_that_led_to_it(embedded):
     finding = analyse(embedded, model_of(text), 9)["findings"][0]
     assert finding["node"] == "q"
     assert [step["tensor"] for step in finding["chain"]] == ["w", "r", "h"]
+
+
+def test_an_infinity_that_turns_finite_and_back_is_not_called_masked(embedded):
+    model = model_of("l = Log(x); s = Mul(l, half); e = Exp(s); y = Log(e)")
+    [finding] = analyse(embedded, model, (0, 1))["findings"]
+    assert (finding["node"], finding["reach"]) == ("l", "may_reach")
