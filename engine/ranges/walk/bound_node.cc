@@ -29,6 +29,7 @@ class NodeBounder {
         context_(context) {}
 
   NodeBounds Bound() const {
+    if (std::optional<NodeBounds> bounds = Determinant()) return *std::move(bounds);
     if (const std::optional<Terms> terms = Lowerable()) {
       try {
         return Lower(*terms);
@@ -100,6 +101,32 @@ class NodeBounder {
     return bounds;
   }
 
+  // Intervals can't see that the pivot is the greatest of its column, so that each step of the
+  // elimination at most doubles the elements.
+  std::optional<NodeBounds> Determinant() const {
+    if (op_.what.definition == nullptr || node_.op_type != "Det" || inputs_.size() != 1 ||
+        !inputs_[0].term || inputs_[0].IsConstant())
+      return std::nullopt;
+    const TensorType type = InferTypes()[0];
+    const Term& matrices = inputs_[0].term;
+    Hulls hulls = maker_.HullsOf(inputs_[0]);
+    for (const Runs runs : kBothRuns) {
+      double pivot = hulls[runs].Magnitude();
+      double product = 1;
+      for (int64_t k = 0; k < matrices.size(-1) && product > 0 && product < kInfinity; ++k) {
+        product *= pivot;
+        pivot *= 2;
+      }
+      const auto size = static_cast<double>(matrices.size(-1));
+      const double most =
+          RoundUp(product * (1 + RoundingError(size, matrices.dtype())), matrices.dtype());
+      const bool finite = hulls[runs].IsFinite() && most < kInfinity && size < 1000;
+      if (!finite && runs == kUnspoiltRuns) return std::nullopt;
+      hulls[runs] = finite ? Interval{-most, most} : Anything(matrices.dtype());
+    }
+    return NodeBounds{{maker_.Within(type, hulls)}};
+  }
+
   std::vector<TensorType> InferTypes() const {
     std::vector<std::optional<TensorType>> arguments(inputs_.size());
     for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -147,7 +174,9 @@ class NodeBounder {
     for (size_t i = 0; i < types.size(); ++i) {
       const bool counts =
           name == "Shape" || name == "Size" || name == "NonZero" || (i > 0 && name != "Split");
-      const Interval count{0, FormatOf(types[i].dtype.value_or(DType::kInt64)).most};
+      Interval count{0, FormatOf(types[i].dtype.value_or(DType::kInt64)).most};
+      if ((name == "NonZero" || name == "Unique") && inputs_[0].term && inputs_[0].term.count() > 0)
+        count.hi = static_cast<double>(inputs_[0].term.count());
       bounds.results.push_back(maker_.Within(types[i], counts ? Hulls{count, count} : elements));
     }
     return bounds;
