@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 import pytest
 
+from benchmark import ranges
 from benchmark.jobs import Job, read_jobs
 from benchmark.machine import Machine
 from benchmark.model_files import disagreement, find_models, with_weights
@@ -153,3 +154,12 @@ def test_placeholders_become_weights_only_where_they_are_the_bulk(tmp_path):
 )
 def test_outputs_agree_within_a_share_of_the_largest(ours, agrees):
     assert (not disagreement({"y": np.array(ours)}, {"y": np.array([100, 0, np.nan])})) == agrees
+
+
+def test_the_table_of_ranges_gives_the_verdicts_and_a_missed_target():
+    verdicts = {"float32": ranges.Verdict("safe", 0), "float16": ranges.Verdict("defect", 3, "Log")}
+    text = ranges.markdown(
+        [ranges.Analysis("a", 1, 1.5, 9, verdicts, 2), ranges.Analysis("b", 5)], 2
+    )
+    assert "| a | 9 | 1.5 s | 1 s, missed | safe | defect: Log, and 2 more | 2 |" in text
+    assert "| b |  | failed |" in text

@@ -11,7 +11,7 @@ from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 
-from benchmark import chart, models, operators, table
+from benchmark import chart, models, operators, ranges, table
 from benchmark.jobs import Job, read_jobs
 from benchmark.machine import measure_machine
 from benchmark.model_files import ModelFile, find_models
@@ -71,6 +71,21 @@ def compare_models(chosen: list[ModelFile], peers: list[str], einloom: Path, out
     return not any(timing.fault for timing in timings)
 
 
+def analyse_ranges(chosen: list[ModelFile], einloom: Path, out: Path) -> bool:
+    """Write the reports, and return whether einloom analysed every model."""
+    out.mkdir(parents=True, exist_ok=True)
+    threads, analyses = len(os.sched_getaffinity(0)), []
+    for model in chosen:
+        analyses.append(ranges.analyse(model, einloom, threads))
+        print(f"[{len(analyses)}/{len(chosen)}] {ranges.FAMILY}{model.name}", file=sys.stderr)
+    raw = {"threads": threads, "results": [*map(asdict, analyses)]}
+    (out / "ranges.json").write_text(json.dumps(raw) + "\n")
+    text = ranges.markdown(analyses, threads)
+    (out / "ranges.md").write_text(text, encoding="utf-8")
+    print(f"{text}\nWrote ranges.md and ranges.json to {out}", flush=True)
+    return all(it.bounds_seconds is not None for it in analyses)
+
+
 def compare_rewrites(
     jobs: list[Job], peers: list[str], einloom: Path, platform: str, out: Path
 ) -> bool:
@@ -99,7 +114,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build", help=argparse.SUPPRESS)
     parser.add_argument(
-        "--only", default="", metavar="REGEX", help="to find in NAME, models/NAME or rewrite/NAME"
+        "--only",
+        default="",
+        metavar="REGEX",
+        help="to find in NAME, models/NAME, ranges/NAME or rewrite/NAME",
     )
     parser.add_argument("--models", type=Path, metavar="DIR", help="with an index.json of models")
     parser.add_argument(
@@ -123,10 +141,11 @@ def main() -> int:
     jobs = read_jobs(sorted((ROOT / "tests/bench").glob("*.jsonl")), only)
     try:
         chosen = find_models(args.models, only)
+        bounded = find_models(args.models, only, ranges.FAMILY)
     except ValueError as error:
         parser.error(str(error))
     rewrites = cases.find_jobs(ROOT / "tests/bench", only)
-    if not (jobs or chosen or rewrites or only.search("value") or only.search("operators")):
+    if not (jobs or chosen or bounded or rewrites or any(map(only.search, ["value", "operators"]))):
         parser.error(f"--only '{args.only}' matches no job or model")
 
     # Every child inherits the mask, and it is the only limit on threads that JAX obeys.
@@ -137,6 +156,7 @@ def main() -> int:
     programs, out = args.build / "bin", args.out or args.build / "bench"
     passed = not jobs or compare(jobs, peers, programs, out)
     passed &= not chosen or compare_models(chosen, peers, programs / "einloom", out)
+    passed &= not bounded or analyse_ranges(bounded, programs / "einloom", out)
     if rewrites:
         passed &= compare_rewrites(rewrites, peers, programs / "einloom", args.xla_device, out)
     if only.search("operators"):

@@ -55,7 +55,9 @@ def _listed(folder: Path, entry: dict[str, Any]) -> ModelFile:
     return ModelFile(Path(entry["file"]).stem, folder / entry["file"], inputs)
 
 
-def find_models(folder: Path | None, only: re.Pattern[str]) -> list[ModelFile]:
+def find_models(
+    folder: Path | None, only: re.Pattern[str], family: str = FAMILY
+) -> list[ModelFile]:
     """Raise ValueError if the folder's index can't be read."""
     models = []
     if folder:
@@ -66,7 +68,7 @@ def find_models(folder: Path | None, only: re.Pattern[str]) -> list[ModelFile]:
             raise ValueError(f"{index}: an entry lacks {error}") from None
         except (OSError, ValueError, TypeError, AttributeError) as error:
             raise ValueError(f"{index}: {error}") from None
-    return [model for model in (*models, MINILM) if only.search(FAMILY + model.name)]
+    return [model for model in (*models, MINILM) if only.search(family + model.name)]
 
 
 def random_inputs(model: ModelFile) -> dict[str, Array]:

@@ -18,6 +18,11 @@ def format_number(value: float | None, spec: str = ".2f") -> str:
     return "" if value is None else format(value, spec)
 
 
+def format_name(name: str) -> str:
+    """Keep a user's text from being read as Markdown."""
+    return re.sub(r"[^\w. -]", lambda it: f"&#{ord(it[0])};", name)
+
+
 def format_table(heads: list[str], rows: list[list[str]]) -> str:
     rule = ["---"] + ["--:"] * (len(heads) - 1)
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (heads, rule, *rows))
@@ -88,7 +93,7 @@ def markdown(results: list[Result], machine: Machine, versions: dict[str, str]) 
 
 def _model_row(timing: ModelTiming) -> list[str]:
     return [
-        re.sub(r"[^\w. -]", lambda it: f"&#{ord(it[0])};", timing.name),
+        format_name(timing.name),
         format_time(timing.seconds) or timing.fault,
         format_time(timing.peer_seconds),
         format_number(timing.speedup()),

@@ -1,0 +1,115 @@
+"""Times the bounds that `einloom ranges` finds for whole models, and collects its verdicts."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from benchmark.machine import processor_name
+from benchmark.model_files import MINILM, ModelFile, download_minilm
+from benchmark.table import format_name, format_table, format_time
+
+FAMILY = "ranges/"
+ROUNDS = 3
+PATIENCE_SECONDS = 900
+TARGET_SECONDS = 1.0
+MINILM_TARGET_SECONDS = 5.0
+# Every token id and every mask, where a timed run needs only typical ones.
+MINILM_RANGES = {"input_ids": [0, 30521], "attention_mask": [0, 1], "token_type_ids": [0, 1]}
+
+
+@dataclass
+class Verdict:
+    verdict: str
+    findings: int
+    first: str = ""  # The operator and the cause of the first finding.
+
+
+@dataclass
+class Analysis:
+    name: str
+    target_seconds: float
+    bounds_seconds: float | None = None  # None if einloom failed.
+    tensors: int = 0
+    verdicts: dict[str, Verdict] = field(default_factory=dict)  # For float32 and float16.
+    kept: int = 0  # The nodes to keep in float32.
+
+
+def input_flags(model: ModelFile) -> list[str]:
+    flags = []
+    for name, it in model.inputs.items():
+        lo, hi = MINILM_RANGES[name] if model is MINILM else it.range
+        flags.append(f"--input={name}={lo}:{hi}")
+        flags.append(f"--shape={name}={'x'.join(map(str, it.shape)) or 'scalar'}")
+    return flags
+
+
+def _ask(program: Path, *arguments: str) -> Any:
+    command = [str(program), "--json", "ranges", f"--timeout={PATIENCE_SECONDS}", *arguments]
+    done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+    if done.returncode != 1:  # Which only says that the model isn't safe.
+        done.check_returncode()
+    return json.loads(done.stdout)
+
+
+def _verdict(answer: Any) -> Verdict:
+    findings = answer["findings"]
+    if not findings:
+        return Verdict(answer["verdict"], 0)
+    first = findings[0]
+    cause = "too_loose" if first["status"] == "too_loose" else first["cause"]
+    return Verdict(
+        answer["verdict"], len(findings), f"{first['op_type']} {cause.replace('_', ' ')}"
+    )
+
+
+def analyse(model: ModelFile, program: Path, threads: int) -> Analysis:
+    target = MINILM_TARGET_SECONDS if model is MINILM else TARGET_SECONDS
+    try:
+        path = (model.path or download_minilm()).absolute()
+        with tempfile.TemporaryDirectory() as folder:
+            common = [str(path), f"--store={folder}/store.db", f"--threads={threads}"]
+            common += input_flags(model)
+            timed = [_ask(program, *common, "--search-seconds=0") for _ in range(ROUNDS)]
+            plain, half = _ask(program, *common), _ask(program, *common, "--as=float16")
+    except (subprocess.CalledProcessError, OSError) as error:
+        print(f"{model.name}: {error}", file=sys.stderr)
+        return Analysis(model.name, target)
+    return Analysis(
+        model.name,
+        target,
+        min(answer["bounds_seconds"] for answer in timed),
+        len(plain["tensors"]),
+        {"float32": _verdict(plain), "float16": _verdict(half)},
+        len(half["keep_float32"]),
+    )
+
+
+def _describe(verdict: Verdict) -> str:
+    more = f", and {verdict.findings - 1} more" if verdict.findings > 1 else ""
+    return verdict.verdict + (f": {format_name(verdict.first)}{more}" if verdict.findings else "")
+
+
+def _row(it: Analysis) -> list[str]:
+    if it.bounds_seconds is None:
+        return [format_name(it.name), "", "failed", format_time(it.target_seconds), "", "", ""]
+    return [
+        format_name(it.name),
+        str(it.tensors),
+        format_time(it.bounds_seconds),
+        format_time(it.target_seconds)
+        + ("" if it.bounds_seconds < it.target_seconds else ", missed"),
+        *map(_describe, it.verdicts.values()),
+        str(it.kept),
+    ]
+
+
+def markdown(analyses: list[Analysis], threads: int) -> str:
+    heads = ["Model", "Tensors", "Bounds", "Target", "float32", "float16", "Kept in float32"]
+    return (
+        f"# Ranges\n\n- Processor: {processor_name()}\n- Threads: {threads}\n\n"
+        f"{format_table(heads, [*map(_row, analyses)])}\n"
+    )
