@@ -165,6 +165,7 @@ class Walker {
       result.saturated = saturating && IsHuge(result);
       result.blind = !result.term && (blind || (unknown && causes != 0));
       ledger_.RecordResult(op, i, inputs, result);
+      if (causes == 0 && MakesMask(inputs, result)) ledger_.AccuseIfSeen(op, inputs, result);
     }
     if (causes != 0 && !(blind && op.what.spec != nullptr)) {
       std::vector<const Value*> results;
@@ -178,7 +179,15 @@ class Walker {
     return std::move(bounds.results);
   }
 
-  // A constant -Inf is taken for a mask, however it is made. So is +Inf if the file holds it.
+  // Whether it is a constant with -Inf, made of finite ones. A view's constant has no hulls yet.
+  bool MakesMask(const Values& inputs, const Value& result) const {
+    return result.IsConstant() && result.hulls && (*result.hulls)[kAllRuns].below &&
+           std::ranges::all_of(inputs, [&](const Value& input) {
+             return input.record < 0 || maker_.HullsOf(input)[kAllRuns].IsFinite();
+           });
+  }
+
+  // A constant -Inf is taken for a mask here. So is +Inf if the file holds it.
   Causes CausesOf(const compiler::Op& op, const Values& inputs, Value& result) const {
     if (!result.IsConstant()) return maker_.HullsOf(result)[kUnspoiltRuns].causes;
     if (op.what.definition != nullptr && op.what.definition->kind == ops::Kind::kView) return 0;

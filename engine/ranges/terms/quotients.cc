@@ -75,6 +75,7 @@ class Search {
       return std::nullopt;
     const Node& scaled = f_.Look(first);
     const Node& offset = f_.Look(sides->second);
+    if (offset.dtype != scaled.dtype || f_.Look(second).dtype != scaled.dtype) return std::nullopt;
     if (!IsBounded(f_.Hull(first)) || !IsBounded(f_.Hull(second))) return std::nullopt;
     for (const auto& [i, k] : {std::pair(1, 1), {0, 1}, {1, 0}, {0, 0}}) {
       if (!f_.Same(scaled.operands[i], offset.operands[k])) continue;

@@ -45,11 +45,13 @@ std::optional<std::array<Id, 2>> AsBlend(Formula& f, const Node& sum) {
     const Node& first = f.Look(sum.operands[way & 1]);
     const Node& second = f.Look(sum.operands[1 - (way & 1)]);
     if (!first.Is(Op::kMul) || !second.Is(Op::kMul)) return std::nullopt;
+    // The room for rounding is that of the sum's type, and widening casts leave no trace.
+    if (first.dtype != sum.dtype || second.dtype != sum.dtype) return std::nullopt;
     const int i = (way >> 1) & 1;
     const int k = way >> 2;
     const Node& rest = f.Look(first.operands[i]);
     const Id share = second.operands[k];
-    if (rest.Is(Op::kSub) && f.Hull(rest.operands[0]) == Point(1) &&
+    if (rest.Is(Op::kSub) && rest.dtype == sum.dtype && f.Hull(rest.operands[0]) == Point(1) &&
         f.Same(rest.operands[1], share) && f.Hull(share).Least() >= 0 &&
         f.Hull(share).Greatest() <= 1)
       return std::array{first.operands[1 - i], second.operands[1 - k]};

@@ -102,7 +102,9 @@ std::optional<Interval> AtBest(Formula& f, Id id, const ops::Axes& axes, int dep
     for (const auto& [x, best] : {*sides, std::pair(sides->second, sides->first)}) {
       for (const Reduction reduction : {Reduction::kMax, Reduction::kMin}) {
         const auto row = AxesOfReduction(f, best, x, reduction);
-        if (row && std::ranges::includes(axes, *row)) return Point(0);
+        if (!row || !std::ranges::includes(axes, *row)) continue;
+        // An infinite best element is at no distance of 0 from itself.
+        return Interval{.lo = 0, .hi = 0, .nan = !f.Hull(x).IsFinite() && f.Hull(id).nan};
       }
     }
   }

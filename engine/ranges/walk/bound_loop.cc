@@ -71,7 +71,8 @@ class LoopBounder {
     for (const size_t i : {0, 1}) ledger_.RecordSource(graph_.inputs[i].name, inputs[i]);
     inputs.insert(inputs.end(), carried.begin(), carried.end());
     const Values outputs = body_.run(inputs, !uncertain_);
-    if (conditional_) condition_ = Hull(outputs[0]);
+    // With no condition given, ONNX ignores the body's, while ONNX Runtime obeys it.
+    condition_ = conditional_ ? Hull(outputs[0]) : Join(Hull(outputs[0]), Point(1));
     const auto first_scan = outputs.begin() + 1 + std::ssize(carried);
     for (size_t i = 0; i < scans_.size(); ++i)
       scans_[i].push_back(first_scan[static_cast<ptrdiff_t>(i)]);

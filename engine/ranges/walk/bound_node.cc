@@ -44,7 +44,8 @@ class NodeBounder {
     const auto is_typed = [](const TensorType& type) { return type.dtype.has_value(); };
     if (definition == nullptr || !std::ranges::all_of(types, is_typed))
       return Unknown(types, kOpenShape);
-    if (definition->kind == ops::Kind::kView || definition->dynamic) return Moved(types);
+    if (definition->kind == ops::Kind::kView || definition->dynamic || node_.op_type == "Trilu")
+      return Moved(types);
     if (definition->kind == ops::Kind::kMap && definition->known.empty() &&
         node_.op_type != "EyeLike")
       return Mapped(types[0]);
@@ -161,7 +162,7 @@ class NodeBounder {
       if (Has(i) && (i == 0 || name == "Concat" || (name == "Pad" && i == 2)))
         include(maker_.HullsOf(inputs_[i]));
     }
-    if (name == "ConstantOfShape" || name.ends_with("Pad")) {
+    if (name == "ConstantOfShape" || name == "Trilu" || name.ends_with("Pad")) {
       Interval filling = Point(0);
       if (const auto given = node_.attributes.find("value"); given != node_.attributes.end()) {
         if (const auto* tensor = std::get_if<Tensor>(&given->second))

@@ -94,6 +94,7 @@ void Ledger::Accuse(const compiler::Op& op, const Values& inputs,
   const auto [entry, is_new] = suspect_of_.try_emplace(&op, static_cast<int>(suspects_.size()));
   for (const Value* result : results) records_[result->record].suspect = entry->second;
   if (!is_new) {
+    excused_.erase(entry->second);
     suspects_[entry->second].causes |= causes;
     return;
   }
@@ -112,6 +113,12 @@ void Ledger::Accuse(const compiler::Op& op, const Values& inputs,
     suspect.chain.back().range = maker_.HullsOf(*operand)[kUnspoiltRuns];
   }
   suspects_.push_back(std::move(suspect));
+}
+
+void Ledger::AccuseIfSeen(const compiler::Op& op, const Values& inputs, const Value& result) {
+  const bool excused = !suspect_of_.contains(&op) || excused_.contains(suspect_of_.at(&op));
+  Accuse(op, inputs, {&result}, op.site->op_type == "Log" ? kLogOfZero : kOverflow, "");
+  if (excused) excused_.insert(suspect_of_.at(&op));
 }
 
 void Ledger::AccuseSource(const Value& value) {
@@ -135,7 +142,12 @@ std::vector<Suspect> Ledger::Finish(const Values& outputs) && {
     if (records_[at].suspect >= 0) suspects_[records_[at].suspect].masked = false;
     for (const int spoiler : records_[at].spoilers) reaches[spoiler] = true;
   }
-  return std::move(suspects_);
+  std::vector<Suspect> kept;
+  for (int i = 0; i < std::ssize(suspects_); ++i) {
+    if (!excused_.contains(i) || (!HasSuspects() && !suspects_[i].masked))
+      kept.push_back(std::move(suspects_[i]));
+  }
+  return kept;
 }
 
 }  // namespace einloom::ranges

@@ -4,6 +4,7 @@
 #define ENGINE_RANGES_WALK_LEDGER_H_
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,10 +36,13 @@ class Ledger {
   void Accuse(const compiler::Op& op, const Values& inputs,
               const std::vector<const Value*>& results, Causes causes,
               const std::string& why_unknown);
-  // The same for a NaN that no node has touched.
+  // The op made -Inf of finite constants. That is taken for a mask, unless it may reach an output
+  // and there is no other suspect, which would make the model seem safe.
+  void AccuseIfSeen(const compiler::Op& op, const Values& inputs, const Value& result);
+  // For a NaN that no node has touched.
   void AccuseSource(const Value& value);
 
-  bool HasSuspects() const { return !suspects_.empty(); }
+  bool HasSuspects() const { return suspects_.size() > excused_.size(); }
   std::vector<Suspect> Finish(const Values& outputs) &&;
 
  private:
@@ -60,6 +64,7 @@ class Ledger {
   std::vector<Record> records_;
   std::vector<Suspect> suspects_;
   std::map<const compiler::Op*, int> suspect_of_;
+  std::set<int> excused_;  // The suspects that only AccuseIfSeen has named.
 };
 
 }  // namespace einloom::ranges

@@ -3,9 +3,9 @@
 import numpy as np
 import onnx.parser
 import pytest
+from ranges_support import bounds, ranges
 
 from onnx_support import make_model, reference
-from ranges_support import bounds, ranges
 
 ROWS, WIDTH = 3, 16
 WEIGHTS = {
@@ -89,7 +89,8 @@ SAFE = {
         ROOT,
     ),
     "transposed": (
-        "t = Transpose(x); n = ReduceL2(t, first); g = Max(n, eps); b = Transpose(g); y = Div(x, b)",
+        "t = Transpose(x); n = ReduceL2(t, first); g = Max(n, eps);"
+        "b = Transpose(g); y = Div(x, b)",
         1e4,
         -1,
         1,
@@ -146,11 +147,32 @@ SAFE = {
         3,
     ),
     "unrolled": (
-        "y = Loop(few, yes, x) <body = b (int64 i, bool c, float[3,16] v) => (bool k, float[3,16] n)"
+        "y = Loop(few, yes, x) <body = b (int64 i, bool c, float[3,16] v) =>"
+        "(bool k, float[3,16] n)"
         "{ k = Identity(c); n = Add(v, w) }>",
         1,
         -51,
         51,
+    ),
+    "mask_by_logarithm": (
+        "k = Relu(gamma); l = Log(k); s = Add(x, l); y = Softmax(s)",
+        9,
+        0,
+        1,
+    ),
+    "stopped_without_a_condition": (
+        'y = Loop(few, "", x) <body = b (int64 i, bool c, float[3,16] v) => (bool k, float[3,16] n)'
+        "{ k = Less(i, i); n = Add(v, one) }>",
+        1,
+        0,
+        51,
+    ),
+    "open_triangle": (
+        "f = ReduceMax<keepdims=0>(w, first); p = Greater(f, zero); c = Compress<axis=1>(x, p);"
+        "y = Trilu(c)",
+        (1, 2),
+        0,
+        2,
     ),
     "open_shape": (
         "f = ReduceMax<keepdims=0>(w, first); p = Greater(f, zero); c = Compress<axis=1>(x, p);"
@@ -202,6 +224,14 @@ BROKEN = {
     "guard_lets_zero_in": ("p = Less(x, zero); g = Where(p, one, x); y = Log(g)", 1, "y"),
     "runtime_sigmoid_reaches_zero": ("p = Sigmoid(x); y = Log(p)", 20, "y"),
     "folded": ("i = Div(one, zero); y = Min(x, i)", 1, "i"),
+    "folded_to_minus_infinity": ("l = Log(zero); y = Add(x, l)", 1, "l"),
+    "logarithm_of_the_round": (
+        "y = Loop(few, yes, x) <body = b (int64 i, bool c, float[16,16] v) =>"
+        "(bool k, float[16,16] n)"
+        "{ k = Identity(c); f = Cast<to=1>(i); l = Log(f); n = Add(v, l) }>",
+        1,
+        "l",
+    ),
     "in_a_branch": (
         "s = ReduceSum<keepdims=0>(w); p = Less(s, zero); y = If(p) <"
         "then_branch = a () => (r) { r = Tanh(x) }, else_branch = b () => (l) { l = Log(x) }>",
@@ -221,6 +251,25 @@ def test_a_broken_idiom_is_suspect(embedded, name):
 def test_the_norm_of_a_column_does_not_bound_a_row(embedded):
     text = "n = ReduceL2(x, last); t = Transpose(n); g = Add(t, eps); y = Div(x, g)"
     assert bounds(analyse(embedded, model_of(text, SQUARE), 1), "y")[1] > 1e5
+
+
+def test_a_wholly_masked_row_has_no_element_at_its_greatest(embedded):
+    text = (
+        "p = Greater(w, zero); u = Where(p, x, hidden); m = ReduceMax(u, last); d = Sub(u, m);"
+        "e = Equal(d, zero); f = Cast<to=1>(e); y = ReduceSum(f, last)"
+    )
+    assert bounds(analyse(embedded, model_of(text), 1), "y")[0] == 0
+
+
+def test_a_blend_has_room_for_the_rounding_of_its_narrower_products(embedded):
+    model = model_of(
+        "r = Sub(one, x); a = Mul(r, eps); b = Mul(x, eps); c = Cast<to=11>(a); d = Cast<to=11>(b);"
+        "y = Add(c, d)"
+    )
+    lo, hi = bounds(analyse(embedded, model, (0, 1)), "y")
+    for feed in points((0, 1)):
+        y = reference(model, feed)["y"]
+        assert lo <= y.min() and y.max() <= hi
 
 
 def test_a_causal_mask_with_more_blocks_than_the_cap_is_safe(embedded):
@@ -259,6 +308,12 @@ def test_a_long_loop_that_grows_is_not_safe(embedded):
 def test_a_finding_says_whether_it_is_masked(embedded, ending, reach):
     result = analyse(embedded, model_of("l = Log(x);" + ending), 1)
     assert [(it["node"], it["reach"]) for it in result["findings"]] == [("l", reach)]
+
+
+def test_a_fault_that_passes_through_finite_values_is_not_masked(embedded):
+    model = model_of("e = Exp(x); g = Add(e, one); r = Div(one, g); y = Log(r)")
+    result = analyse(embedded, model, (0, 100))
+    assert [(it["node"], it["reach"]) for it in result["findings"]] == [("e", "may_reach")]
 
 
 def test_a_finding_has_the_chain_that_led_to_it(embedded):
