@@ -1,5 +1,16 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 einloom_library(einloom_ranges
-  SOURCES ${sources}
+  SOURCES abstract_tensor.cc analyse_model.cc findings.cc graph_bounds.cc interval.cc judge.cc
+          kernel_bounds.cc moves.cc problem.cc products.cc samples.cc half/chooser.cc
+          half/convert.cc half/mix.cc half/operator_types.cc half/outline.cc half/restate.cc
+          kernel/interpreter.cc kernel/lineage.cc kernel/loops.cc kernel/maxima.cc kernel/memory.cc
+          kernel/narrowing.cc kernel/region.cc kernel/summary.cc kernel/values.cc query/blocks.cc
+          query/query.cc scalar/floats.cc scalar/formats.cc scalar/functions.cc scalar/integers.cc
+          scalar/sum.cc search/dataflow.cc search/harden.cc search/input_space.cc
+          search/instrument.cc search/probe.cc search/witness_search.cc tensor/elements.cc
+          tensor/gather.cc tensor/grid.cc tensor/matrices.cc tensor/merge.cc tensor/pair.cc
+          tensor/reduce.cc tensor/view.cc terms/bound_primitive.cc terms/follow_recipe.cc
+          terms/formula.cc terms/map_code.cc terms/quotients.cc terms/recipe.cc terms/shifts.cc
+          terms/term_bounds.cc terms/term_index.cc walk/bound_loop.cc walk/bound_node.cc
+          walk/ledger.cc walk/values.cc
   PUBLIC einloom_graph einloom_runtime
   PRIVATE einloom_compiler einloom_ops einloom_registry einloom_spec fmt::fmt)

@@ -204,8 +204,7 @@ void BoundWeightedMean(const Primitive& product, size_t side, const Premises& pr
     const double hi = RoundUp(span.hi * (span.hi > 0 ? total->hi : total->lo) + error, dtype);
     if (span.below || span.above || !span.HasNumbers() || !std::isfinite(lo) || !std::isfinite(hi))
       return x[0];
-    return Meet(x[0],
-                {.lo = lo, .hi = hi, .nan = span.nan || spoilt});
+    return Meet(x[0], {.lo = lo, .hi = hi, .nan = span.nan || spoilt});
   };
   result = Combine(dtype, product.shape, {result, spans}, premises, tighten);
 }

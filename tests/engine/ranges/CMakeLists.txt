@@ -1,4 +1,3 @@
-file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
 einloom_test(ranges_test
-  SOURCES ${sources}
+  SOURCES abstract_tensor_test.cc interval_test.cc kernel_bounds_test.cc
   LIBRARIES einloom_ranges einloom_compiler einloom_ops einloom_registry fmt::fmt)
