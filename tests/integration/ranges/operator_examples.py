@@ -69,7 +69,9 @@ class Example:
 
 def _of_model(model, feed):
     weights = {it.name: numpy_helper.to_array(it) for it in model.graph.initializer}
-    return Example(model.graph.node[0], model.opset_import[0].version, feed | weights)
+    [only] = model.graph.node
+    arrays = {name: it for name, it in (feed | weights).items() if name in only.input}
+    return Example(only, model.opset_import[0].version, arrays)
 
 
 def _of_layer(case):

@@ -81,9 +81,9 @@ def suits_the_peer(example):
     return example.peer and op != "MeanVarianceNormalization"
 
 
-def check_hulls(runner, rng, example, boxes, with_peer):
+def check_hulls(runner, rng, example, boxes, with_peer=False, max_blocks=0):
     model = example.model(boxes)
-    report = soundness.analyse(runner, model, boxes, rng.choice([0, 0, 0, 4]))
+    report = soundness.analyse(runner, model, boxes, max_blocks)
     done, bounds = run_points(runner, rng, example, boxes), soundness.hulls(report)
     fault = soundness.escape(bounds, done)
     if not fault and soundness.is_safe(report):
@@ -102,7 +102,8 @@ def test_no_point_is_outside_the_range_of_a_result(runner, op):
         example = draw_example(runner, rng, op, dtype)
         boxes = draw_inputs(rng, example, draw_ends, split=False)
         # At the extremes, ONNX Runtime's own formulas for composite operators differ from ours.
-        check_hulls(runner, rng, example, boxes, draw_ends is mild_ends and suits_the_peer(example))
+        with_peer = draw_ends is mild_ends and suits_the_peer(example)
+        check_hulls(runner, rng, example, boxes, with_peer, rng.choice([0, 0, 0, 4]))
 
 
 @pytest.mark.parametrize("op", sorted({*OPERATORS} - {*SELECTIONS, "If", "Loop"}))
@@ -127,7 +128,10 @@ def test_harmless_inputs_are_proved_safe_with_bounds_near_the_values(runner, op)
     for rng, _, _ in list(trials(op, "tame"))[::3]:
         example = draw_example(runner, rng, op)
         boxes = draw_inputs(rng, example, tame_ends(op), split=False)
-        report, done = check_hulls(runner, rng, example, boxes, with_peer=False)
+        if any(it.name == "ignore_index" for it in example.node.attribute):
+            # If every target may be the one to ignore, a mean loss may truly be 0 / 0.
+            boxes = {name: box for name, box in boxes.items() if not example.is_index(name)}
+        report, done = check_hulls(runner, rng, example, boxes)
         if soundness.spoilt(done, done[0][1]):
             continue  # The example's weights or attributes do the harm.
         problems = [finding.reason for finding in report.findings]
