@@ -61,6 +61,7 @@ def _verdict(answer: Any) -> Verdict:
         return Verdict(answer["verdict"], 0)
     first = findings[0]
     cause = "too_loose" if first["status"] == "too_loose" else first["cause"]
+    cause += " that is masked" if first["reach"] == "masked" else ""
     return Verdict(
         answer["verdict"], len(findings), f"{first['op_type']} {cause.replace('_', ' ')}"
     )
