@@ -89,8 +89,7 @@ SAFE = {
         ROOT,
     ),
     "transposed": (
-        "t = Transpose(x); n = ReduceL2(t, first); g = Max(n, eps);"
-        "b = Transpose(g); y = Div(x, b)",
+        "t = Transpose(x); n = ReduceL2(t, first); g = Max(n, eps);b = Transpose(g); y = Div(x, b)",
         1e4,
         -1,
         1,
