@@ -12,12 +12,14 @@
 #include "engine/analysed_model.h"
 #include "engine/core/cancellation.h"
 #include "engine/core/export.h"
+#include "engine/core/limits.h"
 #include "engine/core/memory_budget.h"
 #include "engine/domain_requests.h"
 #include "engine/loaded_model.h"
 #include "engine/ops/node_factory.h"
 #include "engine/optimized_model.h"
 #include "engine/requests.h"
+#include "engine/status.h"
 
 namespace einloom {
 
@@ -32,6 +34,10 @@ struct EngineOptions {
   std::function<void(const std::string&)> on_warning;
   // For a Call or a model's run that has no deadline, since a body or a Loop may never end.
   double default_timeout_seconds = 60;
+  int64_t max_queued = 64;  // The requests that may wait for memory that others are using.
+  int64_t max_store_bytes = int64_t{1}
+                            << 30;  // For plans and machine code. Domains are not counted.
+  Limits limits;
 };
 
 class EINLOOM_EXPORT Engine {
@@ -86,6 +92,12 @@ class EINLOOM_EXPORT Engine {
   std::vector<CacheEntry> ListCache();
   // Returns how many entries it removed.
   int64_t ClearCache();
+
+  EngineStatus Status();
+
+  // Throws Error (kUnavailable) if the store is damaged, newer or can't be used for another reason,
+  // and then leaves it as it is. Otherwise it creates or migrates it.
+  void OpenStore();
 
   // Results and workspaces are charged to it. Callers charge the operands that they load.
   MemoryBudget& budget();

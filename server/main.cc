@@ -63,7 +63,7 @@ void Serve(const ServerOptions& options) {
   std::fflush(stdout);
 
   constexpr timespec kSweepPeriod = {.tv_sec = 1};
-  while (sigtimedwait(&stop_signals, nullptr, &kSweepPeriod) < 0) server.SweepHandles();
+  while (sigtimedwait(&stop_signals, nullptr, &kSweepPeriod) < 0) server.Sweep();
   Log(LogLevel::kInfo, "event=stopping");
 }
 

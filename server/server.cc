@@ -95,6 +95,6 @@ Server::~Server() {
 
 const std::string& Server::address() const { return impl_->address; }
 
-void Server::SweepHandles() { impl_->handles.Sweep(); }
+void Server::Sweep() { impl_->handles.Sweep(); }
 
 }  // namespace einloom

@@ -5,32 +5,33 @@
 #include <memory>
 #include <string>
 
-#include "engine/engine.h"
+#include "server/options.h"
 
 namespace einloom {
-
-struct ServerOptions {
-  // HOST:PORT on loopback, where port 0 picks a free one, or unix:PATH.
-  std::string listen = "127.0.0.1:7461";
-  double handle_ttl_seconds = 600;
-  EngineOptions engine;
-};
 
 class Server {
  public:
   // It is serving when this returns. Throws Error: kInvalidArgument for a wrong option, and
-  // kUnavailable if it can't listen.
+  // kUnavailable if it can't listen or its store can't be used.
   explicit Server(const ServerOptions& options);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
-  // Gives running calls a moment to finish, then cancels them and waits until they have stopped.
-  ~Server();
+  ~Server();  // Drains, unless that has been done.
 
   // Where clients reach it.
   const std::string& address() const;
 
-  // Frees the memory of expired handles. The owner calls it now and then.
-  void SweepHandles();
+  // The rest is thread-safe.
+  ServiceStatus Status() const;
+
+  // Frees expired handles and ends stalled transfers. The owner calls it a few times a second.
+  void Sweep();
+
+  // Takes no more calls, gives those that run `drain_seconds` to finish, then cancels them and
+  // waits until they have stopped.
+  void Drain();
+  // Cuts a drain short.
+  void CancelCalls();
 
  private:
   struct Impl;

@@ -19,6 +19,7 @@ enum class ErrorCode : uint8_t {
   kDeadlineExceeded,
   kUnavailable,  // The service or the store can't be reached or used.
   kInternal,     // A bug in einloom.
+  kUnauthenticated,
 };
 
 class EINLOOM_EXPORT Error : public std::runtime_error {

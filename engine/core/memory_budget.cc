@@ -2,31 +2,169 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <list>
+#include <mutex>
+
+#include "engine/core/cancellation.h"
 #include "engine/core/error.h"
 #include "engine/core/machine.h"
 #include "engine/core/shape.h"
 
 namespace einloom {
+namespace {
 
-MemoryBudget::MemoryBudget(int64_t limit_bytes)
+using Clock = std::chrono::steady_clock;
+
+// Such work would spend longer on its admission than it holds the memory.
+constexpr int64_t kNegligibleBytes = 64 << 10;
+// Work that needs no more than this share of the budget passes those that wait. Larger work keeps
+// its place, or a stream of it could starve the largest.
+constexpr int64_t kSmallShare = 32;
+// A result is held for a moment after its work has ended, while it is sent.
+constexpr std::chrono::seconds kHandOver{1};
+// Neither a cancel nor the end of a Reservation wakes those that wait.
+constexpr std::chrono::milliseconds kPollPeriod{5};
+
+thread_local Admission* current = nullptr;
+
+}  // namespace
+
+struct MemoryBudget::Queue {
+  explicit Queue(int64_t most) : most(most) {}
+
+  const int64_t most;
+  std::mutex mutex;  // Guards what follows.
+  std::condition_variable changed;
+  std::list<const Admission*> waiting;
+  int64_t admitted_bytes = 0;
+  // Of the admissions that ended within kHandOver of each other, and the last of those ends.
+  int64_t ended_bytes = 0;
+  Clock::time_point last_end;
+};
+
+MemoryBudget::MemoryBudget(int64_t limit_bytes, int64_t max_queued)
     : limit_(limit_bytes > 0 ? limit_bytes : ThisMachine().memory_bytes / 5 * 4),
-      used_(std::make_shared<std::atomic<int64_t>>(0)) {}
+      used_(std::make_shared<std::atomic<int64_t>>(0)),
+      queue_(std::make_shared<Queue>(max_queued)) {}
 
-Reservation MemoryBudget::Reserve(int64_t bytes, std::string_view what) {
+bool MemoryBudget::TryTake(int64_t bytes) {
   int64_t before = used();
   do {
-    if (bytes > limit_ - before) {
-      throw Error(ErrorCode::kResourceExhausted,
-                  fmt::format("{} needs {}, but {} of the memory budget of {} is free", what,
-                              FormatBytes(static_cast<double>(bytes)),
-                              FormatBytes(static_cast<double>(limit_ - before)),
-                              FormatBytes(static_cast<double>(limit_))));
-    }
+    if (bytes > limit_ - before) return false;
   } while (!used_->compare_exchange_weak(before, before + bytes, std::memory_order_relaxed));
+  return true;
+}
+
+void MemoryBudget::Refuse(int64_t bytes, std::string_view what, std::string_view more) const {
+  throw Error(ErrorCode::kResourceExhausted,
+              fmt::format("{} needs {}, but {} of the memory budget of {} is free{}", what,
+                          FormatBytes(static_cast<double>(bytes)),
+                          FormatBytes(static_cast<double>(limit_ - used())),
+                          FormatBytes(static_cast<double>(limit_)), more));
+}
+
+Reservation MemoryBudget::Reserve(int64_t bytes, std::string_view what) {
+  const bool admitted = current != nullptr && &current->budget_ == this;
+  const int64_t set_aside = admitted ? std::min(bytes, current->unspent_.bytes_) : 0;
+  if (!TryTake(bytes - set_aside)) Refuse(bytes, what, "");
+  if (admitted) current->unspent_.bytes_ -= set_aside;
   Reservation reservation;
   reservation.used_ = used_;
   reservation.bytes_ = bytes;
   return reservation;
+}
+
+void MemoryBudget::CheckFits(int64_t bytes, std::string_view what) const {
+  if (bytes > limit_) Refuse(bytes, what, "");
+}
+
+int64_t MemoryBudget::queued() const {
+  const std::lock_guard lock(queue_->mutex);
+  return std::ssize(queue_->waiting);
+}
+
+Admission::Admission(MemoryBudget& budget, int64_t bytes, std::string_view what,
+                     const CallContext& context)
+    : budget_(budget) {
+  if ((bytes <= kNegligibleBytes && bytes <= budget.limit() - budget.used()) || current != nullptr)
+    return;
+  budget.CheckFits(bytes, what);
+  bytes_ = bytes;
+  Wait(what, context);
+  unspent_.used_ = budget.used_;
+  unspent_.bytes_ = bytes;
+  current = this;
+}
+
+void Admission::Wait(std::string_view what, const CallContext& context) {
+  MemoryBudget::Queue& queue = *budget_.queue_;
+  std::unique_lock lock(queue.mutex);
+  const auto try_to_enter = [&] {
+    const bool has_turn = queue.waiting.empty() || queue.waiting.front() == this ||
+                          bytes_ <= budget_.limit() / kSmallShare;
+    if (!has_turn || !budget_.TryTake(bytes_)) return false;
+    queue.admitted_bytes += bytes_;
+    return true;
+  };
+  if (try_to_enter()) return;
+
+  // A steady flow of other work must not keep up the hope of one that will never fit.
+  Clock::time_point hopeful_until =
+      Clock::now() < queue.last_end + kHandOver &&
+              bytes_ <= budget_.limit() - budget_.used() + queue.ended_bytes
+          ? Clock::now() + kHandOver
+          : Clock::now();
+  const auto has_hope = [&] {
+    if (bytes_ <= budget_.limit() - budget_.used() + queue.admitted_bytes)
+      hopeful_until = Clock::now() + kHandOver;
+    return Clock::now() < hopeful_until;
+  };
+  if (!has_hope() || queue.most == 0) budget_.Refuse(bytes_, what, "");
+  if (std::ssize(queue.waiting) >= queue.most) {
+    budget_.Refuse(
+        bytes_, what,
+        fmt::format(
+            ", and the queue for it is full, with {} requests (--max-queue); try again later",
+            queue.most));
+  }
+  const auto place = queue.waiting.insert(queue.waiting.end(), this);
+  const auto leave = [&] {
+    queue.waiting.erase(place);
+    queue.changed.notify_all();
+  };
+  try {
+    while (!try_to_enter()) {
+      // Behind another, its turn is yet to come.
+      if (!has_hope() && queue.waiting.front() == this) budget_.Refuse(bytes_, what, "");
+      queue.changed.wait_for(lock, kPollPeriod);
+      lock.unlock();
+      context.ThrowIfStopped();
+      lock.lock();
+    }
+  } catch (...) {
+    if (!lock.owns_lock()) lock.lock();
+    leave();
+    throw;
+  }
+  leave();
+}
+
+Admission::~Admission() {
+  if (bytes_ == 0) return;
+  current = nullptr;
+  unspent_ = {};
+  MemoryBudget::Queue& queue = *budget_.queue_;
+  const std::lock_guard lock(queue.mutex);
+  const Clock::time_point now = Clock::now();
+  queue.admitted_bytes -= bytes_;
+  queue.ended_bytes =
+      std::min(budget_.limit() - bytes_, now < queue.last_end + kHandOver ? queue.ended_bytes : 0) +
+      bytes_;
+  queue.last_end = now;
+  queue.changed.notify_all();
 }
 
 }  // namespace einloom

@@ -14,13 +14,14 @@ struct Code {
 };
 
 // The last row stands in for any code of ours that has none.
-constexpr std::array<Code, 7> kCodes = {{
+constexpr std::array<Code, 8> kCodes = {{
     {ErrorCode::kInvalidArgument, grpc::INVALID_ARGUMENT, "INVALID_ARGUMENT"},
     {ErrorCode::kNotFound, grpc::NOT_FOUND, "NOT_FOUND"},
     {ErrorCode::kResourceExhausted, grpc::RESOURCE_EXHAUSTED, "RESOURCE_EXHAUSTED"},
     {ErrorCode::kCancelled, grpc::CANCELLED, "CANCELLED"},
     {ErrorCode::kDeadlineExceeded, grpc::DEADLINE_EXCEEDED, "DEADLINE_EXCEEDED"},
     {ErrorCode::kUnavailable, grpc::UNAVAILABLE, "UNAVAILABLE"},
+    {ErrorCode::kUnauthenticated, grpc::UNAUTHENTICATED, "UNAUTHENTICATED"},
     {ErrorCode::kInternal, grpc::INTERNAL, "INTERNAL"},
 }};
 
