@@ -4,7 +4,7 @@ find_package(spdlog REQUIRED)
 # The conversions that the daemon and the client library share.
 einloom_library(einloom_wire
   SOURCES wire/address.cc wire/domains.cc wire/messages.cc wire/models.cc wire/optimize.cc
-          wire/ranges.cc wire/status.cc wire/tensors.cc
+          wire/ranges.cc wire/small_file.cc wire/status.cc wire/tensors.cc wire/token_file.cc
   PUBLIC einloom_engine einloom_proto
   PRIVATE fmt::fmt)
 
