@@ -281,7 +281,8 @@ InferResult Engine::Infer(const InferRequest& request, const CallContext& contex
   return impl_->domains.Infer(request, context);
 }
 
-GenerateResult Engine::Generate(const GenerateRequest& request) {
+GenerateResult Engine::Generate(const GenerateRequest& request, const CallContext& context) {
+  context.ThrowIfStopped();
   return impl_->domains.Generate(request);
 }
 

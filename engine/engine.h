@@ -62,7 +62,7 @@ class EINLOOM_EXPORT Engine {
   int64_t RemoveDomain(const std::string& name);
 
   InferResult Infer(const InferRequest& request, const CallContext& context = {});
-  GenerateResult Generate(const GenerateRequest& request);
+  GenerateResult Generate(const GenerateRequest& request, const CallContext& context = {});
   CallResult Call(const CallRequest& request, const CallContext& context = {});
 
   // Throws Error (kInvalidArgument) for a wrong model, or one with operators that can't run. The

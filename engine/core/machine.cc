@@ -3,6 +3,10 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "engine/core/cgroup.h"
+
 namespace einloom {
 namespace {
 
@@ -22,6 +26,9 @@ Machine Detect() {
   machine.l3_bytes = Reported(_SC_LEVEL3_CACHE_SIZE, machine.l3_bytes);
   const int64_t page = Reported(_SC_PAGESIZE, 4096);
   machine.memory_bytes = Reported(_SC_PHYS_PAGES, machine.memory_bytes / page) * page;
+  const CgroupLimits group = ReadCgroupLimits();
+  if (group.cores && *group.cores < machine.cores) machine.cores = static_cast<int>(*group.cores);
+  machine.memory_bytes = std::min(machine.memory_bytes, group.memory_bytes.value_or(INT64_MAX));
   return machine;
 }
 

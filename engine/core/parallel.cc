@@ -1,5 +1,7 @@
 #include "engine/core/parallel.h"
 
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
@@ -11,6 +13,18 @@
 #include "engine/core/machine.h"
 
 namespace einloom {
+namespace {
+
+// TBB knows nothing of a quota of CPU time, so many arenas at once would draw a worker for each of
+// the host's cores. The limit holds for the whole process, so it is set only if there is a quota.
+// It is never destroyed, since TBB may have shut down by then.
+const tbb::global_control* LimitWorkers() {
+  const int cores = ThisMachine().cores;
+  if (cores >= tbb::info::default_concurrency()) return nullptr;
+  return new tbb::global_control(tbb::global_control::max_allowed_parallelism, cores);
+}
+
+}  // namespace
 
 struct Workers::Arena {
   // Arenas are reused: a new one takes tens of microseconds to make and to draw workers into.
@@ -28,6 +42,7 @@ struct Workers::Arena {
   }
 
   static std::unique_ptr<Arena> Take(int threads) {
+    [[maybe_unused]] static const tbb::global_control* const limit = LimitWorkers();
     Idle& idle = IdleArenas();
     const std::lock_guard lock(idle.mutex);
     for (size_t i = idle.arenas.size(); i-- > 0;) {

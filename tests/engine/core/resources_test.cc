@@ -3,9 +3,13 @@
 
 #include <atomic>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <map>
 #include <vector>
 
 #include "engine/core/cancellation.h"
+#include "engine/core/cgroup.h"
 #include "engine/core/memory_budget.h"
 #include "engine/core/memory_pool.h"
 #include "engine/core/parallel.h"
@@ -33,6 +37,56 @@ TEST(MemoryBudgetTest, ChargesATensorUntilItsLastCopyGoes) {
   EXPECT_EQ(budget.used(), 800);
   copy = {};
   EXPECT_EQ(budget.used(), 0);
+}
+
+CgroupLimits LimitsAmong(const std::map<std::string, std::string>& files) {
+  std::string root = testing::TempDir() + "cgroup-XXXXXX";
+  EXPECT_NE(mkdtemp(root.data()), nullptr);
+  for (const auto& [name, text] : files) {
+    const std::filesystem::path path = root + name;
+    std::filesystem::create_directories(path.parent_path());
+    std::ofstream(path) << text;
+  }
+  const CgroupLimits limits = ReadCgroupLimits(root);
+  std::filesystem::remove_all(root);
+  return limits;
+}
+
+TEST(CgroupTest, TakesTheLeastOfAllAncestorsAndRoundsTheQuotaUp) {
+  EXPECT_THAT(
+      LimitsAmong({{"/proc/self/cgroup", "0::/pod/a:b/c\n"},
+                   {"/proc/self/mountinfo", "9 8 0:1 / /c\\040g rw shared:4 - cgroup2 none rw\n"},
+                   {"/c g/pod/cpu.max", "250000 100000\n"},
+                   {"/c g/pod/memory.max", "3000\n"},
+                   {"/c g/pod/a:b/cpu.max", "800000 100000\n"},
+                   {"/c g/pod/a:b/memory.high", "2000\n"},
+                   {"/c g/pod/a:b/c/cpu.max", "max 100000\n"},
+                   {"/c g/pod/a:b/c/memory.max", "max\n"},
+                   {"/c g/other/memory.max", "1\n"}}),
+      testing::FieldsAre(3, 2000));
+}
+
+TEST(CgroupTest, ReadsVersion1WhereOnlyTheContainersGroupIsMounted) {
+  EXPECT_THAT(LimitsAmong({{"/proc/self/cgroup", "3:cpuset:/\n2:cpu,cpuacct:/d/1\n1:memory:/d/1/x"},
+                           {"/proc/self/mountinfo",
+                            "9 8 0:1 /d/1 /cpu rw - cgroup cgroup rw,cpu,cpuacct\n"
+                            "7 8 0:2 /d/1 /memory rw - cgroup cgroup rw,memory\n"},
+                           {"/cpu/cpu.cfs_quota_us", "50000\n"},
+                           {"/cpu/cpu.cfs_period_us", "100000\n"},
+                           {"/memory/memory.limit_in_bytes", "9223372036854771712\n"},
+                           {"/memory/x/memory.limit_in_bytes", "4096\n"}}),
+              testing::FieldsAre(1, 4096));
+}
+
+TEST(CgroupTest, FindsNoLimitInFilesThatAreMissingUnlimitedOrDamaged) {
+  const auto none = testing::FieldsAre(std::nullopt, std::nullopt);
+  EXPECT_THAT(LimitsAmong({}), none);
+  EXPECT_THAT(LimitsAmong({{"/proc/self/cgroup", "1:cpu,memory:/\n"},
+                           {"/proc/self/mountinfo", "-\n\n9 8 0:1 / /g rw - cgroup x cpu,memory\n"},
+                           {"/g/cpu.cfs_quota_us", "-1\n"},
+                           {"/g/cpu.cfs_period_us", "100000\n"},
+                           {"/g/memory.limit_in_bytes", "99999999999999999999999\n"}}),
+              none);
 }
 
 TEST(MemoryPoolTest, GivesAlignedWritableBytes) {
