@@ -35,8 +35,8 @@ struct EngineOptions {
   // For a Call or a model's run that has no deadline, since a body or a Loop may never end.
   double default_timeout_seconds = 60;
   int64_t max_queued = 64;  // The requests that may wait for memory that others are using.
-  int64_t max_store_bytes = int64_t{1}
-                            << 30;  // For plans and machine code. Domains are not counted.
+  // For plans and machine code. Domains are not counted.
+  int64_t max_store_bytes = int64_t{1} << 30;
   Limits limits;
 };
 
@@ -60,6 +60,10 @@ class EINLOOM_EXPORT Engine {
   RegisteredDomain GetDomain(const DomainRef& domain);
   // Returns how many versions it deleted.
   int64_t RemoveDomain(const std::string& name);
+  DomainExport ExportDomain(const std::string& name);
+  // Adds the versions that the store lacks, all or none. Throws Error (kInvalidArgument) for a
+  // fault in the export, or a conflict with what is registered.
+  DomainImport ImportDomain(const DomainExport& domain, const CallContext& context = {});
 
   InferResult Infer(const InferRequest& request, const CallContext& context = {});
   GenerateResult Generate(const GenerateRequest& request, const CallContext& context = {});
@@ -95,8 +99,9 @@ class EINLOOM_EXPORT Engine {
 
   EngineStatus Status();
 
-  // Throws Error (kUnavailable) if the store is damaged, newer or can't be used for another reason,
-  // and then leaves it as it is. Otherwise it creates or migrates it.
+  // Checks the whole store, and then creates or migrates it. Throws Error (kUnavailable), leaving
+  // it as it is, if it is damaged, newer or has another fault that lasts until someone mends it. A
+  // full disk or a lock may pass, so they only bring a warning.
   void OpenStore();
 
   // Results and workspaces are charged to it. Callers charge the operands that they load.
