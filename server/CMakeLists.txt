@@ -13,7 +13,7 @@ einloom_library(einloom_server
   PUBLIC einloom_engine
   PRIVATE einloom_wire fmt::fmt gRPC::grpc++_reflection spdlog::spdlog)
 
-add_executable(einloomd main.cc)
-target_link_libraries(einloomd PRIVATE einloom_server CLI11::CLI11)
+add_executable(einloomd main.cc settings.cc)
+target_link_libraries(einloomd PRIVATE einloom_server einloom_wire CLI11::CLI11 fmt::fmt)
 # CLI11 is slow to optimise, and runs once.
 target_compile_options(einloomd PRIVATE -O0)
