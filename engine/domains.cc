@@ -206,6 +206,10 @@ std::vector<Tensor> Domains::Run(const CallRequest& request, const CallContext& 
     }
     return {engine_.Contract(contraction, context).tensor};
   }
+  int64_t bytes = 0;
+  for (const ops::ResultType& result : results)
+    bytes += std::min(ByteSize(result.dtype, result.shape), INT64_MAX - bytes);
+  const Admission admission(engine_.budget(), bytes, "the operator's result", context);
   Workers workers(threads_);
   return bodies_.Run({.domain = domain->spec(),
                       .op = &op,

@@ -1,6 +1,7 @@
 #include "engine/engine.h"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
@@ -85,7 +86,8 @@ double SecondsOf(const Work& work) {
 struct Engine::Impl {
   Impl(const EngineOptions& options, Engine& engine)
       : target(TargetOf(options)),
-        budget(options.memory_budget_bytes),
+        budget(options.memory_budget_bytes, options.max_queued),
+        store_path(options.store_path),
         plans(options.store_path, options.on_warning),
         stored_code(plans),
         kernels({.store = &stored_code}),
@@ -118,6 +120,11 @@ struct Engine::Impl {
       if (auto call = schedules.Find(key)) return call;
     }
     std::string own_key = key;
+    std::optional<Turn> turn;
+    if (request.options.search_seconds == 0) {
+      turn.emplace(scheduling, own_key, context);
+      if (auto call = schedules.Find(own_key)) return call;
+    }
     std::vector<Shape> shapes;
     shapes.reserve(request.operands.size());
     for (const Operand& operand : request.operands) shapes.push_back(operand.tensor.shape);
@@ -127,7 +134,7 @@ struct Engine::Impl {
     CheckFactors(request, layout.result_dtype);
     Shape shape = ShapeOf(expr, expr.output);
     // A result that can't fit is refused before any search.
-    if (!request.out) budget.Reserve(ByteSize(layout.result_dtype, shape), "the result");
+    if (!request.out) budget.CheckFits(ByteSize(layout.result_dtype, shape), "the result");
 
     const DType planned =
         ElementSize(layout.result_dtype) == 2 && layout.compute_dtype == DType::kFloat32
@@ -172,10 +179,12 @@ struct Engine::Impl {
 
   Target target;
   MemoryBudget budget;
+  const std::string store_path;
   PlanCache plans;
   CodeBesidePlans stored_code;
   value::KernelCache kernels;
   ScheduleCache schedules;
+  Turns scheduling;
   Domains domains;
 };
 
@@ -214,6 +223,9 @@ ContractResult Engine::Contract(const ContractRequest& request, const CallContex
   bool cached = false;
   const std::shared_ptr<const PreparedCall> call = impl_->Prepare(request, context, cached);
   CheckFactors(request, call->result_dtype);
+  const int64_t result_bytes = request.out ? 0 : ByteSize(call->result_dtype, call->result_shape);
+  const Admission admission(budget(), result_bytes + ChargedBytes(call->schedule),
+                            "the contraction", context);
   ContractResult result{request.out
                             ? *request.out
                             : AllocateTensor(call->result_dtype, call->result_shape, &budget()),
@@ -236,13 +248,18 @@ BenchmarkResult Engine::Benchmark(const BenchmarkRequest& request, const CallCon
                             kLongestBenchmarkSeconds, request.min_seconds));
   }
   BenchmarkResult result{.seconds = std::numeric_limits<double>::infinity()};
+  double peak_bytes = 0;
   result.plan_seconds = SecondsOf([&] {
     const PlanOptions options = impl_->WithinBudget(request.options);
-    result.multiply_adds =
-        Plan({request.subscripts, request.shapes, request.dtype, options}, context).multiply_adds;
+    const PlanResult plan =
+        Plan({request.subscripts, request.shapes, request.dtype, options}, context);
+    result.multiply_adds = plan.multiply_adds;
+    peak_bytes = std::min(plan.peak_bytes, static_cast<double>(budget().limit()));
   });
   const Shape shape = ResultShape(request.subscripts, request.shapes);
-  budget().Reserve(ByteSize(request.dtype, shape), "the result");
+  budget().CheckFits(ByteSize(request.dtype, shape), "the result");
+  // The plan's peak leaves out scratch memory and the gaps in views, which are charged later.
+  const Admission admission(budget(), static_cast<int64_t>(peak_bytes), "the benchmark", context);
   ContractRequest call{.subscripts = request.subscripts,
                        .operands = RandomViews(request.subscripts, request.shapes, request.strides,
                                                request.dtype, 0, &budget(), context),
@@ -326,6 +343,27 @@ int64_t Engine::ClearCache() {
   impl_->schedules.Clear();
   impl_->kernels.Clear();
   return impl_->plans.Clear();
+}
+
+EngineStatus Engine::Status() {
+  const value::KernelCacheStats kernels = impl_->kernels.stats();
+  EngineStatus status{.version = Version(),
+                      .isa = std::string(IsaName(impl_->target.isa)),
+                      .threads = impl_->target.threads,
+                      .memory_used_bytes = budget().used(),
+                      .memory_budget_bytes = budget().limit(),
+                      .queued = budget().queued(),
+                      .plans_made = impl_->plans.searches(),
+                      .kernels_compiled = kernels.compiled,
+                      .kernels_loaded = kernels.loaded,
+                      .plans_cached = impl_->plans.size(),
+                      .code_bytes = kernels.bytes};
+  for (const char* ending : {"", "-wal"}) {
+    struct stat file{};
+    if (!impl_->store_path.empty() && stat((impl_->store_path + ending).c_str(), &file) == 0)
+      status.store_bytes += file.st_size;
+  }
+  return status;
 }
 
 MemoryBudget& Engine::budget() { return impl_->budget; }

@@ -82,6 +82,10 @@ PlanCache::Found PlanCache::Get(const Expression& expr, DType dtype, const PlanO
     const Digest key = KeyOf(expr, dtype, options.minimize, limit);
     std::optional<Record> record = Recall(key);
     if (record && record->search_seconds >= wanted) return *std::move(record);
+    // A quick search doesn't wait for a long one.
+    const Turn turn(turns_, ToHex(key) + std::to_string(wanted), context);
+    record = Recall(key);
+    if (record && record->search_seconds >= wanted) return *std::move(record);
     // Another process may have searched for longer.
     std::optional<Record> stored = Load(key, expr, dtype);
     if (stored && FitsMemoryLimit(stored->peak_bytes, {.memory_limit_bytes = limit})) {
@@ -92,6 +96,7 @@ PlanCache::Found PlanCache::Get(const Expression& expr, DType dtype, const PlanO
         (limit > 0 ? " within " + FormatBytes(static_cast<double>(limit)) : "");
     if (!record || record->search_seconds < wanted) {
       cached = false;
+      ++searches_;
       const PlanOptions search{
           .minimize = options.minimize, .search_seconds = seconds, .memory_limit_bytes = limit};
       const Plan plan =
@@ -149,6 +154,11 @@ int64_t PlanCache::Clear() {
     held_bytes_ = 0;
   }
   return std::max(listed, store_ ? store_->Clear() : 0);
+}
+
+int64_t PlanCache::size() {
+  const std::lock_guard lock(mutex_);
+  return std::ssize(recent_);
 }
 
 std::optional<PlanCache::Record> PlanCache::Recall(const Digest& key) {

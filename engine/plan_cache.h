@@ -3,6 +3,7 @@
 #ifndef ENGINE_PLAN_CACHE_H_
 #define ENGINE_PLAN_CACHE_H_
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -14,6 +15,7 @@
 #include <vector>
 
 #include "engine/core/cancellation.h"
+#include "engine/core/turns.h"
 #include "engine/einsum/expression.h"
 #include "engine/einsum/plan.h"
 #include "engine/requests.h"
@@ -44,6 +46,9 @@ class PlanCache {
   // Returns how many entries it removed. Throws Error (kUnavailable) if a store can't be emptied.
   int64_t Clear();
 
+  int64_t searches() const { return searches_; }
+  int64_t size();  // Of the cache in memory.
+
   // Calls `action` unless the store is absent or has just failed, and turns a failure into a
   // warning.
   void TryStore(const std::function<void(Store&)>& action);
@@ -68,6 +73,8 @@ class PlanCache {
   std::optional<Store> store_;
   const std::function<void(const std::string&)> on_warning_;
   const int64_t memory_bytes_;
+  Turns turns_;
+  std::atomic<int64_t> searches_ = 0;
 
   std::mutex mutex_;         // Guards the members below. Never held over a search or the store.
   std::list<Entry> recent_;  // The most recently used first.

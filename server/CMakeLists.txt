@@ -9,7 +9,7 @@ einloom_library(einloom_wire
   PRIVATE fmt::fmt)
 
 einloom_library(einloom_server
-  SOURCES call.cc handle_table.cc log.cc server.cc services.cc socket_claim.cc
+  SOURCES call.cc handle_table.cc log.cc server.cc services.cc socket_claim.cc tokens.cc
   PUBLIC einloom_engine
   PRIVATE einloom_wire fmt::fmt gRPC::grpc++_reflection spdlog::spdlog)
 

@@ -3,44 +3,25 @@
 #include <fmt/format.h>
 #include <grpcpp/server_context.h>
 
-#include <atomic>
-#include <chrono>
+#include <algorithm>
 #include <exception>
 #include <new>
-#include <optional>
 
-#include "engine/core/error.h"
-#include "server/log.h"
+#include "server/tokens.h"
 #include "server/wire/status.h"
 
 namespace einloom {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
 
 // Asking gRPC whether a call was cancelled polls its sockets, which is too slow for the inner loops
-// of every worker. This asks on behalf of them all, now and then.
-class CancelPoller {
- public:
-  explicit CancelPoller(const grpc::ServerContext& rpc) : rpc_(rpc) {}
-
-  bool IsCancelled() {
-    const Clock::time_point now = Clock::now();
-    Clock::time_point due = next_poll_;
-    if (now >= due && next_poll_.compare_exchange_strong(due, now + kPeriod) &&
-        rpc_.IsCancelled()) {
-      cancelled_ = true;
-    }
-    return cancelled_;
-  }
-
- private:
-  static constexpr std::chrono::milliseconds kPeriod{5};
-
-  const grpc::ServerContext& rpc_;
-  std::atomic<Clock::time_point> next_poll_ = Clock::now() + kPeriod;
-  std::atomic<bool> cancelled_ = false;
-};
+// of every worker. One asks on behalf of them all, this often.
+constexpr std::chrono::milliseconds kPollPeriod{5};
+// A transfer that keeps up this pace never meets the default deadline, however large it is.
+constexpr double kSlowestBytesPerSecond = 1e6;
+constexpr Seconds kLongestAllowance = std::chrono::days(1);
 
 std::optional<Clock::time_point> DeadlineOf(const grpc::ServerContext& rpc) {
   const auto left = rpc.deadline() - std::chrono::system_clock::now();
@@ -49,13 +30,102 @@ std::optional<Clock::time_point> DeadlineOf(const grpc::ServerContext& rpc) {
   return Clock::now() + left;
 }
 
-std::optional<Error> Attempt(const std::function<void(const CallContext&)>& handler,
-                             const CallContext& context) {
+}  // namespace
+
+RunningCall::RunningCall(grpc::ServerContext& rpc, double default_timeout_seconds)
+    : rpc_(rpc),
+      context_{.deadline = DeadlineOf(rpc), .is_cancelled = [this] { return PollCancelled(); }},
+      has_default_deadline_(!context_.deadline),
+      next_poll_(Clock::now() + kPollPeriod) {
+  if (has_default_deadline_) context_ = WithTimeout(std::move(context_), default_timeout_seconds);
+}
+
+bool RunningCall::PollCancelled() {
+  const Clock::time_point now = Clock::now();
+  Clock::time_point due = next_poll_;
+  if (now >= due && next_poll_.compare_exchange_strong(due, now + kPollPeriod) &&
+      rpc_.IsCancelled())
+    cancelled_ = true;
+  return cancelled_;
+}
+
+void RunningCall::Allow(double seconds) {
+  if (!has_default_deadline_ || !context_.deadline || !(seconds > 0)) return;
+  *context_.deadline +=
+      std::chrono::duration_cast<Clock::duration>(std::min(Seconds(seconds), kLongestAllowance));
+}
+
+void RunningCall::ThrowCallerLeft() {
+  throw Error(ErrorCode::kCancelled, "the caller left before the transfer was complete");
+}
+
+void RunningCall::ThrowIfCallerLeft() const {
+  if (stalled_ || rpc_.IsCancelled()) ThrowCallerLeft();
+}
+
+bool RunningCall::Transfer(const std::function<bool()>& move) {
+  context_.ThrowIfStopped();
+  waiting_since_ = Clock::now();
+  const bool moved = move();
+  waiting_since_ = Clock::time_point::max();
+  return moved;
+}
+
+void RunningCall::Moved(size_t bytes) {
+  streamed_bytes_ += static_cast<int64_t>(bytes);
+  Allow(static_cast<double>(bytes) / kSlowestBytesPerSecond);
+}
+
+grpc::Status Calls::Run(std::string_view method, grpc::ServerContext* rpc,
+                        const std::function<void(RunningCall&)>& handler) {
+  const Clock::time_point start = Clock::now();
+  RunningCall call(*rpc, options_.engine.default_timeout_seconds);
+  const std::optional<Error> error = Attempt(call, handler);
+  {
+    const std::lock_guard lock(mutex_);
+    running_.erase(&call);
+  }
+  grpc::Status status = error ? wire::ToStatus(*error) : grpc::Status::OK;
+  if (options_.on_call) {
+    const std::string message = status.error_message();
+    options_.on_call({.method = method,
+                      .code = error ? wire::StatusName(error->code()) : "OK",
+                      .seconds = Seconds(Clock::now() - start).count(),
+                      .peer = rpc->peer(),
+                      .message = message});
+  }
+  return status;
+}
+
+void Calls::CheckToken(const grpc::ServerContext& rpc) const {
+  if (options_.tokens.empty()) return;
+  const auto header = rpc.client_metadata().find("authorization");
+  if (header == rpc.client_metadata().end())
+    throw Error(ErrorCode::kUnauthenticated,
+                "this daemon needs a token, as \"authorization: Bearer TOKEN\"");
+  if (!HasToken({header->second.data(), header->second.size()}, options_.tokens))
+    throw Error(ErrorCode::kUnauthenticated, "the token is not one of this daemon's");
+}
+
+std::optional<Error> Calls::Attempt(RunningCall& call,
+                                    const std::function<void(RunningCall&)>& handler) {
   try {
-    handler(context);
+    CheckToken(call.rpc_);
+    {
+      const std::lock_guard lock(mutex_);
+      if (std::ssize(running_) >= options_.max_calls) {
+        throw Error(
+            ErrorCode::kResourceExhausted,
+            fmt::format(
+                "the daemon is at its limit of {} calls at once (--max-calls); try again later",
+                options_.max_calls));
+      }
+      running_.insert(&call);
+    }
+    handler(call);
     return std::nullopt;
   } catch (const Error& error) {
-    return error;
+    return Explain(call, error);
   } catch (const std::bad_alloc&) {
     return Error(ErrorCode::kResourceExhausted, "the daemon ran out of memory");
   } catch (const std::exception& error) {
@@ -63,22 +133,37 @@ std::optional<Error> Attempt(const std::function<void(const CallContext&)>& hand
   }
 }
 
-}  // namespace
+Error Calls::Explain(const RunningCall& call, const Error& error) const {
+  if (call.stalled_) {
+    return {ErrorCode::kCancelled,
+            fmt::format("the caller moved no message of the stream for {} s (--stall-timeout)",
+                        options_.stall_seconds)};
+  }
+  if (error.code() != ErrorCode::kDeadlineExceeded || !call.has_default_deadline_) return error;
+  return {error.code(), fmt::format("the call didn't finish within the default timeout of {} s; if "
+                                    "it needs longer, give it a deadline (--timeout)",
+                                    options_.engine.default_timeout_seconds)};
+}
 
-grpc::Status RunCall(std::string_view method, const grpc::ServerContext& rpc,
-                     const std::function<void(const CallContext&)>& handler) {
-  const Clock::time_point start = Clock::now();
-  CancelPoller poller(rpc);
-  const std::optional<Error> error = Attempt(
-      handler, {.deadline = DeadlineOf(rpc), .is_cancelled = [&] { return poller.IsCancelled(); }});
+int64_t Calls::count() const {
+  const std::lock_guard lock(mutex_);
+  return std::ssize(running_);
+}
 
-  grpc::Status status = error ? wire::ToStatus(*error) : grpc::Status::OK;
-  const std::chrono::duration<double> elapsed = Clock::now() - start;
-  Log(error && error->code() == ErrorCode::kInternal ? LogLevel::kError : LogLevel::kInfo,
-      fmt::format("method={} code={} seconds={:.6f}", method,
-                  error ? wire::StatusName(error->code()) : "OK", elapsed.count()),
-      status.error_message());
-  return status;
+void Calls::CancelStalled() {
+  const Clock::time_point now = Clock::now();
+  const std::lock_guard lock(mutex_);
+  for (RunningCall* call : running_) {
+    const Clock::time_point since = call->waiting_since_;
+    if (since < now && now - since > Seconds(options_.stall_seconds) &&
+        !call->stalled_.exchange(true))
+      call->rpc_.TryCancel();
+  }
+}
+
+void Calls::CancelAll() {
+  const std::lock_guard lock(mutex_);
+  for (RunningCall* call : running_) call->rpc_.TryCancel();
 }
 
 }  // namespace einloom

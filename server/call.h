@@ -1,11 +1,19 @@
-// What every handler has in common, so that none of them repeats it.
+// What every handler has in common, so that none of them repeats it: the token, the limit on calls,
+// the deadline, stalled streams, the status and the record.
 #ifndef SERVER_CALL_H_
 #define SERVER_CALL_H_
 
+#include <atomic>
+#include <chrono>
 #include <functional>
+#include <mutex>
+#include <optional>
 #include <string_view>
+#include <unordered_set>
 
 #include "engine/core/cancellation.h"
+#include "engine/core/error.h"
+#include "server/options.h"
 
 namespace grpc {
 class ServerContext;
@@ -14,10 +22,82 @@ class Status;
 
 namespace einloom {
 
-// Runs `handler` with the call's deadline and cancellation, turns whatever it throws into a status,
-// and logs one line.
-grpc::Status RunCall(std::string_view method, const grpc::ServerContext& rpc,
-                     const std::function<void(const CallContext&)>& handler);
+// One call in progress. Only its handler's thread uses it.
+class RunningCall {
+ public:
+  RunningCall(grpc::ServerContext& rpc, double default_timeout_seconds);
+  RunningCall(const RunningCall&) = delete;
+  RunningCall& operator=(const RunningCall&) = delete;
+
+  // It always has a deadline.
+  const CallContext& context() const { return context_; }
+
+  // Moves a default deadline back, for work that was asked to take so long.
+  void Allow(double seconds);
+
+  void ThrowIfCallerLeft() const;
+
+  // Returns false at the end of the stream. Both throw if the caller has left or stalls.
+  template <typename Stream, typename Message>
+  bool Read(Stream& stream, Message& message) {
+    if (!Transfer([&] { return stream.Read(&message); })) {
+      ThrowIfCallerLeft();
+      return false;
+    }
+    Moved(message.ByteSizeLong());
+    return true;
+  }
+  template <typename Stream, typename Message>
+  void Write(Stream& stream, const Message& message) {
+    if (!Transfer([&] { return stream.Write(message); })) ThrowCallerLeft();
+    Moved(message.ByteSizeLong());
+  }
+
+  int64_t streamed_bytes() const { return streamed_bytes_; }
+
+ private:
+  friend class Calls;
+  using Clock = std::chrono::steady_clock;
+
+  [[noreturn]] static void ThrowCallerLeft();
+  bool Transfer(const std::function<bool()>& move);
+  void Moved(size_t bytes);
+  bool PollCancelled();
+
+  grpc::ServerContext& rpc_;
+  CallContext context_;
+  bool has_default_deadline_ = false;
+  int64_t streamed_bytes_ = 0;
+  // Other threads use these too.
+  std::atomic<Clock::time_point> next_poll_;
+  std::atomic<Clock::time_point> waiting_since_ = Clock::time_point::max();
+  std::atomic<bool> cancelled_ = false;
+  std::atomic<bool> stalled_ = false;
+};
+
+// All the calls of a daemon. Thread-safe.
+class Calls {
+ public:
+  explicit Calls(ServerOptions options) : options_(std::move(options)) {}
+
+  // Runs `handler` if the call may run, turns whatever it throws into a status, and reports it.
+  grpc::Status Run(std::string_view method, grpc::ServerContext* rpc,
+                   const std::function<void(RunningCall&)>& handler);
+
+  int64_t count() const;
+
+  void CancelStalled();
+  void CancelAll();
+
+ private:
+  void CheckToken(const grpc::ServerContext& rpc) const;
+  std::optional<Error> Attempt(RunningCall& call, const std::function<void(RunningCall&)>& handler);
+  Error Explain(const RunningCall& call, const Error& error) const;
+
+  const ServerOptions options_;
+  mutable std::mutex mutex_;  // Guards `running_`.
+  std::unordered_set<RunningCall*> running_;
+};
 
 }  // namespace einloom
 

@@ -30,8 +30,13 @@ std::string NewHandle() {
 struct HandleTable::Entry {
   Held held;
   Reservation reservation;
+  std::string handle;
+  int64_t bytes = 0;
   Clock::time_point last_used;
   int64_t uses = 0;
+  bool removed = false;
+  std::list<Entry*>::iterator place = {};  // Among the idle, or while it is in use:
+  std::list<Entry*> parked = {};
 };
 
 // The owner of what Find and FindModel return.
@@ -39,13 +44,15 @@ class HandleTable::Use {
  public:
   // The table's mutex must be held.
   Use(HandleTable& table, std::shared_ptr<Entry> entry) : table_(table), entry_(std::move(entry)) {
-    ++entry_->uses;
+    if (entry_->uses++ == 0)
+      entry_->parked.splice(entry_->parked.end(), table.idle_, entry_->place);
   }
   Use(const Use&) = delete;
   Use& operator=(const Use&) = delete;
   ~Use() {
     const std::scoped_lock lock(table_.mutex_);
-    --entry_->uses;
+    if (--entry_->uses == 0 && !entry_->removed)
+      table_.idle_.splice(table_.idle_.end(), entry_->parked, entry_->place);
     entry_->last_used = table_.now_();
   }
 
@@ -56,17 +63,31 @@ class HandleTable::Use {
   std::shared_ptr<Entry> entry_;
 };
 
-HandleTable::HandleTable(MemoryBudget& budget, std::chrono::duration<double> ttl,
+HandleTable::HandleTable(MemoryBudget& budget, const HandleLimits& limits,
                          std::function<Clock::time_point()> now)
-    : budget_(budget), ttl_(ttl), now_(std::move(now)) {}
+    : budget_(budget), limits_(limits), now_(std::move(now)) {}
 
-std::string HandleTable::Insert(Held held, int64_t bytes) {
-  Reservation reservation = budget_.Reserve(bytes, "a handle");
-  auto entry = std::make_shared<Entry>(Entry{std::move(held), std::move(reservation), now_()});
-  std::string handle = NewHandle();
+std::string HandleTable::Insert(Held held, int64_t bytes, int64_t overhead) {
+  Reservation reservation = budget_.Reserve(overhead, "a handle");
+  const auto entry =
+      std::make_shared<Entry>(Entry{std::move(held), std::move(reservation), NewHandle(), bytes});
+  Entries evicted;
   const std::scoped_lock lock(mutex_);
-  entries_.emplace(handle, std::move(entry));
-  return handle;
+  while (!idle_.empty() &&
+         (std::ssize(entries_) >= limits_.count || bytes > limits_.bytes - bytes_))
+    evicted.push_back(Remove(*idle_.front()));
+  entries_.emplace(entry->handle, entry);
+  entry->last_used = now_();
+  entry->place = idle_.insert(idle_.end(), entry.get());
+  bytes_ += bytes;
+  return entry->handle;
+}
+
+std::shared_ptr<HandleTable::Entry> HandleTable::Remove(Entry& entry) {
+  if (entry.uses == 0) idle_.erase(entry.place);
+  entry.removed = true;
+  bytes_ -= entry.bytes;
+  return std::move(entries_.extract(entry.handle).mapped());
 }
 
 template <typename T>
@@ -83,18 +104,19 @@ std::shared_ptr<HandleTable::Use> HandleTable::StartUse(const std::string& handl
 // The message is logged, so it leaves out the handle: a mistyped one is nearly a live one.
 void HandleTable::ThrowNotFound(std::string_view kind, std::string_view verb) const {
   throw Error(ErrorCode::kNotFound,
-              fmt::format("no {0} has this handle: it was released, was unused for {1} s, or is "
-                          "from another daemon; {2} the {0} again",
-                          kind, ttl_.count(), verb));
+              fmt::format("no {0} has this handle: it was released, was unused for {1} s, made "
+                          "room for newer ones, or is from another daemon; {2} the {0} again",
+                          kind, limits_.ttl.count(), verb));
 }
 
 std::string HandleTable::Add(Tensor tensor) {
-  const int64_t bytes = kEntryBytes + kAxisBytes * std::ssize(tensor.shape);
-  return Insert(std::move(tensor), bytes);
+  const int64_t bytes = ByteSize(tensor.dtype, tensor.shape);
+  const int64_t overhead = kEntryBytes + kAxisBytes * std::ssize(tensor.shape);
+  return Insert(std::move(tensor), bytes, overhead);
 }
 
-std::string HandleTable::Add(std::shared_ptr<const LoadedModel> model) {
-  return Insert(std::move(model), kEntryBytes);
+std::string HandleTable::Add(std::shared_ptr<const LoadedModel> model, int64_t bytes) {
+  return Insert(std::move(model), bytes, kEntryBytes);
 }
 
 Tensor HandleTable::Find(const std::string& handle) {
@@ -113,25 +135,32 @@ std::shared_ptr<const LoadedModel> HandleTable::FindModel(const std::string& han
 }
 
 bool HandleTable::Release(const std::string& handle) {
-  // Declared ahead of the lock, so that other calls don't wait while gigabytes are unmapped.
-  decltype(entries_)::node_type removed;
+  std::shared_ptr<Entry> removed;
   const std::scoped_lock lock(mutex_);
-  removed = entries_.extract(handle);
-  return !removed.empty() && !HasExpired(*removed.mapped());
+  const auto found = entries_.find(handle);
+  if (found == entries_.end()) return false;
+  removed = Remove(*found->second);
+  return !HasExpired(*removed);
 }
 
 void HandleTable::Sweep() {
-  std::vector<std::shared_ptr<Entry>> removed;  // Ahead of the lock, as in Release.
+  Entries removed;
   const std::scoped_lock lock(mutex_);
-  std::erase_if(entries_, [&](const auto& named) {
-    if (!HasExpired(*named.second)) return false;
-    removed.push_back(named.second);
-    return true;
-  });
+  while (!idle_.empty() && HasExpired(*idle_.front())) removed.push_back(Remove(*idle_.front()));
+}
+
+int64_t HandleTable::count() const {
+  const std::scoped_lock lock(mutex_);
+  return std::ssize(entries_);
+}
+
+int64_t HandleTable::bytes() const {
+  const std::scoped_lock lock(mutex_);
+  return bytes_;
 }
 
 bool HandleTable::HasExpired(const Entry& entry) const {
-  return entry.uses == 0 && now_() - entry.last_used >= ttl_;
+  return entry.uses == 0 && now_() - entry.last_used >= limits_.ttl;
 }
 
 }  // namespace einloom

@@ -5,12 +5,14 @@
 
 #include <chrono>
 #include <functional>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <variant>
+#include <vector>
 
 #include "engine/core/memory_budget.h"
 #include "engine/core/tensor.h"
@@ -18,18 +20,26 @@
 
 namespace einloom {
 
+struct HandleLimits {
+  std::chrono::duration<double> ttl;  // A handle expires once nothing has used it for so long.
+  // Past these, a new handle ends the ones unused the longest. None that is in use ends.
+  int64_t count = INT64_MAX;
+  int64_t bytes = INT64_MAX;
+};
+
 class HandleTable {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // A handle expires once nothing has used it for `ttl`. Tests bring their own `now`.
-  HandleTable(MemoryBudget& budget, std::chrono::duration<double> ttl,
+  // Tests bring their own `now`.
+  HandleTable(MemoryBudget& budget, const HandleLimits& limits,
               std::function<Clock::time_point()> now = Clock::now);
 
   // `tensor` must own its elements and be charged for them already. Its entry is charged here, so
   // that even empty tensors can't pile up without bound.
   std::string Add(Tensor tensor);
-  std::string Add(std::shared_ptr<const LoadedModel> model);
+  // `bytes` are those of its files.
+  std::string Add(std::shared_ptr<const LoadedModel> model, int64_t bytes);
 
   // The handle is in use, and so doesn't expire, while any copy of the result lives. Those must not
   // outlive the table. Throws Error (kNotFound).
@@ -42,12 +52,20 @@ class HandleTable {
   // Frees the memory of expired handles.
   void Sweep();
 
+  int64_t count() const;
+  int64_t bytes() const;
+
  private:
   using Held = std::variant<Tensor, std::shared_ptr<const LoadedModel>>;
   struct Entry;
   class Use;
 
-  std::string Insert(Held held, int64_t bytes);
+  using Entries = std::vector<std::shared_ptr<Entry>>;
+
+  std::string Insert(Held held, int64_t bytes, int64_t overhead);
+  // The mutex must be held. The caller destroys the result once it has let go of that, so that
+  // other calls don't wait while gigabytes are unmapped.
+  std::shared_ptr<Entry> Remove(Entry& entry);
   // Null unless the handle is live and holds a T.
   template <typename T>
   std::shared_ptr<Use> StartUse(const std::string& handle);
@@ -55,10 +73,12 @@ class HandleTable {
   bool HasExpired(const Entry& entry) const;
 
   MemoryBudget& budget_;
-  const std::chrono::duration<double> ttl_;
+  const HandleLimits limits_;
   const std::function<Clock::time_point()> now_;
-  std::mutex mutex_;  // Guards `entries_`, and each entry's record of its uses.
+  mutable std::mutex mutex_;  // Guards what follows, and each entry's record of its uses.
   std::unordered_map<std::string, std::shared_ptr<Entry>> entries_;
+  std::list<Entry*> idle_;  // Those not in use, from the one unused the longest.
+  int64_t bytes_ = 0;
 };
 
 }  // namespace einloom

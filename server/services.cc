@@ -13,7 +13,6 @@
 #include "einloom/v1/ranges.grpc.pb.h"
 #include "einloom/v1/tensor.grpc.pb.h"
 #include "engine/core/error.h"
-#include "server/call.h"
 #include "server/wire/domains.h"
 #include "server/wire/messages.h"
 #include "server/wire/models.h"
@@ -30,9 +29,51 @@ using grpc::Status;
 // At 16 bytes for a complex number, this many fill one chunk.
 constexpr int64_t kMaxListedElements = 65'536;
 
-[[noreturn]] void ThrowCallerLeft() {
-  throw Error(ErrorCode::kCancelled, "the caller left before the transfer was complete");
+struct Handlers {
+  Engine& engine_;
+  HandleTable& handles_;
+  Calls& calls_;
+};
+
+int64_t AnnouncedBytes(const v1::UploadRequest& message) {
+  const std::optional<DType> dtype = wire::DecodeDType(message.header().dtype());
+  const Shape shape(message.header().shape().begin(), message.header().shape().end());
+  return dtype ? ByteSize(*dtype, shape) : 0;
 }
+
+int64_t AnnouncedBytes(const v1::LoadRequest& message) { return message.file().bytes(); }
+
+int64_t AnnouncedBytes(const auto& message) { return AnnouncedBytes(message.piece()); }
+
+// A call's stream, as the functions of wire/ take it. A message that announces a tensor or a file
+// is held back until there is memory for that.
+template <typename Stream>
+class Transfers {
+ public:
+  Transfers(RunningCall& call, Stream& stream, MemoryBudget& budget)
+      : call_(call), stream_(stream), budget_(budget) {}
+
+  template <typename Message>
+  bool Read(Message* message) {
+    admission_.reset();
+    if (!call_.Read(stream_, *message)) return false;
+    // What can never fit is left to a refusal that names it.
+    if (const int64_t bytes = AnnouncedBytes(*message); bytes > 0 && bytes <= budget_.limit())
+      admission_.emplace(budget_, bytes, "the upload", call_.context());
+    return true;
+  }
+
+  bool Write(const auto& message) {
+    call_.Write(stream_, message);
+    return true;
+  }
+
+ private:
+  RunningCall& call_;
+  Stream& stream_;
+  MemoryBudget& budget_;
+  std::optional<Admission> admission_;
+};
 
 v1::ResultForm CheckForm(v1::ResultForm form) {
   if (v1::ResultForm_IsValid(form)) return form;
@@ -46,7 +87,7 @@ wire::FindTensor FinderIn(HandleTable& handles) {
 
 // The results share one response, and so one limit on what comes inline.
 std::vector<v1::Tensor> EncodeResults(std::span<const Tensor> tensors, v1::ResultForm form,
-                                      const ServerContext& rpc, HandleTable& handles) {
+                                      const RunningCall& call, HandleTable& handles) {
   const bool as_values = form == v1::RESULT_FORM_VALUES;
   int64_t room = as_values ? kMaxListedElements : wire::kChunkBytes;
   std::vector<v1::Tensor> messages;
@@ -58,7 +99,7 @@ std::vector<v1::Tensor> EncodeResults(std::span<const Tensor> tensors, v1::Resul
         room -= size;
         messages.push_back(as_values ? wire::EncodeAsValues(tensor) : wire::EncodeAsBytes(tensor));
       } else {
-        if (rpc.IsCancelled()) ThrowCallerLeft();
+        call.ThrowIfCallerLeft();
         messages.push_back(wire::EncodeAsHandle(tensor, handles.Add(tensor)));
       }
     }
@@ -78,57 +119,59 @@ v1::ReleaseResponse ReleaseAll(const v1::ReleaseRequest& request, HandleTable& h
   return response;
 }
 
-class EinsumHandlers final : public v1::EinsumService::Service {
+class EinsumHandlers final : public v1::EinsumService::Service, Handlers {
  public:
-  EinsumHandlers(Engine& engine, HandleTable& handles) : engine_(engine), handles_(handles) {}
+  explicit EinsumHandlers(const Handlers& shared) : Handlers(shared) {}
 
   Status Plan(ServerContext* rpc, const v1::PlanRequest* request,
               v1::PlanResponse* response) override {
-    return RunCall("Plan", *rpc, [&](const CallContext& context) {
-      *response = wire::Encode(engine_.Plan(wire::Decode(*request), context));
+    return calls_.Run("Plan", rpc, [&](RunningCall& call) {
+      const PlanRequest plan = wire::Decode(*request);
+      call.Allow(plan.options.search_seconds);
+      *response = wire::Encode(engine_.Plan(plan, call.context()));
     });
   }
 
   Status Contract(ServerContext* rpc, const v1::ContractRequest* request,
                   v1::ContractResponse* response) override {
-    return RunCall("Contract", *rpc, [&](const CallContext& context) {
+    return calls_.Run("Contract", rpc, [&](RunningCall& call) {
       const v1::ResultForm form = CheckForm(request->result_form());
-      const ContractResult result =
-          engine_.Contract(wire::Decode(*request, FinderIn(handles_), engine_.budget()), context);
+      const ContractRequest contraction =
+          wire::Decode(*request, FinderIn(handles_), engine_.budget());
+      call.Allow(contraction.options.search_seconds);
+      const ContractResult result = engine_.Contract(contraction, call.context());
       *response->mutable_result() =
-          std::move(EncodeResults({&result.tensor, 1}, form, *rpc, handles_).front());
+          std::move(EncodeResults({&result.tensor, 1}, form, call, handles_).front());
       response->set_cached(result.cached);
     });
   }
 
   Status Benchmark(ServerContext* rpc, const v1::BenchmarkRequest* request,
                    v1::BenchmarkResponse* response) override {
-    return RunCall("Benchmark", *rpc, [&](const CallContext& context) {
-      *response = wire::Encode(engine_.Benchmark(wire::Decode(*request), context));
+    return calls_.Run("Benchmark", rpc, [&](RunningCall& call) {
+      const BenchmarkRequest benchmark = wire::Decode(*request);
+      call.Allow(benchmark.options.search_seconds + benchmark.min_seconds);
+      *response = wire::Encode(engine_.Benchmark(benchmark, call.context()));
     });
   }
-
- private:
-  Engine& engine_;
-  HandleTable& handles_;
 };
 
-class DomainHandlers final : public v1::DomainService::Service {
+class DomainHandlers final : public v1::DomainService::Service, Handlers {
  public:
-  DomainHandlers(Engine& engine, HandleTable& handles) : engine_(engine), handles_(handles) {}
+  explicit DomainHandlers(const Handlers& shared) : Handlers(shared) {}
 
   Status RegisterDomain(ServerContext* rpc, const v1::RegisterDomainRequest* request,
                         v1::RegisterDomainResponse* response) override {
-    return RunCall("RegisterDomain", *rpc, [&](const CallContext& context) {
-      *response =
-          wire::Encode(request->check_only() ? engine_.CheckDomain(request->spec(), context)
-                                             : engine_.RegisterDomain(request->spec(), context));
+    return calls_.Run("RegisterDomain", rpc, [&](RunningCall& call) {
+      *response = wire::Encode(request->check_only()
+                                   ? engine_.CheckDomain(request->spec(), call.context())
+                                   : engine_.RegisterDomain(request->spec(), call.context()));
     });
   }
 
   Status ListDomains(ServerContext* rpc, const v1::ListDomainsRequest* /*request*/,
                      v1::ListDomainsResponse* response) override {
-    return RunCall("ListDomains", *rpc, [&](const CallContext&) {
+    return calls_.Run("ListDomains", rpc, [&](RunningCall& /*call*/) {
       for (const DomainInfo& info : engine_.ListDomains()) {
         *response->add_domains() = wire::Encode(info);
       }
@@ -137,157 +180,151 @@ class DomainHandlers final : public v1::DomainService::Service {
 
   Status GetDomain(ServerContext* rpc, const v1::GetDomainRequest* request,
                    v1::GetDomainResponse* response) override {
-    return RunCall("GetDomain", *rpc, [&](const CallContext&) {
+    return calls_.Run("GetDomain", rpc, [&](RunningCall& /*call*/) {
       *response = wire::Encode(engine_.GetDomain(wire::Decode(request->domain())));
     });
   }
 
   Status RemoveDomain(ServerContext* rpc, const v1::RemoveDomainRequest* request,
                       v1::RemoveDomainResponse* response) override {
-    return RunCall("RemoveDomain", *rpc, [&](const CallContext&) {
+    return calls_.Run("RemoveDomain", rpc, [&](RunningCall& /*call*/) {
       response->set_removed(engine_.RemoveDomain(request->name()));
     });
   }
 
   Status Infer(ServerContext* rpc, const v1::InferRequest* request,
                v1::InferResponse* response) override {
-    return RunCall("Infer", *rpc, [&](const CallContext& context) {
-      *response = wire::Encode(
-          engine_.Infer(wire::Decode(*request, FinderIn(handles_), engine_.budget()), context));
+    return calls_.Run("Infer", rpc, [&](RunningCall& call) {
+      *response = wire::Encode(engine_.Infer(
+          wire::Decode(*request, FinderIn(handles_), engine_.budget()), call.context()));
     });
   }
 
   Status Generate(ServerContext* rpc, const v1::GenerateRequest* request,
                   v1::GenerateResponse* response) override {
-    return RunCall("Generate", *rpc, [&](const CallContext&) {
+    return calls_.Run("Generate", rpc, [&](RunningCall& /*call*/) {
       *response = wire::Encode(engine_.Generate(wire::Decode(*request)));
     });
   }
 
   Status Call(ServerContext* rpc, const v1::CallRequest* request,
               v1::CallResponse* response) override {
-    return RunCall("Call", *rpc, [&](const CallContext& context) {
+    return calls_.Run("Call", rpc, [&](RunningCall& call) {
       const v1::ResultForm form = CheckForm(request->result_form());
-      const CallResult result =
-          engine_.Call(wire::Decode(*request, FinderIn(handles_), engine_.budget()), context);
-      for (v1::Tensor& message : EncodeResults(result.results, form, *rpc, handles_)) {
+      const CallResult result = engine_.Call(
+          wire::Decode(*request, FinderIn(handles_), engine_.budget()), call.context());
+      for (v1::Tensor& message : EncodeResults(result.results, form, call, handles_)) {
         *response->add_results() = std::move(message);
       }
       response->set_seconds(result.seconds);
     });
   }
-
- private:
-  Engine& engine_;
-  HandleTable& handles_;
 };
 
-class ModelHandlers final : public v1::ModelService::Service {
+class ModelHandlers final : public v1::ModelService::Service, Handlers {
  public:
-  ModelHandlers(Engine& engine, HandleTable& handles) : engine_(engine), handles_(handles) {}
+  explicit ModelHandlers(const Handlers& shared) : Handlers(shared) {}
 
   Status Load(ServerContext* rpc, grpc::ServerReader<v1::LoadRequest>* stream,
               v1::LoadResponse* response) override {
-    return RunCall("Load", *rpc, [&](const CallContext& context) {
+    return calls_.Run("Load", rpc, [&](RunningCall& call) {
       wire::ModelAssembler assembler(engine_.budget());
-      for (v1::LoadRequest chunk; stream->Read(&chunk);) assembler.Add(chunk);
-      if (rpc->IsCancelled()) ThrowCallerLeft();
-      const auto model = engine_.LoadModel(assembler.Finish(), context);
+      Transfers transfers(call, *stream, engine_.budget());
+      for (v1::LoadRequest chunk; transfers.Read(&chunk);) assembler.Add(chunk);
+      const auto model = engine_.LoadModel(assembler.Finish(), call.context());
       *response = wire::Encode(model->signature());
-      if (rpc->IsCancelled()) ThrowCallerLeft();
-      response->set_handle(handles_.Add(model));
+      call.ThrowIfCallerLeft();
+      response->set_handle(handles_.Add(model, call.streamed_bytes()));
     });
   }
 
   Status Run(ServerContext* rpc, const v1::RunRequest* request,
              v1::RunResponse* response) override {
-    return RunCall("Run", *rpc, [&](const CallContext& context) {
+    return calls_.Run("Run", rpc, [&](RunningCall& call) {
       const v1::ResultForm form = CheckForm(request->result_form());
       const auto model = handles_.FindModel(request->handle());
       const RunResult result =
-          model->Run(wire::Decode(*request, FinderIn(handles_), engine_.budget()), context);
+          model->Run(wire::Decode(*request, FinderIn(handles_), engine_.budget()), call.context());
       *response = wire::Encode(result, [&](std::span<const Tensor> outputs) {
-        return EncodeResults(outputs, form, *rpc, handles_);
+        return EncodeResults(outputs, form, call, handles_);
       });
     });
   }
 
   Status Release(ServerContext* rpc, const v1::ReleaseRequest* request,
                  v1::ReleaseResponse* response) override {
-    return RunCall("ReleaseModel", *rpc,
-                   [&](const CallContext&) { *response = ReleaseAll(*request, handles_); });
+    return calls_.Run("ReleaseModel", rpc,
+                      [&](RunningCall& /*call*/) { *response = ReleaseAll(*request, handles_); });
   }
 
   Status Optimize(
       ServerContext* rpc,
       grpc::ServerReaderWriter<v1::OptimizeResponse, v1::OptimizeRequest>* stream) override {
-    return RunCall("Optimize", *rpc, [&](const CallContext& context) {
-      const wire::OptimizeCall call = wire::ReadOptimizeRequests(
-          [&](v1::OptimizeRequest& message) { return stream->Read(&message); }, engine_.budget());
-      if (rpc->IsCancelled()) ThrowCallerLeft();
-      const OptimizedModel result = engine_.OptimizeModel(call.source, call.options, context);
-      const auto write = [&](const auto& message) { return stream->Write(message); };
-      if (!wire::WriteOptimizeResponses(result, call.data_location, write)) ThrowCallerLeft();
+    return calls_.Run("Optimize", rpc, [&](RunningCall& call) {
+      Transfers transfers(call, *stream, engine_.budget());
+      const wire::OptimizeCall asked = wire::ReadOptimizeRequests(
+          [&](v1::OptimizeRequest& message) { return transfers.Read(&message); }, engine_.budget());
+      const OptimizedModel result =
+          engine_.OptimizeModel(asked.source, asked.options, call.context());
+      wire::WriteOptimizeResponses(result, asked.data_location,
+                                   [&](const auto& message) { return transfers.Write(message); });
     });
   }
-
- private:
-  Engine& engine_;
-  HandleTable& handles_;
 };
 
-class RangesHandlers final : public v1::RangesService::Service {
+class RangesHandlers final : public v1::RangesService::Service, Handlers {
  public:
-  RangesHandlers(Engine& engine, HandleTable& handles) : engine_(engine), handles_(handles) {}
+  explicit RangesHandlers(const Handlers& shared) : Handlers(shared) {}
 
   Status Abstract(ServerContext* rpc, const v1::AbstractRequest* request,
                   v1::AbstractResponse* response) override {
-    return RunCall("Abstract", *rpc, [&](const CallContext& context) {
-      *response = wire::Encode(
-          engine_.Abstract(wire::Decode(*request, FinderIn(handles_), engine_.budget()), context));
+    return calls_.Run("Abstract", rpc, [&](RunningCall& call) {
+      *response = wire::Encode(engine_.Abstract(
+          wire::Decode(*request, FinderIn(handles_), engine_.budget()), call.context()));
     });
   }
 
   Status Analyse(
       ServerContext* rpc,
       grpc::ServerReaderWriter<v1::AnalyseResponse, v1::AnalyseRequest>* stream) override {
-    return RunCall("Analyse", *rpc, [&](const CallContext& context) {
-      const wire::AnalyseCall call = wire::ReadAnalyseRequests(
-          [&](v1::AnalyseRequest& message) { return stream->Read(&message); }, FinderIn(handles_),
+    return calls_.Run("Analyse", rpc, [&](RunningCall& call) {
+      Transfers transfers(call, *stream, engine_.budget());
+      const wire::AnalyseCall asked = wire::ReadAnalyseRequests(
+          [&](v1::AnalyseRequest& message) { return transfers.Read(&message); }, FinderIn(handles_),
           engine_.budget());
-      if (rpc->IsCancelled()) ThrowCallerLeft();
-      const v1::ResultForm form = CheckForm(call.result_form);
-      const AnalysedModel analysed = engine_.AnalyseRanges(call.source, call.request, context);
+      const v1::ResultForm form = CheckForm(asked.result_form);
+      call.Allow(asked.request.search_seconds);
+      const AnalysedModel analysed =
+          engine_.AnalyseRanges(asked.source, asked.request, call.context());
       std::vector<wire::ModelFile> files;
-      if (analysed.converted) files = wire::FilesOf(*analysed.converted, call.data_location);
+      if (analysed.converted) files = wire::FilesOf(*analysed.converted, asked.data_location);
       v1::AnalyseResponse head;
       *head.mutable_result() = wire::Encode(analysed.result, [&](std::span<const Tensor> arrays) {
-        return EncodeResults(arrays, form, *rpc, handles_);
+        return EncodeResults(arrays, form, call, handles_);
       });
-      const auto write = [&](const auto& message) { return stream->Write(message); };
-      if (write(head) && wire::WritePieces<v1::AnalyseResponse>(files, write)) return;
-      for (const v1::Tensor* array : wire::WitnessesOf(head.result())) {
-        handles_.Release(array->handle());
+      try {
+        transfers.Write(head);
+        wire::WritePieces<v1::AnalyseResponse>(
+            files, [&](const auto& message) { return transfers.Write(message); });
+      } catch (const Error&) {
+        for (const v1::Tensor* array : wire::WitnessesOf(head.result()))
+          handles_.Release(array->handle());
+        throw;
       }
-      ThrowCallerLeft();
     });
   }
-
- private:
-  Engine& engine_;
-  HandleTable& handles_;
 };
 
-class TensorHandlers final : public v1::TensorService::Service {
+class TensorHandlers final : public v1::TensorService::Service, Handlers {
  public:
-  TensorHandlers(MemoryBudget& budget, HandleTable& handles) : budget_(budget), handles_(handles) {}
+  explicit TensorHandlers(const Handlers& shared) : Handlers(shared) {}
 
   Status Upload(ServerContext* rpc, grpc::ServerReader<v1::UploadRequest>* stream,
                 v1::UploadResponse* response) override {
-    return RunCall("Upload", *rpc, [&](const CallContext&) {
-      wire::TensorAssembler assembler(budget_);
-      assembler.ReadChunks<v1::UploadRequest>(*stream);
-      if (rpc->IsCancelled()) ThrowCallerLeft();
+    return calls_.Run("Upload", rpc, [&](RunningCall& call) {
+      wire::TensorAssembler assembler(engine_.budget());
+      Transfers transfers(call, *stream, engine_.budget());
+      assembler.ReadChunks<v1::UploadRequest>(transfers);
       const Tensor tensor = assembler.Finish();
       *response->mutable_tensor() = wire::EncodeAsHandle(tensor, handles_.Add(tensor));
     });
@@ -295,67 +332,61 @@ class TensorHandlers final : public v1::TensorService::Service {
 
   Status Download(ServerContext* rpc, const v1::DownloadRequest* request,
                   grpc::ServerWriter<v1::DownloadResponse>* stream) override {
-    return RunCall("Download", *rpc, [&](const CallContext&) {
+    return calls_.Run("Download", rpc, [&](RunningCall& call) {
       const Tensor tensor = handles_.Find(request->handle());
-      if (!wire::WriteChunks<v1::DownloadResponse>(tensor, *stream)) ThrowCallerLeft();
+      Transfers transfers(call, *stream, engine_.budget());
+      wire::WriteChunks<v1::DownloadResponse>(tensor, transfers);
     });
   }
 
   Status Release(ServerContext* rpc, const v1::ReleaseRequest* request,
                  v1::ReleaseResponse* response) override {
-    return RunCall("Release", *rpc,
-                   [&](const CallContext&) { *response = ReleaseAll(*request, handles_); });
+    return calls_.Run("Release", rpc,
+                      [&](RunningCall& /*call*/) { *response = ReleaseAll(*request, handles_); });
   }
-
- private:
-  MemoryBudget& budget_;
-  HandleTable& handles_;
 };
 
-class CacheHandlers final : public v1::CacheService::Service {
+class CacheHandlers final : public v1::CacheService::Service, Handlers {
  public:
-  explicit CacheHandlers(Engine& engine) : engine_(engine) {}
+  explicit CacheHandlers(const Handlers& shared) : Handlers(shared) {}
 
   Status ListCache(ServerContext* rpc, const v1::ListCacheRequest* /*request*/,
                    grpc::ServerWriter<v1::ListCacheResponse>* stream) override {
-    return RunCall("ListCache", *rpc, [&](const CallContext&) {
+    return calls_.Run("ListCache", rpc, [&](RunningCall& call) {
       const std::vector<CacheEntry> entries = engine_.ListCache();
       for (auto next = entries.begin(); next != entries.end();) {
         v1::ListCacheResponse part;
         for (size_t bytes = 0; next != entries.end() && bytes < wire::kChunkBytes; ++next) {
           bytes += (*part.add_entries() = wire::Encode(*next)).ByteSizeLong();
         }
-        if (!stream->Write(part)) ThrowCallerLeft();
+        call.Write(*stream, part);
       }
     });
   }
 
   Status ClearCache(ServerContext* rpc, const v1::ClearCacheRequest* /*request*/,
                     v1::ClearCacheResponse* response) override {
-    return RunCall("ClearCache", *rpc,
-                   [&](const CallContext&) { response->set_removed(engine_.ClearCache()); });
+    return calls_.Run("ClearCache", rpc,
+                      [&](RunningCall& /*call*/) { response->set_removed(engine_.ClearCache()); });
   }
-
- private:
-  Engine& engine_;
 };
+
+template <typename Service, typename Implementation>
+NamedService Make(const Handlers& shared) {
+  return {Service::service_full_name(), std::make_unique<Implementation>(shared)};
+}
 
 }  // namespace
 
-std::vector<NamedService> MakeServices(Engine& engine, HandleTable& handles) {
+std::vector<NamedService> MakeServices(Engine& engine, HandleTable& handles, Calls& calls) {
+  const Handlers shared{engine, handles, calls};
   std::vector<NamedService> services;
-  services.push_back(
-      {v1::EinsumService::service_full_name(), std::make_unique<EinsumHandlers>(engine, handles)});
-  services.push_back(
-      {v1::DomainService::service_full_name(), std::make_unique<DomainHandlers>(engine, handles)});
-  services.push_back(
-      {v1::ModelService::service_full_name(), std::make_unique<ModelHandlers>(engine, handles)});
-  services.push_back(
-      {v1::RangesService::service_full_name(), std::make_unique<RangesHandlers>(engine, handles)});
-  services.push_back({v1::TensorService::service_full_name(),
-                      std::make_unique<TensorHandlers>(engine.budget(), handles)});
-  services.push_back(
-      {v1::CacheService::service_full_name(), std::make_unique<CacheHandlers>(engine)});
+  services.push_back(Make<v1::EinsumService, EinsumHandlers>(shared));
+  services.push_back(Make<v1::DomainService, DomainHandlers>(shared));
+  services.push_back(Make<v1::ModelService, ModelHandlers>(shared));
+  services.push_back(Make<v1::RangesService, RangesHandlers>(shared));
+  services.push_back(Make<v1::TensorService, TensorHandlers>(shared));
+  services.push_back(Make<v1::CacheService, CacheHandlers>(shared));
   return services;
 }
 

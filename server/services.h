@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/engine.h"
+#include "server/call.h"
 #include "server/handle_table.h"
 
 namespace grpc {
@@ -20,8 +21,8 @@ struct NamedService {
   std::unique_ptr<grpc::Service> service;
 };
 
-// Both arguments must outlive the services.
-std::vector<NamedService> MakeServices(Engine& engine, HandleTable& handles);
+// The arguments must outlive the services.
+std::vector<NamedService> MakeServices(Engine& engine, HandleTable& handles, Calls& calls);
 
 }  // namespace einloom
 

@@ -31,6 +31,14 @@ void Executable::PlanMemory() {
   workspace_bytes = memory.bytes();
 }
 
+int64_t Executable::ChargedBytes() const {
+  int64_t bytes = workspace_bytes;
+  for (const Buffer& buffer : buffers) {
+    if (buffer.kind == Buffer::Kind::kOutput) bytes += std::min(buffer.bytes, INT64_MAX - bytes);
+  }
+  return bytes;
+}
+
 std::vector<Tensor> Executable::Run(std::span<const Tensor> inputs, const value::RunOptions& limits,
                                     std::vector<ProfileEntry>* profile) const {
   const Reservation reservation = limits.budget->Reserve(workspace_bytes, "the model's workspace");

@@ -47,6 +47,9 @@ struct Executable {
   // Gives buffers that are never in use together the same part of the workspace.
   void PlanMemory();
 
+  // The workspace and the outputs.
+  int64_t ChargedBytes() const;
+
   // The inputs are row-major. `limits` has all its parts. An error names the nodes at fault if
   // `names_nodes` is set.
   std::vector<Tensor> Run(std::span<const Tensor> inputs, const value::RunOptions& limits,

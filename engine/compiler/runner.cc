@@ -48,12 +48,24 @@ std::vector<Tensor> Runner::Run(Tensors live, const std::vector<TensorId>& wante
     std::vector<Tensor> tensors;
     tensors.reserve(live.size());
     for (auto& [id, tensor] : live) tensors.push_back(std::move(tensor));
-    tensors = stage->executable.Run(tensors, session.limits, session.profile);
+    {
+      const Admission admission(*session.limits.budget, stage->executable.ChargedBytes(),
+                                "the model's workspace", *session.limits.call);
+      tensors = stage->executable.Run(tensors, session.limits, session.profile);
+    }
     if (!stage->stop) return tensors;
     live.clear();
     for (size_t i = 0; i < tensors.size(); ++i) live[stage->live[i]] = std::move(tensors[i]);
     if (stage->stop->needed.empty()) RunApart(*stage, live, session);
   }
+}
+
+Runner::StagePointer Runner::Recall(const std::string& key) {
+  const std::lock_guard lock(mutex_);
+  const auto found = by_key_.find(key);
+  if (found == by_key_.end()) return nullptr;
+  recent_.splice(recent_.begin(), recent_, found->second);
+  return recent_.front().second;
 }
 
 Runner::StagePointer Runner::Find(const Stage* before, const Tensors& live,
@@ -75,13 +87,11 @@ Runner::StagePointer Runner::Find(const Stage* before, const Tensors& live,
       Append(key, number);
     for (const int64_t size : tensor.shape) Append(key, size);
   }
-  std::unique_lock lock(mutex_);
-  if (const auto found = by_key_.find(key); found != by_key_.end()) {
-    recent_.splice(recent_.begin(), recent_, found->second);
-    return recent_.front().second;
-  }
-  lock.unlock();
+  if (StagePointer stage = Recall(key)) return stage;
+  const Turn turn(building_, key, *session.limits.call);
+  if (StagePointer stage = Recall(key)) return stage;
 
+  std::unique_lock lock(mutex_, std::defer_lock);
   StagePointer stage;
   try {
     stage = Build(before, live, wanted, session);
@@ -95,7 +105,6 @@ Runner::StagePointer Runner::Find(const Stage* before, const Tensors& live,
     stage = Build(before, live, wanted, session);
   }
   lock.lock();
-  if (const auto found = by_key_.find(key); found != by_key_.end()) return found->second->second;
   recent_.emplace_front(std::move(key), stage);
   by_key_[recent_.front().first] = recent_.begin();
   if (recent_.size() > kMostStages) {

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "engine/compiler/walk.h"
+#include "engine/core/turns.h"
 
 namespace einloom::compiler {
 
@@ -34,6 +35,7 @@ class Runner {
   struct Stage;
   using StagePointer = std::shared_ptr<const Stage>;
 
+  StagePointer Recall(const std::string& key);
   StagePointer Find(const Stage* before, const Tensors& live, const std::vector<TensorId>& wanted,
                     const Session& session);
   StagePointer Build(const Stage* before, const Tensors& live, const std::vector<TensorId>& wanted,
@@ -42,6 +44,7 @@ class Runner {
 
   const Body& body_;
   const std::map<TensorId, ops::Term> constants_;
+  Turns building_;
 
   std::mutex mutex_;                                        // Guards the two below.
   std::list<std::pair<std::string, StagePointer>> recent_;  // The latest used first.

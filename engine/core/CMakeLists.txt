@@ -3,5 +3,5 @@ find_package(TBB REQUIRED)
 einloom_library(einloom_core
   SOURCES byte_size.cc cgroup.cc
           cancellation.cc dtype.cc machine.cc memory_budget.cc memory_pool.cc parallel.cc shape.cc
-          output_file.cc tensor.cc
+          output_file.cc tensor.cc turns.cc
   PRIVATE fmt::fmt TBB::tbb)

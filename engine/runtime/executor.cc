@@ -106,11 +106,16 @@ class Executor {
 
 }  // namespace
 
+int64_t ChargedBytes(const Schedule& schedule) {
+  const int64_t bytes = schedule.workspace_bytes + schedule.slots * schedule.scratch_bytes;
+  return bytes <= kStackBytes ? 0 : bytes;
+}
+
 void RunSchedule(const Schedule& schedule, const CallData& data, MemoryBudget& budget,
                  const CallContext& context) {
   context.ThrowIfStopped();
-  const int64_t bytes = schedule.workspace_bytes + schedule.slots * schedule.scratch_bytes;
-  if (bytes <= kStackBytes) {
+  const int64_t bytes = ChargedBytes(schedule);
+  if (bytes == 0) {
     alignas(kCacheLineBytes) std::array<std::byte, kStackBytes> memory;
     Executor(schedule, data, memory.data(), context).Run();
     return;

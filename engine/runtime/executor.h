@@ -19,6 +19,9 @@ struct CallData {
   Workers* workers = nullptr;  // If the caller has some, with as many threads as the target.
 };
 
+// What RunSchedule charges.
+int64_t ChargedBytes(const Schedule& schedule);
+
 // Charges the workspace to `budget`. If the call is stopped, the result may be partly written.
 void RunSchedule(const Schedule& schedule, const CallData& data, MemoryBudget& budget,
                  const CallContext& context);

@@ -17,7 +17,7 @@ class HandleTableTest : public testing::Test {
 
   MemoryBudget budget{100'000};
   HandleTable::Clock::time_point now;
-  HandleTable table{budget, seconds(10), [this] { return now; }};
+  HandleTable table{budget, {seconds(10)}, [this] { return now; }};
 };
 
 TEST_F(HandleTableTest, GivesEachTensorItsOwn128BitName) {
