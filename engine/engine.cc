@@ -1,7 +1,6 @@
 #include "engine/engine.h"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
@@ -88,7 +87,9 @@ struct Engine::Impl {
       : target(TargetOf(options)),
         budget(options.memory_budget_bytes, options.max_queued),
         store_path(options.store_path),
-        plans(options.store_path, options.on_warning),
+        on_warning(options.on_warning),
+        plans(options.store_path, options.on_warning, PlanCache::kDefaultMemoryBytes,
+              {.most_bytes = options.max_store_bytes}),
         stored_code(plans),
         kernels({.store = &stored_code}),
         domains(options, target.threads, engine, kernels) {
@@ -180,6 +181,7 @@ struct Engine::Impl {
   Target target;
   MemoryBudget budget;
   const std::string store_path;
+  const std::function<void(const std::string&)> on_warning;
   PlanCache plans;
   CodeBesidePlans stored_code;
   value::KernelCache kernels;
@@ -294,6 +296,14 @@ int64_t Engine::RemoveDomain(const std::string& name) {
   return impl_->domains.registry().Remove(name);
 }
 
+DomainExport Engine::ExportDomain(const std::string& name) {
+  return impl_->domains.registry().Export(name);
+}
+
+DomainImport Engine::ImportDomain(const DomainExport& domain, const CallContext& context) {
+  return impl_->domains.registry().Import(domain, context);
+}
+
 InferResult Engine::Infer(const InferRequest& request, const CallContext& context) {
   return impl_->domains.Infer(request, context);
 }
@@ -347,23 +357,30 @@ int64_t Engine::ClearCache() {
 
 EngineStatus Engine::Status() {
   const value::KernelCacheStats kernels = impl_->kernels.stats();
-  EngineStatus status{.version = Version(),
-                      .isa = std::string(IsaName(impl_->target.isa)),
-                      .threads = impl_->target.threads,
-                      .memory_used_bytes = budget().used(),
-                      .memory_budget_bytes = budget().limit(),
-                      .queued = budget().queued(),
-                      .plans_made = impl_->plans.searches(),
-                      .kernels_compiled = kernels.compiled,
-                      .kernels_loaded = kernels.loaded,
-                      .plans_cached = impl_->plans.size(),
-                      .code_bytes = kernels.bytes};
-  for (const char* ending : {"", "-wal"}) {
-    struct stat file{};
-    if (!impl_->store_path.empty() && stat((impl_->store_path + ending).c_str(), &file) == 0)
-      status.store_bytes += file.st_size;
+  return {.version = Version(),
+          .isa = std::string(IsaName(impl_->target.isa)),
+          .threads = impl_->target.threads,
+          .memory_used_bytes = budget().used(),
+          .memory_budget_bytes = budget().limit(),
+          .queued = budget().queued(),
+          .plans_made = impl_->plans.searches(),
+          .kernels_compiled = kernels.compiled,
+          .kernels_loaded = kernels.loaded,
+          .plans_cached = impl_->plans.size(),
+          .code_bytes = kernels.bytes,
+          .store_bytes = StoreFileBytes(impl_->store_path)};
+}
+
+void Engine::OpenStore() {
+  const auto warn = [this](const std::string& message) {
+    if (impl_->on_warning) impl_->on_warning(message);
+  };
+  if (impl_->store_path.empty()) warn("there is no store, so domains are lost when this ends");
+  if (!impl_->plans.OpenStore()) return;
+  // One such row is no reason to withhold the rest, and an import can mend it.
+  for (const DomainKey& key : impl_->domains.registry().FindDamaged()) {
+    warn(fmt::format("version {} of the domain {} is damaged in the store", key.version, key.name));
   }
-  return status;
 }
 
 MemoryBudget& Engine::budget() { return impl_->budget; }

@@ -17,9 +17,15 @@
 namespace einloom {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr std::string_view kKind = "plan";
-// So that a locked store costs one busy timeout a minute, and not one for each call.
-constexpr std::chrono::minutes kStoreRetryDelay{1};
+// A store that fails is left alone for many times as long as the failure took. So a lock costs one
+// busy timeout a minute, and room on a full disk is found within a second.
+constexpr int kPausePerFailure = 30;
+constexpr std::chrono::seconds kShortestPause{1};
+constexpr std::chrono::minutes kLongestPause{1};
+constexpr std::chrono::hours kWarningPeriod{1};
 
 Digest KeyOf(const Expression& expr, DType dtype, Objective objective, int64_t memory_limit) {
   // Reused, since a hit should not allocate for its key.
@@ -64,9 +70,16 @@ int64_t Footprint(const Plan& plan) { return 512 + (64 * std::ssize(plan.path));
 }  // namespace
 
 PlanCache::PlanCache(std::string store_path, std::function<void(const std::string&)> on_warning,
-                     int64_t memory_bytes)
+                     int64_t memory_bytes, const StoreOptions& store_options)
     : on_warning_(std::move(on_warning)), memory_bytes_(memory_bytes) {
-  if (!store_path.empty()) store_.emplace(std::move(store_path));
+  if (!store_path.empty()) store_.emplace(std::move(store_path), store_options);
+}
+
+bool PlanCache::OpenStore() {
+  if (!store_) return false;
+  const std::optional<std::string> failure = store_->Open();
+  if (failure) WarnOfStore(*failure);
+  return !failure;
 }
 
 PlanCache::Found PlanCache::Get(const Expression& expr, DType dtype, const PlanOptions& options,
@@ -202,21 +215,29 @@ std::optional<PlanCache::Record> PlanCache::Load(const Digest& key, const Expres
 
 void PlanCache::TryStore(const std::function<void(Store&)>& action) {
   if (!store_) return;
+  const Clock::time_point start = Clock::now();
   std::unique_lock lock(mutex_);
-  if (store_failed_at_ && std::chrono::steady_clock::now() < *store_failed_at_ + kStoreRetryDelay) {
-    return;
-  }
+  if (start < next_store_try_) return;
   lock.unlock();
   try {
     action(*store_);
   } catch (const Error& error) {
+    const Clock::time_point end = Clock::now();
     lock.lock();
-    const bool is_first = !std::exchange(store_failed_at_, std::chrono::steady_clock::now());
+    next_store_try_ = end + std::clamp<Clock::duration>(kPausePerFailure * (end - start),
+                                                        kShortestPause, kLongestPause);
     lock.unlock();
-    if (is_first && on_warning_) {
-      on_warning_(Printable(error.what()) + "; plans are kept in memory only");
-    }
+    WarnOfStore(error.what());
   }
+}
+
+void PlanCache::WarnOfStore(const std::string& failure) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (Clock::now() < next_warning_) return;
+    next_warning_ = Clock::now() + kWarningPeriod;
+  }
+  if (on_warning_) on_warning_(Printable(failure) + "; plans are kept in memory only");
 }
 
 }  // namespace einloom

@@ -31,10 +31,15 @@ class PlanCache {
     bool cached = false;  // There was no search.
   };
 
-  // An empty `store_path` keeps plans in memory only. `on_warning` may be empty; it is called at
-  // most once, when the store first fails. `memory_bytes` roughly bounds the cache in memory.
+  static constexpr int64_t kDefaultMemoryBytes = int64_t{32} << 20;
+
+  // An empty `store_path` keeps plans in memory only. `on_warning` may be empty; it is told of the
+  // store's failures, at most once an hour. `memory_bytes` roughly bounds the cache in memory.
   PlanCache(std::string store_path, std::function<void(const std::string&)> on_warning,
-            int64_t memory_bytes = int64_t{32} << 20);
+            int64_t memory_bytes = kDefaultMemoryBytes, const StoreOptions& store_options = {});
+
+  // As Store::Open, but what that returns becomes a warning. False then, or if there is no store.
+  bool OpenStore();
 
   // Takes the options, and throws, as PlanContraction does.
   Found Get(const Expression& expr, DType dtype, const PlanOptions& options = {},
@@ -66,6 +71,7 @@ class PlanCache {
     std::string description;
   };
 
+  void WarnOfStore(const std::string& failure);
   std::optional<Record> Recall(const Digest& key);
   void Remember(Entry entry);
   std::optional<Record> Load(const Digest& key, const Expression& expr, DType dtype);
@@ -80,7 +86,8 @@ class PlanCache {
   std::list<Entry> recent_;  // The most recently used first.
   std::map<Digest, std::list<Entry>::iterator> index_;
   int64_t held_bytes_ = 0;
-  std::optional<std::chrono::steady_clock::time_point> store_failed_at_;
+  std::chrono::steady_clock::time_point next_store_try_;
+  std::chrono::steady_clock::time_point next_warning_;
 };
 
 }  // namespace einloom

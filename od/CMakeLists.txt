@@ -28,14 +28,14 @@ set_target_properties(einloom_spec PROPERTIES CXX_VISIBILITY_PRESET default)
 add_subdirectory(cpp)
 
 einloom_library(einloom_od
-  SOURCES checks/einsum.cc checks/functions.cc checks/operators.cc checks/uses.cc generate.cc
-          markdown.cc master_file.cc spec_io.cc text.cc validate.cc
+  SOURCES checks/einsum.cc checks/functions.cc checks/operators.cc checks/uses.cc files.cc
+          generate.cc markdown.cc master_file.cc spec_io.cc text.cc validate.cc
   PUBLIC einloom_spec
   PRIVATE einloom_od_cpp fmt::fmt nlohmann_json::nlohmann_json)
 
-# What reads files and runs Python is apart, so that the daemon doesn't even link it.
+# What runs Python or writes generated files is apart, so that the daemon doesn't even link it.
 einloom_library(einloom_od_files
-  SOURCES files.cc load_description.cc run_python.cc write_files.cc
+  SOURCES load_description.cc run_python.cc write_files.cc
   PUBLIC einloom_od
   PRIVATE fmt::fmt)
 

@@ -229,7 +229,7 @@ class Reader : public nlohmann::json_sax<Json> {
   const FieldDescriptor* BeginValue() {
     if (skipped_ > 0) return nullptr;
     if (frames_.empty()) {
-      report_.Add(Where(), "a DomainSpec is a JSON object");
+      report_.Add(Where(), "a {} is a JSON object", root_.GetDescriptor()->name());
       return nullptr;
     }
     if (frames_.back().items >= 0) ++frames_.back().items;
@@ -350,16 +350,22 @@ void Normalise(v1::OperatorSpec& op) {
 }  // namespace
 
 v1::DomainSpec SpecFromJson(std::string_view text, std::string_view file_name) {
-  text = WithoutBom(text, file_name);
   v1::DomainSpec spec;
-  Reader reader(text, file_name, spec);
-  Json::sax_parse(text, &reader);
-  RefuseIfAny(reader.TakeFaults());
+  ReadJson(text, file_name, spec);
   return spec;
 }
 
-std::string SpecToJson(const v1::DomainSpec& spec) {
-  return MessageToJson(spec).dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+std::string SpecToJson(const v1::DomainSpec& spec) { return WriteJson(spec); }
+
+void ReadJson(std::string_view text, std::string_view file_name, Message& message) {
+  text = WithoutBom(text, file_name);
+  Reader reader(text, file_name, message);
+  Json::sax_parse(text, &reader);
+  RefuseIfAny(reader.TakeFaults());
+}
+
+std::string WriteJson(const Message& message) {
+  return MessageToJson(message).dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 std::string CanonicalBytes(const v1::DomainSpec& spec) {

@@ -8,6 +8,10 @@
 
 #include "od/spec_fwd.h"
 
+namespace google::protobuf {
+class Message;
+}  // namespace google::protobuf
+
 namespace einloom::od {
 
 // Accepts a BOM and CRLF. Throws Refusal with every fault, each starting with `file_name` and then
@@ -16,6 +20,12 @@ v1::DomainSpec SpecFromJson(std::string_view text, std::string_view file_name);
 
 // Indented, with the field names of the .proto file, and ending in a newline.
 std::string SpecToJson(const v1::DomainSpec& spec);
+
+// The same two for a message that holds specs, and otherwise only fields of the types that they
+// have.
+void ReadJson(std::string_view text, std::string_view file_name,
+              google::protobuf::Message& message);
+std::string WriteJson(const google::protobuf::Message& message);
 
 // Equal for two valid specs just if they have the same content. Places, line numbers, the source
 // text of statements and unknown fields are not content; nor is spelling out a default.

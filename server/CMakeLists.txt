@@ -3,13 +3,15 @@ find_package(spdlog REQUIRED)
 
 # The conversions that the daemon and the client library share.
 einloom_library(einloom_wire
-  SOURCES wire/address.cc wire/domains.cc wire/messages.cc wire/models.cc wire/optimize.cc
-          wire/ranges.cc wire/small_file.cc wire/status.cc wire/tensors.cc wire/token_file.cc
+  SOURCES wire/address.cc wire/domains.cc wire/export_files.cc wire/messages.cc wire/models.cc
+          wire/optimize.cc wire/ranges.cc wire/small_file.cc wire/status.cc wire/tensors.cc
+          wire/token_file.cc
   PUBLIC einloom_engine einloom_proto
-  PRIVATE fmt::fmt)
+  PRIVATE einloom_od fmt::fmt)
 
 einloom_library(einloom_server
-  SOURCES call.cc handle_table.cc log.cc server.cc services.cc socket_claim.cc tokens.cc
+  SOURCES call.cc handle_table.cc log.cc prepare_store.cc server.cc services.cc socket_claim.cc
+          tokens.cc
   PUBLIC einloom_engine
   PRIVATE einloom_wire fmt::fmt gRPC::grpc++_reflection spdlog::spdlog)
 

@@ -16,6 +16,7 @@
 
 #include "engine/core/error.h"
 #include "server/handle_table.h"
+#include "server/prepare_store.h"
 #include "server/services.h"
 #include "server/socket_claim.h"
 #include "server/wire/address.h"
@@ -87,6 +88,7 @@ struct Server::Impl {
 Server::Server(const ServerOptions& options) {
   wire::Address address = ParseListenAddress(options.listen);
   impl_ = std::make_unique<Impl>(CheckNumbers(options));
+  PrepareStore(impl_->engine, options.domains_folder);
 
   wire::KeepGrpcRunning();
   grpc::EnableDefaultHealthCheckService(true);

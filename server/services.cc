@@ -192,6 +192,20 @@ class DomainHandlers final : public v1::DomainService::Service, Handlers {
     });
   }
 
+  Status ExportDomain(ServerContext* rpc, const v1::ExportDomainRequest* request,
+                      v1::DomainExport* response) override {
+    return calls_.Run("ExportDomain", rpc, [&](RunningCall& /*call*/) {
+      *response = wire::Encode(engine_.ExportDomain(request->name()));
+    });
+  }
+
+  Status ImportDomain(ServerContext* rpc, const v1::DomainExport* request,
+                      v1::ImportDomainResponse* response) override {
+    return calls_.Run("ImportDomain", rpc, [&](RunningCall& call) {
+      *response = wire::Encode(engine_.ImportDomain(wire::Decode(*request), call.context()));
+    });
+  }
+
   Status Infer(ServerContext* rpc, const v1::InferRequest* request,
                v1::InferResponse* response) override {
     return calls_.Run("Infer", rpc, [&](RunningCall& call) {

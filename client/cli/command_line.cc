@@ -199,6 +199,17 @@ void DeclareDomainGen(CLI::App& app, DomainArgs& args) {
   AddVersionOption(app, args.version);
 }
 
+void DeclareDomainExport(CLI::App& app, DomainArgs& args) {
+  app.add_option("NAME", args.subjects, "Registered domains (default: all)")->type_name("");
+  AddText(app, "-o,--output", "DIR", args.folder, "Where to write the files")->required();
+}
+
+void DeclareDomainImport(CLI::App& app, DomainArgs& args) {
+  app.add_option("PATH", args.subjects, "Exported domains, or folders of them")
+      ->type_name("")
+      ->required();
+}
+
 void AddDomainCommands(CLI::App& domain, Invocation& invocation) {
   domain.require_subcommand(1);
   AddCommand(*domain.add_subcommand("register", "Add a domain, or a new version of one"),
@@ -212,6 +223,10 @@ void AddDomainCommands(CLI::App& domain, Invocation& invocation) {
              DeclareDomainShow, RunDomainShow);
   AddCommand(*domain.add_subcommand("gen", "Write a domain as C++ and Markdown"), invocation,
              DeclareDomainGen, RunDomainGen);
+  AddCommand(*domain.add_subcommand("export", "Write domains to files, with all their versions"),
+             invocation, DeclareDomainExport, RunDomainExport);
+  AddCommand(*domain.add_subcommand("import", "Add exported versions that the store lacks"),
+             invocation, DeclareDomainImport, RunDomainImport);
   AddCommand(*domain.add_subcommand("remove", "Delete all versions of a domain"), invocation,
              DeclareDomainName, RunDomainRemove);
 }

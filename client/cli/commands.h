@@ -58,6 +58,7 @@ struct BenchArgs {
 // For all the commands under `domain`, each of which declares the part that it takes.
 struct DomainArgs {
   std::string subject;  // A file or a domain's name.
+  std::vector<std::string> subjects;
   int64_t version = 0;
   std::string folder;
   std::string cpp_namespace;
@@ -142,6 +143,8 @@ ExitStatus RunDomainRegister(const DomainArgs& args, Session& session);
 ExitStatus RunDomainCheck(const DomainArgs& args, Session& session);
 ExitStatus RunDomainShow(const DomainArgs& args, Session& session);
 ExitStatus RunDomainGen(const DomainArgs& args, Session& session);
+ExitStatus RunDomainExport(const DomainArgs& args, Session& session);
+ExitStatus RunDomainImport(const DomainArgs& args, Session& session);
 ExitStatus RunDomainRemove(const DomainArgs& args, Session& session);
 ExitStatus RunDomainList(Session& session);
 ExitStatus RunInfer(const InferArgs& args, Session& session);

@@ -1,10 +1,11 @@
-// einloom domain: registers, checks, shows, generates and removes domains. A Python description is
-// run here, whether or not a daemon has the registry.
+// einloom domain: registers, checks, shows, generates, copies and removes domains. A Python
+// description is run here, whether or not a daemon has the registry.
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <stdexcept>
 #include <utility>
 
@@ -12,6 +13,7 @@
 #include "client/cli/console.h"
 #include "client/cli/domain_text.h"
 #include "client/cli/json_line.h"
+#include "client/cli/naming_file.h"
 #include "client/cli/progress.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "engine/core/error.h"
@@ -20,6 +22,7 @@
 #include "od/load_description.h"
 #include "od/spec_io.h"
 #include "od/write_files.h"
+#include "server/wire/export_files.h"
 
 namespace einloom {
 namespace {
@@ -73,6 +76,10 @@ std::vector<JsonField> FieldsOf(const DomainInfo& info) {
 }
 
 JsonValue TextToJson(const std::string& text) { return text; }
+
+std::string Versions(int64_t count) {
+  return fmt::format("{} {}", count, count == 1 ? "version" : "versions");
+}
 
 bool IsFileName(const std::string& text) {
   return od::IsDescriptionName(text) || text.find('/') != std::string::npos;
@@ -199,13 +206,65 @@ ExitStatus RunDomainGen(const DomainArgs& args, Session& session) {
   return ExitStatus::kDone;
 }
 
+ExitStatus RunDomainExport(const DomainArgs& args, Session& session) {
+  CheckFileName(args.folder);
+  std::set<std::string> names(args.subjects.begin(), args.subjects.end());
+  if (names.empty()) {
+    for (const DomainInfo& info : session.client().ListDomains()) names.insert(info.name);
+  }
+  std::vector<od::FileText> files;
+  std::vector<int64_t> counts;
+  for (const std::string& name : names) {
+    const DomainExport domain = session.client().ExportDomain(name);
+    // Whatever a daemon says, nothing is written outside the folder.
+    files.push_back(
+        {args.folder / fs::path(name + ".domain.json").filename(), wire::FormatExport(domain)});
+    counts.push_back(std::ssize(domain.versions));
+  }
+  od::ReplaceFiles(files);
+  for (size_t i = 0; const std::string& name : names) {
+    const std::string file = files[i].path;
+    const int64_t count = counts[i++];
+    if (session.json()) {
+      PrintJsonLine({{"name", name}, {"versions", count}, {"file", file}});
+    } else {
+      PrintLine(fmt::format("Exported {} of {} to {}", Versions(count), name, file));
+    }
+  }
+  if (names.empty() && !session.json()) PrintLine("No domain is registered");
+  return ExitStatus::kDone;
+}
+
+ExitStatus RunDomainImport(const DomainArgs& args, Session& session) {
+  std::vector<wire::ExportFile> files;
+  for (const std::string& path : args.subjects) {
+    const std::vector<wire::ExportFile> found = wire::ReadExports(path);
+    if (found.empty()) throw od::Refusal(path + ": the folder has no .json file");
+    files.insert(files.end(), found.begin(), found.end());
+  }
+  for (const wire::ExportFile& file : files) {
+    const DomainImport done = NamingFile(file.path, [&] {
+      return session.client().ImportDomain(file.domain, InterruptibleContext());
+    });
+    if (session.json()) {
+      std::vector<JsonField> fields = FieldsOf(done.domain);
+      fields.emplace_back("added", done.added);
+      PrintJsonLine(fields);
+    } else if (done.added == 0) {
+      PrintLine("Already registered: " + Headline(done.domain));
+    } else {
+      PrintLine(fmt::format("Imported {} of {}", Versions(done.added), Headline(done.domain)));
+    }
+  }
+  return ExitStatus::kDone;
+}
+
 ExitStatus RunDomainRemove(const DomainArgs& args, Session& session) {
   const int64_t removed = session.client().RemoveDomain(args.subject);
   if (session.json()) {
     PrintJsonLine({{"removed", removed}});
   } else {
-    PrintLine(fmt::format("Removed {} {} of {}", removed, removed == 1 ? "version" : "versions",
-                          args.subject));
+    PrintLine(fmt::format("Removed {} of {}", Versions(removed), args.subject));
   }
   return ExitStatus::kDone;
 }

@@ -7,11 +7,17 @@ namespace {
 
 void Warn(const std::string& message) { PrintDiagnostic("warning", message); }
 
+std::string StorePathOf(const GlobalOptions& options) {
+  if (options.store) return *options.store;
+  std::string path = DefaultStorePath();
+  if (path.empty()) Warn("there is no home folder, so no plan or domain is kept; give --store");
+  return path;
+}
+
 std::unique_ptr<Client> MakeClient(const GlobalOptions& options) {
   if (!options.server) {
-    return MakeEmbeddedClient({.store_path = options.store ? *options.store : DefaultStorePath(),
-                               .threads = options.threads,
-                               .on_warning = Warn});
+    return MakeEmbeddedClient(
+        {.store_path = StorePathOf(options), .threads = options.threads, .on_warning = Warn});
   }
   if (options.store) Warn("--store has no effect with --server; give it to einloomd");
   if (options.threads != 0) Warn("--threads has no effect with --server; give it to einloomd");

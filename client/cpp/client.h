@@ -26,6 +26,8 @@ class Client {
   virtual std::vector<DomainInfo> ListDomains() = 0;
   virtual RegisteredDomain GetDomain(const DomainRef& domain) = 0;
   virtual int64_t RemoveDomain(const std::string& name) = 0;
+  virtual DomainExport ExportDomain(const std::string& name) = 0;
+  virtual DomainImport ImportDomain(const DomainExport& domain, const CallContext& context) = 0;
   virtual InferResult Infer(const InferRequest& request, const CallContext& context) = 0;
   virtual GenerateResult Generate(const GenerateRequest& request) = 0;
   virtual CallResult Call(const CallRequest& request, const CallContext& context) = 0;

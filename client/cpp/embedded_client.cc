@@ -28,6 +28,10 @@ class EmbeddedClient final : public Client {
   std::vector<DomainInfo> ListDomains() override { return engine_.ListDomains(); }
   RegisteredDomain GetDomain(const DomainRef& domain) override { return engine_.GetDomain(domain); }
   int64_t RemoveDomain(const std::string& name) override { return engine_.RemoveDomain(name); }
+  DomainExport ExportDomain(const std::string& name) override { return engine_.ExportDomain(name); }
+  DomainImport ImportDomain(const DomainExport& domain, const CallContext& context) override {
+    return engine_.ImportDomain(domain, context);
+  }
   InferResult Infer(const InferRequest& request, const CallContext& context) override {
     return engine_.Infer(request, context);
   }

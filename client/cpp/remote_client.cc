@@ -257,6 +257,16 @@ class RemoteClient final : public Client {
     return Invoke(domains_, &DomainStub::RemoveDomain, request, {}).removed();
   }
 
+  DomainExport ExportDomain(const std::string& name) override {
+    v1::ExportDomainRequest request;
+    request.set_name(wire::CheckUtf8(name, "the domain"));
+    return wire::Decode(Invoke(domains_, &DomainStub::ExportDomain, request, {}));
+  }
+
+  DomainImport ImportDomain(const DomainExport& domain, const CallContext& context) override {
+    return wire::Decode(Invoke(domains_, &DomainStub::ImportDomain, wire::Encode(domain), context));
+  }
+
   InferResult Infer(const InferRequest& request, const CallContext& context) override {
     Transfer transfer(tensors_, address_, context, budget_);
     return wire::Decode(

@@ -4,6 +4,6 @@ einloom_library(einloom_rules
   PRIVATE einloom_rule_runtime fmt::fmt)
 
 einloom_library(einloom_registry
-  SOURCES domain.cc onnx_domain.cc registry.cc
+  SOURCES domain.cc import.cc onnx_domain.cc registry.cc
   PUBLIC einloom_rules einloom_store
   PRIVATE einloom_embedded_onnx einloom_od fmt::fmt)

@@ -7,6 +7,7 @@
 
 #include "einloom/v1/domain_spec.pb.h"
 #include "engine/core/error.h"
+#include "engine/registry/import.h"
 #include "engine/registry/onnx_domain.h"
 #include "od/report.h"
 #include "od/spec_io.h"
@@ -61,6 +62,19 @@ DomainInfo InfoOfDamaged(const DomainKey& key) {
           .damaged = true};
 }
 
+[[noreturn]] void ThrowDamaged(const DomainKey& key) {
+  throw Error(ErrorCode::kUnavailable,
+              fmt::format("version {} of the domain {} is damaged in the store; import an export "
+                          "that has it, restore the store, or register the domain again",
+                          key.version, key.name));
+}
+
+void RefuseBuiltIn(std::string_view name, std::string_view deed) {
+  if (name != kOnnxDomainName) return;
+  throw Error(ErrorCode::kInvalidArgument,
+              fmt::format("the domain {} is built in, and can't be {}", name, deed));
+}
+
 }  // namespace
 
 Registration Registry::Register(const v1::DomainSpec& spec, bool check_only,
@@ -80,8 +94,10 @@ Registration Registry::Register(const v1::DomainSpec& spec, bool check_only,
     }
     if (!faults.empty()) return {.faults = std::move(faults)};
 
-    if (history.last && !history.last->removed) {
-      const std::shared_ptr<const Domain> latest = Load(*history.last);
+    // An import may have brought back versions that are older than a removal.
+    if (const std::optional<DomainRow> row =
+            history.last && history.last->removed ? store_.Read(spec.name(), 0) : history.last) {
+      const std::shared_ptr<const Domain> latest = Load(*row);
       if (latest && od::CanonicalBytes(*latest->spec()) == od::CanonicalBytes(spec)) {
         return {.domain = latest->info()};
       }
@@ -101,13 +117,7 @@ Registration Registry::Register(const v1::DomainSpec& spec, bool check_only,
 std::vector<DomainInfo> Registry::List() {
   std::vector<DomainInfo> domains;
   for (const DomainKey& key : store_.List()) {
-    std::shared_ptr<const Domain> domain = Recall(key);
-    if (!domain) {
-      const std::optional<DomainRow> row = store_.Read(key.name, key.version);
-      if (!row) continue;  // It has just been removed.
-      domain = Load(*row);
-    }
-    domains.push_back(domain ? domain->info() : InfoOfDamaged(key));
+    if (std::optional<DomainInfo> info = InfoOf(key)) domains.push_back(*std::move(info));
   }
   return domains;
 }
@@ -126,30 +136,60 @@ std::shared_ptr<const Domain> Registry::Get(std::string_view name, int64_t versi
   const std::optional<DomainRow> row = store_.Read(name, version);
   if (!row) ThrowNotFound(name, version);
   if (auto domain = Load(*row)) return domain;
-  throw Error(ErrorCode::kUnavailable,
-              fmt::format("version {} of the domain {} is damaged in the store; restore the "
-                          "store, or register the domain again",
-                          row->key.version, name));
+  ThrowDamaged(row->key);
 }
 
 int64_t Registry::Remove(std::string_view name) {
-  if (name == kOnnxDomainName) {
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("the domain {} is built in, and can't be removed", name));
-  }
+  RefuseBuiltIn(name, "removed");
   const int64_t removed = store_.Remove(name);
   if (removed == 0) ThrowNotFound(name, 0);
   const std::lock_guard lock(mutex_);
-  recent_.remove_if([&](const auto& entry) { return entry.first.name == name; });
+  recent_.remove_if([&](const Cached& entry) { return entry.key.name == name; });
   return removed;
+}
+
+DomainExport Registry::Export(std::string_view name) {
+  RefuseBuiltIn(name, "exported");
+  DomainExport domain;
+  for (const DomainRow& row : store_.Records(name).rows) {
+    if (row.removed) continue;
+    auto spec = std::make_shared<v1::DomainSpec>();
+    if (!row.master || !row.spec || !spec->ParseFromString(*row.spec)) ThrowDamaged(row.key);
+    domain.versions.push_back({row.key.version, row.key.registered, *row.master, std::move(spec)});
+  }
+  if (domain.versions.empty()) ThrowNotFound(name, 0);
+  return domain;
+}
+
+DomainImport Registry::Import(const DomainExport& domain, const CallContext& context) {
+  const std::vector<DomainRow> incoming = CheckExport(domain, context);
+  const std::string& name = incoming.front().key.name;
+  int64_t added = 0;
+  // As in Register, a rival that gets in first has the import judged again.
+  for (;;) {
+    const DomainRecords records = store_.Records(name);
+    const DomainChanges changes = PlanImport(incoming, records, context);
+    if (!changes.added.empty() && !store_.Apply(changes, records)) continue;
+    added += std::ssize(changes.added);
+    const std::optional<DomainKey> latest = store_.Find(name, 0);
+    if (auto info = latest ? InfoOf(*latest) : std::nullopt) return {*std::move(info), added};
+  }
+}
+
+std::optional<DomainInfo> Registry::InfoOf(const DomainKey& key) {
+  if (const auto domain = Recall(key)) return domain->info();
+  const std::optional<DomainRow> row = store_.Read(key.name, key.version);
+  if (!row) return std::nullopt;
+  const auto domain = Load(*row);
+  return domain ? domain->info() : InfoOfDamaged(key);
 }
 
 std::shared_ptr<const Domain> Registry::Recall(const DomainKey& key) {
   const std::lock_guard lock(mutex_);
-  const auto found = std::ranges::find(recent_, key, &decltype(recent_)::value_type::first);
+  const auto found = std::ranges::find(recent_, key, &Cached::key);
   if (found == recent_.end()) return nullptr;
   recent_.splice(recent_.begin(), recent_, found);
-  return found->second;
+  return found->domain;
 }
 
 // The spec is not validated again: its checksum shows that it is what was registered, and a later,
@@ -159,16 +199,22 @@ std::shared_ptr<const Domain> Registry::Load(const DomainRow& row) {
   if (auto domain = Recall(row.key)) return domain;
   auto spec = std::make_shared<v1::DomainSpec>();
   if (!spec->ParseFromString(*row.spec)) return nullptr;
+  const auto bytes = static_cast<int64_t>(spec->SpaceUsedLong());
   auto domain = std::make_shared<const Domain>(std::move(spec),
                                                od::ParseMasterFile(*row.master, row.key.name),
                                                row.key.version, row.key.registered);
   const std::lock_guard lock(mutex_);
   // Kernels are remembered for each object, so threads that raced here settle on one.
-  for (const auto& [key, earlier] : recent_) {
-    if (key == row.key) return earlier;
+  int64_t held = bytes;
+  for (const Cached& earlier : recent_) {
+    if (earlier.key == row.key) return earlier.domain;
+    held += earlier.bytes;
   }
-  recent_.emplace_front(row.key, domain);
-  if (recent_.size() > kMostCached) recent_.pop_back();
+  while (!recent_.empty() && (recent_.size() >= kMostCached || held > cache_bytes_)) {
+    held -= recent_.back().bytes;
+    recent_.pop_back();
+  }
+  recent_.push_front({row.key, domain, bytes});
   return domain;
 }
 

@@ -8,6 +8,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -21,8 +22,9 @@ namespace einloom::registry {
 
 class Registry {
  public:
-  // An empty path keeps domains in memory.
-  explicit Registry(std::string store_path) : store_(std::move(store_path)) {}
+  // An empty path keeps domains in memory. `cache_bytes` roughly bounds the parsed forms.
+  explicit Registry(std::string store_path, int64_t cache_bytes = int64_t{128} << 20)
+      : store_(std::move(store_path)), cache_bytes_(cache_bytes) {}
 
   // Makes `spec` the next version of its domain, unless it has faults or is the latest already.
   // With `check_only` it tells what would happen, and writes nothing.
@@ -40,15 +42,32 @@ class Registry {
   // Error (kNotFound).
   int64_t Remove(std::string_view name);
 
+  // Every version. Throws as Get does, so an export is never incomplete.
+  DomainExport Export(std::string_view name);
+
+  // As Engine::ImportDomain.
+  DomainImport Import(const DomainExport& domain, const CallContext& context = {});
+
+  std::vector<DomainKey> FindDamaged() { return store_.FindDamaged(); }
+
  private:
+  struct Cached {
+    DomainKey key;
+    std::shared_ptr<const Domain> domain;
+    int64_t bytes = 0;
+  };
+
+  // Nothing if it has been removed.
+  std::optional<DomainInfo> InfoOf(const DomainKey& key);
   std::shared_ptr<const Domain> Recall(const DomainKey& key);
   // Null if the row is damaged.
   std::shared_ptr<const Domain> Load(const DomainRow& row);
   [[noreturn]] void ThrowNotFound(std::string_view name, int64_t version);
 
   DomainStore store_;
+  const int64_t cache_bytes_;
   std::mutex mutex_;  // Guards `recent_`, which has the most recently used first.
-  std::list<std::pair<DomainKey, std::shared_ptr<const Domain>>> recent_;
+  std::list<Cached> recent_;
 };
 
 }  // namespace einloom::registry

@@ -1,6 +1,7 @@
 #include "engine/store/database.h"
 
 #include <sqlite3.h>
+#include <sys/stat.h>
 
 #include <thread>
 
@@ -10,7 +11,26 @@ namespace einloom {
 namespace {
 
 void Check(sqlite3* handle, int status) {
-  if (status != SQLITE_OK) throw Error(ErrorCode::kUnavailable, sqlite3_errmsg(handle));
+  if (status == SQLITE_OK) return;
+  const std::string reason = sqlite3_errmsg(handle);
+  // A quota or a limit on a file's size is a failed write, and so is a full disk when it is the
+  // log's index that has to grow.
+  if (const int detail = sqlite3_extended_errcode(handle);
+      detail == SQLITE_IOERR_WRITE || detail == SQLITE_IOERR_SHMSIZE) {
+    throw Error(ErrorCode::kResourceExhausted, "a write failed; the disk or a quota may be full");
+  }
+  switch (status) {
+    case SQLITE_FULL:
+      throw Error(ErrorCode::kResourceExhausted, "the disk is full");
+    case SQLITE_BUSY:
+    case SQLITE_PROTOCOL:
+      throw Error(ErrorCode::kResourceExhausted, reason);
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+      throw Error(ErrorCode::kUnavailable, "it is damaged: " + reason);
+    default:
+      throw Error(ErrorCode::kUnavailable, reason);
+  }
 }
 
 int Bind(sqlite3_stmt* statement, int index, const SqlValue& value) {
@@ -52,7 +72,14 @@ Database::Database(const std::string& path, std::chrono::milliseconds busy_timeo
   handle_.reset(handle);
   Check(handle, status);
   sqlite3_busy_timeout(handle, static_cast<int>(busy_timeout.count()));
-  sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  LeaveAsItIs();
+}
+
+Database::~Database() {
+  // Even reading makes a log and its index. With nothing to copy, closing only deletes them.
+  if (LogBytes() == 0) {
+    sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
+  }
 }
 
 void Database::UseWal() {
@@ -69,7 +96,24 @@ void Database::UseWal() {
   sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
   // A power cut may then lose the last writes, but can't damage the file.
   Execute("PRAGMA synchronous = NORMAL");
+  // Some builds overwrite what is deleted, so that making room would first take as much again.
+  Execute("PRAGMA secure_delete = FAST");
 }
+
+void Database::LeaveAsItIs() {
+  sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+}
+
+bool Database::EmptyLog() { return Integer("PRAGMA wal_checkpoint(TRUNCATE)") == 0; }
+
+int64_t Database::LogBytes() {
+  const char* const file = sqlite3_db_filename(handle_.get(), "main");
+  if (file == nullptr || *file == '\0') return 0;
+  struct stat log{};
+  return stat(sqlite3_filename_wal(file), &log) == 0 ? log.st_size : 0;
+}
+
+bool Database::IsReadOnly() { return sqlite3_db_readonly(handle_.get(), "main") == 1; }
 
 bool Database::HasMoved() {
   int moved = 0;
@@ -84,6 +128,11 @@ Rows Database::Query(const std::string& sql, std::initializer_list<SqlValue> val
   int index = 0;
   for (const SqlValue& value : values) Check(handle_.get(), Bind(statement, ++index, value));
   return rows;
+}
+
+int64_t Database::Integer(const std::string& sql, std::initializer_list<SqlValue> values) {
+  Rows row = Query(sql, values);
+  return row.Next() ? row.Integer(0) : 0;
 }
 
 int64_t Database::Execute(const std::string& sql, std::initializer_list<SqlValue> values) {

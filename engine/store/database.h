@@ -1,5 +1,6 @@
-// The little of SQLite that the store uses, with ownership. Every failure throws Error
-// (kUnavailable) with SQLite's reason. Not thread-safe.
+// The little of SQLite that the store uses, with ownership. Every failure throws Error with
+// SQLite's reason: kResourceExhausted for a full disk or a lock, which may pass by themselves, and
+// otherwise kUnavailable. Not thread-safe.
 #ifndef ENGINE_STORE_DATABASE_H_
 #define ENGINE_STORE_DATABASE_H_
 
@@ -42,14 +43,29 @@ class Database {
  public:
   // The file must exist. Reading leaves it as it is until UseWal is called.
   Database(const std::string& path, std::chrono::milliseconds busy_timeout);
+  Database(const Database&) = delete;
+  Database& operator=(const Database&) = delete;
+  ~Database();
 
   void UseWal();
+
+  // Closing then doesn't copy the log into the file.
+  void LeaveAsItIs();
+
+  // Copies the log into the file and empties it. False if another connection is in the way.
+  bool EmptyLog();
+  int64_t LogBytes();
+
+  bool IsReadOnly();
 
   // Whether the path no longer leads to the file that is open.
   bool HasMoved();
 
   // `values` are copied, and stand for the statement's `?`s.
   Rows Query(const std::string& sql, std::initializer_list<SqlValue> values = {});
+
+  // The first column of the first row, or 0.
+  int64_t Integer(const std::string& sql, std::initializer_list<SqlValue> values = {});
 
   // Returns how many rows the statement changed.
   int64_t Execute(const std::string& sql, std::initializer_list<SqlValue> values = {});

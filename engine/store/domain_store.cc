@@ -31,17 +31,35 @@ DomainKey KeyOf(const Rows& row) {
   return {row.Bytes(0), row.Integer(1), row.Integer(2), row.Integer(3), row.Integer(4)};
 }
 
-std::optional<DomainRow> ReadRow(Database& database, std::string_view condition,
-                                 std::initializer_list<SqlValue> values) {
-  Rows row = database.Query(
+Rows SelectRows(Database& database, std::string_view condition,
+                std::initializer_list<SqlValue> values) {
+  return database.Query(
       fmt::format("SELECT {}, removed, master_checksum, master, spec FROM domains WHERE {}",
                   kKeyColumns, condition),
       values);
-  if (!row.Next()) return std::nullopt;
+}
+
+DomainRow RowOf(const Rows& row) {
   DomainRow found{KeyOf(row), row.Integer(5) != 0, row.Bytes(7), row.Bytes(8)};
   if (Checksum(found.key, *found.master) != row.Integer(6)) found.master.reset();
   if (Checksum(found.key, *found.spec) != found.key.checksum) found.spec.reset();
   return found;
+}
+
+std::optional<DomainRow> ReadRow(Database& database, std::string_view condition,
+                                 std::initializer_list<SqlValue> values) {
+  Rows row = SelectRows(database, condition, values);
+  return row.Next() ? std::optional(RowOf(row)) : std::nullopt;
+}
+
+// A removal changes a key's checksum, so the keys tell whether the rows are the same.
+bool StillHas(Database& database, std::string_view name, const std::vector<DomainRow>& seen) {
+  Rows rows = database.Query(
+      fmt::format("SELECT {} FROM domains WHERE name = ? ORDER BY version", kKeyColumns), {name});
+  for (const DomainRow& row : seen) {
+    if (!rows.Next() || KeyOf(rows) != row.key) return false;
+  }
+  return !rows.Next();
 }
 
 std::vector<DomainKey> ListKeys(Database& database) {
@@ -55,8 +73,7 @@ std::vector<DomainKey> ListKeys(Database& database) {
 }
 
 int64_t LastVersion(Database& database, std::string_view name) {
-  Rows row = database.Query("SELECT max(version) FROM domains WHERE name = ?", {name});
-  return row.Next() ? row.Integer(0) : 0;
+  return database.Integer("SELECT max(version) FROM domains WHERE name = ?", {name});
 }
 
 std::vector<DomainKey> Rivals(const std::vector<DomainKey>& keys, const DomainKey& of) {
@@ -158,6 +175,47 @@ std::optional<DomainKey> DomainStore::Add(std::string_view name, int64_t id,
     });
   });
   return is_current ? std::optional(key) : std::nullopt;
+}
+
+DomainRecords DomainStore::Records(std::string_view name) {
+  DomainRecords records;
+  connection_.Use(IfMissing::kSkip, [&](Database& database) {
+    const Transaction snapshot(database, Transaction::Kind::kRead);
+    records.registered = ListKeys(database);
+    Rows rows = SelectRows(database, "name = ? ORDER BY version", {name});
+    while (rows.Next()) records.rows.push_back(RowOf(rows));
+  });
+  return records;
+}
+
+bool DomainStore::Apply(const DomainChanges& changes, const DomainRecords& seen) {
+  const DomainKey& key = changes.added.at(0).key;
+  bool is_current = false;
+  connection_.Use(IfMissing::kCreate, [&](Database& database) {
+    WriteDurably(database, [&] {
+      is_current = StillHas(database, key.name, seen.rows) &&
+                   Rivals(ListKeys(database), key) == Rivals(seen.registered, key);
+      if (!is_current) return;
+      for (const int64_t version : changes.dropped) {
+        database.Execute("DELETE FROM domains WHERE name = ? AND version = ?", {key.name, version});
+      }
+      for (const DomainRow& row : changes.added) {
+        Insert(database, row.key, row.removed, row.master.value_or(""), row.spec.value_or(""));
+      }
+    });
+  });
+  return is_current;
+}
+
+std::vector<DomainKey> DomainStore::FindDamaged() {
+  std::vector<DomainKey> keys;
+  connection_.Use(IfMissing::kSkip, [&](Database& database) {
+    Rows rows = SelectRows(database, "NOT removed ORDER BY name, version", {});
+    while (rows.Next()) {
+      if (const DomainRow row = RowOf(rows); !row.master || !row.spec) keys.push_back(row.key);
+    }
+  });
+  return keys;
 }
 
 int64_t DomainStore::Remove(std::string_view name) {

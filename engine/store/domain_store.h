@@ -19,7 +19,7 @@ namespace einloom {
 // What can be told of a row without reading its contents.
 struct DomainKey {
   std::string name;
-  int64_t version = 0;  // From 1. A name never has the same one twice, even after a removal.
+  int64_t version = 0;  // From 1. A registration never reuses one, even after a removal.
   int64_t id = 0;
   int64_t registered = 0;  // Unix time.
   int64_t checksum = 0;    // Of the spec. It tells rows apart when the file has been replaced.
@@ -42,6 +42,17 @@ struct DomainHistory {
   std::optional<DomainRow> last;      // With both the name and the id.
 };
 
+// All that an export or an import depends on, as it stood at one moment.
+struct DomainRecords {
+  std::vector<DomainKey> registered;  // As from List.
+  std::vector<DomainRow> rows;        // Of one name, with any id, removed or not. By version.
+};
+
+struct DomainChanges {
+  std::vector<int64_t> dropped;  // Versions.
+  std::vector<DomainRow> added;  // All with one name and id. Their checksums are ignored.
+};
+
 class DomainStore {
  public:
   // An empty `path` keeps domains in memory. `busy_timeout` is how long to wait for another writer.
@@ -61,6 +72,15 @@ class DomainStore {
   // name or id have changed since `seen`; the caller then looks again.
   std::optional<DomainKey> Add(std::string_view name, int64_t id, std::string_view master,
                                std::string_view spec, const DomainHistory& seen);
+
+  DomainRecords Records(std::string_view name);
+
+  // Makes all of `changes`, which add at least one row. Makes none, and returns false, if the
+  // domains with that name or id have changed since `seen`.
+  bool Apply(const DomainChanges& changes, const DomainRecords& seen);
+
+  // The versions that fail a checksum. It reads every row.
+  std::vector<DomainKey> FindDamaged();
 
   // Drops every version, but keeps the last master file. One that is damaged becomes empty, even if
   // its domain was removed before. Returns how many versions it dropped or emptied.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <string>
 
 #include "engine/core/error.h"
 #include "engine/store/database.h"
@@ -49,10 +50,29 @@ int64_t ReadStoreFormat(Database& database) {
   }
   if (format < 1 || format > kStoreFormat) {
     throw Error(ErrorCode::kUnavailable,
-                fmt::format("it has format {}, and this einloom knows only formats 1 to {}", format,
-                            kStoreFormat));
+                fmt::format("it is {}: it has format {}, and this einloom knows formats 1 to {}",
+                            format < 1 ? "damaged" : "from a newer einloom", format, kStoreFormat));
   }
   return format;
+}
+
+void CheckStoreIntegrity(Database& database) {
+  const Transaction snapshot(database, Transaction::Kind::kRead);
+  const int64_t format = ReadStoreFormat(database);
+  if (Rows row = database.Query("PRAGMA integrity_check(1)"); row.Next() && row.Bytes(0) != "ok") {
+    const std::string finding = row.Bytes(0);  // Its first line may only name the database.
+    throw Error(ErrorCode::kUnavailable,
+                "it is damaged: " + finding.substr(finding.find('\n') + 1));
+  }
+  Database model(":memory:", {});
+  for (int64_t step = 0; step < format; ++step) kMigrations.at(step)(model);
+  Rows due = model.Query("SELECT name, sql FROM sqlite_schema WHERE sql NOT NULL");
+  while (due.Next()) {
+    if (database.Integer("SELECT count(*) FROM sqlite_schema WHERE sql = ?", {due.Bytes(1)}) == 0) {
+      throw Error(ErrorCode::kUnavailable,
+                  fmt::format("it is damaged: its `{}` is missing or altered", due.Bytes(0)));
+    }
+  }
 }
 
 void MigrateStore(Database& database) {

@@ -37,7 +37,9 @@ constexpr std::array<uint32_t, 7> kNetworkFileSystems = {
 
 [[noreturn]] void RefuseByErrno(const std::filesystem::path& path, const char* verb) {
   const std::error_code reason(errno, std::generic_category());
-  Refuse(path, fmt::format("can't be {}: {}", verb, reason.message()));
+  const bool is_full = reason.value() == ENOSPC || reason.value() == EDQUOT;
+  throw Error(is_full ? ErrorCode::kResourceExhausted : ErrorCode::kUnavailable,
+              fmt::format("{} can't be {}: {}", path.string(), verb, reason.message()));
 }
 
 // A new name survives a power cut only once its folder is on the disk. Not every file system can
@@ -66,6 +68,16 @@ void CreatePrivateFile(const std::filesystem::path& path) {
   if (file < 0) return;
   close(file);
   SyncFolderOf(path);
+}
+
+void CheckNotCutOff(const std::filesystem::path& path) {
+  // In this order, since a new store gets its first page before it gets a log.
+  struct stat log{};
+  struct stat file{};
+  if (stat((path.string() + "-wal").c_str(), &log) == 0 && log.st_size > 0 &&
+      stat(path.c_str(), &file) == 0 && file.st_size == 0) {
+    throw Error(ErrorCode::kUnavailable, "it is damaged: it is empty, but its log is not");
+  }
 }
 
 void CheckPrivateDatabase(const std::filesystem::path& path) {

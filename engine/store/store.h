@@ -18,7 +18,10 @@ namespace einloom {
 
 struct StoreOptions {
   std::chrono::milliseconds busy_timeout{2000};  // How long to wait for another writer.
-  int64_t most_entries = 100'000;                // Past this, those unused the longest go.
+  // Past either of these, the entries unused the longest go. The bytes are those of the file's
+  // pages, less an allowance for domains. 0 bytes means no limit.
+  int64_t most_entries = 100'000;
+  int64_t most_bytes = 0;
 };
 
 struct StoreEntry {
@@ -32,10 +35,14 @@ class Store {
  public:
   explicit Store(std::string path, const StoreOptions& options = {});
 
+  // Checks the whole file, creates or migrates it, and brings it within the limits. If the disk is
+  // full or the file locked, it returns the message and doesn't throw.
+  std::optional<std::string> Open();
+
   // A value that fails its checksum counts as absent.
   std::optional<std::string> Get(std::string_view kind, std::string_view key);
 
-  // Replaces any entry of that kind and key.
+  // Replaces any entry of that kind and key. A value that is past the limit by itself is dropped.
   void Put(std::string_view kind, std::string_view key, std::string_view description,
            std::string_view value);
 
@@ -46,7 +53,7 @@ class Store {
   int64_t Clear();
 
  private:
-  const int64_t most_entries_;
+  const StoreOptions options_;
   StoreConnection connection_;
 };
 

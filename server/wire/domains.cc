@@ -200,6 +200,45 @@ RegisteredDomain Decode(const v1::GetDomainResponse& message) {
           .master = message.master()};
 }
 
+v1::DomainExport Encode(const DomainExport& domain) {
+  v1::DomainExport message;
+  message.set_format(kExportFormat);
+  for (const ExportedVersion& each : domain.versions) {
+    v1::DomainExport::Version& added = *message.add_versions();
+    added.set_version(each.version);
+    added.set_registered(each.registered);
+    added.set_master(CheckUtf8(each.master, "the master file"));
+    if (each.spec) *added.mutable_spec() = *each.spec;
+  }
+  return message;
+}
+
+DomainExport Decode(const v1::DomainExport& message) {
+  if (message.format() != kExportFormat) {
+    throw Error(ErrorCode::kInvalidArgument,
+                fmt::format("the export has format {}, and this einloom knows only format {}",
+                            message.format(), kExportFormat));
+  }
+  DomainExport domain;
+  for (const v1::DomainExport::Version& each : message.versions()) {
+    domain.versions.push_back(
+        {each.version(), each.registered(), each.master(),
+         each.has_spec() ? std::make_shared<v1::DomainSpec>(each.spec()) : nullptr});
+  }
+  return domain;
+}
+
+v1::ImportDomainResponse Encode(const DomainImport& result) {
+  v1::ImportDomainResponse message;
+  *message.mutable_domain() = Encode(result.domain);
+  message.set_added(result.added);
+  return message;
+}
+
+DomainImport Decode(const v1::ImportDomainResponse& message) {
+  return {Decode(message.domain()), message.added()};
+}
+
 v1::InferRequest Encode(const InferRequest& request, const SendTensor& send) {
   v1::InferRequest message;
   *message.mutable_op() = EncodeUse(request.op, send);

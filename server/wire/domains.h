@@ -10,6 +10,8 @@
 
 namespace einloom::wire {
 
+inline constexpr uint32_t kExportFormat = 1;
+
 using AttributeMessages = google::protobuf::Map<std::string, v1::AttributeValue>;
 
 AttributeMessages EncodeAttributes(const graph::Attributes& attributes, const SendTensor& send);
@@ -32,6 +34,12 @@ Registration Decode(const v1::RegisterDomainResponse& message);
 
 v1::GetDomainResponse Encode(const RegisteredDomain& domain);
 RegisteredDomain Decode(const v1::GetDomainResponse& message);
+
+v1::DomainExport Encode(const DomainExport& domain);
+DomainExport Decode(const v1::DomainExport& message);
+
+v1::ImportDomainResponse Encode(const DomainImport& result);
+DomainImport Decode(const v1::ImportDomainResponse& message);
 
 v1::InferRequest Encode(const InferRequest& request, const SendTensor& send);
 InferRequest Decode(const v1::InferRequest& message, const FindTensor& find, MemoryBudget& budget);

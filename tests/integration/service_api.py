@@ -53,8 +53,8 @@ def failure(call, *args, **kwargs):
 
 
 class Service:
-    def __init__(self, address):
-        self.channel = grpc.insecure_channel(address, options=[("grpc.enable_http_proxy", 0)])
+    def __init__(self, address, *options):
+        self.channel = grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0), *options])
         self.cache = self._stub("cache")
         self.domains = self._stub("domain")
         self.einsum = self._stub("einsum")

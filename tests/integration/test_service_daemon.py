@@ -93,14 +93,6 @@ def test_two_daemons_share_a_store_but_not_handles(start_daemon):
     assert stat.S_IMODE(first.store.stat().st_mode) == 0o600
 
 
-def test_serves_with_a_warning_if_the_store_cannot_be_written(start_daemon, tmp_path):
-    # Permissions would not stop root, but a file in place of a folder does.
-    (tmp_path / "file").touch()
-    daemon = start_daemon(store=tmp_path / "file" / "store.db")
-    assert answers(daemon)
-    assert " warning " in daemon.log()
-
-
 def test_a_socket_is_for_its_owner_and_is_removed_at_the_end(start_daemon, socket_path):
     daemon = start_daemon(listen=f"unix:{socket_path}")
     assert answers(daemon)

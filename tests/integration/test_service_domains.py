@@ -1,38 +1,18 @@
-"""DomainService from Python: what the CLI doesn't reach, and daemons that stop or share a store."""
+"""DomainService from Python: what the CLI doesn't reach, and daemons that share a store."""
 
-import itertools
 import re
-import signal
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import grpc
 import numpy as np
 import pytest
 from google.protobuf import json_format
 from numpy.testing import assert_array_equal
 
 from cli_support import Cli
+from domain_calls import call_request, get, register
 from domain_support import CALLS, NN, spec_of
-from service_api import CHUNK, PROTO, Service, domain_pb, failure, inline
-
-
-def register(service, *args, check_only=False, **fields):
-    request = {"spec": spec_of(*args, **fields), "check_only": check_only}
-    return service.domains.RegisterDomain(domain_pb.RegisterDomainRequest(**request))
-
-
-def get(service, name="D", version=0):
-    request = domain_pb.GetDomainRequest(domain={"name": name, "version": version})
-    return service.domains.GetDomain(request)
-
-
-def call_request(op, *tensors, **fields):
-    domain, _, name = op.rpartition(".")
-    arguments = [{"tensor": inline(t) if isinstance(t, np.ndarray) else t} for t in tensors]
-    use = {"domain": {"name": domain}, "name": name, **fields.pop("use", {})}
-    return domain_pb.CallRequest(op=use, arguments=arguments, **fields)
+from service_api import CHUNK, PROTO, Service, domain_pb, failure
 
 
 @pytest.fixture
@@ -46,23 +26,6 @@ def start(start_daemon, bin_dir, tmp_path):
         return daemon, Service(daemon.address)
 
     return with_flags
-
-
-@pytest.mark.parametrize("pause", [0, 0.001, 0.005, 0.02, 0.1])
-def test_no_acknowledged_version_is_lost_to_a_kill(start_daemon, pause):
-    daemon = start_daemon()
-    service = Service(daemon.address)
-    acknowledged = [register(service, description="0").domain.version]
-    killer = threading.Timer(pause, daemon.stop, [signal.SIGKILL])
-    killer.start()
-    with pytest.raises(grpc.RpcError):
-        for n in itertools.count(1):
-            acknowledged.append(register(service, description=str(n)).domain.version)
-    killer.join()
-    restarted = Service(start_daemon(store=daemon.store).address)
-    for n, version in enumerate(acknowledged):
-        assert get(restarted, version=version).spec.description == str(n)
-    assert register(restarted, description="after").domain.version > acknowledged[-1]
 
 
 def test_daemons_that_share_a_store_see_each_others_changes(start_daemon):

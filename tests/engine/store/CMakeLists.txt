@@ -1,1 +1,3 @@
-einloom_test(store_test SOURCES store_test.cc LIBRARIES einloom_store)
+einloom_test(store_test SOURCES format_test.cc store_test.cc
+  LIBRARIES einloom_od einloom_registry einloom_store)
+target_compile_definitions(store_test PRIVATE STORE_FORMATS="${CMAKE_CURRENT_SOURCE_DIR}/formats")

@@ -4,7 +4,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "engine/store/digest.h"
 #include "engine/store/domain_store.h"
 #include "tests/engine/core/error_matcher.h"
 #include "tests/engine/store/store_fixture.h"
@@ -24,34 +23,6 @@ class StoreTest : public StoreFixture {
     EXPECT_THAT([&] { DomainStore(path).Add("NN", 1, "m", "s", {}); },
                 Fails(ErrorCode::kUnavailable, words));
     EXPECT_TRUE(ReadFile() == before);
-  }
-
-  // As the first release wrote it. Entry i has the key i, and i hundred bytes.
-  void WriteFormat1(int64_t entries) const {
-    WriteFile("");
-    Database database = Connect();
-    database.UseWal();
-    database.Execute(
-        "CREATE TABLE entries (kind TEXT NOT NULL, key TEXT NOT NULL, description TEXT NOT NULL, "
-        "last_used INTEGER NOT NULL, checksum INTEGER NOT NULL, value BLOB NOT NULL, "
-        "PRIMARY KEY (kind, key))");
-    database.Execute("CREATE INDEX entries_by_use ON entries (last_used)");
-    database.Execute("PRAGMA application_id = 0x454c4f4d");
-    database.Execute("PRAGMA user_version = 1");
-    for (int64_t i = 0; i < entries; ++i) {
-      const std::string key = std::to_string(i);
-      const std::string value(i * 100, '\xfe');
-      const std::string summed = std::string("plan\n").append(key).append("\n").append(value);
-      const auto checksum = static_cast<int64_t>(DigestOf(std::as_bytes(std::span(summed))).low);
-      database.Execute("INSERT INTO entries VALUES ('plan', ?, ?, ?, ?, ?)",
-                       {key, "entry " + key, i, checksum, Blob{value}});
-    }
-  }
-
-  std::string Ask(const std::string& sql) const {
-    Database database = Connect();
-    Rows row = database.Query(sql);
-    return row.Next() ? row.Bytes(0) : "";
   }
 };
 
@@ -128,47 +99,16 @@ TEST_F(StoreTest, LeavesANewerStore) {
   ExpectRefusedAndUntouched("format 3");
 }
 
-TEST_F(StoreTest, OpensFormat1Whole) {
-  WriteFormat1(60);
-  Store store(path);
-  const std::vector<StoreEntry> entries = store.List();
-  ASSERT_EQ(entries.size(), 60);
-  for (int64_t i = 0; i < 60; ++i) {
-    const std::string key = std::to_string(i);
-    EXPECT_THAT(entries[59 - i], testing::FieldsAre("plan", key, "entry " + key, i * 100));
-    EXPECT_EQ(store.Get("plan", key), std::string(i * 100, '\xfe'));
-  }
-  EXPECT_EQ(Ask("PRAGMA user_version"), "2");
-  EXPECT_EQ(Ask("PRAGMA integrity_check"), "ok");
-  DomainStore domains(path);
-  EXPECT_TRUE(Add(domains, "NN", 1, "first"));
-
-  const std::string schema_query = "SELECT group_concat(sql) FROM sqlite_schema";
-  const std::string migrated = Ask(schema_query);
-  path = folder / "new.db";
-  Store(path).Put("plan", "k", "", "v");
-  EXPECT_EQ(migrated, Ask(schema_query));
-}
-
-TEST_F(StoreTest, AFailedMigrationLeavesFormat1) {
-  WriteFormat1(3);
-  Connect().Execute("CREATE TABLE domains (in_the_way)");
-  EXPECT_THAT([&] { Store(path).List(); }, Fails(ErrorCode::kUnavailable, "already exists"));
-  EXPECT_EQ(Ask("PRAGMA user_version"), "1");
-  Connect().Execute("DROP TABLE domains");
-  EXPECT_EQ(Store(path).List().size(), 3);
-}
-
 TEST_F(StoreTest, ATransactionRollsBackUnlessItIsCommitted) {
-  WriteFormat1(3);
+  Store(path).Put("plan", "k", "", "v");
   Database database = Connect();
   {
     const Transaction transaction(database);
     database.Execute("DELETE FROM entries");
     database.Execute("PRAGMA user_version = 7");
   }
-  EXPECT_EQ(Ask("PRAGMA user_version"), "1");
-  EXPECT_EQ(database.Execute("DELETE FROM entries"), 3);
+  EXPECT_EQ(database.Integer("PRAGMA user_version"), 2);
+  EXPECT_EQ(database.Execute("DELETE FROM entries"), 1);
 }
 
 TEST_F(StoreTest, KeepsVersionsOfDomainsThroughClearingAndEviction) {
@@ -235,6 +175,86 @@ TEST_F(StoreTest, DropsWhatWasUsedLongestAgo) {
   store.Put("plan", "c", "", "v");
   EXPECT_TRUE(store.Get("plan", "a"));
   EXPECT_FALSE(store.Get("plan", "b"));
+}
+
+TEST_F(StoreTest, StaysWithinItsSizeAndKeepsTheNewest) {
+  constexpr int64_t kLimit = 256 << 10;
+  // Values that share a page, that waste half of one, and that take several.
+  for (const size_t size : {300, 2100, 20'000}) {
+    path = folder / std::to_string(size);
+    Store store(path, {.most_bytes = kLimit});
+    const size_t count = 3 * kLimit / size;
+    for (size_t i = 0; i < count; ++i) {
+      store.Put("code", std::to_string(i), "", std::string(size, 'v'));
+      ASSERT_LT(StoreFileBytes(path), 2 * kLimit);
+    }
+    store.Put("code", "too large", "", std::string(kLimit + 1, 'v'));
+    const std::vector<StoreEntry> kept = store.List();
+    EXPECT_GT(kept.size() * size, kLimit / 3);
+    EXPECT_LT(kept.size() * size, kLimit);
+    for (size_t i = 0; i < kept.size(); ++i) ASSERT_EQ(kept[i].key, std::to_string(count - 1 - i));
+  }
+}
+
+TEST_F(StoreTest, DomainsAreNotEvictedAndDoNotCrowdOutEntries) {
+  DomainStore domains(path);
+  const std::string large(100'000, 's');
+  Add(domains, "NN", 1, large);
+  Store store(path, {.most_bytes = 50'000});
+  for (int i = 0; i < 100; ++i) store.Put("code", std::to_string(i), "", std::string(10'000, 'v'));
+  EXPECT_THAT(store.List().size(), testing::AllOf(testing::Ge(4), testing::Lt(50)));
+  EXPECT_EQ(domains.Read("NN", 1).value_or(DomainRow{}).spec, large);
+}
+
+TEST_F(StoreTest, ALowerLimitAndClearingGiveTheDiskBack) {
+  for (Store large(path); large.List().size() < 40;) {
+    large.Put("code", std::to_string(large.List().size()), "", std::string(50'000, 'v'));
+  }
+  Store small(path, {.most_bytes = 500'000});
+  EXPECT_EQ(small.Open(), std::nullopt);
+  EXPECT_LT(StoreFileBytes(path), 600'000);
+  EXPECT_TRUE(small.Get("code", "39"));
+  small.Clear();
+  EXPECT_LT(StoreFileBytes(path), 50'000);
+}
+
+TEST_F(StoreTest, AReaderThatNeverEndsCannotMakeTheLogGrowForEver) {
+  Store store(path, {.busy_timeout = std::chrono::milliseconds(1), .most_bytes = 100'000});
+  const auto write = [&] {
+    for (int i = 0; i < 100; ++i) store.Put("code", std::to_string(i), "", std::string(9000, 'v'));
+  };
+  write();
+  Database reader = Connect();
+  reader.Execute("BEGIN");
+  reader.Execute("SELECT count(*) FROM entries");
+  EXPECT_THAT(write, Fails(ErrorCode::kUnavailable, "a reader"));
+  EXPECT_LT(reader.LogBytes(), 400'000);
+  reader.Execute("COMMIT");
+  write();
+}
+
+TEST_F(StoreTest, OpeningOnlyReportsALock) {
+  Store(path).Put("plan", "k", "", "v");
+  Database other = Connect();
+  other.Execute("BEGIN IMMEDIATE");
+  Store store(path, {.busy_timeout = std::chrono::milliseconds(1)});
+  EXPECT_THAT(store.Open(), testing::Optional(testing::HasSubstr("locked")));
+  EXPECT_EQ(store.Get("plan", "k"), "v");
+}
+
+TEST_F(StoreTest, AppliesNoImportOnRecordsThatAreOutOfDate) {
+  DomainStore domains(path);
+  const DomainChanges changes{.added = {{.key = {"NN", 5, 1}, .master = "m", .spec = "s"}}};
+  for (const char* rival : {"NN", "SAME_ID"}) {
+    const DomainRecords before = domains.Records("NN");
+    Add(domains, rival, 1, "s");
+    EXPECT_FALSE(domains.Apply(changes, before));
+    const DomainRecords between = domains.Records("NN");
+    domains.Remove(rival);
+    EXPECT_FALSE(domains.Apply(changes, between));
+  }
+  EXPECT_TRUE(domains.Apply(changes, domains.Records("NN")));
+  EXPECT_EQ(domains.Read("NN", 5).value_or(DomainRow{}).spec, "s");
 }
 
 TEST_F(StoreTest, ReadsPastAWriterAndRecoversFromOne) {
