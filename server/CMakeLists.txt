@@ -1,5 +1,8 @@
+find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
+# Its CMake package would also ask for a web server and curl, which the core doesn't need.
+pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
 # The conversions that the daemon and the client library share.
 einloom_library(einloom_wire
@@ -15,7 +18,8 @@ einloom_library(einloom_server
   PUBLIC einloom_engine
   PRIVATE einloom_wire fmt::fmt gRPC::grpc++_reflection spdlog::spdlog)
 
-add_executable(einloomd main.cc settings.cc)
-target_link_libraries(einloomd PRIVATE einloom_server einloom_wire CLI11::CLI11 fmt::fmt)
-# CLI11 is slow to optimise, and runs once.
-target_compile_options(einloomd PRIVATE -O0)
+add_executable(einloomd admin_endpoint.cc daemon.cc main.cc metrics.cc settings.cc)
+target_link_libraries(einloomd
+  PRIVATE einloom_server einloom_wire Boost::headers CLI11::CLI11 fmt::fmt PkgConfig::PROMETHEUS)
+# Asio, Beast and CLI11 are slow to optimise, and no call passes through them.
+set_source_files_properties(admin_endpoint.cc daemon.cc settings.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -219,7 +219,7 @@ std::string WithoutComment(const std::string& line) {
   return line;
 }
 
-// No message shows the line, since the file may be one of tokens that was named by mistake.
+// No refusal shows the line, since the file may be one of tokens that was named by mistake.
 std::optional<CLI::ConfigItem> ParseLine(std::string line) {
   CLI::detail::trim(line);
   if (line.empty() || line.starts_with('#') || line.starts_with(';')) return std::nullopt;
@@ -230,7 +230,10 @@ std::optional<CLI::ConfigItem> ParseLine(std::string line) {
   format.comment('\n')->arrayBounds('\n', '\n')->arrayDelimiter('\n')->parentSeparator('\n');
   std::istringstream stream(line);
   const std::vector<CLI::ConfigItem> items = format.from_config(stream);
-  if (items.size() != 1 || line.find('=') == std::string::npos) Refuse("expected KEY = VALUE");
+  // A token in base64 ends with '=', and would pass for a key with no value.
+  if (items.size() != 1 || line.find('=') == std::string::npos || line.ends_with('=')) {
+    Refuse("expected KEY = VALUE; an empty value is \"\"");
+  }
   return items[0];
 }
 
