@@ -15,6 +15,7 @@ if(EINLOOM_OD_ONLY AND EINLOOM_VALUE_ONLY)
 endif()
 
 include(cmake/Toolchain.cmake)
+include(cmake/Sanitizers.cmake)
 include(cmake/Targets.cmake)
 
 find_package(fmt REQUIRED)

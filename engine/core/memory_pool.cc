@@ -12,6 +12,19 @@
 #include "engine/core/machine.h"
 #include "engine/core/shape.h"
 
+// GCC announces AddressSanitizer with a macro, and Clang with a feature.
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+#define EINLOOM_ADDRESS_SANITIZER
+#endif
+#endif
+#if defined(__SANITIZE_ADDRESS__) || defined(EINLOOM_ADDRESS_SANITIZER)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
+#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
+#endif
+
 namespace einloom {
 namespace {
 
@@ -45,6 +58,11 @@ Block Map(int64_t bytes) {
   return {data, bytes};
 }
 
+void Unmap(Block block) {
+  ASAN_UNPOISON_MEMORY_REGION(block.data, block.bytes);  // The addresses will be used again.
+  munmap(block.data, block.bytes);
+}
+
 class Pool {
  public:
   // Never destroyed, since tensors in static storage may be freed after it would be.
@@ -72,9 +90,10 @@ class Pool {
     const std::lock_guard lock(mutex_);
     lent_ -= block.bytes;
     if (block.bytes > cap_) {
-      munmap(block.data, block.bytes);
+      Unmap(block);
       return;
     }
+    ASAN_POISON_MEMORY_REGION(block.data, block.bytes);
     while (held_ + block.bytes > cap_ || free_.size() == kMostPooledBlocks) DropOldest();
     held_ += block.bytes;
     std::erase_if(free_, [&](const Block& other) { return Join(other, block); });
@@ -125,7 +144,7 @@ class Pool {
   }
 
   void DropOldest() {
-    munmap(free_.front().data, free_.front().bytes);
+    Unmap(free_.front());
     held_ -= free_.front().bytes;
     free_.erase(free_.begin());
   }
@@ -156,6 +175,10 @@ PooledBuffer::PooledBuffer(int64_t bytes) {
   }
   block_ = block.data;
   capacity_ = block.bytes;
+  // AddressSanitizer would otherwise take the padding on either side for part of the buffer.
+  const int64_t padded = bytes < kSmallestPooledBytes ? bytes + kCacheLineBytes : capacity_;
+  ASAN_POISON_MEMORY_REGION(block_, padded);
+  ASAN_UNPOISON_MEMORY_REGION(data(), bytes);
 }
 
 PooledBuffer::~PooledBuffer() {

@@ -8,4 +8,10 @@ einloom_library(einloom_kernels
 target_compile_definitions(einloom_kernels PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 # These loops rely on the compiler's vectoriser.
-set_source_files_properties(plain.cc PROPERTIES COMPILE_OPTIONS -fvect-cost-model=dynamic)
+set_source_files_properties(plain.cc
+  PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+if(EINLOOM_SANITIZE STREQUAL address)
+  # With inline checks in their unrolled loops, each of these takes many minutes to compile.
+  set_source_files_properties(broadcast_multiply.cc lane_multiply.cc PROPERTIES
+    COMPILE_OPTIONS "-fno-sanitize=undefined;-fsanitize-address-outline-instrumentation")
+endif()

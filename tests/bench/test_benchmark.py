@@ -21,6 +21,8 @@ from benchmark.table import markdown, models_markdown
 from benchmark.worker import Worker, WorkerError
 from onnx_support import make_model, node
 
+pytestmark = pytest.mark.no_sanitizer("it runs only Python")
+
 MACHINE = Machine("Abacus", 2, 256, 2e9, 1e9, 0.5e9, 1e9)
 PRODUCT = Job("product", "gemm", "ik,kj->ij", [[100, 100], [100, 100]])
 

@@ -12,6 +12,8 @@ from benchmark.rewrite.cases import einsum_nodes, find_jobs, input_names, make_m
 from benchmark.rewrite.report import Row, markdown
 from benchmark.rewrite.rounds import ROUNDS, best_seconds
 
+pytestmark = pytest.mark.no_sanitizer("it runs only Python")
+
 
 def test_jobs_are_chosen_together_or_by_name():
     def families(only):

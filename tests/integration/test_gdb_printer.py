@@ -7,6 +7,8 @@ import pytest
 
 from conftest import ROOT
 
+pytestmark = pytest.mark.no_sanitizer("a sanitized build has only line tables for GDB")
+
 SOURCE = ROOT / "tests/tools/debuggee.cc"
 UNKNOWN = "not known until the kernel runs"
 NUMBERS = {

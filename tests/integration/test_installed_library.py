@@ -11,6 +11,8 @@ import pytest
 
 from conftest import ROOT
 
+pytestmark = pytest.mark.no_sanitizer("a user's project doesn't link the sanitizers")
+
 UNWANTED = ("gRPC", "SQLite3", "GTest")
 WITHOUT_UNWANTED = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in UNWANTED]
 

@@ -2,7 +2,10 @@
 
 import subprocess
 
+import pytest
 from od_support import ROOT, description
+
+pytestmark = pytest.mark.no_sanitizer("it builds and runs an einloom-od of its own")
 
 PROJECT = f"""
 cmake_minimum_required(VERSION 3.25)

@@ -10,6 +10,8 @@ import pytest
 
 import air
 
+pytestmark = pytest.mark.no_sanitizer("it runs only Python")
+
 PACKAGE = Path(air.__file__).parent
 DOMAIN = """\
 from air import *

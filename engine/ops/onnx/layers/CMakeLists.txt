@@ -2,4 +2,7 @@ set(sources activation.cc attention.cc convolutions.cc grid_sample.cc layers.cc 
             normalizations.cc pools.cc products.cc quantized.cc recurrent.cc resize.cc signal.cc
             sliding.cc)
 target_sources(einloom_ops PRIVATE ${sources})
-set_source_files_properties(${sources} TARGET_DIRECTORY einloom_ops PROPERTIES COMPILE_OPTIONS -O1)
+if(NOT EINLOOM_SANITIZE)
+  set_source_files_properties(${sources} TARGET_DIRECTORY einloom_ops
+    PROPERTIES COMPILE_OPTIONS -O1)
+endif()

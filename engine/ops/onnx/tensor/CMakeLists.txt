@@ -2,4 +2,7 @@ set(sources cutting.cc elementwise.cc functions.cc gathers.cc power.cc reduction
             scatters.cc selections.cc shapes.cc sources.cc tensor_operators.cc)
 target_sources(einloom_ops PRIVATE ${sources})
 # They only describe kernels, so optimising harder would just slow the build.
-set_source_files_properties(${sources} TARGET_DIRECTORY einloom_ops PROPERTIES COMPILE_OPTIONS -O1)
+if(NOT EINLOOM_SANITIZE)
+  set_source_files_properties(${sources} TARGET_DIRECTORY einloom_ops
+    PROPERTIES COMPILE_OPTIONS -O1)
+endif()
