@@ -44,7 +44,7 @@ std::optional<std::string> StoreConnection::CheckAndUse(
     action(*database_);
     return std::nullopt;
   } catch (const std::runtime_error& error) {
-    const std::string message = NoteFailure(error);
+    std::string message = NoteFailure(error);
     if (MayPass(error)) return message;
     throw Error(ErrorCode::kUnavailable, message);
   }

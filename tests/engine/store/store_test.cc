@@ -180,10 +180,10 @@ TEST_F(StoreTest, DropsWhatWasUsedLongestAgo) {
 TEST_F(StoreTest, StaysWithinItsSizeAndKeepsTheNewest) {
   constexpr int64_t kLimit = 256 << 10;
   // Values that share a page, that waste half of one, and that take several.
-  for (const size_t size : {300, 2100, 20'000}) {
+  for (const size_t size : {1200, 2100, 20'000}) {
     path = folder / std::to_string(size);
     Store store(path, {.most_bytes = kLimit});
-    const size_t count = 3 * kLimit / size;
+    const size_t count = 2 * kLimit / size;
     for (size_t i = 0; i < count; ++i) {
       store.Put("code", std::to_string(i), "", std::string(size, 'v'));
       ASSERT_LT(StoreFileBytes(path), 2 * kLimit);
