@@ -6,6 +6,7 @@
 
 #include <string_view>
 
+#include "engine/core/call_scope.h"
 #include "engine/core/error.h"
 #include "engine/engine.h"
 
@@ -17,7 +18,9 @@ auto WithinDefaultTimeout(std::string_view what, double seconds, const CallConte
                           const Work& work) {
   if (context.deadline) return work(context);
   try {
-    return work(WithTimeout(context, seconds));
+    const CallContext limited = WithTimeout(context, seconds);
+    const CallScope scope(limited);
+    return work(limited);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kDeadlineExceeded) throw;
     throw Error(error.code(), fmt::format("{} didn't finish within the default timeout of {} s; "

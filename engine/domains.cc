@@ -8,10 +8,12 @@
 
 #include "einloom/v1/domain_spec.pb.h"
 #include "engine/call_layout.h"
+#include "engine/core/call_scope.h"
 #include "engine/core/error.h"
 #include "engine/core/parallel.h"
 #include "engine/default_timeout.h"
 #include "engine/registry/attributes.h"
+#include "engine/request_limits.h"
 #include "od/validate.h"
 
 namespace einloom {
@@ -81,6 +83,7 @@ std::vector<ops::ResultType> ResultTypes(const registry::Domain& domain, const v
   registry::Inference inference = infer(kSmallArgument);
   // The rule needs the elements of a large argument, and no assertion may go unchecked.
   if (!IsSettled(inference)) inference = infer(INT64_MAX);
+  CheckSize(inference);
 
   std::vector<ops::ResultType> results;
   for (const TensorType& type : inference.results) {
@@ -105,6 +108,7 @@ std::vector<ops::ResultType> ResultTypes(const registry::Domain& domain, const v
 
 GenerateResult GenerateUnregistered(const GenerateRequest& request) {
   od::RefuseIfAny(od::Validate(*request.spec));
+  CurrentContext().ThrowIfStopped();
   std::optional<od::MasterFile> frozen;
   if (!request.master.empty()) frozen = od::ParseMasterFile(request.master, "master");
   const od::MasterFile master = od::UpdateMasterFile(frozen, *request.spec);
@@ -147,13 +151,17 @@ RegisteredDomain Domains::Get(const DomainRef& ref) {
 InferResult Domains::Infer(const InferRequest& request, const CallContext& context) {
   const OperatorUse& use = request.op;
   CheckUse(use);
+  CheckSize(request);
   for (size_t i = 0; i < request.arguments.size(); ++i) {
     const std::optional<TensorType>& type = request.arguments[i];
     if (type && type->value) CheckTensor(*type->value, fmt::format("argument {}", i));
   }
   const auto domain = registry_.Get(use.domain.name, use.domain.version);
-  return domain->rules().Infer(domain->GetOperator(use.name, use.opset), request.arguments,
-                               use.attributes, use.result_count, context);
+  InferResult result =
+      domain->rules().Infer(domain->GetOperator(use.name, use.opset), request.arguments,
+                            use.attributes, use.result_count, context);
+  CheckSize(result);
+  return result;
 }
 
 GenerateResult Domains::Generate(const GenerateRequest& request) {
@@ -172,6 +180,7 @@ GenerateResult Domains::Generate(const GenerateRequest& request) {
 
 CallResult Domains::Call(const CallRequest& request, const CallContext& context) {
   CheckUse(request.op);
+  CheckSize(request);
   if (request.repeat < 0) Refuse("the number of repeats can't be negative");
   for (size_t i = 0; i < request.arguments.size(); ++i) {
     const std::optional<Tensor>& tensor = request.arguments[i];

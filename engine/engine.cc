@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "engine/call_layout.h"
+#include "engine/core/call_scope.h"
 #include "engine/core/error.h"
 #include "engine/core/memory_pool.h"
 #include "engine/default_timeout.h"
@@ -21,6 +22,7 @@
 #include "engine/models.h"
 #include "engine/plan_cache.h"
 #include "engine/ranges/analysis.h"
+#include "engine/request_limits.h"
 #include "engine/runtime/executor.h"
 #include "engine/schedule_cache.h"
 #include "engine/value/stored_code.h"
@@ -84,7 +86,8 @@ double SecondsOf(const Work& work) {
 
 struct Engine::Impl {
   Impl(const EngineOptions& options, Engine& engine)
-      : target(TargetOf(options)),
+      : limits(Validated(options.limits)),
+        target(TargetOf(options)),
         budget(options.memory_budget_bytes, options.max_queued),
         store_path(options.store_path),
         on_warning(options.on_warning),
@@ -129,7 +132,7 @@ struct Engine::Impl {
     std::vector<Shape> shapes;
     shapes.reserve(request.operands.size());
     for (const Operand& operand : request.operands) shapes.push_back(operand.tensor.shape);
-    const Expression expr = ParseEinsum(request.subscripts, shapes);
+    const Expression expr = ParseWithinLimits(request.subscripts, shapes);
     CallLayout layout = LayoutOfCall(request, expr);
     layout.optimize_layout = request.options.optimize_layout;
     CheckFactors(request, layout.result_dtype);
@@ -178,6 +181,7 @@ struct Engine::Impl {
                 }};
   }
 
+  const Limits limits;
   Target target;
   MemoryBudget budget;
   const std::string store_path;
@@ -195,7 +199,8 @@ Engine::Engine(const EngineOptions& options) : impl_(std::make_unique<Impl>(opti
 Engine::~Engine() = default;
 
 PlanResult Engine::Plan(const PlanRequest& request, const CallContext& context) {
-  const Expression expr = ParseEinsum(request.subscripts, request.shapes);
+  const CallScope scope(context, impl_->limits);
+  const Expression expr = ParseWithinLimits(request.subscripts, request.shapes);
   PlanCache::Found found = impl_->FindPlan(expr, request.dtype, request.options, context);
   const EinsumTree tree = TreeOf(expr, found.plan, request.options);
   const TreeCost cost = CostOf(expr, tree, request.dtype);
@@ -221,6 +226,7 @@ PlanResult Engine::Plan(const PlanRequest& request, const CallContext& context) 
 }
 
 ContractResult Engine::Contract(const ContractRequest& request, const CallContext& context) {
+  const CallScope scope(context, impl_->limits);
   CheckTensors(request);
   bool cached = false;
   const std::shared_ptr<const PreparedCall> call = impl_->Prepare(request, context, cached);
@@ -244,6 +250,7 @@ ContractResult Engine::Contract(const ContractRequest& request, const CallContex
 }
 
 BenchmarkResult Engine::Benchmark(const BenchmarkRequest& request, const CallContext& context) {
+  const CallScope scope(context, impl_->limits);
   if (!(request.min_seconds >= 0 && request.min_seconds <= kLongestBenchmarkSeconds)) {
     throw Error(ErrorCode::kInvalidArgument,
                 fmt::format("a benchmark runs for 0 to {} seconds, not {}",
@@ -279,10 +286,12 @@ BenchmarkResult Engine::Benchmark(const BenchmarkRequest& request, const CallCon
 }
 
 Registration Engine::CheckDomain(const v1::DomainSpec& spec, const CallContext& context) {
+  const CallScope scope(context, impl_->limits);
   return impl_->domains.registry().Register(spec, /*check_only=*/true, context);
 }
 
 Registration Engine::RegisterDomain(const v1::DomainSpec& spec, const CallContext& context) {
+  const CallScope scope(context, impl_->limits);
   Registration done = impl_->domains.registry().Register(spec, /*check_only=*/false, context);
   if (done.faults.empty()) return done;
   throw Error(ErrorCode::kInvalidArgument, fmt::to_string(fmt::join(done.faults, "\n")));
@@ -301,35 +310,43 @@ DomainExport Engine::ExportDomain(const std::string& name) {
 }
 
 DomainImport Engine::ImportDomain(const DomainExport& domain, const CallContext& context) {
+  const CallScope scope(context, impl_->limits);
   return impl_->domains.registry().Import(domain, context);
 }
 
 InferResult Engine::Infer(const InferRequest& request, const CallContext& context) {
+  const CallScope scope(context, impl_->limits);
   return impl_->domains.Infer(request, context);
 }
 
 GenerateResult Engine::Generate(const GenerateRequest& request, const CallContext& context) {
+  const CallScope scope(context, impl_->limits);
   context.ThrowIfStopped();
   return impl_->domains.Generate(request);
 }
 
 CallResult Engine::Call(const CallRequest& request, const CallContext& context) {
+  const CallScope scope(context, impl_->limits);
   return impl_->domains.Call(request, context);
 }
 
 std::shared_ptr<const LoadedModel> Engine::LoadModel(const ModelSource& source,
                                                      const CallContext& context) {
+  const CallScope scope(context, impl_->limits);
   return PrepareModel(source, impl_->ServicesForModels(), impl_->domains.default_timeout_seconds(),
                       context);
 }
 
 OptimizedModel Engine::OptimizeModel(const ModelSource& source, const RewriteOptions& options,
                                      const CallContext& context) {
+  const CallScope scope(context, impl_->limits);
   return RewriteModel(source, options, impl_->ServicesForModels(),
                       impl_->domains.default_timeout_seconds(), context);
 }
 
 AbstractResult Engine::Abstract(const AbstractRequest& request, const CallContext& context) {
+  const CallScope scope(context, impl_->limits);
+  CheckSize(request);
   return WithinDefaultTimeout("the query", impl_->domains.default_timeout_seconds(), context,
                               [&](const CallContext& limited) {
                                 return ranges::AnswerQuery(request, impl_->ServicesForModels(),
@@ -339,6 +356,8 @@ AbstractResult Engine::Abstract(const AbstractRequest& request, const CallContex
 
 AnalysedModel Engine::AnalyseRanges(const ModelSource& source, const RangesRequest& request,
                                     const CallContext& context) {
+  const CallScope scope(context, impl_->limits);
+  CheckSize(request);
   return FindRanges(source, request, impl_->ServicesForModels(),
                     impl_->domains.default_timeout_seconds(), context);
 }

@@ -12,6 +12,7 @@
 #include "engine/compiler/infer_graph.h"
 #include "engine/compiler/model.h"
 #include "engine/compiler/rewrite/rewrite.h"
+#include "engine/core/call_scope.h"
 #include "engine/core/error.h"
 #include "engine/default_timeout.h"
 #include "engine/graph/inline_functions.h"
@@ -39,6 +40,7 @@ class GraphBytes {
     int64_t bytes = kItemBytes * (std::ssize(graph.inputs) + std::ssize(graph.outputs) +
                                   std::ssize(graph.initializers) + std::ssize(graph.intermediates));
     for (const graph::Node& node : graph.nodes) {
+      Poll();
       bytes += kItemBytes + (*this)(node.name) + (*this)(node.inputs) + (*this)(node.outputs);
       for (const auto& [name, value] : node.attributes) {
         bytes += kItemBytes + std::visit(*this, value);
@@ -97,6 +99,7 @@ class LocalModel final : public LoadedModel {
   const ModelSignature& signature() const override { return signature_; }
 
   RunResult Run(const RunRequest& request, const CallContext& context) const override {
+    const CallScope scope(context, limits_);
     if (request.repeat < 0) Refuse("the number of repeats can't be negative");
     if (request.options.find_non_finite && request.options.compile) {
       Refuse("the first non-finite node is found only in compute mode (--mode compute)");
@@ -105,6 +108,7 @@ class LocalModel final : public LoadedModel {
     inputs.reserve(request.inputs.size());
     for (const auto& [name, tensor] : request.inputs) {
       CheckTensor(tensor, fmt::format("the input {:?}", name));
+      CheckRank(tensor.shape.size(), [&] { return fmt::format("the input {:?}", name); });
       inputs.push_back({name, ToRowMajor(tensor, services_.budget)});
     }
     return WithinDefaultTimeout(
@@ -138,6 +142,7 @@ class LocalModel final : public LoadedModel {
     return result;
   }
 
+  const Limits limits_ = CurrentLimits();
   const compiler::Services services_;
   const double default_timeout_seconds_;
   const Reservation reservation_;

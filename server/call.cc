@@ -7,6 +7,7 @@
 #include <exception>
 #include <new>
 
+#include "engine/core/call_scope.h"
 #include "server/tokens.h"
 #include "server/wire/status.h"
 
@@ -122,6 +123,7 @@ std::optional<Error> Calls::Attempt(RunningCall& call,
       }
       running_.insert(&call);
     }
+    const CallScope scope(call.context(), options_.engine.limits);
     handler(call);
     return std::nullopt;
   } catch (const Error& error) {

@@ -216,8 +216,8 @@ class DomainHandlers final : public v1::DomainService::Service, Handlers {
 
   Status Generate(ServerContext* rpc, const v1::GenerateRequest* request,
                   v1::GenerateResponse* response) override {
-    return calls_.Run("Generate", rpc, [&](RunningCall& /*call*/) {
-      *response = wire::Encode(engine_.Generate(wire::Decode(*request)));
+    return calls_.Run("Generate", rpc, [&](RunningCall& call) {
+      *response = wire::Encode(engine_.Generate(wire::Decode(*request), call.context()));
     });
   }
 

@@ -4,6 +4,8 @@
 #include <optional>
 #include <unordered_set>
 
+#include "engine/core/call_scope.h"
+
 namespace einloom::compiler {
 namespace {
 
@@ -13,9 +15,6 @@ using ops::Primitive;
 using ops::Term;
 using Kind = Primitive::Kind;
 using MaybeMap = std::optional<AxisMap>;
-
-// Bounds a kernel's size, and with it LLVM's time.
-constexpr size_t kMostMembers = 64;
 
 const Shape& DomainOf(const Primitive& primitive) {
   return primitive.kind == Kind::kReduce ? primitive.inputs[0].shape() : primitive.shape;
@@ -125,9 +124,10 @@ AxisMap WithReducedAxes(AxisMap map, const Group& group, const Shape& shape) {
 
 class Fuser {
  public:
-  explicit Fuser(const ops::Terms& outputs) {
+  Fuser(const ops::Terms& outputs, size_t most_members) : most_members_(most_members) {
     std::unordered_set<const Primitive*> seen;
     const auto visit = [&](const Primitive& primitive) {
+      Poll();
       if (seen.insert(&primitive).second) order_.push_back(&primitive);
     };
     for (const Term& output : outputs) {
@@ -173,7 +173,7 @@ class Fuser {
       Gather(primitive, own.members[0].domain, own.extents, cone);
       own.members = std::move(cone);
       if (Join(own.members)) return;
-      if (own.members.size() < kMostMembers / 4 && MayWait(primitive)) {
+      if (own.members.size() < most_members_ / 4 && MayWait(primitive)) {
         waiting_.insert(&primitive);
         return;
       }
@@ -195,7 +195,7 @@ class Fuser {
     if (primitive.kind != Kind::kMap || outputs_.contains(&primitive)) return false;
     const Primitive& reader = *readers[0];
     if ((reader.kind != Kind::kMap && reader.kind != Kind::kReduce) ||
-        reader.inputs.size() > kMostMembers / 4 ||
+        reader.inputs.size() > most_members_ / 4 ||
         std::ranges::count(readers, &reader) != std::ssize(readers) ||
         ElementCount(DomainOf(reader)) != ElementCount(primitive.shape))
       return false;
@@ -244,7 +244,7 @@ class Fuser {
     const Kind kind = group.members[0].primitive->kind;
     if ((kind != Kind::kMap && kind != Kind::kReduce &&
          (kind != Kind::kContract || primitive.kind != Kind::kMap)) ||
-        group.members.size() + cone.size() > kMostMembers)
+        group.members.size() + cone.size() > most_members_)
       return false;
     return std::ranges::any_of(primitive.inputs, [&](const Term& input) {
       const Member* member = Find(*last, input);
@@ -283,6 +283,7 @@ class Fuser {
     return true;
   }
 
+  const size_t most_members_;
   std::vector<const Primitive*> order_;
   std::unordered_set<const Primitive*> outputs_;
   std::unordered_set<const Primitive*> waiting_;
@@ -306,8 +307,8 @@ Group GroupOf(const Primitive& primitive) {
   return group;
 }
 
-Fusion Fuse(const ops::Terms& outputs, const CallContext& context) {
-  return Fuser(outputs).Run(context);
+Fusion Fuse(const ops::Terms& outputs, size_t most_members, const CallContext& context) {
+  return Fuser(outputs, most_members).Run(context);
 }
 
 }  // namespace einloom::compiler

@@ -11,6 +11,7 @@
 #include "einloom/v1/domain_spec.pb.h"
 #include "engine/compiler/fold_node.h"
 #include "engine/compiler/infer_sizes.h"
+#include "engine/core/call_scope.h"
 #include "engine/core/error.h"
 #include "engine/graph/order.h"
 #include "engine/registry/onnx_domain.h"
@@ -170,6 +171,7 @@ class Inferrer {
   }
 
   void Define(const std::string& name, TensorFacts facts, Scope& scope) {
+    Poll();
     if (facts.dims && facts.dims->size() > kMaxInferredRank) facts = {facts.dtype};
     if (facts.dims) {
       for (Dim& dim : *facts.dims) {

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "engine/compiler/loops.h"
+#include "engine/core/call_scope.h"
 #include "engine/core/error.h"
 #include "engine/einsum/layout.h"
 #include "engine/runtime/executor.h"
 #include "engine/runtime/scheduler.h"
+#include "engine/value/ir/size.h"
 #include "engine/value/kernel.h"
 
 namespace einloom::compiler {
@@ -28,9 +30,12 @@ Executable::Function FunctionOf(const std::function<void(const Values&)>& defini
       .name = "model", .checked = checked, .vector_bytes = VectorBytesOf(options.services.target)};
   if (options.compiles()) {
     options.context.ThrowIfStopped();
+    const value::Program program = value::Emit(definition, parameters, context);
+    if (!checked && options.most_fused > 1 &&
+        IsPast(&Limits::kernel_instructions, value::ir::UnrolledSize(program.module())))
+      throw FusedTooMuch();
     const value::Kernel kernel =
-        Compile(value::Emit(definition, parameters, context),
-                {options.services.target.kernels, options.services.budget});
+        Compile(program, {options.services.target.kernels, options.services.budget});
     return [kernel](std::span<void* const> addresses, const value::RunOptions& limits) {
       kernel.RunOn(addresses, limits);
     };

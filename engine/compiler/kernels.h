@@ -34,9 +34,13 @@ struct KernelOptions {
   const Services& services;
   const CallContext& context;
   PackedWeights* weights = nullptr;  // Null if kernels are interpreted.
+  size_t most_fused = 64;            // Primitives in one kernel. It bounds LLVM's time.
 
   bool compiles() const { return weights != nullptr; }
 };
+
+// Thrown in place of a refusal for a kernel that is past the limit, while less could be fused.
+struct FusedTooMuch {};
 
 // Runs the nests in turn, and takes the addresses of all their arrays.
 Executable::Function MakeLoops(std::vector<Nest> nests, const KernelOptions& options);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "einloom/v1/domain_spec.pb.h"
+#include "engine/core/call_scope.h"
 #include "engine/ops/call.h"
 #include "engine/registry/attributes.h"
 #include "engine/registry/domain.h"
@@ -108,6 +109,8 @@ Terms LowerNode(const graph::Node& node, const Operator& op, Terms inputs, const
   const size_t count = CountOutputs(node, op);
   if (count > inference.results.size())
     Refuse("it has {} outputs, but its operator gives {}", count, inference.results.size());
+  for (const registry::TensorType& type : inference.results)
+    CheckRank(type.dims ? type.dims->size() : 0, [] { return "its result"; });
   const bool dynamic = op.definition != nullptr && op.definition->dynamic;
   if (!dynamic && !IsSettled(inference)) Refuse("its rule leaves a result or an assertion open");
 

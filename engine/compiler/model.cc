@@ -5,6 +5,7 @@
 
 #include "engine/compiler/folder.h"
 #include "engine/compiler/runner.h"
+#include "engine/core/call_scope.h"
 #include "engine/registry/domain.h"
 #include "engine/value/refuse.h"
 
@@ -49,6 +50,7 @@ struct Model::Impl {
         services(std::move(given_services)),
         body(Wire(graph, services.find_domain)),
         runner(body, {}) {
+    for (const TensorInfo& input : graph.inputs) declared[input.name] = &input;
     std::set<std::string_view> defaults;
     for (const graph::Initializer& initializer : graph.initializers)
       defaults.insert(initializer.name);
@@ -56,21 +58,28 @@ struct Model::Impl {
                          [&](const TensorInfo& input) { return !defaults.contains(input.name); });
   }
 
+  std::string ListRequired() const {
+    std::vector<std::string_view> names;
+    names.reserve(required.size());
+    for (const TensorInfo& input : required) names.push_back(input.name);
+    return registry::ListNames(names);
+  }
+
   Tensors Bind(const std::vector<NamedTensor>& inputs) const {
     Tensors bound;
     std::vector<std::string> faults;
+    std::string needs;
     for (const auto& [name, tensor] : inputs) {
-      const auto info = std::ranges::find(graph.inputs, name, &TensorInfo::name);
-      if (info == graph.inputs.end()) {
-        std::vector<std::string_view> names;
-        for (const TensorInfo& input : required) names.push_back(input.name);
-        faults.push_back(fmt::format("the model has no input '{}'; it needs {}", name,
-                                     registry::ListNames(names)));
+      Poll();
+      const auto info = declared.find(name);
+      if (info == declared.end()) {
+        if (needs.empty()) needs = ListRequired();
+        faults.push_back(fmt::format("the model has no input '{}'; it needs {}", name, needs));
       } else if (!bound.emplace(body.names.at(name), ToRowMajor(tensor, services.budget)).second) {
         faults.push_back(fmt::format("the input '{}' is given twice", name));
-      } else if (!Suits(tensor, *info)) {
+      } else if (!Suits(tensor, *info->second)) {
         faults.push_back(fmt::format("the input '{}' must be {}, but is {} [{}]", name,
-                                     Expected(*info), DTypeName(tensor.dtype),
+                                     Expected(*info->second), DTypeName(tensor.dtype),
                                      fmt::join(tensor.shape, ", ")));
       }
     }
@@ -97,6 +106,7 @@ struct Model::Impl {
   const graph::Graph graph;
   const Services services;
   const Body body;
+  std::map<std::string_view, const TensorInfo*> declared;  // The inputs.
   std::vector<TensorInfo> required;
   PackedWeights weights;
   Runner runner;

@@ -14,6 +14,7 @@ using ops::Terms;
 
 struct Runner::Stage {
   uint64_t serial = 0;
+  Reservation key;        // It holds the elements that the stage was made for.
   Executable executable;  // Its inputs are the live tensors, in order.
   // The rest is for a stage that is not the last.
   std::optional<Walk::Stop> stop;
@@ -94,7 +95,7 @@ Runner::StagePointer Runner::Find(const Stage* before, const Tensors& live,
   std::unique_lock lock(mutex_, std::defer_lock);
   StagePointer stage;
   try {
-    stage = Build(before, live, wanted, session);
+    stage = Build(before, live, wanted, std::ssize(key), session);
   } catch (const Error& error) {
     // The constants of other stages may be what fills the budget.
     lock.lock();
@@ -102,7 +103,7 @@ Runner::StagePointer Runner::Find(const Stage* before, const Tensors& live,
     by_key_.clear();
     recent_.clear();
     lock.unlock();
-    stage = Build(before, live, wanted, session);
+    stage = Build(before, live, wanted, std::ssize(key), session);
   }
   lock.lock();
   recent_.emplace_front(std::move(key), stage);
@@ -115,11 +116,12 @@ Runner::StagePointer Runner::Find(const Stage* before, const Tensors& live,
 }
 
 Runner::StagePointer Runner::Build(const Stage* before, const Tensors& live,
-                                   const std::vector<TensorId>& wanted,
+                                   const std::vector<TensorId>& wanted, int64_t key_bytes,
                                    const Session& session) const {
   static std::atomic<uint64_t> last_serial = 0;
   const auto stage = std::make_shared<Stage>(
       Stage{.serial = ++last_serial,
+            .key = session.limits.budget->Reserve(key_bytes, "a stage of the model"),
             .walk = before != nullptr ? before->walk
                                       : Walk(body_, constants_, {wanted.begin(), wanted.end()})});
   Walk& walk = stage->walk;

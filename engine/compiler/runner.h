@@ -39,7 +39,7 @@ class Runner {
   StagePointer Find(const Stage* before, const Tensors& live, const std::vector<TensorId>& wanted,
                     const Session& session);
   StagePointer Build(const Stage* before, const Tensors& live, const std::vector<TensorId>& wanted,
-                     const Session& session) const;
+                     int64_t key_bytes, const Session& session) const;
   static void RunApart(const Stage& stage, Tensors& live, const Session& session);
 
   const Body& body_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/compiler/placement.h"
+#include "engine/core/call_scope.h"
 
 namespace einloom::compiler {
 namespace {
@@ -65,7 +66,7 @@ class Scheduler {
  public:
   Scheduler(const ops::Terms& outputs, const KernelOptions& options)
       : options_(options),
-        fusion_(Fuse(outputs, options.context)),
+        fusion_(Fuse(outputs, options.most_fused, options.context)),
         placement_(fusion_, executable_) {}
 
   Executable Run(const ops::Terms& inputs, const ops::Terms& outputs) && {
@@ -148,6 +149,7 @@ class Scheduler {
 
   // A constant that is the same throughout becomes part of the code.
   int AddLoad(Draft& draft, const Term& term, const ops::AxisMap& map) {
+    Poll();
     if (term.IsConstant() &&
         std::ranges::all_of(ops::StridesAlong(map, term.tensor().strides), std::logical_not())) {
       const Tensor literal{term.dtype(), {}, {}, term.tensor().data, term.tensor().owner};
@@ -169,10 +171,11 @@ class Scheduler {
   }
 
   void AddCopies(std::vector<Draft> copies, const Primitive& reason) {
-    for (size_t first = 0; first < copies.size(); first += kMostCopiesInKernel) {
+    const size_t most = std::min(kMostCopiesInKernel, options_.most_fused);
+    for (size_t first = 0; first < copies.size(); first += most) {
       Executable::Kernel kernel;
       std::vector<Nest> nests;
-      for (size_t i = first; i < std::min(first + kMostCopiesInKernel, copies.size()); ++i) {
+      for (size_t i = first; i < std::min(first + most, copies.size()); ++i) {
         nests.push_back(std::move(copies[i].nest));
         std::ranges::copy(copies[i].addresses, std::back_inserter(kernel.addresses));
       }
@@ -182,6 +185,7 @@ class Scheduler {
   }
 
   void Append(Executable::Kernel kernel, const std::vector<Member>& members) {
+    Poll();
     for (const Member& member : members) {
       const auto& site = member.primitive->site;
       if (site && std::ranges::count(kernel.sites, site) == 0) kernel.sites.push_back(site);
@@ -364,7 +368,13 @@ class Scheduler {
 
 Executable ScheduleTerms(const ops::Terms& inputs, const ops::Terms& outputs,
                          const KernelOptions& options) {
-  return Scheduler(outputs, options).Run(inputs, outputs);
+  for (KernelOptions tried = options;; tried.most_fused /= 4) {
+    try {
+      return Scheduler(outputs, tried).Run(inputs, outputs);
+    } catch (const FusedTooMuch&) {
+      continue;
+    }
+  }
 }
 
 }  // namespace einloom::compiler

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "engine/core/call_scope.h"
 #include "engine/graph/order.h"
 #include "engine/registry/onnx_domain.h"
 #include "engine/value/refuse.h"
@@ -66,6 +67,7 @@ class Wirer {
 
     std::set<TensorId> needed(body.outputs.begin(), body.outputs.end());
     for (size_t index = body.ops.size(); index-- > 0;) {
+      Poll();
       Op& op = body.ops[index];
       for (const auto* ids : {&op.outputs, &op.reads}) {
         for (const TensorId id : *ids) {
@@ -80,6 +82,7 @@ class Wirer {
 
  private:
   TensorId Define(const std::string& name, bool varies) {
+    Poll();
     if (name.empty()) return kLeftOut;
     varies_.push_back(varies);
     return scopes_.back()->names[name] = static_cast<TensorId>(varies_.size()) - 1;

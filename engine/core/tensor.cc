@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "engine/core/call_scope.h"
 #include "engine/core/memory_budget.h"
 #include "engine/core/memory_pool.h"
 
@@ -67,6 +68,7 @@ Tensor ToRowMajor(const Tensor& tensor, MemoryBudget* budget) {
   Shape index(tensor.shape.size());
   int64_t offset = 0;
   for (int64_t i = 0; i < count; ++i) {
+    if ((i + 1) % kWorkOfPoll == 0) Poll(kWorkOfPoll);
     std::memcpy(static_cast<std::byte*>(copy.data) + i * size,
                 static_cast<const std::byte*>(tensor.data) + offset * size, size);
     for (size_t axis = index.size(); axis-- > 0;) {

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "engine/core/call_scope.h"
 #include "engine/einsum/cost.h"
 #include "engine/einsum/text.h"
 
@@ -132,6 +133,7 @@ std::string DrawText(const Expression& expr, const EinsumTree& tree, DType dtype
   std::string text = captions.Summary() + '\n';
   std::vector<Line> pending = {{static_cast<int>(tree.nodes.size()) - 1, 0, "", true}};
   while (!pending.empty()) {
+    Poll();
     Line line = std::move(pending.back());
     pending.pop_back();
     text += line.indent;
@@ -156,6 +158,7 @@ std::string DrawDot(const Expression& expr, const EinsumTree& tree, DType dtype)
     const TreeNode& node = tree.nodes[index];
     text += fmt::format("  n{} [label={}{}];\n", index, DotString(captions.Node(tree, index)),
                         node.is_leaf() ? ", style=rounded" : "");
+    Poll();
     for (const int child : {node.left, node.right}) {
       if (child >= 0) text += fmt::format("  n{} -> n{};\n", index, child);
     }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "engine/core/call_scope.h"
 #include "engine/core/error.h"
 #include "engine/einsum/text.h"
 
@@ -145,6 +146,7 @@ class Resolver {
   }
 
   void ExpandInput(size_t operand) {
+    Poll();
     Term& term = terms_.inputs[operand];
     const Shape& shape = shapes_[operand];
     try {
@@ -165,6 +167,7 @@ class Resolver {
   }
 
   void MatchExtents(size_t operand) {
+    Poll();
     for (size_t axis = 0; axis < shapes_[operand].size(); ++axis) {
       const Symbol symbol = terms_.inputs[operand][axis];
       const int64_t extent = shapes_[operand][axis];
@@ -186,6 +189,7 @@ class Resolver {
   }
 
   void NumberLabels(size_t operand, Expression& expr) {
+    Poll();
     Labels& labels = expr.inputs.emplace_back(shapes_[operand].size(), kBroadcastAxis);
     for (size_t axis = 0; axis < labels.size(); ++axis) {
       const Symbol symbol = terms_.inputs[operand][axis];

@@ -6,6 +6,8 @@
 #include <tuple>
 #include <utility>
 
+#include "engine/core/call_scope.h"
+
 namespace einloom {
 namespace {
 
@@ -33,6 +35,7 @@ class Greedy {
     }
     for (const Edges& operand : network_.operands) OfferPairs(Add(operand));
     while (!pairs_.empty()) {
+      Poll();
       const auto [score, a, b] = pairs_.top();
       pairs_.pop();
       if (tensors_[a].live && tensors_[b].live) OfferPairs(Contract(a, b));
@@ -43,6 +46,7 @@ class Greedy {
       if (tensors_[tensor].live) parts.emplace(tensors_[tensor].size, tensor);
     }
     while (parts.size() > 1) {
+      Poll();
       const int a = parts.top().second;
       parts.pop();
       const int product = Contract(a, parts.top().second);

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "engine/core/call_scope.h"
 #include "engine/core/error.h"
 #include "engine/core/shape.h"
 #include "engine/einsum/drawing.h"
@@ -81,6 +82,7 @@ class FunctionWriter {
   Term Contract(const EinsumTree& tree) {
     std::vector<Term> terms(tree.nodes.size());
     for (int index = 0; index < std::ssize(tree.nodes); ++index) {
+      Poll();
       const TreeNode& node = tree.nodes[index];
       if (node.is_leaf()) continue;
       const LabelClasses classes = ClassifyLabels(tree, index);

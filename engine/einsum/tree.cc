@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/core/call_scope.h"
 #include "engine/core/error.h"
 #include "engine/einsum/path.h"
 
@@ -34,6 +35,7 @@ EinsumTree BuildTree(const Expression& expr, const Plan& plan) {
   }
   size_t total_labels = 0;
   for (const auto [left, right] : steps) {
+    Poll();
     const int index = static_cast<int>(tree.nodes.size());
     Labels labels;
     for (const int child : {left, right}) {
@@ -53,6 +55,7 @@ EinsumTree BuildTree(const Expression& expr, const Plan& plan) {
 }
 
 LabelClasses ClassifyLabels(const EinsumTree& tree, int node) {
+  Poll();
   const TreeNode& step = tree.nodes[node];
   if (step.is_leaf()) return {};
   const Labels none;

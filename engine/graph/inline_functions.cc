@@ -9,15 +9,16 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "engine/core/call_scope.h"
 #include "engine/core/error.h"
+#include "engine/graph/check_limits.h"
 
 namespace einloom::graph {
 namespace {
 
-// Twenty functions that each call the next twice are a million nodes. The largest exported models
-// have about a tenth of what this allows.
-constexpr int64_t kMaxInlinedBytes = 256 << 20;
-constexpr size_t kMaxCallDepth = 100;
+// Calls can also multiply a few nodes that have long names or lists. They may add this much for
+// each node that the limit allows, or that the default does.
+constexpr int64_t kBytesOfNode = 1024;
 constexpr size_t kMaxPrefixBytes = 200;
 
 [[noreturn]] void Refuse(const std::string& problem) {
@@ -93,32 +94,58 @@ class Inliner {
   }
 
   Graph Run() {
+    CheckNodeCount(Foresee(model_.graph, 0));
     Graph graph = CopyGraph(model_.graph, nullptr);
     graph.opsets = opsets_;
     return graph;
   }
 
  private:
+  const Function* CalleeOf(const Node& node) const {
+    const auto found = functions_.find({node.domain, node.op_type, node.overload});
+    return found != functions_.end() ? found->second : nullptr;
+  }
+
+  // Twenty functions that each call the next twice are a million nodes, which this finds without
+  // making them. It may count too few, where graphs are passed to calls or the model is wrong.
+  int64_t Foresee(const Graph& graph, int depth) {
+    const auto [entry, is_new] = foreseen_.try_emplace(&graph);
+    if (!is_new || depth > 2 * kMaxNesting) return entry->second;
+    int64_t nodes = std::ssize(graph.nodes);
+    for (const Node& node : graph.nodes) {
+      Poll();
+      const Function* callee = CalleeOf(node);
+      for (const Graph* inner : callee != nullptr ? std::vector{&callee->body} : SubgraphsOf(node))
+        nodes = std::min(nodes + Foresee(*inner, depth + 1), INT64_MAX / 2);
+    }
+    return entry->second = nodes;
+  }
+
   void NoteNames(const Graph& graph) {
     for (const auto* infos : {&graph.inputs, &graph.outputs, &graph.intermediates}) {
       for (const TensorInfo& info : *infos) taken_.insert(info.name);
     }
     for (const Initializer& initializer : graph.initializers) taken_.insert(initializer.name);
     for (const Node& node : graph.nodes) {
+      Poll();
       taken_.insert(node.inputs.begin(), node.inputs.end());
       taken_.insert(node.outputs.begin(), node.outputs.end());
       for (const Graph* subgraph : SubgraphsOf(node)) NoteNames(*subgraph);
     }
   }
 
-  // Only what calls add counts, so a large graph with no calls is never refused.
+  // Only what calls add counts, since the rest is no larger than the file.
   void Charge(int64_t bytes) {
+    Poll(bytes);
     if (active_.empty()) return;
     inlined_bytes_ += bytes;
-    if (inlined_bytes_ <= kMaxInlinedBytes) return;
-    throw Error(ErrorCode::kResourceExhausted,
-                fmt::format("the calls of local functions expand to more than {} of nodes, in {}",
-                            FormatBytes(kMaxInlinedBytes), Describe(*active_.front())));
+    const int64_t worth = inlined_bytes_ / kBytesOfNode;
+    if (worth <= Limits().nodes || !IsPast(&Limits::nodes, worth)) return;
+    RefusePast(
+        &Limits::nodes,
+        fmt::format(
+            "the calls of local functions expand to more than {}, in {}, which counts as {} nodes",
+            FormatBytes(static_cast<double>(inlined_bytes_)), Describe(*active_.front()), worth));
   }
 
   std::string Rename(const std::string& name, Call* call) {
@@ -143,8 +170,7 @@ class Inliner {
   }
 
   Graph CopyGraph(const Graph& graph, Call* call) {
-    if (nesting_++ > kMaxNesting)
-      Refuse(fmt::format("subgraphs nest more than {} deep, with functions inlined", kMaxNesting));
+    CheckNesting(nesting_++);
     Charge(Weigh(graph) + Weigh(graph.name) + Weigh(graph.rest));
     const Hiding hiding(call, graph);
     Graph copy{.name = graph.name, .rest = graph.rest};
@@ -224,10 +250,10 @@ class Inliner {
   }
 
   void AddNode(const Node& node, Call* call, Graph& to) {
+    CheckNodeCount(++nodes_);
     Node copy = CopyNode(node, call);
-    const auto found = functions_.find({node.domain, node.op_type, node.overload});
-    if (found != functions_.end()) {
-      Expand(*found->second, copy, to);
+    if (const Function* callee = CalleeOf(node)) {
+      Expand(*callee, copy, to);
       return;
     }
     if (call != nullptr) {
@@ -244,8 +270,9 @@ class Inliner {
       Refuse(Describe(function) + " is recursive: it calls itself" +
              (active_.back() == &function ? "" : " through " + Describe(*active_.back())));
     }
-    if (active_.size() >= kMaxCallDepth)
-      Refuse(fmt::format("calls of local functions nest more than {} deep", kMaxCallDepth));
+    if (const int64_t depth = std::ssize(active_) + 1; IsPast(&Limits::nesting, depth))
+      RefusePast(&Limits::nesting,
+                 fmt::format("calls of local functions nest at least {} deep", depth));
     const auto check = [&](std::string_view what, size_t given, size_t most) {
       if (given <= most) return;
       Refuse(fmt::format("{} has {} {}, but {} has {}", graph::Describe(node), given, what,
@@ -291,7 +318,9 @@ class Inliner {
   std::map<std::string, int64_t> opsets_;
   std::unordered_set<std::string> taken_;
   std::vector<const Function*> active_;  // The outermost call first.
+  std::map<const Graph*, int64_t> foreseen_;
   int nesting_ = 0;
+  int64_t nodes_ = 0;
   int64_t inlined_bytes_ = 0;
   int64_t suffix_ = 0;
 };

@@ -11,7 +11,7 @@ namespace einloom::graph {
 // gains the opsets that only functions import. Weights are shared, not copied.
 //
 // Throws Error: kInvalidArgument if a function calls itself or a call doesn't fit its function, and
-// kResourceExhausted if calls multiply into too large a graph.
+// kResourceExhausted past the CallScope's limits on nodes and nesting.
 Graph InlineFunctions(const Model& model);
 
 }  // namespace einloom::graph

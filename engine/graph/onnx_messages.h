@@ -3,11 +3,8 @@
 #ifndef ENGINE_GRAPH_ONNX_MESSAGES_H_
 #define ENGINE_GRAPH_ONNX_MESSAGES_H_
 
-#include <google/protobuf/io/coded_stream.h>
-
 #include <algorithm>
 #include <bit>
-#include <climits>
 #include <cmath>
 #include <cstdint>
 #include <map>
@@ -48,19 +45,8 @@ enum AttributeType : uint8_t {
 inline constexpr int32_t kExternalLocation = 1;  // Of TensorProto.data_location.
 inline constexpr std::string_view kOnnxDomainAlias = "ai.onnx";
 
-inline void ParseInto(std::string_view bytes, google::protobuf::MessageLite& message) {
-  if (bytes.size() > INT_MAX) {
-    throw Error(ErrorCode::kInvalidArgument,
-                "the model passes protobuf's limit of 2 GiB; save it with external data");
-  }
-  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
-                                                static_cast<int>(bytes.size()));
-  stream.SetRecursionLimit(kMaxMessageDepth);
-  if (!message.ParseFromCodedStream(&stream)) {
-    throw Error(ErrorCode::kInvalidArgument,
-                "this is not an ONNX model, or it is damaged: a field can't be decoded");
-  }
-}
+// In pieces, so that a request can be stopped between them.
+void ParseInto(std::string_view bytes, google::protobuf::MessageLite& message);
 
 // Of two imports of one domain, the newer counts.
 inline std::map<std::string, int64_t> OpsetsIn(const Repeated<pb::OperatorSetIdProto>& imports) {

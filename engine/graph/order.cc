@@ -9,7 +9,9 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "engine/core/call_scope.h"
 #include "engine/core/error.h"
+#include "engine/graph/check_limits.h"
 
 namespace einloom::graph {
 namespace {
@@ -23,7 +25,7 @@ class Scope {
  public:
   Scope(const Graph& graph, const Scope* outer)
       : graph_(graph), outer_(outer), depth_(outer != nullptr ? outer->depth_ + 1 : 0) {
-    if (depth_ > kMaxNesting) Refuse(fmt::format("subgraphs nest more than {} deep", kMaxNesting));
+    CheckNesting(depth_);
     for (const Initializer& initializer : graph.initializers)
       Define(initializer.name, {Origin::kInitializer});
     for (const TensorInfo& input : graph.inputs) {
@@ -76,6 +78,7 @@ class Scope {
   }
 
   void Define(std::string_view name, const Source& source) {
+    Poll();
     if (name.empty()) Refuse(DescribeSource(source) + " has no name");
     const auto [first, is_new] = sources_.try_emplace(name, source);
     if (is_new) return;
@@ -99,6 +102,7 @@ class Scope {
   }
 
   std::vector<size_t> NeedsOf(const Node& node, Orders& orders) {
+    Poll();
     Names reads(node.inputs.begin(), node.inputs.end());
     reads.erase("");
     for (const Graph* subgraph : SubgraphsOf(node)) {

@@ -1,10 +1,16 @@
 // Each message gives up the fields that its struct has members for, and what is left is the rest.
 // An empty string stays behind, so that it is written again only if it was there.
 #include <fmt/format.h>
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
+#include <climits>
+#include <exception>
 #include <set>
 #include <utility>
 
+#include "engine/core/call_scope.h"
+#include "engine/graph/check_limits.h"
 #include "engine/graph/onnx_file.h"
 #include "engine/graph/onnx_messages.h"
 #include "engine/graph/tensor_reader.h"
@@ -15,6 +21,31 @@ namespace {
 [[noreturn]] void Refuse(const std::string& problem) {
   throw Error(ErrorCode::kInvalidArgument, problem);
 }
+
+// An exception may not pass through protobuf, so the stream ends early and keeps it.
+class PollingStream final : public google::protobuf::io::ZeroCopyInputStream {
+ public:
+  explicit PollingStream(std::string_view bytes)
+      : pieces_(bytes.data(), static_cast<int>(bytes.size()), kWorkOfPoll) {}
+
+  bool Next(const void** data, int* size) override {
+    try {
+      Poll(ByteCount() - std::exchange(polled_, ByteCount()));
+    } catch (const Error&) {
+      stop = std::current_exception();
+    }
+    return !stop && pieces_.Next(data, size);
+  }
+  void BackUp(int count) override { pieces_.BackUp(count); }
+  bool Skip(int count) override { return pieces_.Skip(count); }
+  int64_t ByteCount() const override { return pieces_.ByteCount(); }
+
+  std::exception_ptr stop;
+
+ private:
+  google::protobuf::io::ArrayInputStream pieces_;
+  int64_t polled_ = 0;
+};
 
 template <typename Proto>
 std::string TakeName(Proto& proto) {
@@ -36,7 +67,10 @@ template <typename List, typename Convert>
 auto TakeEach(List* list, const Convert& convert) {
   std::vector<decltype(convert(*list->begin()))> items;
   items.reserve(list->size());
-  for (auto& item : *list) items.push_back(convert(item));
+  for (auto& item : *list) {
+    Poll(std::is_arithmetic_v<std::remove_reference_t<decltype(item)>> ? 1 : kWorkOfNode);
+    items.push_back(convert(item));
+  }
   list->Clear();
   return items;
 }
@@ -61,6 +95,7 @@ TensorInfo TakeInfo(pb::ValueInfoProto& proto) {
   const pb::TypeProto::Tensor& type = proto.type().tensor_type();
   info.dtype = DTypeOfOnnxCode(type.elem_type());
   if (type.has_shape()) {
+    CheckRank(type.shape().dim_size(), [&] { return fmt::format("the tensor {:?}", info.name); });
     std::vector<Dim>& dims = info.dims.emplace();
     for (const auto& dim : type.shape().dim()) dims.push_back(DimIn(dim));
   }
@@ -158,6 +193,7 @@ class Reader {
 
   Initializer TakeInitializer(pb::TensorProto& proto) {
     const std::string what = fmt::format("the initializer '{}'", proto.name());
+    CheckRank(proto.dims_size(), [&] { return what; });
     if (proto.data_type() == 0) Refuse(what + " has no element type");
     Initializer initializer{.tensor = NoElements(), .unsupported = graph::UnsupportedTypeOf(proto)};
     if (initializer.unsupported.empty()) {
@@ -179,6 +215,7 @@ class Reader {
       proto.clear_op_type();
       TakeDomainAndOverload(proto, node);
       TakeAttributes(*proto.mutable_attribute(), Describe(node), node.attributes, node.notes);
+      CheckNode(node);
       node.rest = proto.SerializeAsString();
       return node;
     });
@@ -187,6 +224,7 @@ class Reader {
   void TakeAttributes(Repeated<pb::AttributeProto>& list, const std::string& owner,
                       Attributes& attributes, AttributeNotes& notes) {
     for (pb::AttributeProto& proto : list) {
+      Poll();
       const std::string name = TakeName(proto);
       // Cut short, or a long name would be copied once for each of a node's attributes.
       const std::string what = fmt::format("the attribute '{:.200}' of {:.400}", name, owner);
@@ -253,12 +291,24 @@ class Reader {
 
 }  // namespace
 
+void ParseInto(std::string_view bytes, google::protobuf::MessageLite& message) {
+  if (bytes.size() > INT_MAX)
+    Refuse("the model passes protobuf's limit of 2 GiB; save it with external data");
+  PollingStream pieces(bytes);
+  google::protobuf::io::CodedInputStream stream(&pieces);
+  stream.SetRecursionLimit(kMaxMessageDepth);
+  const bool parsed = message.ParseFromCodedStream(&stream);
+  if (pieces.stop) std::rethrow_exception(pieces.stop);
+  if (!parsed) Refuse("this is not an ONNX model, or it is damaged: a field can't be decoded");
+}
+
 Model ReadOnnx(const Bytes& file, const ExternalData& external, MemoryBudget* budget) {
   // Two bytes of a file can become hundreds, so a small one could otherwise exhaust memory.
-  const int64_t parsed_bytes = SurveyModel(file.view);
+  const ModelSize size = SurveyModel(file.view);
+  CheckNodeCount(size.nodes);
   MemoryBudget machine;
   const Reservation parsing =
-      (budget != nullptr ? *budget : machine).Reserve(parsed_bytes, "parsing the model");
+      (budget != nullptr ? *budget : machine).Reserve(size.parsed_bytes, "parsing the model");
 
   pb::ModelProto proto;
   ParseInto(MapTensors(file.view, Message::kModel,

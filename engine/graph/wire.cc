@@ -7,7 +7,9 @@
 #include <cstring>
 #include <optional>
 
+#include "engine/core/call_scope.h"
 #include "engine/core/error.h"
+#include "engine/graph/check_limits.h"
 
 namespace einloom::graph {
 namespace {
@@ -161,13 +163,14 @@ bool IsPackedIntegers(Message kind, uint64_t number) {
   return kind == Message::kTensor && (number == 1 || number == 5 || number == 7 || number == 11);
 }
 
-int64_t Survey(FieldReader reader, Message kind, int depth) {
-  if (depth > kMaxMessageDepth)
-    Refuse(fmt::format("the model's subgraphs nest more than {} deep", kMaxNesting));
+int64_t Survey(FieldReader reader, Message kind, int depth, int64_t& nodes) {
+  if (depth > kMaxMessageDepth) CheckNesting(kMaxNesting + 1);
+  if (kind == Message::kNode) ++nodes;
+  Poll();
   int64_t bytes = kBytesForMessage;
   for (Field field; reader.Next(field);) {
     if (const std::optional<Message> child = ChildOf(kind, field)) {
-      bytes += Survey(FieldReader(field.payload), *child, depth + 1);
+      bytes += Survey(FieldReader(field.payload), *child, depth + 1, nodes);
     } else if (field.type != kDelimited) {
       bytes += kBytesForNumber;
     } else if (IsPackedIntegers(kind, field.number)) {
@@ -211,14 +214,17 @@ using Token = std::array<uint64_t, 2>;  // An offset and a size.
 
 }  // namespace
 
-int64_t SurveyModel(std::string_view file) {
+ModelSize SurveyModel(std::string_view file) {
   // Writers put the IR version first, and no other format that we know starts with its tag.
   const bool starts_well = file.starts_with('\x08');
   if (!starts_well) RefuseOtherFormats(file);
-  return Survey(FieldReader(file, starts_well), Message::kModel, 0);
+  ModelSize size;
+  size.parsed_bytes = Survey(FieldReader(file, starts_well), Message::kModel, 0, size.nodes);
+  return size;
 }
 
 void VisitTensors(std::string_view message, Message kind, const TensorVisitor& visit) {
+  Poll();
   if (kind == Message::kTensor) {
     visit(message);
     return;
@@ -231,6 +237,7 @@ void VisitTensors(std::string_view message, Message kind, const TensorVisitor& v
 }
 
 std::string MapTensors(std::string_view message, Message kind, const TensorMapper& map) {
+  Poll();
   if (kind == Message::kTensor) return map(message);
   std::string out;
   FieldReader reader(message);

@@ -33,9 +33,13 @@ enum class Message : uint8_t {
   kLeaf,  // Any that holds no message.
 };
 
-// Checks the structure of a whole file. Returns a bound on the bytes that it takes once parsed,
-// apart from raw data.
-int64_t SurveyModel(std::string_view file);
+struct ModelSize {
+  int64_t parsed_bytes = 0;  // A bound, apart from raw data.
+  int64_t nodes = 0;
+};
+
+// Checks the structure of a whole file. One that nests too deep is kResourceExhausted.
+ModelSize SurveyModel(std::string_view file);
 
 using TensorVisitor = std::function<void(std::string_view tensor)>;
 using TensorMapper = std::function<std::string(std::string_view tensor)>;

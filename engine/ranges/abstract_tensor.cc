@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "engine/core/call_scope.h"
 #include "engine/ranges/tensor/elements.h"
 #include "engine/ranges/tensor/grid.h"
 #include "engine/ranges/tensor/merge.h"
@@ -16,6 +17,7 @@ void DropNeedlessSplits(AbstractTensor& x) {
   for (Starts& starts : x.splits) {
     const int64_t count = std::ssize(starts);
     if (count == 1) continue;
+    Poll(std::ssize(x.blocks));
     const int64_t inner = std::ssize(x.blocks) / outer / count;
     const auto at = [&](int64_t slab, int64_t slice) {
       return x.blocks.begin() + (slab * count + slice) * inner;
@@ -60,6 +62,7 @@ AbstractTensor Abstract(const Tensor& tensor, int64_t max_blocks) {
 }
 
 Interval Hull(const AbstractTensor& x) {
+  Poll(std::ssize(x.blocks));
   Interval hull;
   for (const Interval& block : x.blocks) hull = Join(hull, block);
   return hull;

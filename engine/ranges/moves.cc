@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "engine/core/call_scope.h"
 #include "engine/ranges/tensor/grid.h"
 #include "engine/ranges/tensor/merge.h"
 
@@ -173,6 +174,7 @@ AbstractTensor Assemble(const Shape& shape, std::span<const AbstractTensor* cons
     const std::vector<int64_t> offsets = OffsetTable(CountsOf(own), strides);
     const AbstractTensor aligned = SplitBy(part, own);
     for (size_t block = 0; block < offsets.size(); ++block) {
+      Poll(1);
       Interval& target = result.blocks[corner + offsets[block]];
       target = Join(target, aligned.blocks[block]);
     }

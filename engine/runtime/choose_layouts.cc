@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "engine/core/call_scope.h"
+
 namespace einloom {
 namespace {
 
@@ -81,6 +83,7 @@ bool Improve(Operations& operations, const Edge& edge, const Shape& extents, Est
 void ChooseLayouts(Operations& operations, const Shape& extents, Estimator& estimator) {
   std::vector<Edge> edges;
   for (size_t i = operations.size(); i-- > 0;) {
+    Poll();
     for (const Side side : {kSideA, kSideB}) {
       const View& view = operations[i].views[side];
       if (!view.IsIntermediate() || view.entries.size() < 2) continue;
@@ -95,6 +98,7 @@ void ChooseLayouts(Operations& operations, const Shape& extents, Estimator& esti
   // One layout bears on its neighbours', so they get further turns.
   for (bool changed = true; std::exchange(changed, false);) {
     for (const Edge& edge : edges) {
+      Poll();
       if (estimator.exhausted()) return;
       changed |= Improve(operations, edge, extents, estimator);
     }

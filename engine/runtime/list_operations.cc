@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "engine/core/call_scope.h"
 #include "engine/core/error.h"
 
 namespace einloom {
@@ -91,6 +92,7 @@ class Lister {
       return node.is_leaf() ? Load(node.operand) : std::move(views[child]);
     };
     for (node_ = 0; node_ < std::ssize(tree.nodes); ++node_) {
+      Poll();
       const TreeNode& node = tree.nodes[node_];
       if (node.is_leaf()) continue;
       const bool is_root = node_ + 1 == std::ssize(tree.nodes);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/core/call_scope.h"
 #include "engine/core/error.h"
 
 namespace einloom {
@@ -80,6 +81,9 @@ TunedStep::Turn TunedStep::Begin() {
     if (queue_.empty()) continue;
     Entry& entry = entries_[queue_.back()];
     try {
+      // A rival is made once and serves every caller, so this one's deadline must not lose it.
+      const CallContext endless;
+      const CallScope scope(endless);
       if (entry.make) entry.step = std::exchange(entry.make, nullptr)();
     } catch (const Error&) {
       // Such as a system that allows no executable memory. The step works without this rival.

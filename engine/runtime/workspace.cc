@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "engine/core/call_scope.h"
 #include "engine/core/error.h"
 #include "engine/core/memory_pool.h"
 
@@ -12,6 +13,7 @@ namespace {
 
 // The results of all branches are alive at once, so running them first can raise the peak.
 constexpr int64_t kMostBranchBytes = int64_t{4} << 20;
+constexpr int kMostGapsTried = 64;
 
 using Steps = std::vector<ScheduledStep>;
 
@@ -79,17 +81,50 @@ Placement PlaceInOrder(const Steps& steps, const std::vector<int>& branch, int c
 }  // namespace
 
 int64_t FirstFit::Take(int64_t bytes, int64_t floor) {
+  Poll();
   if (bytes == 0) return 0;
   if (bytes > INT64_MAX / 2 - bytes_) {
     throw Error(ErrorCode::kResourceExhausted, "the intermediates' size overflows 64 bits");
   }
   bytes = RoundUp(bytes, kCacheLineBytes);
-  int64_t offset = floor;
-  for (auto at = alive_.lower_bound(floor); at != alive_.end() && at->first < offset + bytes; ++at)
-    offset = at->second;
+  const auto fits = [&](auto gap) { return gap->second - std::max(gap->first, floor) >= bytes; };
+  auto gap = gaps_.upper_bound(floor);
+  if (gap != gaps_.begin()) --gap;
+  for (int tried = 0; tried < kMostGapsTried && !fits(gap); ++tried) ++gap;
+  if (!fits(gap)) gap = gaps_.find(by_size_.lower_bound({bytes, 0})->second);
+  if (!fits(gap)) gap = std::prev(gaps_.end());
+  const int64_t start = gap->first;
+  const int64_t offset = std::max(start, floor);
+  const int64_t end = RemoveGap(start);
+  AddGap(start, offset);
+  AddGap(offset + bytes, end);
   alive_[offset] = offset + bytes;
   bytes_ = std::max(bytes_, offset + bytes);
   return offset;
+}
+
+void FirstFit::Free(int64_t offset) {
+  const auto buffer = alive_.extract(offset);
+  if (!buffer) return;
+  const int64_t end =
+      gaps_.contains(buffer.mapped()) ? RemoveGap(buffer.mapped()) : buffer.mapped();
+  if (auto gap = gaps_.lower_bound(offset); gap != gaps_.begin() && (--gap)->second == offset) {
+    offset = gap->first;
+    RemoveGap(offset);
+  }
+  AddGap(offset, end);
+}
+
+void FirstFit::AddGap(int64_t start, int64_t end) {
+  if (start == end) return;
+  gaps_[start] = end;
+  by_size_.emplace(end - start, start);
+}
+
+int64_t FirstFit::RemoveGap(int64_t start) {
+  const int64_t end = gaps_.extract(start).mapped();
+  by_size_.erase({end - start, start});
+  return end;
 }
 
 void PlaceIntermediates(Schedule& schedule, int threads) {

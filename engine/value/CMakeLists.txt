@@ -11,7 +11,7 @@ einloom_library(einloom_value
           linear_algebra.cc memory_layout.cc numbers.cc operators.cc scalar.cc simd.cc task.cc
           value.cc
           ir/ir.cc ir/passes.cc ir/place_polls.cc ir/print.cc ir/remove_checks.cc
-          ir/remove_dead_code.cc ir/simplify.cc
+          ir/remove_dead_code.cc ir/simplify.cc ir/size.cc
           llvm/emit_into.cc llvm/host.cc llvm/loader.cc ${generator}
           nodes/built_in.cc nodes/code_node.cc nodes/invoke.cc nodes/model.cc nodes/save.cc
   PUBLIC einloom_core

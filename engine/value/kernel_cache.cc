@@ -1,11 +1,16 @@
 #include "engine/value/kernel_cache.h"
 
+#include <fmt/format.h>
+
 #include <list>
 #include <mutex>
 #include <unordered_map>
 
+#include "engine/core/call_scope.h"
 #include "engine/core/error.h"
+#include "engine/core/turns.h"
 #include "engine/value/ir/ir.h"
+#include "engine/value/ir/size.h"
 #include "engine/value/llvm/backend.h"
 
 namespace einloom::value {
@@ -15,8 +20,7 @@ using Code = std::shared_ptr<const internal::LoadedCode>;
 struct KernelCache::State {
   struct Entry {
     std::string key;
-    std::mutex mutex;  // Guards `code`. Threads that want the same kernel wait for the first.
-    Code code;
+    Code code;  // Only the thread that has the Turn of its key may use it.
     int64_t bytes = 0;
   };
   using Entries = std::list<std::shared_ptr<Entry>>;
@@ -65,6 +69,7 @@ struct KernelCache::State {
   }
 
   Code FromSource(const std::string& key, const Program& program) {
+    CurrentContext().ThrowIfStopped();  // The last chance, since LLVM can't be interrupted.
     const std::string object = internal::CompileForHost(program.module());
     Count(&KernelCacheStats::compiled);
     try {
@@ -77,6 +82,7 @@ struct KernelCache::State {
   }
 
   const KernelCacheOptions options;
+  Turns turns;       // Threads that want the same kernel wait for the first.
   std::mutex mutex;  // Guards what follows, and each entry's `bytes`.
   Entries entries;   // The latest used first.
   std::unordered_map<std::string, Entries::iterator> by_key;
@@ -101,10 +107,16 @@ void KernelCache::Clear() {
 }
 
 Code KernelCache::CodeFor(const Program& program) {
+  if (const int64_t size = ir::UnrolledSize(program.module());
+      IsPast(&Limits::kernel_instructions, size)) {
+    RefusePast(&Limits::kernel_instructions,
+               fmt::format("the kernel {:?} unrolls to {} instructions", program.name(), size),
+               "loop over a range in place of a long list, or use compute mode (--mode compute)");
+  }
   const std::string key =
       internal::Sha256(internal::HostIdentity() + ir::Print(program.module(), false));
+  const Turn turn(state_->turns, key, CurrentContext());
   const std::shared_ptr<State::Entry> entry = state_->Touch(key);
-  const std::lock_guard lock(entry->mutex);
   if (entry->code) {
     state_->Count(&KernelCacheStats::hits);
     return entry->code;

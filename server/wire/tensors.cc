@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "engine/core/call_scope.h"
 #include "engine/core/element.h"
 #include "engine/core/error.h"
 
@@ -200,6 +201,7 @@ void TensorAssembler::Add(const v1::TensorHeader* header, std::string_view data)
     if (tensor_) Refuse("only the first message of a stream may have a header");
     const std::optional<DType> dtype = DecodeDType(header->dtype());
     if (!dtype) Refuse("the header needs a dtype");
+    CheckRank(header->shape_size(), [] { return "the tensor"; });
     tensor_ = AllocateTensor(*dtype, ShapeOf(*header), &budget_);
   }
   if (!tensor_) Refuse("the first message of a stream needs a header");

@@ -6,6 +6,7 @@
 
 #include "engine/compiler/folder.h"
 #include "engine/compiler/rewrite/rewrite_graph.h"
+#include "engine/core/call_scope.h"
 #include "engine/graph/inline_functions.h"
 #include "engine/value/refuse.h"
 
@@ -20,6 +21,7 @@ template <typename Visit>
 void VisitGraphs(const Graph& graph, const Visit& visit) {
   visit(graph);
   for (const Node& node : graph.nodes) {
+    Poll();
     for (const Graph* subgraph : SubgraphsOf(node)) VisitGraphs(*subgraph, visit);
   }
 }
@@ -132,6 +134,7 @@ class ModelRewriter {
     for (const graph::Initializer& initializer : graph.initializers)
       taken_.insert(initializer.name);
     for (const Node& node : graph.nodes) {
+      Poll();
       taken_.insert(node.name);
       taken_.insert(node.outputs.begin(), node.outputs.end());
     }
@@ -194,6 +197,7 @@ class ModelRewriter {
     GraphSetting within = setting;
     within.always_runs = false;
     for (Node& node : graph.nodes) {
+      Poll();
       if (const auto callee = CalleeOf(node)) NoteCall(*callee, node, lookup);
       const auto twin = CalleeOf(node) ? twins.end() : twins.find(node.outputs);
       size_t count = 0;

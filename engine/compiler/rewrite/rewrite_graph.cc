@@ -6,6 +6,7 @@
 
 #include "engine/compiler/rewrite/lower.h"
 #include "engine/compiler/wiring.h"
+#include "engine/core/call_scope.h"
 #include "engine/core/error.h"
 
 namespace einloom::compiler {
@@ -99,6 +100,7 @@ class GraphRewriter {
   EinsumReport& ReportOf(size_t index) { return setting_.reports[einsums_.at(index).report]; }
 
   void Read(size_t index) {
+    Poll();
     const Node& node = graph_.nodes[index];
     Einsum& einsum = einsums_[index] = {setting_.reports.size()};
     setting_.reports.push_back({SiteOf(node)->name, setting_.function, EquationOf(node)});

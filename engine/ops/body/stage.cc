@@ -9,8 +9,8 @@ namespace einloom::ops::body {
 namespace {
 
 constexpr int64_t kMostSteps = 1'000'000;
-// LLVM can't be interrupted, and takes a few seconds over this many.
-constexpr int64_t kMostInstructions = 10'000;
+// It bounds the memory of a body in either mode. What is compiled has a lower limit of its own.
+constexpr int64_t kMostInstructions = 100'000;
 
 struct InstructionNeeded {};
 

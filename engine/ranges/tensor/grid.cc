@@ -4,6 +4,8 @@
 #include <iterator>
 #include <numeric>
 
+#include "engine/core/call_scope.h"
+
 namespace einloom::ranges {
 namespace {
 
@@ -15,6 +17,7 @@ std::vector<Interval> RegridAxis(const std::vector<Interval>& blocks, const Shap
   Interval* to = result.data();
   for (const Interval* from = blocks.data(); from != blocks.data() + blocks.size(); from += slab) {
     for (const BlockRun& run : runs) {
+      Poll(inner * (run.last - run.first + 1));
       for (int64_t i = 0; i < inner; ++i) to[i] = from[run.first * inner + i];
       for (int64_t block = run.first + 1; block <= run.last; ++block) {
         for (int64_t i = 0; i < inner; ++i) to[i] = Join(to[i], from[block * inner + i]);
@@ -107,6 +110,7 @@ std::vector<int64_t> OffsetTable(const Shape& counts, const Strides& strides) {
   std::vector<int64_t> table = {0};
   for (size_t axis = 0; axis < counts.size(); ++axis) {
     if (counts[axis] == 1) continue;
+    Poll(std::ssize(table) * counts[axis]);
     AddAxis(table, counts[axis], [&](int64_t at, int64_t i) { return at + i * strides[axis]; });
   }
   return table;

@@ -6,6 +6,7 @@
 #include <queue>
 #include <vector>
 
+#include "engine/core/call_scope.h"
 #include "engine/ranges/tensor/grid.h"
 
 namespace einloom::ranges {
@@ -49,6 +50,7 @@ class AxisMerger {
       inner *= std::ssize(x.splits[later]);
     const Interval* from = x.blocks.data();
     for (int64_t done = 0; done < across_; done += inner) {
+      Poll(count * inner);
       for (int64_t slice = 0; slice < count; ++slice) {
         for (int64_t i = 0; i < inner; ++i) blocks_[slice * across_ + done + i] = *from++;
       }
@@ -77,8 +79,10 @@ class AxisMerger {
       slices_[next].previous = left;
       Propose(next);
     }
-    while (!done() && proposals_.top().version != slices_[proposals_.top().slice].version)
+    while (!done() && proposals_.top().version != slices_[proposals_.top().slice].version) {
+      Poll(1);
       proposals_.pop();
+    }
     return (*starts_)[right];
   }
 
@@ -105,6 +109,7 @@ class AxisMerger {
 
   void Propose(int64_t right) {
     constexpr double kSlightness = 1.0 / 8;
+    Poll(across_);
     const int64_t left = slices_[right].previous;
     double left_loss = 0;
     double right_loss = 0;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/core/call_scope.h"
 #include "engine/ranges/products.h"
 #include "engine/ranges/scalar/operations.h"
 #include "engine/ranges/tensor/grid.h"
@@ -158,9 +159,15 @@ AbstractTensor ReduceWith(const AbstractTensor& x, const Shape& shape) {
   }
   const std::vector<int64_t> targets = OffsetTable(CountsOf(x.splits), strides);
   std::vector<Accumulator> accumulators(static_cast<size_t>(CountBlocks(result.splits)));
-  for (size_t i = 0; i < targets.size(); ++i) accumulators[targets[i]].Add(x.blocks[i], counts[i]);
+  for (size_t i = 0; i < targets.size(); ++i) {
+    Poll(1);
+    accumulators[targets[i]].Add(x.blocks[i], counts[i]);
+  }
   result.blocks.reserve(accumulators.size());
-  for (const Accumulator& each : accumulators) result.blocks.push_back(each.Total(x.dtype));
+  for (const Accumulator& each : accumulators) {
+    Poll(1);
+    result.blocks.push_back(each.Total(x.dtype));
+  }
   return Compact(std::move(result), INT64_MAX);
 }
 

@@ -1,5 +1,6 @@
 #include "engine/value/ir/ir.h"
 
+#include "engine/core/call_scope.h"
 #include "engine/core/error.h"
 #include "engine/value/fold.h"
 
@@ -13,6 +14,7 @@ Id Function::Add(Instruction instruction) {
     throw Error(ErrorCode::kResourceExhausted,
                 "the kernel has over a million instructions; use For in place of a C++ loop");
   }
+  Poll();
   instructions.push_back(std::move(instruction));
   return static_cast<Id>(instructions.size() - 1);
 }

@@ -3,6 +3,7 @@
 #include <optional>
 #include <tuple>
 
+#include "engine/core/call_scope.h"
 #include "engine/value/fold.h"
 #include "engine/value/ir/passes.h"
 
@@ -45,6 +46,7 @@ class Simplifier {
   // Instructions are copied, since a new constant may move them all.
   void Append(const Block& block, Block& kept) {
     for (const Id id : Block(block)) {
+      Poll();
       Instruction instruction = function_[id];
       Rename(instruction);
       if (const std::optional<Id> equal = FindEqual(id, instruction)) {

@@ -102,7 +102,7 @@ TEST(OrderTest, ChecksSubgraphs) {
 TEST(OrderTest, LimitsNesting) {
   Graph graph;
   for (int depth = 0; depth < 100; ++depth) graph = {.nodes = {With(Op({}, {"y"}), graph)}};
-  ExpectRefused(graph, "nest more than 64 deep");
+  EXPECT_THAT([&] { TopologicalOrder(graph); }, Fails(ErrorCode::kResourceExhausted, "is 64"));
 }
 
 }  // namespace

@@ -280,7 +280,7 @@ BAD_FILES = {
     "overflows 64 bits": weight(dims=[2**62, 4]),
     "'w' has no element type": weight(data_type=0),
     "'a' of an unnamed  node is given twice": around(field(1, field(5, field(1, b"a")) * 2)),
-    "nest more than 64 deep": nested(5000),
+    "subgraphs nest at least 65 deep, but the limit is 64": nested(5000),
     "parsing the model": around(field(1, b"") * 1_000_000),
 }
 
@@ -387,9 +387,11 @@ BAD_FUNCTIONS = {
     "'f.F0' is defined twice": chain(0, "") * 2,
     "has 1 inputs, but the function 'f.F0' has 0": ["F0 () => (y) { y = Abs (x) }"],
     "reads 'F0/z', which nothing defines": ["F0 (x) => (y) { y = Abs (z) }"],
-    "expand to more than 256 MiB": chain(60, "t = NEXT (x)  y = NEXT (t)"),
-    "nest more than 100 deep": chain(3000, "y = NEXT (x)"),
-    "nest more than 64 deep": chain(70, "y = If (x) <then_branch = b () => (t) { t = NEXT (x) }>"),
+    "(einloomd --max-nodes)": chain(60, "t = NEXT (x)  y = NEXT (t)"),
+    "local functions nest at least 65 deep": chain(3000, "y = NEXT (x)"),
+    "subgraphs nest at least 65 deep": chain(
+        40, "y = If (x) <a = b () => (t) { t = If (x) <a = c () => (u) { u = NEXT (x) }> }>"
+    ),
 }
 
 

@@ -1,28 +1,45 @@
 // Operators whose results' shapes depend on their inputs' elements, which are therefore constants.
 #include <algorithm>
+#include <compare>
 #include <limits>
+#include <numeric>
 #include <span>
 
+#include "engine/core/call_scope.h"
 #include "engine/ops/onnx/tensor/tensor_operators.h"
+#include "engine/ops/primitive.h"
 
 namespace einloom::ops::tensor {
 namespace {
 
 using X = const Scalar&;
 
-Term Vector(const std::vector<int64_t>& items) {
-  return IntegerConstant({std::ssize(items)}, items);
-}
+// A list of int64 that is charged to the budget. It starts unset.
+struct List {
+  explicit List(int64_t count)
+      : tensor(Evaluator::Current().Allocate(DType::kInt64, {count})),
+        items(static_cast<int64_t*>(tensor.data), count) {}
+
+  Tensor tensor;
+  std::span<int64_t> items;
+};
 
 // The row-major numbers of the elements that are not 0.
 Term PlacesOfTrue(const Term& x) {
-  std::vector<int64_t> places = Map([](X each) { return each != 0; }, x).Integers();
-  size_t found = 0;
-  for (int64_t i = 0; i < std::ssize(places); ++i) {
-    if (places[i] != 0) places[found++] = i;
-  }
-  places.resize(found);
-  return Vector(places);
+  const Tensor dense = Dense(Map([](X each) { return each != 0; }, x));
+  const std::span flags(static_cast<const uint8_t*>(dense.data), x.count());
+  const auto for_each_true = [&](const auto& visit) {
+    for (int64_t i = 0; i < std::ssize(flags); ++i) {
+      if (i % kWorkOfPoll == 0) Poll(kWorkOfPoll);
+      if (flags[i] != 0) visit(i);
+    }
+  };
+  int64_t count = 0;
+  for_each_true([&](int64_t /*place*/) { ++count; });
+  const List places(count);
+  int64_t* next = places.items.data();
+  for_each_true([&](int64_t place) { *next++ = place; });
+  return Constant(places.tensor);
 }
 
 struct Slices {
@@ -61,32 +78,51 @@ Terms Unique(const Node& node) {
   const Slices slices = SlicesOf(node);
   const Term rows = Permute(Around(slices.of, slices.axis), {1, 0, 2});
   const int64_t width = rows.size(1) * rows.size(2);
-  const std::vector<int64_t> keys = Map(SortKey, rows).Integers();
-  const auto less = [&](int64_t a, int64_t b) {
-    return std::ranges::lexicographical_compare(std::span(keys).subspan(a * width, width),
-                                                std::span(keys).subspan(b * width, width));
+  const int64_t count = rows.size(0);
+  const Tensor dense = Dense(Map(SortKey, rows));
+  const auto* keys = static_cast<const int64_t*>(dense.data);
+  const auto compare = [&](int64_t a, int64_t b) {
+    Poll(1 + width);
+    return std::lexicographical_compare_three_way(keys + a * width, keys + (a + 1) * width,
+                                                  keys + b * width, keys + (b + 1) * width);
   };
-  std::vector<int64_t> order = Positions(1, 0, rows.size(0)).Integers();
-  std::ranges::stable_sort(order, less);
+  const List order(count);
+  std::iota(order.items.begin(), order.items.end(), int64_t{0});
+  std::ranges::sort(order.items, [&](int64_t a, int64_t b) {
+    const std::strong_ordering found = compare(a, b);
+    return std::is_eq(found) ? a < b : std::is_lt(found);
+  });
 
-  std::vector<std::span<const int64_t>> groups;  // Of equal slices, with the earliest first.
-  for (auto first = order.begin(); first != order.end();) {
-    const auto end = std::find_if(first, order.end(), [&](int64_t i) { return less(*first, i); });
-    groups.emplace_back(first, end);
-    first = end;
+  // At first, each slice has the position of the earliest that equals it.
+  const List inverse(count);
+  int64_t groups = 0;
+  int64_t first = -1;
+  for (const int64_t i : order.items) {
+    if (first < 0 || std::is_neq(compare(first, i))) {
+      first = i;
+      ++groups;
+    }
+    inverse.items[i] = first;
   }
-  if (!Flag(node, "sorted")) std::ranges::sort(groups, {}, [](auto group) { return group[0]; });
-
-  std::vector<int64_t> firsts;
-  std::vector<int64_t> counts;
-  std::vector<int64_t> inverse(order.size());
-  for (const std::span<const int64_t> group : groups) {
-    for (const int64_t i : group) inverse[i] = std::ssize(firsts);
-    firsts.push_back(group[0]);
-    counts.push_back(std::ssize(group));
+  // Either way, the earliest of a group comes before the others, and gives them its number.
+  const bool sorted = Flag(node, "sorted");
+  const List firsts(groups);
+  const List counts(groups);
+  for (int64_t place = 0, next = 0; place < count; ++place) {
+    Poll(1);
+    const int64_t i = sorted ? order.items[place] : place;
+    int64_t& group = inverse.items[i];
+    if (group == i) {
+      firsts.items[next] = i;
+      counts.items[next] = 0;
+      group = next++;
+    } else {
+      group = inverse.items[group];
+    }
+    ++counts.items[group];
   }
-  return {Take(slices.of, slices.axis, Vector(firsts)), Vector(firsts), Vector(inverse),
-          Vector(counts)};
+  return {Take(slices.of, slices.axis, Constant(firsts.tensor)), Constant(firsts.tensor),
+          Constant(inverse.tensor), Constant(counts.tensor)};
 }
 
 }  // namespace
