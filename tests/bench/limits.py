@@ -277,7 +277,7 @@ STATEMENTS = {
     "branches": (100, "if y[{i} % 97] > {i}:\n    y[{i} % 89] += x[{i} % 83]"),
     "functions": (100, "y[{i} % 99] = exp(y[{i} % 97]) + sin(x[{i} % 89] + {i})"),
     "loops": (25, "for j in range(len(x)):\n    y[j] = y[j] * {i} + x[j]"),
-    "loops of functions": (25, "for j in range(len(x)):\n    y[j] = exp(y[j]) + sin(x[j] + {i})"),
+    "loops of functions": (16, "for j in range(len(x)):\n    y[j] = exp(y[j]) + sin(x[j] + {i})"),
 }
 
 
