@@ -1,5 +1,6 @@
 find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(OpenSSL REQUIRED)
 find_package(spdlog REQUIRED)
 # Its CMake package would also ask for a web server and curl, which the core doesn't need.
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
@@ -8,15 +9,23 @@ pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 einloom_library(einloom_wire
   SOURCES wire/address.cc wire/domains.cc wire/export_files.cc wire/messages.cc wire/models.cc
           wire/optimize.cc wire/ranges.cc wire/small_file.cc wire/status.cc wire/tensors.cc
-          wire/token_file.cc
+          wire/tls_files.cc wire/token_file.cc
   PUBLIC einloom_engine einloom_proto
-  PRIVATE einloom_od fmt::fmt)
+  PRIVATE einloom_od fmt::fmt OpenSSL::SSL)
+
+add_custom_command(
+  OUTPUT health.pb.h health.pb.cc
+  COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=. health.proto
+  DEPENDS health.proto
+  COMMENT "Generating C++ from health.proto"
+  VERBATIM)
 
 einloom_library(einloom_server
-  SOURCES call.cc handle_table.cc log.cc prepare_store.cc server.cc services.cc socket_claim.cc
-          tokens.cc
+  SOURCES call.cc handle_table.cc listener.cc log.cc prepare_store.cc server.cc services.cc
+          socket_claim.cc status_service.cc tokens.cc ${CMAKE_CURRENT_BINARY_DIR}/health.pb.cc
   PUBLIC einloom_engine
-  PRIVATE einloom_wire fmt::fmt gRPC::grpc++_reflection spdlog::spdlog)
+  PRIVATE einloom_wire fmt::fmt gRPC::grpc++_reflection OpenSSL::Crypto spdlog::spdlog)
+target_include_directories(einloom_server SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(einloomd admin_endpoint.cc daemon.cc main.cc metrics.cc settings.cc)
 target_link_libraries(einloomd

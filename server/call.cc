@@ -8,7 +8,6 @@
 #include <new>
 
 #include "engine/core/call_scope.h"
-#include "server/tokens.h"
 #include "server/wire/status.h"
 
 namespace einloom {
@@ -98,20 +97,10 @@ grpc::Status Calls::Run(std::string_view method, grpc::ServerContext* rpc,
   return status;
 }
 
-void Calls::CheckToken(const grpc::ServerContext& rpc) const {
-  if (options_.tokens.empty()) return;
-  const auto header = rpc.client_metadata().find("authorization");
-  if (header == rpc.client_metadata().end())
-    throw Error(ErrorCode::kUnauthenticated,
-                "this daemon needs a token, as \"authorization: Bearer TOKEN\"");
-  if (!HasToken({header->second.data(), header->second.size()}, options_.tokens))
-    throw Error(ErrorCode::kUnauthenticated, "the token is not one of this daemon's");
-}
-
 std::optional<Error> Calls::Attempt(RunningCall& call,
                                     const std::function<void(RunningCall&)>& handler) {
   try {
-    CheckToken(call.rpc_);
+    tokens_.Check(call.rpc_);
     {
       const std::lock_guard lock(mutex_);
       if (std::ssize(running_) >= options_.max_calls) {

@@ -14,6 +14,7 @@
 #include "engine/core/cancellation.h"
 #include "engine/core/error.h"
 #include "server/options.h"
+#include "server/tokens.h"
 
 namespace grpc {
 class ServerContext;
@@ -78,7 +79,7 @@ class RunningCall {
 // All the calls of a daemon. Thread-safe.
 class Calls {
  public:
-  explicit Calls(ServerOptions options) : options_(std::move(options)) {}
+  explicit Calls(ServerOptions options) : options_(std::move(options)), tokens_(options_.tokens) {}
 
   // Runs `handler` if the call may run, turns whatever it throws into a status, and reports it.
   grpc::Status Run(std::string_view method, grpc::ServerContext* rpc,
@@ -90,11 +91,11 @@ class Calls {
   void CancelAll();
 
  private:
-  void CheckToken(const grpc::ServerContext& rpc) const;
   std::optional<Error> Attempt(RunningCall& call, const std::function<void(RunningCall&)>& handler);
   Error Explain(const RunningCall& call, const Error& error) const;
 
   const ServerOptions options_;
+  const Tokens tokens_;
   mutable std::mutex mutex_;  // Guards `running_`.
   std::unordered_set<RunningCall*> running_;
 };

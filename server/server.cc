@@ -1,44 +1,23 @@
 #include "server/server.h"
 
 #include <fmt/format.h>
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
-#include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/service_type.h>
-#include <grpcpp/security/server_credentials.h>
-#include <grpcpp/server.h>
-#include <grpcpp/server_builder.h>
 
 #include <chrono>
 #include <climits>
 #include <mutex>
-#include <optional>
 #include <vector>
 
 #include "engine/core/error.h"
 #include "server/handle_table.h"
+#include "server/listener.h"
 #include "server/prepare_store.h"
 #include "server/services.h"
-#include "server/socket_claim.h"
-#include "server/wire/address.h"
-#include "server/wire/grpc_lifetime.h"
+#include "server/status_service.h"
 #include "server/wire/tensors.h"
 
 namespace einloom {
 namespace {
-
-wire::Address ParseListenAddress(const std::string& text) {
-  wire::Address address = wire::ParseAddress(text);
-  if (!wire::IsLocal(address)) {
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("won't listen on {:?}, since calls are not authenticated; use a "
-                            "loopback address, such as 127.0.0.1:{}, or unix:PATH",
-                            text, address.port));
-  }
-  // Given the name, gRPC would be content with one of its addresses, so a second daemon could start
-  // on the other.
-  if (address.host == "localhost") address.host = "127.0.0.1";
-  return address;
-}
 
 const ServerOptions& CheckNumbers(const ServerOptions& options) {
   const auto expect = [](std::string_view flag, auto value, bool holds, std::string_view wanted) {
@@ -53,9 +32,10 @@ const ServerOptions& CheckNumbers(const ServerOptions& options) {
   expect("--drain-timeout", options.drain_seconds, options.drain_seconds >= 0, "0 seconds or more");
   expect("--max-calls", options.max_calls, options.max_calls > 0, "1 or more");
   expect("--max-handles", options.max_handles, options.max_handles > 0, "1 or more");
-  expect("--max-message-size", options.max_message_bytes,
-         options.max_message_bytes >= 2 * wire::kChunkBytes && options.max_message_bytes <= INT_MAX,
-         "at least 2 MiB and under 2 GiB");
+  expect(
+      "--max-message-size", options.max_message_bytes,
+      options.max_message_bytes >= wire::kLeastMessageBytes && options.max_message_bytes <= INT_MAX,
+      "at least 2 MiB and under 2 GiB");
   return options;
 }
 
@@ -80,45 +60,23 @@ struct Server::Impl {
   HandleTable handles;
   Calls calls;
   std::vector<NamedService> services = MakeServices(engine, handles, calls);
-  std::unique_ptr<grpc::Server> server;
-  std::string address;
+  std::unique_ptr<Listener> listener;
   std::once_flag drained;
 };
 
 Server::Server(const ServerOptions& options) {
-  wire::Address address = ParseListenAddress(options.listen);
-  impl_ = std::make_unique<Impl>(CheckNumbers(options));
+  // Before the engine, so that a wrong address or certificate leaves the store alone.
+  auto listener = std::make_unique<Listener>(CheckNumbers(options));
+  impl_ = std::make_unique<Impl>(options);
   PrepareStore(impl_->engine, options.domains_folder);
-
-  wire::KeepGrpcRunning();
-  grpc::EnableDefaultHealthCheckService(true);
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  grpc::ServerBuilder builder;
-  // Two daemons that shared a port would each know only some of the handles.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  builder.SetMaxReceiveMessageSize(static_cast<int>(options.max_message_bytes));
-  builder.AddListeningPort(wire::GrpcAddress(address), grpc::InsecureServerCredentials(),
-                           &address.port);
-  for (const NamedService& named : impl_->services) builder.RegisterService(named.service.get());
-
-  std::optional<SocketClaim> claim;
-  if (!address.socket_path.empty()) claim.emplace(address.socket_path);
-  impl_->server = builder.BuildAndStart();
-  if (!impl_->server) {
-    throw Error(ErrorCode::kUnavailable,
-                fmt::format("can't listen on {}: it is in use or not permitted; choose another "
-                            "address with --listen",
-                            options.listen));
-  }
-  for (const NamedService& named : impl_->services) {
-    impl_->server->GetHealthCheckService()->SetServingStatus(named.name, true);
-  }
-  impl_->address = wire::FormatAddress(address);
+  impl_->services.push_back(MakeStatusService([this] { return Status(); }, impl_->calls));
+  impl_->listener = std::move(listener);
+  impl_->listener->Start(impl_->services);
 }
 
 Server::~Server() { Drain(); }
 
-const std::string& Server::address() const { return impl_->address; }
+const std::string& Server::address() const { return impl_->listener->address(); }
 
 ServiceStatus Server::Status() const {
   const std::chrono::duration<double> uptime = std::chrono::steady_clock::now() - impl_->start;
@@ -134,9 +92,8 @@ void Server::Sweep() {
 void Server::Drain() {
   std::call_once(impl_->drained, [this] {
     using Clock = std::chrono::system_clock;
-    impl_->server->GetHealthCheckService()->Shutdown();
-    impl_->server->Shutdown(Clock::now() +
-                            std::chrono::duration_cast<Clock::duration>(impl_->drain_time));
+    impl_->listener->Stop(Clock::now() +
+                          std::chrono::duration_cast<Clock::duration>(impl_->drain_time));
   });
 }
 

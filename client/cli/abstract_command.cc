@@ -69,8 +69,8 @@ ExitStatus RunAbstract(const AbstractArgs& args, Session& session) {
   AbstractRequest request = ReadQueryFile(args.query);
   request.max_blocks = args.max_blocks;
   Client& client = session.client();
-  const AbstractResult result = WithinTimeout(
-      "the query", args.timeout_seconds, InterruptibleContext(), [&](const CallContext& context) {
+  const AbstractResult result =
+      WithinTimeout("the query", session, InterruptibleContext(), [&](const CallContext& context) {
         return NamingFile(args.query, [&] { return client.Abstract(request, context); });
       });
   for (const BlockTensor& output : result.outputs) (session.json() ? PrintJson : PrintText)(output);

@@ -66,7 +66,7 @@ class Batch {
     const std::vector<std::string> inputs = job.Inputs();
     for (const std::string& input : inputs) CheckNotStale(job, input);
     Progress progress(title);
-    ContractionFiles files(session_.client(), args_.options, output, progress);
+    ContractionFiles files(session_, args_.options, output, progress);
     files.ReadOperands(inputs, request);
     return files.Contract(request);
   }

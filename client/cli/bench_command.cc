@@ -10,6 +10,7 @@
 #include "client/cli/job_loop.h"
 #include "client/cli/json_line.h"
 #include "client/cli/progress.h"
+#include "client/cli/timeout.h"
 #include "engine/core/error.h"
 
 namespace einloom {
@@ -40,11 +41,14 @@ std::string FormatSeconds(double seconds) {
   return fmt::format("{:.2f} us", seconds * 1e6);
 }
 
-BenchmarkResult Time(const BenchmarkRequest& request, const std::string& title, Client& client) {
+BenchmarkResult Time(const BenchmarkRequest& request, const std::string& title, Session& session) {
   Progress progress(title);
   progress.Begin("timing");
+  Client& client = session.client();
   // Reports from inside the runs would be timed with them.
-  return client.Benchmark(request, InterruptibleContext());
+  return WithinTimeout(
+      "the timing", session, InterruptibleContext(),
+      [&](const CallContext& context) { return client.Benchmark(request, context); });
 }
 
 }  // namespace
@@ -66,7 +70,7 @@ ExitStatus RunBench(const BenchArgs& args, Session& session) {
   return RunJobs(jobs, session, [&](const Job& job, const std::string& title) {
     const BenchmarkRequest request{job.Expression(), job.Shapes(),     job.ElementType(),
                                    args.options,     args.min_seconds, job.OperandStrides()};
-    const BenchmarkResult result = Time(request, title, session.client());
+    const BenchmarkResult result = Time(request, title, session);
     if (session.json()) {
       return PrintJsonLine({{"name", job.name()},
                             {"seconds", result.seconds},

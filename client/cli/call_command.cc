@@ -65,7 +65,8 @@ class Outputs {
   std::list<OutputFile> files_;
 };
 
-CallResult Call(const CallArgs& args, Client& client) {
+CallResult Call(const CallArgs& args, Session& session) {
+  Client& client = session.client();
   Progress progress;
   CallRequest request{
       .op = ParseOperatorUse(args.op, client.budget()), .mode = args.mode, .repeat = args.repeat};
@@ -77,7 +78,7 @@ CallResult Call(const CallArgs& args, Client& client) {
   }
   progress.Begin("running");
   CallResult result =
-      WithinTimeout(args.op.name, args.timeout_seconds, progress.context(),
+      WithinTimeout(args.op.name, session, progress.context(),
                     [&](const CallContext& context) { return client.Call(request, context); });
   outputs.Write(result.results, client.budget());
   return result;
@@ -90,7 +91,7 @@ std::vector<JsonField> FieldsOf(const Tensor& tensor) {
 }  // namespace
 
 ExitStatus RunCall(const CallArgs& args, Session& session) {
-  const auto [results, seconds] = Call(args, session.client());
+  const auto [results, seconds] = Call(args, session);
   if (session.json()) {
     std::vector<JsonField> fields;
     if (!results.empty()) fields = FieldsOf(results[0]);

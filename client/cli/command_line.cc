@@ -1,50 +1,16 @@
 #include "client/cli/command_line.h"
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
 #include <algorithm>
 #include <climits>
-#include <map>
-#include <memory>
 
 #include "client/cli/console.h"
 #include "client/cli/flag_values.h"
-#include "client/cli/naming_file.h"
+#include "client/cli/grammar.h"
 #include "engine/core/byte_size.h"
 #include "engine/core/error.h"
 
 namespace einloom {
 namespace {
-
-// CLI11 would take the expression "->" for a flag, so it travels behind a character that no real
-// argument can hold.
-constexpr char kShield = '\0';
-
-std::string Unshielded(std::string text) {
-  std::erase(text, kShield);
-  return text;
-}
-
-// Adds an option or a positional whose text `parse` turns into `target`.
-template <typename T, typename Parse>
-CLI::Option* AddValue(CLI::App& app, const std::string& name, const std::string& value_name,
-                      T& target, Parse parse, const std::string& help) {
-  const auto assign = [&target, parse, name](const std::string& text) {
-    try {
-      target = parse(Unshielded(text));
-    } catch (const Error& error) {
-      throw Error(error.code(), name + ": " + error.what());
-    }
-  };
-  return app.add_option_function<std::string>(name, assign, help)->type_name(value_name);
-}
-
-template <typename T>
-CLI::Option* AddText(CLI::App& app, const std::string& name, const std::string& value_name,
-                     T& target, const std::string& help) {
-  return AddValue(app, name, value_name, target, Unshielded, help);
-}
 
 int ParseThreads(std::string_view text) {
   return static_cast<int>(std::min<int64_t>(ParseCount(text), INT_MAX));
@@ -58,35 +24,19 @@ DrawingFormat ParseDrawingFormat(const std::string& text) {
   throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not text, dot, svg or stablehlo");
 }
 
-CallMode ParseCallMode(const std::string& text) {
-  if (text == "compile") return CallMode::kCompile;
-  if (text == "compute") return CallMode::kCompute;
-  throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not compile or compute");
-}
-
-RewriteStage ParseStage(const std::string& text) {
-  if (text == "tree") return RewriteStage::kTree;
-  if (text == "layout") return RewriteStage::kLayout;
-  if (text == "matmul") return RewriteStage::kMatMul;
-  throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not tree, layout or matmul");
-}
-
-Runtime ParseRuntime(const std::string& text) {
-  if (text == "onnxruntime") return Runtime::kOnnxRuntime;
-  if (text == "einloom") return Runtime::kEinloom;
-  throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not onnxruntime or einloom");
-}
-
-DType ParseHalfType(const std::string& text) {
-  if (text == "float16" || text == "bfloat16") return ParseDType(text);
-  throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not float16 or bfloat16");
-}
-
 void AddGlobalOptions(CLI::App& app, GlobalOptions& options) {
   AddText(app, "--server", "ADDRESS", options.server, "Use the einloomd at HOST:PORT or unix:PATH");
   AddText(app, "--store", "FILE", options.store, "Where plans and domains are kept");
   AddValue(app, "--threads", "N", options.threads, ParseThreads, "Threads (default: every core)");
   app.add_flag_callback("--json", [&] { options.json = true; }, "Print one JSON object a line");
+  AddValue(app, "--timeout", "SECONDS", options.timeout_seconds, ParseSeconds,
+           "For the work, or each job (default: the daemon's, or 60 for operators and models)");
+  app.add_flag_callback("--tls", [&] { options.tls = true; }, "Reach the daemon over TLS");
+  AddText(app, "--tls-ca", "FILE", options.tls_ca, "The same, trusting these certificates alone");
+  AddText(app, "--token-file", "FILE", options.token_file,
+          "Send the daemon this token (default: $EINLOOM_TOKEN)");
+  app.add_flag_callback(
+      "--insecure", [&] { options.insecure = true; }, "Send it to another machine without TLS");
 }
 
 void AddPlanOptions(CLI::App& app, PlanOptions& options) {
@@ -103,17 +53,6 @@ void AddPlanOptions(CLI::App& app, PlanOptions& options) {
 CLI::Option* AddPathOption(CLI::App& app, PlanOptions& options) {
   return AddValue(app, "--path", "PATH", options.path, ParsePath,
                   "Contract in this order, such as [(1,2),(0,1)]");
-}
-
-// Declares a command with `declare`, and makes it the invocation's if the user chooses it.
-template <typename Args>
-void AddCommand(CLI::App& command, Invocation& invocation, void (*declare)(CLI::App&, Args&),
-                ExitStatus (*run)(const Args&, Session&)) {
-  const auto args = std::make_shared<Args>();
-  declare(command, *args);
-  command.callback([&invocation, args, run] {
-    invocation.run = [args, run](Session& session) { return run(*args, session); };
-  });
 }
 
 void DeclareEinsum(CLI::App& app, EinsumArgs& args) {
@@ -166,11 +105,6 @@ void DeclareBench(CLI::App& app, BenchArgs& args) {
   AddValue(app, "--min-seconds", "S", args.min_seconds, ParseSeconds,
            "How long to repeat each job (default: 1)");
   AddPlanOptions(app, args.options);
-}
-
-void AddVersionOption(CLI::App& app, int64_t& version) {
-  AddValue(app, "--version", "N", version, ParseCount,
-           "This registration of the domain (default: the latest)");
 }
 
 void DeclareDomainFile(CLI::App& app, DomainArgs& args) {
@@ -231,147 +165,6 @@ void AddDomainCommands(CLI::App& domain, Invocation& invocation) {
              DeclareDomainName, RunDomainRemove);
 }
 
-// It takes one value each time, so that positionals may follow it.
-void AddRepeatable(CLI::App& app, const std::string& name, const std::string& value_name,
-                   std::vector<std::string>& target, const std::string& help) {
-  app.add_option(name, target, help)->type_name(value_name)->allow_extra_args(false);
-}
-
-void DeclareOperator(CLI::App& app, OperatorArgs& args, const std::string& arguments_help) {
-  AddText(app, "OPERATOR", "", args.name, "DOMAIN.OP, such as NN.CONV")->required();
-  app.add_option("ARGUMENTS", args.arguments, arguments_help)->type_name("");
-  AddRepeatable(app, "--attr", "NAME=JSON", args.attributes, "An attribute, such as pads=[1,1]");
-  AddVersionOption(app, args.version);
-  AddValue(app, "--opset", "N", args.opset, ParseCount,
-           "Ignore descriptions with a later since_version");
-  AddValue(app, "--results", "N", args.result_count, ParseCount,
-           "How many results, where the operator lets the caller choose");
-}
-
-void DeclareInfer(CLI::App& app, InferArgs& args) {
-  DeclareOperator(app, args.op, "Such as Nx3x?, int64:4, a constant =[2,-1] or @FILE, or none");
-  AddValue(app, "--dtype", "TYPE", args.dtype, ParseDType,
-           "Of arguments that name no type (default: float32)");
-}
-
-template <typename Args>
-void AddRunOptions(CLI::App& app, Args& args) {
-  AddValue(app, "--mode", "MODE", args.mode, ParseCallMode, "compile (default) or compute");
-  AddValue(app, "--repeat", "N", args.repeat, ParseCount, "Run it N more times, and time the best");
-  AddValue(app, "--timeout", "SECONDS", args.timeout_seconds, ParseSeconds,
-           "For all the runs (default: 60, or the daemon's)");
-}
-
-void DeclareCall(CLI::App& app, CallArgs& args) {
-  DeclareOperator(app, args.op, "A.npy, FILE.npz:NAME, or none to leave one out");
-  AddRepeatable(app, "-o,--output", "FILE", args.outputs,
-                "An .npy for each result, or one .npz (default: show them)");
-  AddRunOptions(app, args);
-}
-
-void DeclareRun(CLI::App& app, RunArgs& args) {
-  AddText(app, "MODEL", "", args.model, "An .onnx file")->required();
-  AddText(app, "--inputs", "FILE", args.input_archive, "An .npz of arrays named as the inputs are");
-  AddRepeatable(app, "--input", "NAME=FILE", args.inputs, "One input: A.npy, or FILE.npz:NAME");
-  AddText(app, "-o", "FILE", args.archive, "Write the outputs as .npz (default: show them)");
-  AddRepeatable(app, "--output", "NAME", args.options.outputs,
-                "Return this tensor of the graph (default: its outputs)");
-  app.add_flag("--find-non-finite", args.options.find_non_finite,
-               "Name the first node that gives NaN or an infinity, in compute mode");
-  app.add_flag("--profile", args.options.profile, "Show the time of each node");
-  AddRunOptions(app, args);
-}
-
-// Adds a repeatable option whose texts `parse` turns into `target` together.
-template <typename T, typename Parse>
-void AddValues(CLI::App& app, const std::string& name, const std::string& value_name, T& target,
-               Parse parse, const std::string& help) {
-  const auto assign = [&target, parse, name](std::vector<std::string> texts) {
-    for (std::string& text : texts) text = Unshielded(text);
-    target = NamingFile(name, [&] { return parse(texts); });
-  };
-  app.add_option_function<std::vector<std::string>>(name, assign, help)
-      ->type_name(value_name)
-      ->allow_extra_args(false);
-}
-
-void AddDimOption(CLI::App& app, std::map<std::string, int64_t>& dims, const std::string& help) {
-  AddValues(app, "--dim", "NAME=SIZE", dims, ParseNamedSizes, help);
-}
-
-void DeclareOptimize(CLI::App& app, OptimizeArgs& args) {
-  AddText(app, "MODEL", "", args.model, "An .onnx file")->required();
-  AddText(app, "-o,--output", "FILE", args.output, "Where to write the new model")->required();
-  AddValue(app, "--stage", "STAGE", args.options.stage, ParseStage,
-           "tree, layout or matmul (default), which leaves no Einsum");
-  AddDimOption(app, args.options.dims, "The likely size of a dimension, which stays symbolic");
-  app.add_flag("--float16-intermediates", args.options.float16_intermediates,
-               "Don't widen reordered float16 contractions, though they may overflow");
-  AddValue(app, "--timeout", "SECONDS", args.timeout_seconds, ParseSeconds,
-           "For the rewriting (default: 60, or the daemon's)");
-}
-
-void DeclareCompare(CLI::App& app, CompareArgs& args) {
-  AddText(app, "A", "", args.first, "An .onnx file")->required();
-  AddText(app, "B", "", args.second, "One with the same inputs and outputs")->required();
-  AddDimOption(app, args.dims, "The size of a symbolic dimension (default: 8)");
-  AddText(app, "--inputs", "FILE", args.input_archive, "An .npz of inputs; the others are random");
-  AddValue(app, "--seed", "N", args.seed, ParseCount, "Of the random inputs (default: 0)");
-  AddValue(app, "--runtime", "NAME", args.runtime, ParseRuntime,
-           "onnxruntime (default) or einloom");
-  AddValue(app, "--tolerance", "X", args.tolerance, ParseTolerance,
-           "As a share of an output's largest magnitude (default: by its type)");
-  AddValue(app, "--min-seconds", "S", args.min_seconds, ParseSeconds,
-           "How long to repeat the runs (default: 1)");
-  AddValue(app, "--timeout", "SECONDS", args.timeout_seconds, ParseSeconds, "For all the runs");
-}
-
-void AddOnnxCommands(CLI::App& onnx, Invocation& invocation) {
-  onnx.require_subcommand(1);
-  AddCommand(*onnx.add_subcommand("optimize", "Rewrite a model's Einsum nodes"), invocation,
-             DeclareOptimize, RunOptimize);
-  AddCommand(*onnx.add_subcommand("compare", "Compare the results and times of two models"),
-             invocation, DeclareCompare, RunCompare);
-}
-
-void AddCapOption(CLI::App& app, int64_t& max_blocks) {
-  AddValue(app, "--max-blocks", "N", max_blocks, ParseCount,
-           "Merge a tensor's blocks past this many (default: 4096)");
-}
-
-void DeclareAbstract(CLI::App& app, AbstractArgs& args) {
-  AddText(app, "QUERY", "", args.query, "JSON of {op, attrs, inputs} or {inputs, nodes, outputs}")
-      ->required();
-  AddCapOption(app, args.max_blocks);
-  AddValue(app, "--timeout", "SECONDS", args.timeout_seconds, ParseSeconds,
-           "For the query (default: 60, or the daemon's)");
-}
-
-void DeclareRanges(CLI::App& app, RangesArgs& args) {
-  RangesRequest& request = args.request;
-  AddText(app, "MODEL", "", args.model, "An .onnx file")->required();
-  AddValues(app, "--input", "NAME=LO:HI", request.inputs, ParseNamedRanges,
-            "The values of an input, such as x=-1:1 or x=0:inf");
-  AddValues(app, "--weight", "PATTERN=LO:HI", request.weights, ParseNamedRanges,
-            "The same for weights, where * stands for any text");
-  AddDimOption(app, request.dims, "The size of a named dimension");
-  AddValues(app, "--shape", "NAME=SHAPE", request.shapes, ParseNamedShapes,
-            "The shape of an input, such as x=1x3");
-  auto* as = AddValue(app, "--as", "TYPE", request.as, ParseHalfType,
-                      "Analyse it as if converted to float16 or bfloat16");
-  AddText(app, "-o,--output", "FILE", args.output,
-          "Write the mixed-precision model, whose verdict then sets the exit status")
-      ->needs(as);
-  AddText(app, "--samples", "FILE", args.samples, "An .npz of real data, named as the inputs are");
-  AddText(app, "--witness", "FILE", args.witness, "Write inputs that show a defect, as .npz");
-  AddText(app, "--report", "FILE", args.report, "Write a page that plots the ranges, as HTML");
-  AddCapOption(app, request.max_blocks);
-  AddValue(app, "--search-seconds", "S", request.search_seconds, ParseSeconds,
-           "The longest search for a witness (default: 10)");
-  AddValue(app, "--timeout", "SECONDS", args.timeout_seconds, ParseSeconds,
-           "For the analysis (default: 60, or the daemon's, plus the search)");
-}
-
 void AddCacheCommands(CLI::App& cache, Invocation& invocation) {
   cache.require_subcommand(1);
   cache.add_subcommand("list", "Show the stored plans")->callback([&] {
@@ -395,7 +188,9 @@ Invocation ParseCommandLine(std::vector<std::string> arguments) {
                "einloom");
   app.fallthrough();  // Commands inherit it, which lets global options follow them.
   app.require_subcommand(0, 1);
-  app.footer("Every command takes --server, --store, --threads and --json.");
+  app.footer(
+      "Every command takes --server, --store, --threads, --json and --timeout.\n"
+      "With --server, it also takes --tls, --tls-ca, --token-file and --insecure.");
   app.set_version_flag("--version", "einloom " + Version());
   AddGlobalOptions(app, invocation.options);
   AddCommand(*app.add_subcommand("einsum", "Contract arrays"), invocation, DeclareEinsum,
@@ -409,18 +204,11 @@ Invocation ParseCommandLine(std::vector<std::string> arguments) {
   AddDomainCommands(
       *app.add_subcommand("domain", "Register, inspect and generate domains of operators"),
       invocation);
-  AddCommand(*app.add_subcommand("infer", "Infer the types of an operator's results"), invocation,
-             DeclareInfer, RunInfer);
-  AddCommand(*app.add_subcommand("call", "Run an operator on arrays"), invocation, DeclareCall,
-             RunCall);
-  AddCommand(*app.add_subcommand("run", "Run an ONNX model on arrays"), invocation, DeclareRun,
-             RunModel);
-  AddOnnxCommands(*app.add_subcommand("onnx", "Rewrite and compare ONNX models"), invocation);
-  AddCommand(*app.add_subcommand("abstract", "Apply operators to blocks of intervals"), invocation,
-             DeclareAbstract, RunAbstract);
-  AddCommand(*app.add_subcommand("ranges", "Find whether an ONNX model can give NaN or Inf"),
-             invocation, DeclareRanges, RunRanges);
+  AddModelCommands(app, invocation);
   AddCacheCommands(*app.add_subcommand("cache", "List or clear the stored plans"), invocation);
+  app.add_subcommand("status", "Show the version, instruction set, load and cache")->callback([&] {
+    invocation.run = RunStatus;
+  });
 
   for (std::string& argument : arguments) {
     if (argument.starts_with("->")) argument.insert(0, 1, kShield);
@@ -438,7 +226,7 @@ Invocation ParseCommandLine(std::vector<std::string> arguments) {
   if (!invocation.run) {
     throw Error(ErrorCode::kInvalidArgument,
                 "give a command: einsum, batch, plan, bench, domain, infer, call, run, onnx, "
-                "abstract, ranges or cache; see --help");
+                "abstract, ranges, cache or status; see --help");
   }
   return invocation;
 }

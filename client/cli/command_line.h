@@ -1,4 +1,4 @@
-// The grammar of einloom's arguments. Only its source file sees CLI11.
+// The grammar of einloom's arguments.
 #ifndef CLIENT_CLI_COMMAND_LINE_H_
 #define CLIENT_CLI_COMMAND_LINE_H_
 

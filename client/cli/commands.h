@@ -84,7 +84,6 @@ struct CallArgs {
   std::vector<std::string> outputs;
   CallMode mode = CallMode::kCompile;
   int64_t repeat = 0;
-  std::optional<double> timeout_seconds;
 };
 
 struct RunArgs {
@@ -95,14 +94,12 @@ struct RunArgs {
   std::optional<CallMode> mode;        // It decides `options.compile`.
   ModelOptions options;
   int64_t repeat = 0;
-  std::optional<double> timeout_seconds;
 };
 
 struct OptimizeArgs {
   std::string model;
   std::string output;
   RewriteOptions options;
-  std::optional<double> timeout_seconds;
 };
 
 enum class Runtime : uint8_t { kOnnxRuntime, kEinloom };
@@ -116,13 +113,11 @@ struct CompareArgs {
   Runtime runtime = Runtime::kOnnxRuntime;
   std::optional<double> tolerance;  // For floats, in place of that of their type.
   double min_seconds = 1;
-  std::optional<double> timeout_seconds;
 };
 
 struct AbstractArgs {
   std::string query;
   int64_t max_blocks = kDefaultMaxBlocks;
-  std::optional<double> timeout_seconds;
 };
 
 struct RangesArgs {
@@ -132,7 +127,6 @@ struct RangesArgs {
   std::optional<std::string> samples;
   std::optional<std::string> witness;
   std::optional<std::string> report;
-  std::optional<double> timeout_seconds;
 };
 
 ExitStatus RunEinsum(const EinsumArgs& args, Session& session);
@@ -156,6 +150,7 @@ ExitStatus RunAbstract(const AbstractArgs& args, Session& session);
 ExitStatus RunRanges(const RangesArgs& args, Session& session);
 ExitStatus RunCacheList(Session& session);
 ExitStatus RunCacheClear(Session& session);
+ExitStatus RunStatus(Session& session);
 
 }  // namespace einloom
 

@@ -121,8 +121,8 @@ Comparison Compare(const CompareArgs& args, Session& session, MemoryBudget& budg
   }
 
   progress.Begin("running");
-  const TrialResult result = WithinTimeout(
-      "the models", args.timeout_seconds, InterruptibleContext(), [&](const CallContext& context) {
+  const TrialResult result =
+      WithinTimeout("the models", session, InterruptibleContext(), [&](const CallContext& context) {
         if (args.runtime == Runtime::kEinloom) {
           return RunInEinloom(models, trial, args.min_seconds, session.client(), context);
         }

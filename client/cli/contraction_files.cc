@@ -2,17 +2,18 @@
 
 #include <map>
 
+#include "client/cli/timeout.h"
 #include "client/cpp/arrays/npy.h"
 #include "client/cpp/arrays/read_array.h"
 #include "engine/core/error.h"
 
 namespace einloom {
 
-ContractionFiles::ContractionFiles(Client& client, const PlanOptions& options,
+ContractionFiles::ContractionFiles(Session& session, const PlanOptions& options,
                                    const std::optional<std::string>& output, Progress& progress)
-    : client_(client), progress_(progress) {
+    : session_(session), client_(session.client()), progress_(progress) {
   const int64_t limit = options.memory_limit_bytes;
-  if (limit > 0 && limit < client.budget().limit()) limit_.emplace(limit);
+  if (limit > 0 && limit < client_.budget().limit()) limit_.emplace(limit);
   if (!output) return;
   if (output->ends_with(".npz") || output->find(".npz:") != std::string::npos) {
     throw Error(ErrorCode::kInvalidArgument,
@@ -67,7 +68,9 @@ void ContractionFiles::MakeOperands(const std::vector<Shape>& shapes, DType dtyp
 
 ContractResult ContractionFiles::Contract(const ContractRequest& request) {
   progress_.Begin("contracting");
-  ContractResult result = client_.Contract(request, progress_.context());
+  ContractResult result =
+      WithinTimeout("the contraction", session_, progress_.context(),
+                    [&](const CallContext& context) { return client_.Contract(request, context); });
   if (output_) {
     WriteNpy(result.tensor, *output_, &client_.budget());
     output_->Commit();

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "client/cli/progress.h"
-#include "client/cpp/client.h"
+#include "client/cli/session.h"
 #include "engine/core/output_file.h"
 
 namespace einloom {
@@ -16,7 +16,7 @@ namespace einloom {
 class ContractionFiles {
  public:
   // Opens the output, if there is one, so that a path that can't be written is refused first.
-  ContractionFiles(Client& client, const PlanOptions& options,
+  ContractionFiles(Session& session, const PlanOptions& options,
                    const std::optional<std::string>& output, Progress& progress);
 
   // What operands are charged to: the memory limit, or the client's budget if that is smaller.
@@ -36,6 +36,7 @@ class ContractionFiles {
   void CheckResultFits(const ContractRequest& request, const std::vector<Shape>& shapes,
                        DType promoted);
 
+  const Session& session_;
   Client& client_;
   Progress& progress_;
   std::optional<MemoryBudget> limit_;

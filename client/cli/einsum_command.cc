@@ -30,9 +30,9 @@ void CheckOperandCount(const EinsumArgs& args) {
   }
 }
 
-ContractResult Contract(const EinsumArgs& args, Client& client) {
+ContractResult Contract(const EinsumArgs& args, Session& session) {
   Progress progress;
-  ContractionFiles files(client, args.options, args.output, progress);
+  ContractionFiles files(session, args.options, args.output, progress);
   ContractRequest request{.subscripts = args.expression,
                           .result_dtype = args.result_dtype,
                           .alpha = args.alpha,
@@ -54,7 +54,7 @@ ContractResult Contract(const EinsumArgs& args, Client& client) {
 
 ExitStatus RunEinsum(const EinsumArgs& args, Session& session) {
   CheckOperandCount(args);
-  const auto [tensor, cached] = Contract(args, session.client());
+  const auto [tensor, cached] = Contract(args, session);
   if (session.json()) {
     PrintJsonLine(
         {{"shape", tensor.shape}, {"dtype", DTypeName(tensor.dtype)}, {"cached", cached}});

@@ -10,6 +10,7 @@
 #include "client/cli/json_line.h"
 #include "client/cli/operator_flags.h"
 #include "client/cli/progress.h"
+#include "client/cli/timeout.h"
 
 namespace einloom {
 namespace {
@@ -49,7 +50,9 @@ ExitStatus RunInfer(const InferArgs& args, Session& session) {
   for (const std::string& text : args.op.arguments) {
     request.arguments.push_back(ParseArgumentType(text, args.dtype, client.budget()));
   }
-  const auto [results, pending] = client.Infer(request, InterruptibleContext());
+  const auto [results, pending] =
+      WithinTimeout("the rule", session, InterruptibleContext(),
+                    [&](const CallContext& context) { return client.Infer(request, context); });
   if (session.json()) {
     std::vector<JsonField> fields;
     if (!results.empty()) fields = FieldsOfType(results[0]);

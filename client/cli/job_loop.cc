@@ -19,7 +19,10 @@ ExitStatus RunJobs(std::span<const Job> jobs, const Session& session,
     try {
       run(job, fmt::format("{}/{} {}", ++number, jobs.size(), job.name()));
     } catch (const Error& error) {
-      if (error.code() == ErrorCode::kCancelled || error.code() == ErrorCode::kUnavailable) throw;
+      if (error.code() == ErrorCode::kCancelled || error.code() == ErrorCode::kUnavailable ||
+          error.code() == ErrorCode::kUnauthenticated) {
+        throw;
+      }
       status = ExitStatus::kJobFailed;
       PrintDiagnostic("error", fmt::format("{}: {}: {}", job.location(), job.name(), error.what()));
       if (session.json()) {

@@ -19,7 +19,8 @@ namespace {
 // Longer text pushes the rest of its own row to the right, and no other's.
 constexpr size_t kWidestColumn = 40;
 
-std::vector<EinsumReport> Optimize(const OptimizeArgs& args, Client& client) {
+std::vector<EinsumReport> Optimize(const OptimizeArgs& args, Session& session) {
+  Client& client = session.client();
   Progress progress;
   const ModelSource source = OpenModel(args.model);
   CheckOriginalSurvives(args.model, source, args.output);
@@ -27,8 +28,7 @@ std::vector<EinsumReport> Optimize(const OptimizeArgs& args, Client& client) {
   const OutputFile trial(args.output, progress.context());
   progress.Begin("rewriting");
   const OptimizedModel result = WithinTimeout(
-      "the rewriting", args.timeout_seconds, InterruptibleContext(),
-      [&](const CallContext& context) {
+      "the rewriting", session, InterruptibleContext(), [&](const CallContext& context) {
         return NamingFile(args.model,
                           [&] { return client.OptimizeModel(source, args.options, context); });
       });
@@ -99,7 +99,7 @@ void PrintTable(const std::vector<EinsumReport>& reports) {
 }  // namespace
 
 ExitStatus RunOptimize(const OptimizeArgs& args, Session& session) {
-  const std::vector<EinsumReport> reports = Optimize(args, session.client());
+  const std::vector<EinsumReport> reports = Optimize(args, session);
   const int64_t rewritten = std::ranges::count(reports, "", &EinsumReport::skipped);
   const int64_t skipped = std::ssize(reports) - rewritten;
   if (session.json()) {

@@ -6,6 +6,7 @@
 #include "client/cli/job_loop.h"
 #include "client/cli/json_line.h"
 #include "client/cli/progress.h"
+#include "client/cli/timeout.h"
 #include "engine/core/error.h"
 
 namespace einloom {
@@ -24,7 +25,10 @@ PlanResult FindPlan(PlanRequest request, const PlanArgs& args, const std::string
   }
   Progress progress(title);
   progress.Begin("planning");
-  PlanResult plan = session.client().Plan(request, progress.context());
+  Client& client = session.client();
+  PlanResult plan =
+      WithinTimeout("the planning", session, progress.context(),
+                    [&](const CallContext& context) { return client.Plan(request, context); });
   if (args.format == DrawingFormat::kSvg) {
     progress.Begin("drawing");
     plan.drawing = RenderSvg(plan.drawing, progress.context());

@@ -60,7 +60,8 @@ void WriteWitness(const RangesReport& report, OutputFile& file, MemoryBudget& bu
   WriteNpz(arrays, file, budget);
 }
 
-RangesResult Analyse(const RangesArgs& args, Client& client) {
+RangesResult Analyse(const RangesArgs& args, Session& session) {
+  Client& client = session.client();
   Progress progress;
   const ModelSource source = OpenModel(args.model);
   CheckPaths(args, source);
@@ -83,12 +84,11 @@ RangesResult Analyse(const RangesArgs& args, Client& client) {
     if (request.samples.empty()) Refuse("--samples: {} has no arrays", *args.samples);
   }
   progress.Begin("analysing");
-  AnalysedModel analysed = WithinTimeout("the analysis", args.timeout_seconds,
-                                         InterruptibleContext(), [&](const CallContext& context) {
-                                           return NamingFile(args.model, [&] {
-                                             return client.AnalyseRanges(source, request, context);
-                                           });
-                                         });
+  AnalysedModel analysed = WithinTimeout(
+      "the analysis", session, InterruptibleContext(), [&](const CallContext& context) {
+        return NamingFile(args.model,
+                          [&] { return client.AnalyseRanges(source, request, context); });
+      });
   progress.context().ThrowIfStopped();
 
   progress.Begin("writing");
@@ -183,7 +183,7 @@ void PrintJson(const RangesResult& result) {
 
 ExitStatus RunRanges(const RangesArgs& args, Session& session) {
   CheckMaxBlocks(args.request.max_blocks);
-  const RangesResult result = Analyse(args, session.client());
+  const RangesResult result = Analyse(args, session);
   if (session.json()) {
     PrintJson(result);
   } else {

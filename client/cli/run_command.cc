@@ -89,12 +89,15 @@ void Write(const std::vector<NamedTensor>& outputs, OutputFile& file, MemoryBudg
   file.Commit();
 }
 
-RunResult Run(const RunArgs& args, Client& client) {
+RunResult Run(const RunArgs& args, Session& session) {
+  Client& client = session.client();
   Progress progress;
   std::optional<OutputFile> file;
   OpenOutput(args, progress.context(), file);
   progress.Begin("loading");
-  const std::shared_ptr<const LoadedModel> model = Load(args.model, client, progress.context());
+  const std::shared_ptr<const LoadedModel> model =
+      WithinTimeout("the loading", session, progress.context(),
+                    [&](const CallContext& context) { return Load(args.model, client, context); });
   progress.Begin("reading");
   RunRequest request{ReadInputs(args, model->signature(), client.budget(), progress.context()),
                      args.options, args.repeat};
@@ -103,7 +106,7 @@ RunResult Run(const RunArgs& args, Client& client) {
   progress.Begin("running");
   // The progress of one contraction among many would tell nothing of the whole.
   RunResult result =
-      WithinTimeout("the model", args.timeout_seconds, InterruptibleContext(),
+      WithinTimeout("the model", session, InterruptibleContext(),
                     [&](const CallContext& context) { return model->Run(request, context); });
   if (file) Write(result.best.outputs, *file, client.budget());
   return result;
@@ -165,7 +168,7 @@ void PrintText(const RunResult& result, const RunArgs& args) {
 }  // namespace
 
 ExitStatus RunModel(const RunArgs& args, Session& session) {
-  const RunResult result = Run(args, session.client());
+  const RunResult result = Run(args, session);
   if (session.json()) {
     PrintJson(result, args.options);
   } else {

@@ -1,6 +1,8 @@
 #include "client/cli/session.h"
 
 #include "client/cli/console.h"
+#include "engine/core/error.h"
+#include "server/wire/token_file.h"
 
 namespace einloom {
 namespace {
@@ -14,14 +16,28 @@ std::string StorePathOf(const GlobalOptions& options) {
   return path;
 }
 
+ConnectOptions ConnectOptionsOf(const GlobalOptions& options) {
+  // As from a variable that is not set. To the library, it would mean no TLS.
+  if (options.tls_ca == "") throw Error(ErrorCode::kInvalidArgument, "--tls-ca names no file");
+  const std::vector<std::string> tokens = wire::ReadTokens(options.token_file);
+  return {.tls = options.tls,
+          .ca_file = options.tls_ca.value_or(""),
+          .token = tokens.empty() ? "" : tokens.front(),
+          .insecure = options.insecure,
+          .timeout_seconds = options.timeout_seconds};
+}
+
 std::unique_ptr<Client> MakeClient(const GlobalOptions& options) {
   if (!options.server) {
+    if (options.tls || options.tls_ca || options.token_file || options.insecure) {
+      Warn("--tls, --tls-ca, --token-file and --insecure have no effect without --server");
+    }
     return MakeEmbeddedClient(
         {.store_path = StorePathOf(options), .threads = options.threads, .on_warning = Warn});
   }
   if (options.store) Warn("--store has no effect with --server; give it to einloomd");
   if (options.threads != 0) Warn("--threads has no effect with --server; give it to einloomd");
-  return ConnectClient(*options.server);
+  return ConnectClient(*options.server, ConnectOptionsOf(options));
 }
 
 }  // namespace

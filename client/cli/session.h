@@ -16,6 +16,11 @@ struct GlobalOptions {
   std::optional<std::string> store;
   int threads = 0;
   bool json = false;
+  std::optional<double> timeout_seconds;
+  bool tls = false;
+  std::optional<std::string> tls_ca;
+  std::optional<std::string> token_file;
+  bool insecure = false;
 };
 
 class Session {
@@ -24,6 +29,8 @@ class Session {
 
   bool json() const { return options_.json; }
   int threads() const { return options_.threads; }
+  bool has_server() const { return options_.server.has_value(); }
+  std::optional<double> timeout_seconds() const { return options_.timeout_seconds; }
 
   // Made on first use, so that a mistake in the arguments opens no store.
   Client& client();

@@ -1,4 +1,4 @@
-// The --timeout of a command that runs a user's program.
+// Holds a piece of a command's work to --timeout.
 #ifndef CLIENT_CLI_TIMEOUT_H_
 #define CLIENT_CLI_TIMEOUT_H_
 
@@ -7,16 +7,18 @@
 #include <optional>
 #include <string_view>
 
+#include "client/cli/session.h"
 #include "engine/core/error.h"
 #include "engine/engine.h"
 
 namespace einloom {
 
-// Calls `work` with `context`, and with a deadline if there are `seconds`. `what` names the work if
+// Calls `work` with `context`, and with a deadline if the user gave one. `what` names the work if
 // it is too slow.
 template <typename Work>
-auto WithinTimeout(std::string_view what, std::optional<double> seconds, const CallContext& context,
+auto WithinTimeout(std::string_view what, const Session& session, const CallContext& context,
                    const Work& work) {
+  const std::optional<double> seconds = session.timeout_seconds();
   if (!seconds) return work(context);
   try {
     return work(WithTimeout(context, *seconds));

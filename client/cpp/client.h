@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,7 @@ class Client {
                                       const CallContext& context) = 0;
   virtual std::vector<CacheEntry> ListCache() = 0;
   virtual int64_t ClearCache() = 0;
+  virtual ServiceStatus Status() = 0;
 
   // The budget of this process, to which the caller charges the tensors that it loads.
   virtual MemoryBudget& budget() = 0;
@@ -48,8 +50,20 @@ class Client {
 // Runs an engine in this process. Tensors are handed over without a copy.
 std::unique_ptr<Client> MakeEmbeddedClient(const EngineOptions& options);
 
-// `address` is HOST:PORT or unix:PATH. Models and large tensors are streamed.
-std::unique_ptr<Client> ConnectClient(const std::string& address);
+// Errors name these by the options of `einloom` that set them.
+struct ConnectOptions {
+  bool tls = false;       // Trusting the system's authorities.
+  std::string ca_file;    // Of the authorities to trust instead, in PEM. It implies `tls`.
+  std::string token;      // Sent with every call, unless it is empty.
+  bool insecure = false;  // Lets the token travel without TLS to an address that is not local.
+  // For each call that has no deadline, in place of the daemon's default.
+  std::optional<double> timeout_seconds;
+};
+
+// `address` is HOST:PORT or unix:PATH. Models and large tensors are streamed. It throws Error
+// (kInvalidArgument) for a wrong address or option, and connects only at the first call.
+std::unique_ptr<Client> ConnectClient(const std::string& address,
+                                      const ConnectOptions& options = {});
 
 }  // namespace einloom
 

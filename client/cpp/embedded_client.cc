@@ -58,6 +58,7 @@ class EmbeddedClient final : public Client {
   }
   std::vector<CacheEntry> ListCache() override { return engine_.ListCache(); }
   int64_t ClearCache() override { return engine_.ClearCache(); }
+  ServiceStatus Status() override { return {engine_.Status()}; }
   MemoryBudget& budget() override { return engine_.budget(); }
 
  private:

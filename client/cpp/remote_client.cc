@@ -1,64 +1,34 @@
 // The Client that calls an einloomd. It hides how tensors travel: small ones go inside the request,
 // and large ones are uploaded first and released afterwards, however the call ends.
-#include <fmt/format.h>
-#include <grpcpp/create_channel.h>
-#include <grpcpp/security/credentials.h>
-
 #include <chrono>
-#include <condition_variable>
 #include <memory>
-#include <mutex>
-#include <stop_token>
-#include <thread>
 #include <utility>
 
 #include "client/cpp/client.h"
+#include "client/cpp/connection.h"
 #include "client/cpp/write_back.h"
 #include "einloom/v1/cache.grpc.pb.h"
 #include "einloom/v1/domain.grpc.pb.h"
 #include "einloom/v1/einsum.grpc.pb.h"
 #include "einloom/v1/model.grpc.pb.h"
 #include "einloom/v1/ranges.grpc.pb.h"
+#include "einloom/v1/server.grpc.pb.h"
 #include "einloom/v1/tensor.grpc.pb.h"
-#include "server/wire/address.h"
+#include "engine/core/error.h"
 #include "server/wire/domains.h"
-#include "server/wire/grpc_lifetime.h"
 #include "server/wire/messages.h"
 #include "server/wire/models.h"
 #include "server/wire/optimize.h"
 #include "server/wire/ranges.h"
-#include "server/wire/status.h"
+#include "server/wire/server_status.h"
 #include "server/wire/tensors.h"
 
 namespace einloom {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-constexpr int kConnectTimeoutMs = 5000;
-constexpr int kReconnectPauseMs = 100;
-constexpr std::chrono::milliseconds kCancelPollPeriod{10};
 constexpr std::chrono::seconds kReleaseTimeout{2};
-// The other half of a request is left for its subscripts, shapes and path.
-constexpr int64_t kMaxInlineBytes = wire::kMaxRequestBytes / 2;
-
-std::shared_ptr<grpc::Channel> OpenChannel(const wire::Address& address) {
-  wire::KeepGrpcRunning();
-  grpc::ChannelArguments arguments;
-  // A proxy's loopback is not ours, and tensors should not leave the machine by accident.
-  if (wire::IsLocal(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  // Despite its name, this is how long one attempt to connect may take.
-  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
-  // Calls fail at once between attempts, so a restarted daemon should be noticed soon.
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, kReconnectPauseMs);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, kReconnectPauseMs);
-  // Or a new client would inherit the pause of an older one.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // The drawing of a large network can be past the default of 4 MiB.
-  arguments.SetMaxReceiveMessageSize(-1);
-  return grpc::CreateCustomChannel(wire::GrpcAddress(address), grpc::InsecureChannelCredentials(),
-                                   arguments);
-}
+// So that any daemon takes it. The other half of a request is for its subscripts, shapes and path.
+constexpr int64_t kMaxInlineBytes = wire::kLeastMessageBytes / 2;
 
 // The engine refuses these too, but here they would be read before it could.
 void CheckView(const Tensor& tensor) {
@@ -68,73 +38,28 @@ void CheckView(const Tensor& tensor) {
   }
 }
 
-// One RPC, which ends when the caller's CallContext says so.
-class Rpc {
- public:
-  Rpc(const std::string& address, const CallContext& context)
-      : address_(address), context_(context) {
-    context.ThrowIfStopped();
-    if (context.deadline && *context.deadline - Clock::now() < std::chrono::years(10)) {
-      rpc_.set_deadline(std::chrono::system_clock::now() + (*context.deadline - Clock::now()));
-    }
-    // Cancellation can only be polled, and the caller's thread is about to block in gRPC.
-    if (context.is_cancelled) {
-      watcher_ = std::jthread([this](const std::stop_token& finished) { Watch(finished); });
-    }
-  }
-
-  grpc::ClientContext* rpc() { return &rpc_; }
-
-  void Check(const grpc::Status& status) const {
-    if (status.ok()) return;
-    const Error error = wire::ToError(status);
-    if (error.code() == ErrorCode::kCancelled) context_.ThrowIfStopped();
-    // A cancel that the caller didn't ask for comes from a daemon that is shutting down.
-    if (error.code() == ErrorCode::kCancelled || error.code() == ErrorCode::kUnavailable) {
-      throw Error(ErrorCode::kUnavailable,
-                  fmt::format("einloomd at {} is not available: {}", address_, error.what()));
-    }
-    throw Error(error);
-  }
-
- private:
-  void Watch(const std::stop_token& finished) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any wake;
-    while (!wake.wait_for(lock, finished, kCancelPollPeriod, context_.is_cancelled)) {
-      if (finished.stop_requested()) return;
-    }
-    rpc_.TryCancel();
-  }
-
-  const std::string& address_;
-  const CallContext& context_;
-  grpc::ClientContext rpc_;
-  std::jthread watcher_;  // Last, so that it stops before the members that it reads are gone.
-};
-
 // It ignores the caller's deadline, which may be the reason that we are here. If it fails, the
 // handles expire by themselves.
 template <typename Stub>
-void TryRelease(Stub& stub, const v1::ReleaseRequest& request) {
-  grpc::ClientContext rpc;
-  rpc.set_deadline(std::chrono::system_clock::now() + kReleaseTimeout);
+void TryRelease(Stub& stub, const Connection& connection, const v1::ReleaseRequest& request) {
+  const CallContext unstoppable;
+  Rpc call(connection, unstoppable);
+  call.rpc()->set_deadline(std::chrono::system_clock::now() + kReleaseTimeout);
   v1::ReleaseResponse response;
-  stub.Release(&rpc, request, &response);
+  stub.Release(call.rpc(), request, &response);
 }
 
 // The tensors that one request sends and receives. It releases their handles when it ends.
 class Transfer {
  public:
-  Transfer(v1::TensorService::Stub& stub, const std::string& address, const CallContext& context,
+  Transfer(v1::TensorService::Stub& stub, const Connection& connection, const CallContext& context,
            MemoryBudget& budget)
-      : stub_(stub), address_(address), context_(context), budget_(budget) {}
+      : stub_(stub), connection_(connection), context_(context), budget_(budget) {}
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
 
   ~Transfer() {
-    if (!held_.handles().empty()) TryRelease(stub_, held_);
+    if (!held_.handles().empty()) TryRelease(stub_, connection_, held_);
   }
 
   wire::SendTensor sender() {
@@ -150,7 +75,7 @@ class Transfer {
     if (message.handle().empty()) return wire::DecodeInline(message, budget_);
     v1::DownloadRequest request;
     request.set_handle(message.handle());
-    Rpc call(address_, context_);
+    Rpc call(connection_, context_);
     const auto stream = stub_.Download(call.rpc(), request);
     wire::TensorAssembler assembler(budget_);
     assembler.ReadChunks<v1::DownloadResponse>(*stream);
@@ -176,7 +101,7 @@ class Transfer {
   }
 
   v1::Tensor Upload(const Tensor& tensor) {
-    Rpc call(address_, context_);
+    Rpc call(connection_, context_);
     v1::UploadResponse response;
     const auto stream = stub_.Upload(call.rpc(), &response);
     // If the stream closes early, the status says why.
@@ -187,7 +112,7 @@ class Transfer {
   }
 
   v1::TensorService::Stub& stub_;
-  const std::string& address_;
+  const Connection& connection_;
   const CallContext& context_;
   MemoryBudget& budget_;
   int64_t inline_bytes_ = 0;
@@ -197,14 +122,15 @@ class Transfer {
 
 class RemoteClient final : public Client {
  public:
-  RemoteClient(std::string address, const std::shared_ptr<grpc::Channel>& channel)
-      : address_(std::move(address)),
-        einsum_(channel),
-        domains_(channel),
-        models_(channel),
-        ranges_(channel),
-        tensors_(channel),
-        cache_(channel) {}
+  RemoteClient(const std::string& address, const ConnectOptions& options)
+      : connection_(address, options),
+        einsum_(connection_.channel()),
+        domains_(connection_.channel()),
+        models_(connection_.channel()),
+        ranges_(connection_.channel()),
+        tensors_(connection_.channel()),
+        cache_(connection_.channel()),
+        server_(connection_.channel()) {}
 
   PlanResult Plan(const PlanRequest& request, const CallContext& context) override {
     return wire::Decode(Invoke(einsum_, &EinsumStub::Plan, wire::Encode(request), context));
@@ -215,7 +141,7 @@ class RemoteClient final : public Client {
       CheckView(*request.out);
       CheckWritable(*request.out);
     }
-    Transfer transfer(tensors_, address_, context, budget_);
+    Transfer transfer(tensors_, connection_, context, budget_);
     const v1::ContractResponse response =
         Invoke(einsum_, &EinsumStub::Contract, wire::Encode(request, transfer.sender()), context);
     transfer.Hold(response.result());
@@ -268,7 +194,7 @@ class RemoteClient final : public Client {
   }
 
   InferResult Infer(const InferRequest& request, const CallContext& context) override {
-    Transfer transfer(tensors_, address_, context, budget_);
+    Transfer transfer(tensors_, connection_, context, budget_);
     return wire::Decode(
         Invoke(domains_, &DomainStub::Infer, wire::Encode(request, transfer.sender()), context));
   }
@@ -278,7 +204,7 @@ class RemoteClient final : public Client {
   }
 
   CallResult Call(const CallRequest& request, const CallContext& context) override {
-    Transfer transfer(tensors_, address_, context, budget_);
+    Transfer transfer(tensors_, connection_, context, budget_);
     const v1::CallResponse response =
         Invoke(domains_, &DomainStub::Call, wire::Encode(request, transfer.sender()), context);
     for (const v1::Tensor& message : response.results()) transfer.Hold(message);
@@ -292,7 +218,7 @@ class RemoteClient final : public Client {
   std::shared_ptr<const LoadedModel> LoadModel(const ModelSource& source,
                                                const CallContext& context) override {
     const std::vector<wire::ModelFile> files = wire::FilesOf(source);
-    Rpc call(address_, context);
+    Rpc call(connection_, context);
     v1::LoadResponse response;
     const auto stream = models_.Load(call.rpc(), &response);
     // If the stream closes early, the status says why.
@@ -307,7 +233,7 @@ class RemoteClient final : public Client {
                                const CallContext& context) override {
     const std::vector<wire::ModelFile> files = wire::FilesOf(source);
     const v1::OptimizeRequest first = wire::Encode(options);
-    Rpc call(address_, context);
+    Rpc call(connection_, context);
     const auto stream = models_.Optimize(call.rpc());
     const auto write = [&](const auto& message) { return stream->Write(message); };
     // If the stream closes early, the status says why.
@@ -319,7 +245,7 @@ class RemoteClient final : public Client {
   }
 
   AbstractResult Abstract(const AbstractRequest& request, const CallContext& context) override {
-    Transfer transfer(tensors_, address_, context, budget_);
+    Transfer transfer(tensors_, connection_, context, budget_);
     return wire::Decode(
         Invoke(ranges_, &RangesStub::Abstract, wire::Encode(request, transfer.sender()), context));
   }
@@ -327,9 +253,9 @@ class RemoteClient final : public Client {
   AnalysedModel AnalyseRanges(const ModelSource& source, const RangesRequest& request,
                               const CallContext& context) override {
     const std::vector<wire::ModelFile> files = wire::FilesOf(source);
-    Transfer transfer(tensors_, address_, context, budget_);
+    Transfer transfer(tensors_, connection_, context, budget_);
     const v1::AnalyseRequest first = wire::Encode(request, transfer.sender());
-    Rpc call(address_, context);
+    Rpc call(connection_, context);
     const auto stream = ranges_.Analyse(call.rpc());
     const auto write = [&](const auto& message) { return stream->Write(message); };
     if (write(first) && wire::WritePieces<v1::AnalyseRequest>(files, write)) stream->WritesDone();
@@ -347,7 +273,7 @@ class RemoteClient final : public Client {
 
   std::vector<CacheEntry> ListCache() override {
     const CallContext context;
-    Rpc call(address_, context);
+    Rpc call(connection_, context);
     const auto stream = cache_.ListCache(call.rpc(), {});
     std::vector<CacheEntry> entries;
     for (v1::ListCacheResponse part; stream->Read(&part);) {
@@ -361,6 +287,10 @@ class RemoteClient final : public Client {
     return Invoke(cache_, &CacheStub::ClearCache, v1::ClearCacheRequest(), {}).removed();
   }
 
+  ServiceStatus Status() override {
+    return wire::Decode(Invoke(server_, &ServerStub::Status, v1::StatusRequest(), {}));
+  }
+
   MemoryBudget& budget() override { return budget_; }
 
  private:
@@ -369,6 +299,7 @@ class RemoteClient final : public Client {
   using ModelStub = v1::ModelService::Stub;
   using RangesStub = v1::RangesService::Stub;
   using CacheStub = v1::CacheService::Stub;
+  using ServerStub = v1::ServerService::Stub;
 
   // A handle, which it releases when it ends.
   class RemoteModel final : public LoadedModel {
@@ -379,7 +310,7 @@ class RemoteClient final : public Client {
     }
     RemoteModel(const RemoteModel&) = delete;
     RemoteModel& operator=(const RemoteModel&) = delete;
-    ~RemoteModel() override { TryRelease(client_.models_, held_); }
+    ~RemoteModel() override { TryRelease(client_.models_, client_.connection_, held_); }
 
     const ModelSignature& signature() const override { return signature_; }
     RunResult Run(const RunRequest& request, const CallContext& context) const override {
@@ -393,7 +324,7 @@ class RemoteClient final : public Client {
   };
 
   RunResult Run(const std::string& handle, const RunRequest& request, const CallContext& context) {
-    Transfer transfer(tensors_, address_, context, budget_);
+    Transfer transfer(tensors_, connection_, context, budget_);
     v1::RunRequest message = wire::Encode(request, transfer.sender());
     message.set_handle(handle);
     const v1::RunResponse response = Invoke(models_, &ModelStub::Run, message, context);
@@ -413,26 +344,27 @@ class RemoteClient final : public Client {
   Response Invoke(Stub& stub,
                   grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
                   const Request& request, const CallContext& context) {
-    Rpc call(address_, context);
+    Rpc call(connection_, context);
     Response response;
     call.Check((stub.*method)(call.rpc(), request, &response));
     return response;
   }
 
-  const std::string address_;
+  const Connection connection_;
   EinsumStub einsum_;
   DomainStub domains_;
   ModelStub models_;
   RangesStub ranges_;
   v1::TensorService::Stub tensors_;
   CacheStub cache_;
+  ServerStub server_;
   MemoryBudget budget_;
 };
 
 }  // namespace
 
-std::unique_ptr<Client> ConnectClient(const std::string& address) {
-  return std::make_unique<RemoteClient>(address, OpenChannel(wire::ParseAddress(address)));
+std::unique_ptr<Client> ConnectClient(const std::string& address, const ConnectOptions& options) {
+  return std::make_unique<RemoteClient>(address, options);
 }
 
 }  // namespace einloom

@@ -17,8 +17,8 @@ namespace einloom::wire {
 
 // The most that one chunk holds. A tensor that is larger travels by handle.
 inline constexpr int64_t kChunkBytes = int64_t{1} << 20;
-// The largest request that a daemon accepts.
-inline constexpr int kMaxRequestBytes = 16 << 20;
+// Every daemon accepts a message of this size, whatever its --max-message-size.
+inline constexpr int64_t kLeastMessageBytes = 2 * kChunkBytes;
 
 v1::DType EncodeDType(DType dtype);
 // Empty if it is unspecified.

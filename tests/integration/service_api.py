@@ -23,6 +23,7 @@ domain_pb = importlib.import_module("einloom.v1.domain_pb2")
 einsum_pb = importlib.import_module("einloom.v1.einsum_pb2")
 model_pb = importlib.import_module("einloom.v1.model_pb2")
 ranges_pb = importlib.import_module("einloom.v1.ranges_pb2")
+server_pb = importlib.import_module("einloom.v1.server_pb2")
 tensor_pb = importlib.import_module("einloom.v1.tensor_pb2")
 
 
@@ -60,6 +61,7 @@ class Service:
         self.einsum = self._stub("einsum")
         self.models = self._stub("model")
         self.ranges = self._stub("ranges")
+        self.server = self._stub("server")
         self.tensors = self._stub("tensor")
 
     def _stub(self, name):

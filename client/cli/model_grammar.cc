@@ -1,0 +1,183 @@
+// The arguments of infer, call, run, onnx, abstract and ranges.
+
+#include <map>
+
+#include "client/cli/grammar.h"
+#include "client/cli/naming_file.h"
+
+namespace einloom {
+namespace {
+
+CallMode ParseCallMode(const std::string& text) {
+  if (text == "compile") return CallMode::kCompile;
+  if (text == "compute") return CallMode::kCompute;
+  throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not compile or compute");
+}
+
+RewriteStage ParseStage(const std::string& text) {
+  if (text == "tree") return RewriteStage::kTree;
+  if (text == "layout") return RewriteStage::kLayout;
+  if (text == "matmul") return RewriteStage::kMatMul;
+  throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not tree, layout or matmul");
+}
+
+Runtime ParseRuntime(const std::string& text) {
+  if (text == "onnxruntime") return Runtime::kOnnxRuntime;
+  if (text == "einloom") return Runtime::kEinloom;
+  throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not onnxruntime or einloom");
+}
+
+DType ParseHalfType(const std::string& text) {
+  if (text == "float16" || text == "bfloat16") return ParseDType(text);
+  throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not float16 or bfloat16");
+}
+
+// It takes one value each time, so that positionals may follow it.
+void AddRepeatable(CLI::App& app, const std::string& name, const std::string& value_name,
+                   std::vector<std::string>& target, const std::string& help) {
+  app.add_option(name, target, help)->type_name(value_name)->allow_extra_args(false);
+}
+
+void DeclareOperator(CLI::App& app, OperatorArgs& args, const std::string& arguments_help) {
+  AddText(app, "OPERATOR", "", args.name, "DOMAIN.OP, such as NN.CONV")->required();
+  app.add_option("ARGUMENTS", args.arguments, arguments_help)->type_name("");
+  AddRepeatable(app, "--attr", "NAME=JSON", args.attributes, "An attribute, such as pads=[1,1]");
+  AddVersionOption(app, args.version);
+  AddValue(app, "--opset", "N", args.opset, ParseCount,
+           "Ignore descriptions with a later since_version");
+  AddValue(app, "--results", "N", args.result_count, ParseCount,
+           "How many results, where the operator lets the caller choose");
+}
+
+void DeclareInfer(CLI::App& app, InferArgs& args) {
+  DeclareOperator(app, args.op, "Such as Nx3x?, int64:4, a constant =[2,-1] or @FILE, or none");
+  AddValue(app, "--dtype", "TYPE", args.dtype, ParseDType,
+           "Of arguments that name no type (default: float32)");
+}
+
+template <typename Args>
+void AddRunOptions(CLI::App& app, Args& args) {
+  AddValue(app, "--mode", "MODE", args.mode, ParseCallMode, "compile (default) or compute");
+  AddValue(app, "--repeat", "N", args.repeat, ParseCount, "Run it N more times, and time the best");
+}
+
+void DeclareCall(CLI::App& app, CallArgs& args) {
+  DeclareOperator(app, args.op, "A.npy, FILE.npz:NAME, or none to leave one out");
+  AddRepeatable(app, "-o,--output", "FILE", args.outputs,
+                "An .npy for each result, or one .npz (default: show them)");
+  AddRunOptions(app, args);
+}
+
+void DeclareRun(CLI::App& app, RunArgs& args) {
+  AddText(app, "MODEL", "", args.model, "An .onnx file")->required();
+  AddText(app, "--inputs", "FILE", args.input_archive, "An .npz of arrays named as the inputs are");
+  AddRepeatable(app, "--input", "NAME=FILE", args.inputs, "One input: A.npy, or FILE.npz:NAME");
+  AddText(app, "-o", "FILE", args.archive, "Write the outputs as .npz (default: show them)");
+  AddRepeatable(app, "--output", "NAME", args.options.outputs,
+                "Return this tensor of the graph (default: its outputs)");
+  app.add_flag("--find-non-finite", args.options.find_non_finite,
+               "Name the first node that gives NaN or an infinity, in compute mode");
+  app.add_flag("--profile", args.options.profile, "Show the time of each node");
+  AddRunOptions(app, args);
+}
+
+// Adds a repeatable option whose texts `parse` turns into `target` together.
+template <typename T, typename Parse>
+void AddValues(CLI::App& app, const std::string& name, const std::string& value_name, T& target,
+               Parse parse, const std::string& help) {
+  const auto assign = [&target, parse, name](std::vector<std::string> texts) {
+    for (std::string& text : texts) text = Unshielded(text);
+    target = NamingFile(name, [&] { return parse(texts); });
+  };
+  app.add_option_function<std::vector<std::string>>(name, assign, help)
+      ->type_name(value_name)
+      ->allow_extra_args(false);
+}
+
+void AddDimOption(CLI::App& app, std::map<std::string, int64_t>& dims, const std::string& help) {
+  AddValues(app, "--dim", "NAME=SIZE", dims, ParseNamedSizes, help);
+}
+
+void DeclareOptimize(CLI::App& app, OptimizeArgs& args) {
+  AddText(app, "MODEL", "", args.model, "An .onnx file")->required();
+  AddText(app, "-o,--output", "FILE", args.output, "Where to write the new model")->required();
+  AddValue(app, "--stage", "STAGE", args.options.stage, ParseStage,
+           "tree, layout or matmul (default), which leaves no Einsum");
+  AddDimOption(app, args.options.dims, "The likely size of a dimension, which stays symbolic");
+  app.add_flag("--float16-intermediates", args.options.float16_intermediates,
+               "Don't widen reordered float16 contractions, though they may overflow");
+}
+
+void DeclareCompare(CLI::App& app, CompareArgs& args) {
+  AddText(app, "A", "", args.first, "An .onnx file")->required();
+  AddText(app, "B", "", args.second, "One with the same inputs and outputs")->required();
+  AddDimOption(app, args.dims, "The size of a symbolic dimension (default: 8)");
+  AddText(app, "--inputs", "FILE", args.input_archive, "An .npz of inputs; the others are random");
+  AddValue(app, "--seed", "N", args.seed, ParseCount, "Of the random inputs (default: 0)");
+  AddValue(app, "--runtime", "NAME", args.runtime, ParseRuntime,
+           "onnxruntime (default) or einloom");
+  AddValue(app, "--tolerance", "X", args.tolerance, ParseTolerance,
+           "As a share of an output's largest magnitude (default: by its type)");
+  AddValue(app, "--min-seconds", "S", args.min_seconds, ParseSeconds,
+           "How long to repeat the runs (default: 1)");
+}
+
+void AddOnnxCommands(CLI::App& onnx, Invocation& invocation) {
+  onnx.require_subcommand(1);
+  AddCommand(*onnx.add_subcommand("optimize", "Rewrite a model's Einsum nodes"), invocation,
+             DeclareOptimize, RunOptimize);
+  AddCommand(*onnx.add_subcommand("compare", "Compare the results and times of two models"),
+             invocation, DeclareCompare, RunCompare);
+}
+
+void AddCapOption(CLI::App& app, int64_t& max_blocks) {
+  AddValue(app, "--max-blocks", "N", max_blocks, ParseCount,
+           "Merge a tensor's blocks past this many (default: 4096)");
+}
+
+void DeclareAbstract(CLI::App& app, AbstractArgs& args) {
+  AddText(app, "QUERY", "", args.query, "JSON of {op, attrs, inputs} or {inputs, nodes, outputs}")
+      ->required();
+  AddCapOption(app, args.max_blocks);
+}
+
+void DeclareRanges(CLI::App& app, RangesArgs& args) {
+  RangesRequest& request = args.request;
+  AddText(app, "MODEL", "", args.model, "An .onnx file")->required();
+  AddValues(app, "--input", "NAME=LO:HI", request.inputs, ParseNamedRanges,
+            "The values of an input, such as x=-1:1 or x=0:inf");
+  AddValues(app, "--weight", "PATTERN=LO:HI", request.weights, ParseNamedRanges,
+            "The same for weights, where * stands for any text");
+  AddDimOption(app, request.dims, "The size of a named dimension");
+  AddValues(app, "--shape", "NAME=SHAPE", request.shapes, ParseNamedShapes,
+            "The shape of an input, such as x=1x3");
+  auto* as = AddValue(app, "--as", "TYPE", request.as, ParseHalfType,
+                      "Analyse it as if converted to float16 or bfloat16");
+  AddText(app, "-o,--output", "FILE", args.output,
+          "Write the mixed-precision model, whose verdict then sets the exit status")
+      ->needs(as);
+  AddText(app, "--samples", "FILE", args.samples, "An .npz of real data, named as the inputs are");
+  AddText(app, "--witness", "FILE", args.witness, "Write inputs that show a defect, as .npz");
+  AddText(app, "--report", "FILE", args.report, "Write a page that plots the ranges, as HTML");
+  AddCapOption(app, request.max_blocks);
+  AddValue(app, "--search-seconds", "S", request.search_seconds, ParseSeconds,
+           "The longest search for a witness (default: 10)");
+}
+
+}  // namespace
+
+void AddModelCommands(CLI::App& app, Invocation& invocation) {
+  AddCommand(*app.add_subcommand("infer", "Infer the types of an operator's results"), invocation,
+             DeclareInfer, RunInfer);
+  AddCommand(*app.add_subcommand("call", "Run an operator on arrays"), invocation, DeclareCall,
+             RunCall);
+  AddCommand(*app.add_subcommand("run", "Run an ONNX model on arrays"), invocation, DeclareRun,
+             RunModel);
+  AddOnnxCommands(*app.add_subcommand("onnx", "Rewrite and compare ONNX models"), invocation);
+  AddCommand(*app.add_subcommand("abstract", "Apply operators to blocks of intervals"), invocation,
+             DeclareAbstract, RunAbstract);
+  AddCommand(*app.add_subcommand("ranges", "Find whether an ONNX model can give NaN or Inf"),
+             invocation, DeclareRanges, RunRanges);
+}
+
+}  // namespace einloom

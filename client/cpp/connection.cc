@@ -1,0 +1,147 @@
+#include "client/cpp/connection.h"
+
+#include <fmt/format.h>
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <string_view>
+#include <utility>
+
+#include "server/wire/address.h"
+#include "server/wire/grpc_lifetime.h"
+#include "server/wire/status.h"
+#include "server/wire/tls_files.h"
+#include "server/wire/token_file.h"
+
+namespace einloom {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr int kConnectTimeoutMs = 5000;
+constexpr int kReconnectPauseMs = 100;
+constexpr int kKeepaliveMs = 20'000;
+constexpr std::chrono::milliseconds kCancelPollPeriod{10};
+
+std::shared_ptr<grpc::ChannelCredentials> CredentialsFor(const wire::Address& address,
+                                                         const ConnectOptions& options) {
+  if (!options.token.empty()) wire::CheckToken(options.token, "the token");
+  if (!options.ca_file.empty()) {
+    return grpc::SslCredentials({.pem_root_certs = wire::ReadAuthorities(options.ca_file)});
+  }
+  if (options.tls) return grpc::SslCredentials({});
+  if (!options.token.empty() && !wire::IsLocal(address) && !options.insecure) {
+    throw Error(ErrorCode::kInvalidArgument,
+                fmt::format("won't send a token to {:?} in the clear; give --tls or --tls-ca, or "
+                            "--insecure if you trust the network",
+                            wire::FormatAddress(address)));
+  }
+  return grpc::InsecureChannelCredentials();
+}
+
+std::shared_ptr<grpc::Channel> OpenChannel(const wire::Address& address,
+                                           const ConnectOptions& options) {
+  wire::KeepGrpcRunning();
+  grpc::ChannelArguments arguments;
+  // A proxy's loopback is not ours, and tensors should not leave the machine by accident.
+  if (wire::IsLocal(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // Despite its name, this is how long one attempt to connect may take.
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
+  // Calls fail at once between attempts, so a restarted daemon should be noticed soon.
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, kReconnectPauseMs);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, kReconnectPauseMs);
+  // Or a new client would inherit the pause of an older one.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  // A long call is silent, so only pings tell it from a daemon whose machine has gone.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMs);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // The drawing of a large network can be past the default of 4 MiB.
+  arguments.SetMaxReceiveMessageSize(-1);
+  return grpc::CreateCustomChannel(wire::GrpcAddress(address), CredentialsFor(address, options),
+                                   arguments);
+}
+
+// gRPC gives every failure to connect one code, so only its words tell them apart.
+std::string_view AdviceOnConnecting(std::string_view failure, const ConnectOptions& options) {
+  const auto says = [&](std::string_view words) {
+    return failure.find(words) != std::string_view::npos;
+  };
+  if (!says("failed to connect") || says("refused") || says("No such file")) return "";
+  if (!options.tls && options.ca_file.empty()) {
+    return "; if it uses TLS, give --tls, or --tls-ca FILE";
+  }
+  if (says("not in peer certificate")) return "; give --server a name that its certificate has";
+  return "; if it uses TLS, --tls-ca FILE must have the authority that signed its certificate, "
+         "and if it doesn't, leave out --tls and --tls-ca";
+}
+
+}  // namespace
+
+Connection::Connection(std::string address, ConnectOptions options)
+    : address_(std::move(address)),
+      options_(std::move(options)),
+      channel_(OpenChannel(wire::ParseAddress(address_), options_)) {}
+
+Rpc::Rpc(const Connection& connection, const CallContext& context)
+    : connection_(connection), context_(context) {
+  context.ThrowIfStopped();
+  const ConnectOptions& options = connection.options_;
+  if (!options.token.empty()) rpc_.AddMetadata("authorization", "Bearer " + options.token);
+  const std::optional<Clock::time_point> deadline =
+      !context.deadline && options.timeout_seconds
+          ? WithTimeout({}, *options.timeout_seconds).deadline
+          : context.deadline;
+  if (deadline && *deadline - Clock::now() < std::chrono::years(10)) {
+    rpc_.set_deadline(std::chrono::system_clock::now() + (*deadline - Clock::now()));
+  }
+  // Cancellation can only be polled, and the caller's thread is about to block in gRPC.
+  if (context.is_cancelled) {
+    watcher_ = std::jthread([this](const std::stop_token& finished) { Watch(finished); });
+  }
+}
+
+void Rpc::Check(const grpc::Status& status) const {
+  if (status.ok()) return;
+  const Error error = wire::ToError(status);
+  const ErrorCode code = error.code();
+  const std::string_view message = error.what();
+  const ConnectOptions& options = connection_.options_;
+  const std::string daemon = "einloomd at " + connection_.address_;
+  if (code == ErrorCode::kCancelled) context_.ThrowIfStopped();
+  // A cancel that the caller didn't ask for comes from a daemon that is shutting down.
+  if (code == ErrorCode::kCancelled || code == ErrorCode::kUnavailable) {
+    throw Error(ErrorCode::kUnavailable, fmt::format("{} is not available: {}{}", daemon, message,
+                                                     AdviceOnConnecting(message, options)));
+  }
+  if (code == ErrorCode::kUnauthenticated) {
+    throw Error(code, fmt::format("{} {} with --token-file FILE or in EINLOOM_TOKEN", daemon,
+                                  options.token.empty() ? "needs a token; give one"
+                                                        : "refused the token; give a current one"));
+  }
+  if (code == ErrorCode::kDeadlineExceeded && !context_.deadline && options.timeout_seconds) {
+    throw Error(code, fmt::format("{} didn't answer within the --timeout of {} s", daemon,
+                                  *options.timeout_seconds));
+  }
+  // gRPC refuses these itself, before the daemon could name its flag.
+  if (code == ErrorCode::kResourceExhausted && message.starts_with("Received message larger")) {
+    throw Error(
+        code, fmt::format("the request is past the --max-message-size of {}: {}", daemon, message));
+  }
+  throw Error(error);
+}
+
+void Rpc::Watch(const std::stop_token& finished) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any wake;
+  while (!wake.wait_for(lock, finished, kCancelPollPeriod, context_.is_cancelled)) {
+    if (finished.stop_requested()) return;
+  }
+  rpc_.TryCancel();
+}
+
+}  // namespace einloom
