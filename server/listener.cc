@@ -1,6 +1,7 @@
 #include "server/listener.h"
 
 #include <fmt/format.h>
+#include <grpc/grpc.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/health_check_service_interface.h>
@@ -10,6 +11,7 @@
 #include <grpcpp/server_builder.h>
 #include <grpcpp/support/server_interceptor.h>
 
+#include <future>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -200,10 +202,20 @@ void Listener::Start(std::span<const NamedService> services) {
   health_server_ = Serve(health, "--health-listen", address, std::nullopt, services);
 }
 
-void Listener::Stop(std::chrono::system_clock::time_point deadline) {
+void Listener::Stop(std::chrono::system_clock::time_point deadline,
+                    const std::function<bool()>& busy) {
   if (health_server_) health_server_->GetHealthCheckService()->Shutdown();
   server_->GetHealthCheckService()->Shutdown();
-  server_->Shutdown(deadline);
+  // Shutdown also waits for connections that have no call but don't answer, and for those that
+  // watch the health. So once the calls have ended, their last responses get a moment, and all are
+  // cut.
+  constexpr std::chrono::milliseconds kStep{50};
+  constexpr int kIdleSteps = 20;
+  const auto stopped = std::async(std::launch::async, [&] { server_->Shutdown(deadline); });
+  for (int idle = 0; stopped.wait_for(kStep) == std::future_status::timeout;) {
+    idle = busy() ? 0 : idle + 1;
+    if (idle >= kIdleSteps) grpc_server_cancel_all_calls(server_->c_server());
+  }
 }
 
 }  // namespace einloom

@@ -4,6 +4,7 @@
 #define SERVER_LISTENER_H_
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -38,7 +39,8 @@ class Listener {
 
   // Takes no more calls, cancels those that still run at the deadline, and waits for them. The
   // address for health checks answers NOT_SERVING until the Listener ends.
-  void Stop(std::chrono::system_clock::time_point deadline);
+  // `busy` tells whether any call still runs.
+  void Stop(std::chrono::system_clock::time_point deadline, const std::function<bool()>& busy);
 
  private:
   const wire::Address address_;

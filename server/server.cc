@@ -92,8 +92,9 @@ void Server::Sweep() {
 void Server::Drain() {
   std::call_once(impl_->drained, [this] {
     using Clock = std::chrono::system_clock;
-    impl_->listener->Stop(Clock::now() +
-                          std::chrono::duration_cast<Clock::duration>(impl_->drain_time));
+    impl_->listener->Stop(
+        Clock::now() + std::chrono::duration_cast<Clock::duration>(impl_->drain_time),
+        [this] { return impl_->calls.count() > 0; });
   });
 }
 

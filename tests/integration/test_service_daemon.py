@@ -4,7 +4,6 @@ import signal
 import stat
 import subprocess
 import threading
-import time
 
 import numpy as np
 import pytest
@@ -13,6 +12,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
+from admin_support import wait_until
 from service_api import Service, einsum_pb, failure, shapes, tensor_pb
 
 CHAIN = ("ij,jk,kl->il", (3, 40), (40, 5), (5, 60))
@@ -27,13 +27,6 @@ ENDLESS = einsum_pb.BenchmarkRequest(expr="ij,jk", shapes=shapes((9, 9), (9, 9))
 def answers(daemon):
     service = Service(daemon.address)
     return service.fetch(service.contract("i,i", np.arange(3), np.arange(3))) == 5
-
-
-def wait_until(condition):
-    give_up = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < give_up
-        time.sleep(0.02)
 
 
 def start_endless_call(service):
@@ -207,7 +200,7 @@ def test_a_cancel_stops_the_work(start_daemon):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_running_calls_and_exits_cleanly(start_daemon, how):
-    daemon = start_daemon()
+    daemon = start_daemon("--drain-timeout", "0")
     call = start_endless_call(Service(daemon.address))
     assert daemon.stop(how) == 0
     assert failure(call.result)[0] in {"UNAVAILABLE", "CANCELLED"}
