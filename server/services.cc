@@ -29,10 +29,24 @@ using grpc::Status;
 // At 16 bytes for a complex number, this many fill one chunk.
 constexpr int64_t kMaxListedElements = 65'536;
 
+wire::FindTensor FinderIn(HandleTable& handles) {
+  return [&handles](const std::string& handle) { return handles.Find(handle); };
+}
+
 struct Handlers {
   Engine& engine_;
   HandleTable& handles_;
   Calls& calls_;
+
+  // Inline tensors are copied into the budget, so they wait if running work has filled it. What can
+  // never fit is left to a refusal that names it.
+  auto DecodeInTurn(const auto& request, const RunningCall& call) const {
+    MemoryBudget& budget = engine_.budget();
+    const auto bytes = static_cast<int64_t>(request.ByteSizeLong());
+    const Admission admission(budget, bytes <= budget.limit() ? bytes : 0, "the request",
+                              call.context());
+    return wire::Decode(request, FinderIn(handles_), budget);
+  }
 };
 
 int64_t AnnouncedBytes(const v1::UploadRequest& message) {
@@ -79,10 +93,6 @@ v1::ResultForm CheckForm(v1::ResultForm form) {
   if (v1::ResultForm_IsValid(form)) return form;
   throw Error(ErrorCode::kInvalidArgument,
               fmt::format("unknown value {} of result_form", static_cast<int>(form)));
-}
-
-wire::FindTensor FinderIn(HandleTable& handles) {
-  return [&handles](const std::string& handle) { return handles.Find(handle); };
 }
 
 // The results share one response, and so one limit on what comes inline.
@@ -136,8 +146,7 @@ class EinsumHandlers final : public v1::EinsumService::Service, Handlers {
                   v1::ContractResponse* response) override {
     return calls_.Run("Contract", rpc, [&](RunningCall& call) {
       const v1::ResultForm form = CheckForm(request->result_form());
-      const ContractRequest contraction =
-          wire::Decode(*request, FinderIn(handles_), engine_.budget());
+      const ContractRequest contraction = DecodeInTurn(*request, call);
       call.Allow(contraction.options.search_seconds);
       const ContractResult result = engine_.Contract(contraction, call.context());
       *response->mutable_result() =
@@ -209,8 +218,7 @@ class DomainHandlers final : public v1::DomainService::Service, Handlers {
   Status Infer(ServerContext* rpc, const v1::InferRequest* request,
                v1::InferResponse* response) override {
     return calls_.Run("Infer", rpc, [&](RunningCall& call) {
-      *response = wire::Encode(engine_.Infer(
-          wire::Decode(*request, FinderIn(handles_), engine_.budget()), call.context()));
+      *response = wire::Encode(engine_.Infer(DecodeInTurn(*request, call), call.context()));
     });
   }
 
@@ -225,8 +233,7 @@ class DomainHandlers final : public v1::DomainService::Service, Handlers {
               v1::CallResponse* response) override {
     return calls_.Run("Call", rpc, [&](RunningCall& call) {
       const v1::ResultForm form = CheckForm(request->result_form());
-      const CallResult result = engine_.Call(
-          wire::Decode(*request, FinderIn(handles_), engine_.budget()), call.context());
+      const CallResult result = engine_.Call(DecodeInTurn(*request, call), call.context());
       for (v1::Tensor& message : EncodeResults(result.results, form, call, handles_)) {
         *response->add_results() = std::move(message);
       }
@@ -257,8 +264,7 @@ class ModelHandlers final : public v1::ModelService::Service, Handlers {
     return calls_.Run("Run", rpc, [&](RunningCall& call) {
       const v1::ResultForm form = CheckForm(request->result_form());
       const auto model = handles_.FindModel(request->handle());
-      const RunResult result =
-          model->Run(wire::Decode(*request, FinderIn(handles_), engine_.budget()), call.context());
+      const RunResult result = model->Run(DecodeInTurn(*request, call), call.context());
       *response = wire::Encode(result, [&](std::span<const Tensor> outputs) {
         return EncodeResults(outputs, form, call, handles_);
       });
@@ -293,8 +299,7 @@ class RangesHandlers final : public v1::RangesService::Service, Handlers {
   Status Abstract(ServerContext* rpc, const v1::AbstractRequest* request,
                   v1::AbstractResponse* response) override {
     return calls_.Run("Abstract", rpc, [&](RunningCall& call) {
-      *response = wire::Encode(engine_.Abstract(
-          wire::Decode(*request, FinderIn(handles_), engine_.budget()), call.context()));
+      *response = wire::Encode(engine_.Abstract(DecodeInTurn(*request, call), call.context()));
     });
   }
 
