@@ -193,7 +193,7 @@ class Reader {
 
   Initializer TakeInitializer(pb::TensorProto& proto) {
     const std::string what = fmt::format("the initializer '{}'", proto.name());
-    CheckRank(proto.dims_size(), [&] { return what; });
+    CheckRank(proto.dims_size(), [&] { return std::string_view(what); });
     if (proto.data_type() == 0) Refuse(what + " has no element type");
     Initializer initializer{.tensor = NoElements(), .unsupported = graph::UnsupportedTypeOf(proto)};
     if (initializer.unsupported.empty()) {
