@@ -28,6 +28,19 @@ TEST_F(HandleTableTest, GivesEachTensorItsOwn128BitName) {
   EXPECT_EQ(table.Find(second).shape, Shape{2});
 }
 
+TEST_F(HandleTableTest, NeverEvictsWhatIsInUse) {
+  HandleTable small(budget, {.ttl = seconds(10), .count = 2});
+  const auto add = [&] { return small.Add(AllocateTensor(DType::kUint8, {10}, &budget)); };
+  const std::string used = add();
+  const Tensor use = small.Find(used);
+  const std::string idle = add();
+  add();
+  EXPECT_EQ(small.Find(used).data, use.data);
+  EXPECT_THAT([&] { small.Find(idle); }, Fails(ErrorCode::kNotFound, "made room"));
+  EXPECT_EQ(small.count(), 2);
+  EXPECT_EQ(small.bytes(), 20);
+}
+
 TEST_F(HandleTableTest, ExpiresOnlyAfterAWholeTtlWithoutUse) {
   const std::string handle = Add();
   for (int use = 0; use < 3; ++use) {
