@@ -312,7 +312,8 @@ class RangesHandlers final : public v1::RangesService::Service, Handlers {
           [&](v1::AnalyseRequest& message) { return transfers.Read(&message); }, FinderIn(handles_),
           engine_.budget());
       const v1::ResultForm form = CheckForm(asked.result_form);
-      call.Allow(asked.request.search_seconds);
+      // The converted model has a search of its own.
+      call.Allow(asked.request.search_seconds * (asked.request.convert ? 2 : 1));
       const AnalysedModel analysed =
           engine_.AnalyseRanges(asked.source, asked.request, call.context());
       std::vector<wire::ModelFile> files;
