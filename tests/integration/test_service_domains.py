@@ -89,7 +89,7 @@ def test_infers_from_types_and_from_constants_by_handle(start):
 
 
 def test_results_share_the_inline_limit_and_are_charged_to_the_budget(start):
-    _, service = start("--memory-budget", "4MB")
+    _, service = start("--memory-budget", "4MB", "--max-handle-memory", "4MB")
     x = np.arange(CHUNK * 3 // 4 // 8)
     request = call_request("test.calls.SIGNS", service.upload(x))
     first = service.domains.Call(request).results
@@ -141,7 +141,7 @@ def test_a_call_with_no_deadline_gets_the_default(start, mode):
 
 
 def test_a_cancel_stops_a_body_and_others_run_meanwhile(start):
-    daemon, service = start("--default-timeout", "inf")
+    daemon, service = start("--default-timeout", "3600")
     endless = service.domains.Call.future(call_request("test.calls.SPIN", np.ones(1)))
     while not any("SPIN" in entry.description for entry in service.list_cache()):
         assert not endless.done()
