@@ -49,15 +49,24 @@ struct Handlers {
   }
 };
 
-int64_t AnnouncedBytes(const v1::UploadRequest& message) {
+struct Announced {
+  int64_t bytes = 0;
+  std::string what;
+};
+
+Announced AnnouncedIn(const v1::UploadRequest& message) {
   const std::optional<DType> dtype = wire::DecodeDType(message.header().dtype());
   const Shape shape(message.header().shape().begin(), message.header().shape().end());
-  return dtype ? ByteSize(*dtype, shape) : 0;
+  return {dtype ? ByteSize(*dtype, shape) : 0, "the upload"};
 }
 
-int64_t AnnouncedBytes(const v1::LoadRequest& message) { return message.file().bytes(); }
+Announced AnnouncedIn(const v1::LoadRequest& message) {
+  const std::string& name = message.file().name();
+  return {message.file().bytes(),
+          name.empty() ? "the ONNX file" : fmt::format("the data file {:?}", name)};
+}
 
-int64_t AnnouncedBytes(const auto& message) { return AnnouncedBytes(message.piece()); }
+Announced AnnouncedIn(const auto& message) { return AnnouncedIn(message.piece()); }
 
 // A call's stream, as the functions of wire/ take it. A message that announces a tensor or a file
 // is held back until there is memory for that.
@@ -71,9 +80,8 @@ class Transfers {
   bool Read(Message* message) {
     admission_.reset();
     if (!call_.Read(stream_, *message)) return false;
-    // What can never fit is left to a refusal that names it.
-    if (const int64_t bytes = AnnouncedBytes(*message); bytes > 0 && bytes <= budget_.limit())
-      admission_.emplace(budget_, bytes, "the upload", call_.context());
+    const auto [bytes, what] = AnnouncedIn(*message);
+    if (bytes > 0) admission_.emplace(budget_, bytes, what, call_.context());
     return true;
   }
 
