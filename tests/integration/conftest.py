@@ -46,9 +46,12 @@ class Daemon:
 
 
 @pytest.fixture(scope="session")
-def daemon(bin_dir, tmp_path_factory):
+def daemon(request, bin_dir, tmp_path_factory):
     """One daemon for all tests. Whatever they send, it has to live to exit cleanly."""
-    running = Daemon(bin_dir / "einloomd", tmp_path_factory.mktemp("daemon"))
+    if request.config.pluginmanager.has_plugin("container_support"):
+        running = request.getfixturevalue("shared_container")
+    else:
+        running = Daemon(bin_dir / "einloomd", tmp_path_factory.mktemp("daemon"))
     yield running
     assert running.stop() == 0, running.log()
 
