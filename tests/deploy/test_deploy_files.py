@@ -34,7 +34,7 @@ def test_every_setting_and_the_version_are_the_daemons(bin_dir):
     used.update(re.findall(r'"einloomd", "(--[\w-]+)"', DOCKERFILE))
     assert {"--listen", "--check-health"} <= used <= set(re.findall(r"--[\w-]+", ask("--help")))
     version = ask("--version").split()[1]
-    assert set(re.findall(r"einloom:(\d[\d.]+)", text)) == {version}
+    assert set(re.findall(r"einloom:(\d+\.[\d.]+)", text)) == {version}
     assert KUSTOMIZATION["images"][0]["newTag"] == version
 
 
