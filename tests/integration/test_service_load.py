@@ -94,7 +94,9 @@ def test_the_handle_unused_the_longest_makes_room(start_daemon, limit):
 
 def test_a_message_past_the_limit_is_refused(start_daemon):
     service = Service(start_daemon("--max-message-size=2MiB").address)
-    assert failure(service.contract, "i", inline(np.zeros(3 << 20, "u1")))[0] == "RESOURCE_EXHAUSTED"
+    assert (
+        failure(service.contract, "i", inline(np.zeros(3 << 20, "u1")))[0] == "RESOURCE_EXHAUSTED"
+    )
 
 
 def test_a_small_call_is_answered_beside_long_ones(start_daemon):
