@@ -34,18 +34,18 @@ wire::FindTensor FinderIn(HandleTable& handles) {
 }
 
 struct Handlers {
-  Engine& engine_;
-  HandleTable& handles_;
-  Calls& calls_;
+  Engine& engine;
+  HandleTable& handles;
+  Calls& calls;
 
   // Inline tensors are copied into the budget, so they wait if running work has filled it. What can
   // never fit is left to a refusal that names it.
   auto DecodeInTurn(const auto& request, const RunningCall& call) const {
-    MemoryBudget& budget = engine_.budget();
+    MemoryBudget& budget = engine.budget();
     const auto bytes = static_cast<int64_t>(request.ByteSizeLong());
     const Admission admission(budget, bytes <= budget.limit() ? bytes : 0, "the request",
                               call.context());
-    return wire::Decode(request, FinderIn(handles_), budget);
+    return wire::Decode(request, FinderIn(handles), budget);
   }
 };
 
@@ -143,32 +143,32 @@ class EinsumHandlers final : public v1::EinsumService::Service, Handlers {
 
   Status Plan(ServerContext* rpc, const v1::PlanRequest* request,
               v1::PlanResponse* response) override {
-    return calls_.Run("Plan", rpc, [&](RunningCall& call) {
+    return calls.Run("Plan", rpc, [&](RunningCall& call) {
       const PlanRequest plan = wire::Decode(*request);
       call.Allow(plan.options.search_seconds);
-      *response = wire::Encode(engine_.Plan(plan, call.context()));
+      *response = wire::Encode(engine.Plan(plan, call.context()));
     });
   }
 
   Status Contract(ServerContext* rpc, const v1::ContractRequest* request,
                   v1::ContractResponse* response) override {
-    return calls_.Run("Contract", rpc, [&](RunningCall& call) {
+    return calls.Run("Contract", rpc, [&](RunningCall& call) {
       const v1::ResultForm form = CheckForm(request->result_form());
       const ContractRequest contraction = DecodeInTurn(*request, call);
       call.Allow(contraction.options.search_seconds);
-      const ContractResult result = engine_.Contract(contraction, call.context());
+      const ContractResult result = engine.Contract(contraction, call.context());
       *response->mutable_result() =
-          std::move(EncodeResults({&result.tensor, 1}, form, call, handles_).front());
+          std::move(EncodeResults({&result.tensor, 1}, form, call, handles).front());
       response->set_cached(result.cached);
     });
   }
 
   Status Benchmark(ServerContext* rpc, const v1::BenchmarkRequest* request,
                    v1::BenchmarkResponse* response) override {
-    return calls_.Run("Benchmark", rpc, [&](RunningCall& call) {
+    return calls.Run("Benchmark", rpc, [&](RunningCall& call) {
       const BenchmarkRequest benchmark = wire::Decode(*request);
       call.Allow(benchmark.options.search_seconds + benchmark.min_seconds);
-      *response = wire::Encode(engine_.Benchmark(benchmark, call.context()));
+      *response = wire::Encode(engine.Benchmark(benchmark, call.context()));
     });
   }
 };
@@ -179,17 +179,17 @@ class DomainHandlers final : public v1::DomainService::Service, Handlers {
 
   Status RegisterDomain(ServerContext* rpc, const v1::RegisterDomainRequest* request,
                         v1::RegisterDomainResponse* response) override {
-    return calls_.Run("RegisterDomain", rpc, [&](RunningCall& call) {
+    return calls.Run("RegisterDomain", rpc, [&](RunningCall& call) {
       *response = wire::Encode(request->check_only()
-                                   ? engine_.CheckDomain(request->spec(), call.context())
-                                   : engine_.RegisterDomain(request->spec(), call.context()));
+                                   ? engine.CheckDomain(request->spec(), call.context())
+                                   : engine.RegisterDomain(request->spec(), call.context()));
     });
   }
 
   Status ListDomains(ServerContext* rpc, const v1::ListDomainsRequest* /*request*/,
                      v1::ListDomainsResponse* response) override {
-    return calls_.Run("ListDomains", rpc, [&](RunningCall& /*call*/) {
-      for (const DomainInfo& info : engine_.ListDomains()) {
+    return calls.Run("ListDomains", rpc, [&](RunningCall& /*call*/) {
+      for (const DomainInfo& info : engine.ListDomains()) {
         *response->add_domains() = wire::Encode(info);
       }
     });
@@ -197,52 +197,52 @@ class DomainHandlers final : public v1::DomainService::Service, Handlers {
 
   Status GetDomain(ServerContext* rpc, const v1::GetDomainRequest* request,
                    v1::GetDomainResponse* response) override {
-    return calls_.Run("GetDomain", rpc, [&](RunningCall& /*call*/) {
-      *response = wire::Encode(engine_.GetDomain(wire::Decode(request->domain())));
+    return calls.Run("GetDomain", rpc, [&](RunningCall& /*call*/) {
+      *response = wire::Encode(engine.GetDomain(wire::Decode(request->domain())));
     });
   }
 
   Status RemoveDomain(ServerContext* rpc, const v1::RemoveDomainRequest* request,
                       v1::RemoveDomainResponse* response) override {
-    return calls_.Run("RemoveDomain", rpc, [&](RunningCall& /*call*/) {
-      response->set_removed(engine_.RemoveDomain(request->name()));
+    return calls.Run("RemoveDomain", rpc, [&](RunningCall& /*call*/) {
+      response->set_removed(engine.RemoveDomain(request->name()));
     });
   }
 
   Status ExportDomain(ServerContext* rpc, const v1::ExportDomainRequest* request,
                       v1::DomainExport* response) override {
-    return calls_.Run("ExportDomain", rpc, [&](RunningCall& /*call*/) {
-      *response = wire::Encode(engine_.ExportDomain(request->name()));
+    return calls.Run("ExportDomain", rpc, [&](RunningCall& /*call*/) {
+      *response = wire::Encode(engine.ExportDomain(request->name()));
     });
   }
 
   Status ImportDomain(ServerContext* rpc, const v1::DomainExport* request,
                       v1::ImportDomainResponse* response) override {
-    return calls_.Run("ImportDomain", rpc, [&](RunningCall& call) {
-      *response = wire::Encode(engine_.ImportDomain(wire::Decode(*request), call.context()));
+    return calls.Run("ImportDomain", rpc, [&](RunningCall& call) {
+      *response = wire::Encode(engine.ImportDomain(wire::Decode(*request), call.context()));
     });
   }
 
   Status Infer(ServerContext* rpc, const v1::InferRequest* request,
                v1::InferResponse* response) override {
-    return calls_.Run("Infer", rpc, [&](RunningCall& call) {
-      *response = wire::Encode(engine_.Infer(DecodeInTurn(*request, call), call.context()));
+    return calls.Run("Infer", rpc, [&](RunningCall& call) {
+      *response = wire::Encode(engine.Infer(DecodeInTurn(*request, call), call.context()));
     });
   }
 
   Status Generate(ServerContext* rpc, const v1::GenerateRequest* request,
                   v1::GenerateResponse* response) override {
-    return calls_.Run("Generate", rpc, [&](RunningCall& call) {
-      *response = wire::Encode(engine_.Generate(wire::Decode(*request), call.context()));
+    return calls.Run("Generate", rpc, [&](RunningCall& call) {
+      *response = wire::Encode(engine.Generate(wire::Decode(*request), call.context()));
     });
   }
 
   Status Call(ServerContext* rpc, const v1::CallRequest* request,
               v1::CallResponse* response) override {
-    return calls_.Run("Call", rpc, [&](RunningCall& call) {
+    return calls.Run("Call", rpc, [&](RunningCall& call) {
       const v1::ResultForm form = CheckForm(request->result_form());
-      const CallResult result = engine_.Call(DecodeInTurn(*request, call), call.context());
-      for (v1::Tensor& message : EncodeResults(result.results, form, call, handles_)) {
+      const CallResult result = engine.Call(DecodeInTurn(*request, call), call.context());
+      for (v1::Tensor& message : EncodeResults(result.results, form, call, handles)) {
         *response->add_results() = std::move(message);
       }
       response->set_seconds(result.seconds);
@@ -256,44 +256,44 @@ class ModelHandlers final : public v1::ModelService::Service, Handlers {
 
   Status Load(ServerContext* rpc, grpc::ServerReader<v1::LoadRequest>* stream,
               v1::LoadResponse* response) override {
-    return calls_.Run("Load", rpc, [&](RunningCall& call) {
-      wire::ModelAssembler assembler(engine_.budget());
-      Transfers transfers(call, *stream, engine_.budget());
+    return calls.Run("Load", rpc, [&](RunningCall& call) {
+      wire::ModelAssembler assembler(engine.budget());
+      Transfers transfers(call, *stream, engine.budget());
       for (v1::LoadRequest chunk; transfers.Read(&chunk);) assembler.Add(chunk);
-      const auto model = engine_.LoadModel(assembler.Finish(), call.context());
+      const auto model = engine.LoadModel(assembler.Finish(), call.context());
       *response = wire::Encode(model->signature());
       call.ThrowIfCallerLeft();
-      response->set_handle(handles_.Add(model, call.streamed_bytes()));
+      response->set_handle(handles.Add(model, call.streamed_bytes()));
     });
   }
 
   Status Run(ServerContext* rpc, const v1::RunRequest* request,
              v1::RunResponse* response) override {
-    return calls_.Run("Run", rpc, [&](RunningCall& call) {
+    return calls.Run("Run", rpc, [&](RunningCall& call) {
       const v1::ResultForm form = CheckForm(request->result_form());
-      const auto model = handles_.FindModel(request->handle());
+      const auto model = handles.FindModel(request->handle());
       const RunResult result = model->Run(DecodeInTurn(*request, call), call.context());
       *response = wire::Encode(result, [&](std::span<const Tensor> outputs) {
-        return EncodeResults(outputs, form, call, handles_);
+        return EncodeResults(outputs, form, call, handles);
       });
     });
   }
 
   Status Release(ServerContext* rpc, const v1::ReleaseRequest* request,
                  v1::ReleaseResponse* response) override {
-    return calls_.Run("ReleaseModel", rpc,
-                      [&](RunningCall& /*call*/) { *response = ReleaseAll(*request, handles_); });
+    return calls.Run("ReleaseModel", rpc,
+                     [&](RunningCall& /*call*/) { *response = ReleaseAll(*request, handles); });
   }
 
   Status Optimize(
       ServerContext* rpc,
       grpc::ServerReaderWriter<v1::OptimizeResponse, v1::OptimizeRequest>* stream) override {
-    return calls_.Run("Optimize", rpc, [&](RunningCall& call) {
-      Transfers transfers(call, *stream, engine_.budget());
+    return calls.Run("Optimize", rpc, [&](RunningCall& call) {
+      Transfers transfers(call, *stream, engine.budget());
       const wire::OptimizeCall asked = wire::ReadOptimizeRequests(
-          [&](v1::OptimizeRequest& message) { return transfers.Read(&message); }, engine_.budget());
+          [&](v1::OptimizeRequest& message) { return transfers.Read(&message); }, engine.budget());
       const OptimizedModel result =
-          engine_.OptimizeModel(asked.source, asked.options, call.context());
+          engine.OptimizeModel(asked.source, asked.options, call.context());
       wire::WriteOptimizeResponses(result, asked.data_location,
                                    [&](const auto& message) { return transfers.Write(message); });
     });
@@ -306,29 +306,29 @@ class RangesHandlers final : public v1::RangesService::Service, Handlers {
 
   Status Abstract(ServerContext* rpc, const v1::AbstractRequest* request,
                   v1::AbstractResponse* response) override {
-    return calls_.Run("Abstract", rpc, [&](RunningCall& call) {
-      *response = wire::Encode(engine_.Abstract(DecodeInTurn(*request, call), call.context()));
+    return calls.Run("Abstract", rpc, [&](RunningCall& call) {
+      *response = wire::Encode(engine.Abstract(DecodeInTurn(*request, call), call.context()));
     });
   }
 
   Status Analyse(
       ServerContext* rpc,
       grpc::ServerReaderWriter<v1::AnalyseResponse, v1::AnalyseRequest>* stream) override {
-    return calls_.Run("Analyse", rpc, [&](RunningCall& call) {
-      Transfers transfers(call, *stream, engine_.budget());
+    return calls.Run("Analyse", rpc, [&](RunningCall& call) {
+      Transfers transfers(call, *stream, engine.budget());
       const wire::AnalyseCall asked = wire::ReadAnalyseRequests(
-          [&](v1::AnalyseRequest& message) { return transfers.Read(&message); }, FinderIn(handles_),
-          engine_.budget());
+          [&](v1::AnalyseRequest& message) { return transfers.Read(&message); }, FinderIn(handles),
+          engine.budget());
       const v1::ResultForm form = CheckForm(asked.result_form);
       // The converted model has a search of its own.
       call.Allow(asked.request.search_seconds * (asked.request.convert ? 2 : 1));
       const AnalysedModel analysed =
-          engine_.AnalyseRanges(asked.source, asked.request, call.context());
+          engine.AnalyseRanges(asked.source, asked.request, call.context());
       std::vector<wire::ModelFile> files;
       if (analysed.converted) files = wire::FilesOf(*analysed.converted, asked.data_location);
       v1::AnalyseResponse head;
       *head.mutable_result() = wire::Encode(analysed.result, [&](std::span<const Tensor> arrays) {
-        return EncodeResults(arrays, form, call, handles_);
+        return EncodeResults(arrays, form, call, handles);
       });
       try {
         transfers.Write(head);
@@ -336,7 +336,7 @@ class RangesHandlers final : public v1::RangesService::Service, Handlers {
             files, [&](const auto& message) { return transfers.Write(message); });
       } catch (const Error&) {
         for (const v1::Tensor* array : wire::WitnessesOf(head.result()))
-          handles_.Release(array->handle());
+          handles.Release(array->handle());
         throw;
       }
     });
@@ -349,28 +349,28 @@ class TensorHandlers final : public v1::TensorService::Service, Handlers {
 
   Status Upload(ServerContext* rpc, grpc::ServerReader<v1::UploadRequest>* stream,
                 v1::UploadResponse* response) override {
-    return calls_.Run("Upload", rpc, [&](RunningCall& call) {
-      wire::TensorAssembler assembler(engine_.budget());
-      Transfers transfers(call, *stream, engine_.budget());
+    return calls.Run("Upload", rpc, [&](RunningCall& call) {
+      wire::TensorAssembler assembler(engine.budget());
+      Transfers transfers(call, *stream, engine.budget());
       assembler.ReadChunks<v1::UploadRequest>(transfers);
       const Tensor tensor = assembler.Finish();
-      *response->mutable_tensor() = wire::EncodeAsHandle(tensor, handles_.Add(tensor));
+      *response->mutable_tensor() = wire::EncodeAsHandle(tensor, handles.Add(tensor));
     });
   }
 
   Status Download(ServerContext* rpc, const v1::DownloadRequest* request,
                   grpc::ServerWriter<v1::DownloadResponse>* stream) override {
-    return calls_.Run("Download", rpc, [&](RunningCall& call) {
-      const Tensor tensor = handles_.Find(request->handle());
-      Transfers transfers(call, *stream, engine_.budget());
+    return calls.Run("Download", rpc, [&](RunningCall& call) {
+      const Tensor tensor = handles.Find(request->handle());
+      Transfers transfers(call, *stream, engine.budget());
       wire::WriteChunks<v1::DownloadResponse>(tensor, transfers);
     });
   }
 
   Status Release(ServerContext* rpc, const v1::ReleaseRequest* request,
                  v1::ReleaseResponse* response) override {
-    return calls_.Run("Release", rpc,
-                      [&](RunningCall& /*call*/) { *response = ReleaseAll(*request, handles_); });
+    return calls.Run("Release", rpc,
+                     [&](RunningCall& /*call*/) { *response = ReleaseAll(*request, handles); });
   }
 };
 
@@ -380,8 +380,8 @@ class CacheHandlers final : public v1::CacheService::Service, Handlers {
 
   Status ListCache(ServerContext* rpc, const v1::ListCacheRequest* /*request*/,
                    grpc::ServerWriter<v1::ListCacheResponse>* stream) override {
-    return calls_.Run("ListCache", rpc, [&](RunningCall& call) {
-      const std::vector<CacheEntry> entries = engine_.ListCache();
+    return calls.Run("ListCache", rpc, [&](RunningCall& call) {
+      const std::vector<CacheEntry> entries = engine.ListCache();
       for (auto next = entries.begin(); next != entries.end();) {
         v1::ListCacheResponse part;
         for (size_t bytes = 0; next != entries.end() && bytes < wire::kChunkBytes; ++next) {
@@ -394,8 +394,8 @@ class CacheHandlers final : public v1::CacheService::Service, Handlers {
 
   Status ClearCache(ServerContext* rpc, const v1::ClearCacheRequest* /*request*/,
                     v1::ClearCacheResponse* response) override {
-    return calls_.Run("ClearCache", rpc,
-                      [&](RunningCall& /*call*/) { response->set_removed(engine_.ClearCache()); });
+    return calls.Run("ClearCache", rpc,
+                     [&](RunningCall& /*call*/) { response->set_removed(engine.ClearCache()); });
   }
 };
 
