@@ -17,7 +17,12 @@ namespace einloom::wire {
 namespace {
 
 template <typename T, auto Free>
-using Owned = std::unique_ptr<T, decltype([](T* object) { Free(object); })>;
+struct Deleter {
+  void operator()(T* object) const { Free(object); }
+};
+
+template <typename T, auto Free>
+using Owned = std::unique_ptr<T, Deleter<T, Free>>;
 using Certificate = Owned<X509, X509_free>;
 using Key = Owned<EVP_PKEY, EVP_PKEY_free>;
 
