@@ -64,7 +64,8 @@ void RunningCall::ThrowIfCallerLeft() const {
 }
 
 bool RunningCall::Transfer(const std::function<bool()>& move) {
-  context_.ThrowIfStopped();
+  // The first message may ask for more time.
+  if (streamed_bytes_ > 0) context_.ThrowIfStopped();
   waiting_since_ = Clock::now();
   const bool moved = move();
   waiting_since_ = Clock::time_point::max();
@@ -72,7 +73,8 @@ bool RunningCall::Transfer(const std::function<bool()>& move) {
 }
 
 void RunningCall::Moved(size_t bytes) {
-  streamed_bytes_ += static_cast<int64_t>(bytes);
+  constexpr int64_t kFramingBytes = 5;
+  streamed_bytes_ += kFramingBytes + static_cast<int64_t>(bytes);
   Allow(static_cast<double>(bytes) / kSlowestBytesPerSecond);
 }
 

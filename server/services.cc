@@ -300,6 +300,13 @@ class ModelHandlers final : public v1::ModelService::Service, Handlers {
   }
 };
 
+// The converted model has a search of its own.
+double SecondsOfSearch(const auto& options) {
+  const double seconds =
+      options.has_search_seconds() ? options.search_seconds() : RangesRequest().search_seconds;
+  return seconds * (options.convert() ? 2 : 1);
+}
+
 class RangesHandlers final : public v1::RangesService::Service, Handlers {
  public:
   explicit RangesHandlers(const Handlers& shared) : Handlers(shared) {}
@@ -316,12 +323,15 @@ class RangesHandlers final : public v1::RangesService::Service, Handlers {
       grpc::ServerReaderWriter<v1::AnalyseResponse, v1::AnalyseRequest>* stream) override {
     return calls.Run("Analyse", rpc, [&](RunningCall& call) {
       Transfers transfers(call, *stream, engine.budget());
-      const wire::AnalyseCall asked = wire::ReadAnalyseRequests(
-          [&](v1::AnalyseRequest& message) { return transfers.Read(&message); }, FinderIn(handles),
-          engine.budget());
+      const auto read = [&](v1::AnalyseRequest& message) {
+        const bool is_first = call.streamed_bytes() == 0;
+        if (!transfers.Read(&message)) return false;
+        if (is_first) call.Allow(SecondsOfSearch(message.options()));
+        return true;
+      };
+      const wire::AnalyseCall asked =
+          wire::ReadAnalyseRequests(read, FinderIn(handles), engine.budget());
       const v1::ResultForm form = CheckForm(asked.result_form);
-      // The converted model has a search of its own.
-      call.Allow(asked.request.search_seconds * (asked.request.convert ? 2 : 1));
       const AnalysedModel analysed =
           engine.AnalyseRanges(asked.source, asked.request, call.context());
       std::vector<wire::ModelFile> files;

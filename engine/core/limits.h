@@ -12,7 +12,7 @@ struct Limits {
   int64_t rank = 256;                    // --max-rank
   int64_t nodes = 1'000'000;             // --max-nodes, with subgraphs and inlined functions.
   int64_t nesting = 64;                  // --max-nesting, of subgraphs and of local functions.
-  int64_t kernel_instructions = 20'000;  // --max-kernel-size, since LLVM can't be interrupted.
+  int64_t kernel_instructions = 50'000;  // --max-kernel-size, since LLVM can't be interrupted.
 };
 
 }  // namespace einloom

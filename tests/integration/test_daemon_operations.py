@@ -220,10 +220,9 @@ def test_a_stalled_reader_of_the_log_costs_lines_which_are_counted(piped):
     process, admin = piped()
     calls = fill_log(service_of(process), admin)
     lines = []
-    while not lines or "event" not in lines[-1]:
+    while not lines or lines[-1].get("event") != "log_dropped":
         lines.append(log_fields(process.stderr.readline().rstrip("\n")))
-    assert lines[-1]["event"] == "log_dropped"
-    assert len(lines) - 1 + int(lines[-1]["lines"]) == calls
+    assert sum("method" in line for line in lines) + int(lines[-1]["lines"]) == calls
 
 
 @pytest.mark.parametrize("closed", [False, True])

@@ -122,7 +122,8 @@ def test_refuses_malformed_calls(start):
         ("INVALID_ARGUMENT", "result_form", x, {"result_form": 9}),
         ("INVALID_ARGUMENT", "negative", x, {"repeat": -1}),
         ("INVALID_ARGUMENT", "negative", x, {"use": {"opset": -1}}),
-        ("INVALID_ARGUMENT", "has 2 result", x, {"use": {"result_count": 2**31 - 1}}),
+        ("INVALID_ARGUMENT", "has 2 result", x, {"use": {"result_count": 1000}}),
+        ("RESOURCE_EXHAUSTED", "--max-operands", x, {"use": {"result_count": 2**31 - 1}}),
         ("INVALID_ARGUMENT", "no value", x, {"use": {"attributes": {"a": {}}}}),
     ]:
         got = failure(service.domains.Call, call_request("test.calls.SIGNS", tensor, **fields))
