@@ -18,6 +18,7 @@
 #include "engine/einsum/cost.h"
 #include "engine/einsum/drawing.h"
 #include "engine/einsum/layout.h"
+#include "engine/einsum/planner.h"
 #include "engine/einsum/stablehlo.h"
 #include "engine/models.h"
 #include "engine/plan_cache.h"
@@ -156,17 +157,35 @@ struct Engine::Impl {
   }
 
   // For row-major operands of the plan's type.
-  std::string DescribeKernels(const PlanRequest& request, const Expression& expr,
-                              const EinsumTree& tree, const CallContext& context) const {
+  Schedule PlainSchedule(const PlanRequest& request, const Expression& expr, const EinsumTree& tree,
+                         const CallContext& context) const {
     CallLayout layout{.compute_dtype = WorkingType(request.dtype),
                       .result_dtype = request.dtype,
                       .result_strides = RowMajorStrides(ShapeOf(expr, expr.output)),
                       .optimize_layout = request.options.optimize_layout};
     for (const Shape& shape : request.shapes)
       layout.operands.push_back({request.dtype, RowMajorStrides(shape)});
+    return MakeSchedule(expr, tree, layout, target, context);
+  }
+
+  // What a benchmark holds at once. It leaves out the gaps in views, which are charged later.
+  int64_t BenchmarkBytes(const PlanRequest& request, const CallContext& context) {
+    const Expression expr = ParseEinsum(request.subscripts, request.shapes);
+    const double fixed = FixedBytes(expr, request.dtype);
+    if (fixed > std::min(static_cast<double>(budget.limit()), kMostDescribedBytes) ||
+        std::ranges::count(expr.extents, 0) > 0)
+      return 0;
+    const einloom::Plan plan = plans.Get(expr, request.dtype, request.options, context).plan;
+    const Schedule schedule =
+        PlainSchedule(request, expr, TreeOf(expr, plan, request.options), context);
+    return std::min(static_cast<int64_t>(fixed) + ChargedBytes(schedule), budget.limit());
+  }
+
+  std::string DescribeKernels(const PlanRequest& request, const Expression& expr,
+                              const EinsumTree& tree, const CallContext& context) const {
     return fmt::format("kernels ({}, {} {}):\n{}", IsaName(target.isa), target.threads,
                        target.threads == 1 ? "thread" : "threads",
-                       DescribeSchedule(MakeSchedule(expr, tree, layout, target, context),
+                       DescribeSchedule(PlainSchedule(request, expr, tree, context),
                                         static_cast<int>(request.shapes.size())));
   }
 
@@ -257,18 +276,14 @@ BenchmarkResult Engine::Benchmark(const BenchmarkRequest& request, const CallCon
                             kLongestBenchmarkSeconds, request.min_seconds));
   }
   BenchmarkResult result{.seconds = std::numeric_limits<double>::infinity()};
-  double peak_bytes = 0;
-  result.plan_seconds = SecondsOf([&] {
-    const PlanOptions options = impl_->WithinBudget(request.options);
-    const PlanResult plan =
-        Plan({request.subscripts, request.shapes, request.dtype, options}, context);
-    result.multiply_adds = plan.multiply_adds;
-    peak_bytes = std::min(plan.peak_bytes, static_cast<double>(budget().limit()));
-  });
+  const PlanRequest planned{request.subscripts, request.shapes, request.dtype,
+                            impl_->WithinBudget(request.options)};
+  result.plan_seconds =
+      SecondsOf([&] { result.multiply_adds = Plan(planned, context).multiply_adds; });
   const Shape shape = ResultShape(request.subscripts, request.shapes);
   budget().CheckFits(ByteSize(request.dtype, shape), "the result");
-  // The plan's peak leaves out scratch memory and the gaps in views, which are charged later.
-  const Admission admission(budget(), static_cast<int64_t>(peak_bytes), "the benchmark", context);
+  const Admission admission(budget(), impl_->BenchmarkBytes(planned, context), "the benchmark",
+                            context);
   ContractRequest call{.subscripts = request.subscripts,
                        .operands = RandomViews(request.subscripts, request.shapes, request.strides,
                                                request.dtype, 0, &budget(), context),

@@ -23,6 +23,9 @@ constexpr int64_t kNegligibleBytes = 64 << 10;
 // Work that needs no more than this share of the budget passes those that wait. Larger work keeps
 // its place, or a stream of it could starve the largest.
 constexpr int64_t kSmallShare = 32;
+// Beside other admitted work, large work leaves this share free, for small requests and for what is
+// charged as it is allocated.
+constexpr int64_t kSpareShare = 8;
 // A result is held for a moment after its work has ended, while it is sent.
 constexpr std::chrono::seconds kHandOver{1};
 // Neither a cancel nor the end of a Reservation wakes those that wait.
@@ -103,9 +106,13 @@ void Admission::Wait(std::string_view what, const CallContext& context) {
   MemoryBudget::Queue& queue = *budget_.queue_;
   std::unique_lock lock(queue.mutex);
   const auto try_to_enter = [&] {
-    const bool has_turn = queue.waiting.empty() || queue.waiting.front() == this ||
-                          bytes_ <= budget_.limit() / kSmallShare;
-    if (!has_turn || !budget_.TryTake(bytes_)) return false;
+    if (bytes_ > budget_.limit() / kSmallShare) {
+      const bool has_turn = queue.waiting.empty() || queue.waiting.front() == this;
+      const bool can_wait = queue.most > 0 && queue.admitted_bytes > 0;
+      const int64_t spare = can_wait ? budget_.limit() / kSpareShare : 0;
+      if (!has_turn || bytes_ > budget_.limit() - budget_.used() - spare) return false;
+    }
+    if (!budget_.TryTake(bytes_)) return false;
     queue.admitted_bytes += bytes_;
     return true;
   };

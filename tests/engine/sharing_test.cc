@@ -72,7 +72,14 @@ TEST_F(AdmissionTest, ACancelLeavesTheQueue) {
   cancelled = true;
   EXPECT_THAT([&] { waiting.get(); }, Fails(ErrorCode::kCancelled, ""));
   EXPECT_EQ(budget.queued(), 0);
-  Admit(30 * kMiB);
+  Admit(25 * kMiB);
+}
+
+TEST_F(AdmissionTest, LargeWorkLeavesRoomForWhatIsNotAdmitted) {
+  std::future<void> waiting = Enqueue(39 * kMiB);
+  EXPECT_EQ(budget.used(), 60 * kMiB);
+  running.reset();
+  waiting.get();
 }
 
 TEST(TurnTest, OnlyTheSameKeyWaitsAndOnlyUntilItsDeadline) {
