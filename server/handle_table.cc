@@ -58,6 +58,12 @@ class HandleTable::Use {
 
   const Held& held() const { return entry_->held; }
 
+  // As the deleter of a tensor's owner, it can be told from any other owner.
+  struct Keeper {
+    std::shared_ptr<Use> use;
+    void operator()(void* /*owned*/) { use.reset(); }
+  };
+
  private:
   HandleTable& table_;
   std::shared_ptr<Entry> entry_;
@@ -110,6 +116,11 @@ void HandleTable::ThrowNotFound(std::string_view kind, std::string_view verb) co
 }
 
 std::string HandleTable::Add(Tensor tensor) {
+  // A result may be a view of a stored tensor. If it kept that in use, the other could never
+  // expire, and results that are fed back would form a chain too long for its destructors' stack.
+  if (const auto* const keeper = std::get_deleter<Use::Keeper>(tensor.owner)) {
+    tensor.owner = std::shared_ptr(std::get<Tensor>(keeper->use->held()).owner);
+  }
   const int64_t bytes = ByteSize(tensor.dtype, tensor.shape);
   const int64_t overhead = kEntryBytes + kAxisBytes * std::ssize(tensor.shape);
   return Insert(std::move(tensor), bytes, overhead);
@@ -123,7 +134,7 @@ Tensor HandleTable::Find(const std::string& handle) {
   std::shared_ptr<Use> use = StartUse<Tensor>(handle);
   if (!use) ThrowNotFound("tensor", "upload");
   Tensor tensor = std::get<Tensor>(use->held());
-  tensor.owner = std::move(use);
+  tensor.owner = std::shared_ptr<void>(tensor.data, Use::Keeper{std::move(use)});
   return tensor;
 }
 

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from onnx_support import MODES, Runner, endless_loop, make_model, node
-from service_api import CHUNK, domain_pb, dtype_of, failure, model_pb, tensor_pb
+from service_api import CHUNK, domain_pb, dtype_of, failure, model_pb, server_pb, tensor_pb
 
 W = np.random.default_rng(0).standard_normal((8, 5), np.float32)
 LAYER = make_model(
@@ -175,3 +175,21 @@ def test_a_model_keeps_the_domains_that_it_was_loaded_with(start_daemon):
     assert_allclose(runner.run(model, {"x": W})["y"], W.sum(1), atol=1e-5)
     runner.domains.RemoveDomain(domain_pb.RemoveDomainRequest(name="D"))
     assert_array_equal(runner.outputs(earlier, {"x": W})["y"], W.T)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("op", ["Identity", "Flatten"])
+def test_results_that_are_views_of_handles_do_not_pile_up(start_daemon, op, mode):
+    daemon = start_daemon()
+    runner = Runner(daemon.address)
+    loaded = runner.load(make_model([node(op, "x", "y")], {"x": W}, "y"))
+    tensor, used = runner.upload(W), []
+    for _ in range(10):
+        response = runner.respond(loaded, {"x": tensor}, mode, result_form="RESULT_FORM_HANDLE")
+        assert runner.release(tensor) == 1
+        tensor = response.outputs[0].tensor
+        used.append(runner.server.Status(server_pb.StatusRequest()).memory_used_bytes)
+    assert used[-1] == used[1]
+    assert_array_equal(runner.fetch(tensor), W)
+    runner.respond(loaded, {"x": tensor}, mode, result_form="RESULT_FORM_HANDLE")
+    assert daemon.stop() == 0
