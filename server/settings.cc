@@ -273,12 +273,28 @@ Layer ReadFile(const Given& path) {
 void AddFlag(CLI::App& app, const Setting& setting, Layer& flags) {
   const std::string flag = "--" + setting.name;
   const auto keep = [&flags, flag, name = setting.name](const CLI::results_t& texts) {
+    // An empty variable of the shell must not make it swallow a flag such as --token-file.
+    if (texts.back().starts_with("--")) Refuse(flag + " needs a value, but a flag follows it");
     flags[name] = {texts.back(), flag};
     return true;
   };
   CLI::Option* const option = app.add_option(flag, keep, setting.help);
   option->take_last()->type_name(setting.field.type)->default_str(setting.field.default_text);
   if (setting.field.type.empty()) option->expected(0);
+}
+
+// Last first, as CLI11 takes them. It would give `--store=` the next argument for its value.
+std::vector<std::string> ArgumentsOf(int argc, char** argv) {
+  std::vector<std::string> arguments;
+  for (int i = argc - 1; i > 0; --i) {
+    std::string argument = argv[i];
+    if (argument.starts_with("--") && argument.find('=') == argument.size() - 1) {
+      argument.pop_back();
+      arguments.emplace_back();
+    }
+    arguments.push_back(std::move(argument));
+  }
+  return arguments;
 }
 
 }  // namespace
@@ -303,7 +319,7 @@ std::optional<Settings> ReadSettings(int argc, char** argv) {
   AddFlag(app, {"config", {.type = "FILE"}, "Settings, as lines of KEY = VALUE"}, given);
   for (const Setting& setting : table) AddFlag(app, setting, given);
   try {
-    app.parse(argc, argv);
+    app.parse(ArgumentsOf(argc, argv));
   } catch (const CLI::Success& request) {
     app.exit(request);
     return std::nullopt;
