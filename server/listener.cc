@@ -135,6 +135,10 @@ std::unique_ptr<grpc::Server> Serve(grpc::ServerBuilder& builder, std::string_vi
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                              kShortestClientPingMs);
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kHandshakeTimeoutMs);
+  // gRPC inflates a message in full before it looks at the size, and before we see the token.
+  for (const auto algorithm : {GRPC_COMPRESS_DEFLATE, GRPC_COMPRESS_GZIP}) {
+    builder.SetCompressionAlgorithmSupportStatus(algorithm, false);
+  }
   const std::string asked = wire::FormatAddress(address);
   builder.AddListeningPort(wire::GrpcAddress(address), CredentialsOf(identity), &address.port);
 

@@ -1,5 +1,6 @@
 #include "server/log.h"
 
+#include <grpc/support/log.h>
 #include <poll.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/base_sink.h>
@@ -153,6 +154,15 @@ void LogCall(const CallRecord& call) {
       fmt::format("method={} code={} seconds={:.6f} peer={:?}", call.method, call.code,
                   call.seconds, call.peer),
       call.message);
+}
+
+void CaptureGrpcLog() {
+  gpr_set_log_function([](gpr_log_func_args* line) {
+    const std::string_view message = line->message;
+    Log(line->severity == GPR_LOG_SEVERITY_ERROR ? LogLevel::kWarning : LogLevel::kInfo,
+        "event=grpc", message);
+    if (message.starts_with("assertion failed")) FlushLog();  // An abort follows.
+  });
 }
 
 void FlushLog() { TheLogger().sink->AwaitWritten(); }

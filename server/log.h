@@ -18,6 +18,10 @@ void Log(LogLevel level, std::string_view event, std::string_view message = {});
 
 void LogCall(const CallRecord& call);
 
+// Any peer can make gRPC log. Left alone, it would write lines of its own form, and wait for a
+// stalled reader.
+void CaptureGrpcLog();
+
 // Waits until the lines so far have been written, but for no more than a second.
 void FlushLog();
 

@@ -37,6 +37,7 @@ int Main(int argc, char** argv) {
   const std::optional<Settings> settings = ReadSettings(argc, argv);
   if (!settings) return 0;
   if (settings->check_health) return CheckHealth(*settings->check_health);
+  CaptureGrpcLog();
   RunDaemon(*settings);
   FlushLog();
   return 0;

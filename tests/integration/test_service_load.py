@@ -2,9 +2,11 @@
 
 import threading
 
+import grpc
 import numpy as np
 import pytest
 
+from admin_support import log_fields
 from service_api import Service, einsum_pb, failure, inline, shapes, tensor_pb
 from test_service_daemon import answers, start_endless_call, wait_until
 
@@ -97,6 +99,17 @@ def test_a_message_past_the_limit_is_refused(start_daemon):
     assert (
         failure(service.contract, "i", inline(np.zeros(3 << 20, "u1")))[0] == "RESOURCE_EXHAUSTED"
     )
+
+
+@pytest.mark.parametrize("compression", [grpc.Compression.Gzip, grpc.Compression.Deflate])
+def test_a_compressed_message_is_refused(start_daemon, compression):
+    daemon = start_daemon("--max-message-size=2MiB")
+    operand = {"tensor": inline(np.zeros(3 << 20, "u1"))}
+    request = einsum_pb.ContractRequest(expr="i", operands=[operand])
+    service = Service(daemon.address)
+    assert failure(service.einsum.Contract, request, compression=compression)[0] == "UNIMPLEMENTED"
+    assert answers(daemon)
+    assert "grpc" in [log_fields(line).get("event") for line in daemon.log().splitlines()]
 
 
 def test_a_small_call_is_answered_beside_long_ones(start_daemon):
