@@ -21,8 +21,9 @@ add_custom_command(
   VERBATIM)
 
 einloom_library(einloom_server
-  SOURCES call.cc handle_table.cc listener.cc log.cc prepare_store.cc server.cc services.cc
-          socket_claim.cc status_service.cc tokens.cc ${CMAKE_CURRENT_BINARY_DIR}/health.pb.cc
+  SOURCES call.cc handle_table.cc listener.cc log.cc prepare_store.cc results.cc server.cc
+          services.cc socket_claim.cc status_service.cc tokens.cc
+          ${CMAKE_CURRENT_BINARY_DIR}/health.pb.cc
   PUBLIC einloom_engine
   PRIVATE einloom_wire fmt::fmt gRPC::grpc++_reflection OpenSSL::Crypto spdlog::spdlog)
 target_include_directories(einloom_server SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

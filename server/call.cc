@@ -55,7 +55,7 @@ void RunningCall::Allow(double seconds) {
       std::chrono::duration_cast<Clock::duration>(std::min(Seconds(seconds), kLongestAllowance));
 }
 
-void RunningCall::ThrowCallerLeft() {
+void ThrowCallerLeft() {
   throw Error(ErrorCode::kCancelled, "the caller left before the transfer was complete");
 }
 

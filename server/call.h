@@ -23,6 +23,9 @@ class Status;
 
 namespace einloom {
 
+// For a stream that closed early.
+[[noreturn]] void ThrowCallerLeft();
+
 // One call in progress. Only its handler's thread uses it.
 class RunningCall {
  public:
@@ -38,7 +41,7 @@ class RunningCall {
 
   void ThrowIfCallerLeft() const;
 
-  // Returns false at the end of the stream. Both throw if the caller has left or stalls.
+  // Returns false at the end of the stream. Throws if the caller has left or stalls.
   template <typename Stream, typename Message>
   bool Read(Stream& stream, Message& message) {
     if (!Transfer([&] { return stream.Read(&message); })) {
@@ -48,10 +51,13 @@ class RunningCall {
     Moved(message.ByteSizeLong());
     return true;
   }
+
+  // Returns false if the caller has left or stalls.
   template <typename Stream, typename Message>
-  void Write(Stream& stream, const Message& message) {
-    if (!Transfer([&] { return stream.Write(message); })) ThrowCallerLeft();
+  [[nodiscard]] bool Write(Stream& stream, const Message& message) {
+    if (!Transfer([&] { return stream.Write(message); })) return false;
     Moved(message.ByteSizeLong());
+    return true;
   }
 
   int64_t streamed_bytes() const { return streamed_bytes_; }
@@ -60,7 +66,6 @@ class RunningCall {
   friend class Calls;
   using Clock = std::chrono::steady_clock;
 
-  [[noreturn]] static void ThrowCallerLeft();
   bool Transfer(const std::function<bool()>& move);
   void Moved(size_t bytes);
   bool PollCancelled();

@@ -1,7 +1,5 @@
 #include "server/services.h"
 
-#include <fmt/format.h>
-
 #include <span>
 #include <string>
 #include <utility>
@@ -13,6 +11,8 @@
 #include "einloom/v1/ranges.grpc.pb.h"
 #include "einloom/v1/tensor.grpc.pb.h"
 #include "engine/core/error.h"
+#include "server/results.h"
+#include "server/transfers.h"
 #include "server/wire/domains.h"
 #include "server/wire/messages.h"
 #include "server/wire/models.h"
@@ -25,9 +25,6 @@ namespace {
 
 using grpc::ServerContext;
 using grpc::Status;
-
-// At 16 bytes for a complex number, this many fill one chunk.
-constexpr int64_t kMaxListedElements = 65'536;
 
 wire::FindTensor FinderIn(HandleTable& handles) {
   return [&handles](const std::string& handle) { return handles.Find(handle); };
@@ -48,86 +45,6 @@ struct Handlers {
     return wire::Decode(request, FinderIn(handles), budget);
   }
 };
-
-struct Announced {
-  int64_t bytes = 0;
-  std::string what;
-};
-
-Announced AnnouncedIn(const v1::UploadRequest& message) {
-  const std::optional<DType> dtype = wire::DecodeDType(message.header().dtype());
-  const Shape shape(message.header().shape().begin(), message.header().shape().end());
-  return {dtype ? ByteSize(*dtype, shape) : 0, "the upload"};
-}
-
-Announced AnnouncedIn(const v1::LoadRequest& message) {
-  const std::string& name = message.file().name();
-  return {message.file().bytes(),
-          name.empty() ? "the ONNX file" : fmt::format("the data file {:?}", name)};
-}
-
-Announced AnnouncedIn(const auto& message) { return AnnouncedIn(message.piece()); }
-
-// A call's stream, as the functions of wire/ take it. A message that announces a tensor or a file
-// is held back until there is memory for that.
-template <typename Stream>
-class Transfers {
- public:
-  Transfers(RunningCall& call, Stream& stream, MemoryBudget& budget)
-      : call_(call), stream_(stream), budget_(budget) {}
-
-  template <typename Message>
-  bool Read(Message* message) {
-    admission_.reset();
-    if (!call_.Read(stream_, *message)) return false;
-    const auto [bytes, what] = AnnouncedIn(*message);
-    if (bytes > 0) admission_.emplace(budget_, bytes, what, call_.context());
-    return true;
-  }
-
-  bool Write(const auto& message) {
-    call_.Write(stream_, message);
-    return true;
-  }
-
- private:
-  RunningCall& call_;
-  Stream& stream_;
-  MemoryBudget& budget_;
-  std::optional<Admission> admission_;
-};
-
-v1::ResultForm CheckForm(v1::ResultForm form) {
-  if (v1::ResultForm_IsValid(form)) return form;
-  throw Error(ErrorCode::kInvalidArgument,
-              fmt::format("unknown value {} of result_form", static_cast<int>(form)));
-}
-
-// The results share one response, and so one limit on what comes inline.
-std::vector<v1::Tensor> EncodeResults(std::span<const Tensor> tensors, v1::ResultForm form,
-                                      const RunningCall& call, HandleTable& handles) {
-  const bool as_values = form == v1::RESULT_FORM_VALUES;
-  int64_t room = as_values ? kMaxListedElements : wire::kChunkBytes;
-  std::vector<v1::Tensor> messages;
-  try {
-    for (const Tensor& tensor : tensors) {
-      const int64_t size =
-          as_values ? ElementCount(tensor.shape) : std::ssize(wire::BytesOf(tensor));
-      if (form != v1::RESULT_FORM_HANDLE && size <= room) {
-        room -= size;
-        messages.push_back(as_values ? wire::EncodeAsValues(tensor) : wire::EncodeAsBytes(tensor));
-      } else {
-        call.ThrowIfCallerLeft();
-        messages.push_back(wire::EncodeAsHandle(tensor, handles.Add(tensor)));
-      }
-    }
-  } catch (...) {
-    // Nobody could release a handle that was never delivered.
-    for (const v1::Tensor& message : messages) handles.Release(message.handle());
-    throw;
-  }
-  return messages;
-}
 
 v1::ReleaseResponse ReleaseAll(const v1::ReleaseRequest& request, HandleTable& handles) {
   v1::ReleaseResponse response;
@@ -294,8 +211,8 @@ class ModelHandlers final : public v1::ModelService::Service, Handlers {
           [&](v1::OptimizeRequest& message) { return transfers.Read(&message); }, engine.budget());
       const OptimizedModel result =
           engine.OptimizeModel(asked.source, asked.options, call.context());
-      wire::WriteOptimizeResponses(result, asked.data_location,
-                                   [&](const auto& message) { return transfers.Write(message); });
+      const auto write = [&](const auto& message) { return transfers.Write(message); };
+      if (!wire::WriteOptimizeResponses(result, asked.data_location, write)) ThrowCallerLeft();
     });
   }
 };
@@ -340,10 +257,10 @@ class RangesHandlers final : public v1::RangesService::Service, Handlers {
       *head.mutable_result() = wire::Encode(analysed.result, [&](std::span<const Tensor> arrays) {
         return EncodeResults(arrays, form, call, handles);
       });
+      const auto write = [&](const auto& message) { return transfers.Write(message); };
       try {
-        transfers.Write(head);
-        wire::WritePieces<v1::AnalyseResponse>(
-            files, [&](const auto& message) { return transfers.Write(message); });
+        if (!write(head) || !wire::WritePieces<v1::AnalyseResponse>(files, write))
+          ThrowCallerLeft();
       } catch (const Error&) {
         for (const v1::Tensor* array : wire::WitnessesOf(head.result()))
           handles.Release(array->handle());
@@ -373,7 +290,7 @@ class TensorHandlers final : public v1::TensorService::Service, Handlers {
     return calls.Run("Download", rpc, [&](RunningCall& call) {
       const Tensor tensor = handles.Find(request->handle());
       Transfers transfers(call, *stream, engine.budget());
-      wire::WriteChunks<v1::DownloadResponse>(tensor, transfers);
+      if (!wire::WriteChunks<v1::DownloadResponse>(tensor, transfers)) ThrowCallerLeft();
     });
   }
 
@@ -397,7 +314,7 @@ class CacheHandlers final : public v1::CacheService::Service, Handlers {
         for (size_t bytes = 0; next != entries.end() && bytes < wire::kChunkBytes; ++next) {
           bytes += (*part.add_entries() = wire::Encode(*next)).ByteSizeLong();
         }
-        call.Write(*stream, part);
+        if (!call.Write(*stream, part)) ThrowCallerLeft();
       }
     });
   }

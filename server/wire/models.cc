@@ -28,10 +28,6 @@ struct FileStorage {
   throw Error(ErrorCode::kInvalidArgument, message);
 }
 
-std::string NameOfFile(const std::string& name) {
-  return name.empty() ? "the ONNX file" : fmt::format("the data file {:?}", name);
-}
-
 v1::TensorInfo EncodeInfo(const graph::TensorInfo& info) {
   v1::TensorInfo message;
   message.set_name(CheckUtf8(info.name, "the tensor's name"));
@@ -164,6 +160,10 @@ RunResult Decode(const v1::RunResponse& message, const ReceiveTensor& receive) {
   return result;
 }
 
+std::string NameOfFile(const std::string& name) {
+  return name.empty() ? "the ONNX file" : fmt::format("the data file {:?}", name);
+}
+
 std::vector<ModelFile> FilesOf(const ModelSource& source) {
   std::vector<ModelFile> files = {{"", {source.file}}};
   if (!source.external) return files;
@@ -241,8 +241,8 @@ void ModelAssembler::Begin(const v1::LoadRequest::File& file) {
   if (files_.empty() && !name_.empty()) Refuse("the ONNX file comes first, and has no name");
   if (files_.contains(name_)) Refuse(NameOfFile(name_) + " is sent twice");
   if (file.bytes() < 0) Refuse(NameOfFile(name_) + " can't have a negative size");
-  // Tried first, so that a refusal names the file.
-  budget_.Reserve(file.bytes(), NameOfFile(name_));
+  // So that a refusal names the file. A trial reservation would give away what was admitted for it.
+  budget_.CheckFits(file.bytes(), NameOfFile(name_));
   const auto storage = std::make_shared<FileStorage>(
       FileStorage{budget_.Reserve(kFileOverheadBytes + std::ssize(name_), NameOfFile(name_)),
                   AllocateTensor(DType::kUint8, {file.bytes()}, &budget_)});

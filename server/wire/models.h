@@ -43,6 +43,9 @@ struct ModelFile {
   std::vector<graph::Bytes> pieces;  // End to end.
 };
 
+// For messages. The ONNX file has an empty name.
+std::string NameOfFile(const std::string& name);
+
 // In the order of sending. Throws if one is missing, so that no stream is started in vain.
 std::vector<ModelFile> FilesOf(const ModelSource& source);
 

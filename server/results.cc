@@ -1,0 +1,47 @@
+#include "server/results.h"
+
+#include <fmt/format.h>
+
+#include "engine/core/error.h"
+#include "server/wire/tensors.h"
+
+namespace einloom {
+namespace {
+
+// At 16 bytes for a complex number, this many fill one chunk.
+constexpr int64_t kMaxListedElements = 65'536;
+
+}  // namespace
+
+v1::ResultForm CheckForm(v1::ResultForm form) {
+  if (v1::ResultForm_IsValid(form)) return form;
+  throw Error(ErrorCode::kInvalidArgument,
+              fmt::format("unknown value {} of result_form", static_cast<int>(form)));
+}
+
+std::vector<v1::Tensor> EncodeResults(std::span<const Tensor> tensors, v1::ResultForm form,
+                                      const RunningCall& call, HandleTable& handles) {
+  const bool as_values = form == v1::RESULT_FORM_VALUES;
+  int64_t room = as_values ? kMaxListedElements : wire::kChunkBytes;
+  std::vector<v1::Tensor> messages;
+  try {
+    for (const Tensor& tensor : tensors) {
+      const int64_t size =
+          as_values ? ElementCount(tensor.shape) : std::ssize(wire::BytesOf(tensor));
+      if (form != v1::RESULT_FORM_HANDLE && size <= room) {
+        room -= size;
+        messages.push_back(as_values ? wire::EncodeAsValues(tensor) : wire::EncodeAsBytes(tensor));
+      } else {
+        call.ThrowIfCallerLeft();
+        messages.push_back(wire::EncodeAsHandle(tensor, handles.Add(tensor)));
+      }
+    }
+  } catch (...) {
+    // Nobody could release a handle that was never delivered.
+    for (const v1::Tensor& message : messages) handles.Release(message.handle());
+    throw;
+  }
+  return messages;
+}
+
+}  // namespace einloom
