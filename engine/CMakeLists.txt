@@ -13,8 +13,8 @@ add_subdirectory(ranges)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 einloom_library(einloom_facade
-  SOURCES call_layout.cc domains.cc engine.cc models.cc plan_cache.cc random_operands.cc
-          request_limits.cc schedule_cache.cc
+  SOURCES call_layout.cc contractions.cc domains.cc engine.cc models.cc plan_cache.cc
+          random_operands.cc request_limits.cc schedule_cache.cc
   PUBLIC einloom_runtime einloom_store
   PRIVATE einloom_compiler einloom_od einloom_ops einloom_ranges einloom_registry fmt::fmt
           PkgConfig::XXHASH)

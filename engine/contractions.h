@@ -1,0 +1,51 @@
+// The part of Engine that plans, runs and times einsums. It joins the caches of plans and of
+// schedules to the runtime. Thread-safe.
+#ifndef ENGINE_CONTRACTIONS_H_
+#define ENGINE_CONTRACTIONS_H_
+
+#include <memory>
+#include <string>
+
+#include "engine/core/memory_budget.h"
+#include "engine/core/turns.h"
+#include "engine/einsum/tree.h"
+#include "engine/plan_cache.h"
+#include "engine/requests.h"
+#include "engine/schedule_cache.h"
+
+namespace einloom {
+
+class Contractions {
+ public:
+  // The arguments must outlive it.
+  Contractions(const Target& target, MemoryBudget& budget, PlanCache& plans)
+      : target_(target), budget_(budget), plans_(plans) {}
+
+  PlanResult Plan(const PlanRequest& request, const CallContext& context);
+  ContractResult Contract(const ContractRequest& request, const CallContext& context);
+  BenchmarkResult Benchmark(const BenchmarkRequest& request, const CallContext& context);
+
+  void ForgetSchedules() { schedules_.Clear(); }
+
+ private:
+  PlanCache::Found FindPlan(const Expression& expr, DType dtype, const PlanOptions& options,
+                            const CallContext& context);
+  PlanOptions WithinBudget(PlanOptions options) const;
+  std::shared_ptr<const PreparedCall> Prepare(const ContractRequest& request,
+                                              const CallContext& context, bool& cached);
+  Schedule PlainSchedule(const PlanRequest& request, const Expression& expr, const EinsumTree& tree,
+                         const CallContext& context) const;
+  int64_t BenchmarkBytes(const PlanRequest& request, const CallContext& context);
+  std::string DescribeKernels(const PlanRequest& request, const Expression& expr,
+                              const EinsumTree& tree, const CallContext& context) const;
+
+  const Target& target_;
+  MemoryBudget& budget_;
+  PlanCache& plans_;
+  ScheduleCache schedules_;
+  Turns scheduling_;
+};
+
+}  // namespace einloom
+
+#endif  // ENGINE_CONTRACTIONS_H_
