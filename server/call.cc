@@ -82,7 +82,7 @@ grpc::Status Calls::Run(std::string_view method, grpc::ServerContext* rpc,
                         const std::function<void(RunningCall&)>& handler) {
   const Clock::time_point start = Clock::now();
   RunningCall call(*rpc, options_.engine.default_timeout_seconds);
-  const std::optional<Error> error = Attempt(call, handler);
+  const std::optional<Error> error = Attempt(method, call, handler);
   {
     const std::lock_guard lock(mutex_);
     running_.erase(&call);
@@ -99,13 +99,15 @@ grpc::Status Calls::Run(std::string_view method, grpc::ServerContext* rpc,
   return status;
 }
 
-std::optional<Error> Calls::Attempt(RunningCall& call,
+std::optional<Error> Calls::Attempt(std::string_view method, RunningCall& call,
                                     const std::function<void(RunningCall&)>& handler) {
   try {
     tokens_.Check(call.rpc_);
     {
       const std::lock_guard lock(mutex_);
-      if (std::ssize(running_) >= options_.max_calls) {
+      // These end at once, and are needed most when the daemon is full.
+      const bool is_exempt = method == "Status" || method.starts_with("Release");
+      if (std::ssize(running_) >= options_.max_calls && !is_exempt) {
         throw Error(
             ErrorCode::kResourceExhausted,
             fmt::format(

@@ -96,7 +96,8 @@ class Calls {
   void CancelAll();
 
  private:
-  std::optional<Error> Attempt(RunningCall& call, const std::function<void(RunningCall&)>& handler);
+  std::optional<Error> Attempt(std::string_view method, RunningCall& call,
+                               const std::function<void(RunningCall&)>& handler);
   Error Explain(const RunningCall& call, const Error& error) const;
 
   const ServerOptions options_;

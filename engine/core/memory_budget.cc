@@ -73,10 +73,19 @@ Reservation MemoryBudget::Reserve(int64_t bytes, std::string_view what) {
   const bool admitted = current != nullptr && &current->budget_ == this;
   const int64_t set_aside = admitted ? std::min(bytes, current->unspent_.bytes_) : 0;
   if (!TryTake(bytes - set_aside)) Refuse(bytes, what, "");
-  if (admitted) current->unspent_.bytes_ -= set_aside;
   Reservation reservation;
   reservation.used_ = used_;
-  reservation.bytes_ = bytes;
+  reservation.bytes_ = bytes - set_aside;
+  if (set_aside == 0) return reservation;
+  current->unspent_.bytes_ -= set_aside;
+  // What admitted work frees is set aside again, or a waiting request would take it.
+  reservation.used_ = {used_.get(), [used = used_, set_aside, lender = current](auto* /*used*/) {
+                         if (current == lender && current->unspent_.used_ == used) {
+                           current->unspent_.bytes_ += set_aside;
+                         } else {
+                           used->fetch_sub(set_aside, std::memory_order_relaxed);
+                         }
+                       }};
   return reservation;
 }
 

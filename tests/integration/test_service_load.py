@@ -41,6 +41,15 @@ def test_calls_that_fit_only_in_turn_all_succeed(start_daemon):
     assert all(call.result().runs > 0 for call in calls)
 
 
+def test_admitted_work_keeps_the_memory_that_it_frees_and_takes_again(start_daemon):
+    service = Service(start_daemon("--memory-budget=50MB").address)
+    request = einsum_pb.BenchmarkRequest(
+        expr="i,j", shapes=shapes((2700,), (2700,)), min_seconds=0.2
+    )
+    calls = [service.einsum.Benchmark.future(request) for _ in range(4)]
+    assert all(call.result().runs > 0 for call in calls)
+
+
 def test_calls_past_the_limit_are_refused(start_daemon):
     daemon = start_daemon("--max-calls=2")
     service = Service(daemon.address)
@@ -48,6 +57,7 @@ def test_calls_past_the_limit_are_refused(start_daemon):
     wait_until(lambda: any(call.done() for call in calls))
     code, message = failure(service.plan, "i", (2,))
     assert (code, "--max-calls" in message) == ("RESOURCE_EXHAUSTED", True)
+    assert service.tensors.Release(tensor_pb.ReleaseRequest(handles=["gone"])).released == 0
     for call in calls:
         call.cancel()
 
