@@ -97,11 +97,11 @@ SearchTree MakeSearchTree(const Network& network, const Steps& steps) {
 }
 
 Candidate Evaluate(const SearchTree& tree, const Scorer& scorer) {
-  std::vector<Step> children(tree.nodes.size());
+  std::vector<PairStep> children(tree.nodes.size());
   std::vector<double> peaks(tree.nodes.size());
   Candidate candidate;
   std::vector<int> order = StepsFromRoot(
-      tree, [&](int node) { return Step{tree.nodes[node].left, tree.nodes[node].right}; });
+      tree, [&](int node) { return PairStep{tree.nodes[node].left, tree.nodes[node].right}; });
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
     const StepSizes sizes = tree.SizesOf(*node);
     candidate.score += scorer.Score(sizes);

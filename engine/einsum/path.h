@@ -9,13 +9,13 @@
 
 namespace einloom {
 
-struct Step {
+struct PairStep {
   int left = -1;
   int right = -1;
 };
 
 // One fewer than the operands, each after the steps that it reads.
-using Steps = std::vector<Step>;
+using Steps = std::vector<PairStep>;
 
 // Splits a step of several positions into pairs, from left to right. Throws Error
 // (kInvalidArgument) unless `path` contracts exactly `operands` tensors into one.

@@ -43,7 +43,7 @@ TEST(PathTest, PositionsShiftAsInAList) {
       const size_t a = random() % list.size();
       const size_t b = (a + 1 + (random() % (list.size() - 1))) % list.size();
       path.push_back({static_cast<int>(a), static_cast<int>(b)});
-      const Step step = steps.emplace_back(Step{list[a], list[b]});
+      const PairStep step = steps.emplace_back(PairStep{list[a], list[b]});
       std::erase_if(list, [&](int tensor) { return tensor == step.left || tensor == step.right; });
       list.push_back(operands + static_cast<int>(steps.size()) - 1);
     }
