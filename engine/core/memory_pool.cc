@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "engine/core/error.h"
+#include "engine/core/fork.h"
 #include "engine/core/machine.h"
 #include "engine/core/shape.h"
 
@@ -76,6 +77,7 @@ class Pool {
     if (bytes > INT64_MAX / 2) return {};
     bytes = RoundUp(bytes, PageBytesFor(bytes));
     if (IsHuge(bytes)) bytes = RoundUp(bytes, kHugePageBytes);
+    const DelayFork delay;
     const std::lock_guard lock(mutex_);
     Block block = Reuse(bytes);
     if (block.data == nullptr) {
@@ -87,6 +89,7 @@ class Pool {
   }
 
   void Give(Block block) {
+    const DelayFork delay;
     const std::lock_guard lock(mutex_);
     lent_ -= block.bytes;
     if (block.bytes > cap_) {
@@ -101,16 +104,19 @@ class Pool {
   }
 
   void SetCeiling(int64_t bytes) {
+    const DelayFork delay;
     const std::lock_guard lock(mutex_);
     ceiling_ = bytes;
   }
 
   void Clear() {
+    const DelayFork delay;
     const std::lock_guard lock(mutex_);
     while (!free_.empty()) DropOldest();
   }
 
   int64_t held() {
+    const DelayFork delay;
     const std::lock_guard lock(mutex_);
     return held_;
   }

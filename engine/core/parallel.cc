@@ -4,9 +4,12 @@
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
+#include <pthread.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
+#include <future>
 #include <mutex>
 #include <vector>
 
@@ -22,6 +25,39 @@ const tbb::global_control* LimitWorkers() {
   const int cores = ThisMachine().cores;
   if (cores >= tbb::info::default_concurrency()) return nullptr;
   return new tbb::global_control(tbb::global_control::max_allowed_parallelism, cores);
+}
+
+// TBB's workers don't exist in a forked child, and any of them may have held one of its locks.
+std::atomic<bool> uses_tbb = false;
+bool bypasses_tbb = false;
+[[maybe_unused]] const int kRegistered =
+    pthread_atfork(nullptr, nullptr, [] { bypasses_tbb = uses_tbb; });
+
+void RunOnNewThreads(int slots, const std::function<void(int)>& drain) {
+  thread_local bool is_nested = false;
+  if (is_nested) return drain(0);
+  const auto run = [&](int slot) {
+    is_nested = true;
+    drain(slot);
+  };
+  std::vector<std::future<void>> threads;
+  threads.reserve(slots);
+  for (int slot = 1; slot < slots; ++slot)
+    threads.push_back(std::async(std::launch::async, run, slot));
+  // The caller takes part, since only its thread can notice a signal.
+  std::packaged_task<void(int)> own(run);
+  threads.push_back(own.get_future());
+  own(0);
+  is_nested = false;
+  for (std::future<void>& thread : threads) thread.get();
+}
+
+// Workers outlive calls, and the caller's affinity may have changed since they started.
+void MoveTo(const cpu_set_t& allowed) {
+  thread_local cpu_set_t current{};
+  if (CPU_COUNT(&allowed) == 0 || CPU_EQUAL(&current, &allowed)) return;
+  sched_setaffinity(0, sizeof(allowed), &allowed);
+  current = allowed;
 }
 
 }  // namespace
@@ -42,6 +78,7 @@ struct Workers::Arena {
   }
 
   static std::unique_ptr<Arena> Take(int threads) {
+    uses_tbb = true;
     [[maybe_unused]] static const tbb::global_control* const limit = LimitWorkers();
     Idle& idle = IdleArenas();
     const std::lock_guard lock(idle.mutex);
@@ -56,6 +93,7 @@ struct Workers::Arena {
 
   int threads;
   tbb::task_arena arena;
+  cpu_set_t allowed{};  // For the caller. Empty if the system has too many cores to say.
 };
 
 Workers::Workers(int threads) : threads_(std::max(threads, 1)) {}
@@ -75,7 +113,6 @@ void Workers::ParallelFor(int64_t count, const std::function<void(int64_t, int)>
     for (int64_t task = 0; task < count; ++task) body(task, 0);
     return;
   }
-  if (!arena_) arena_ = Arena::Take(concurrency);
   std::atomic<int64_t> next = 0;
   const auto drain = [&](int slot) {
     try {
@@ -85,10 +122,22 @@ void Workers::ParallelFor(int64_t count, const std::function<void(int64_t, int)>
       throw;
     }
   };
+  if (bypasses_tbb) return RunOnNewThreads(slots, drain);
+  if (!arena_) {
+    arena_ = Arena::Take(concurrency);
+    if (sched_getaffinity(0, sizeof(cpu_set_t), &arena_->allowed) != 0) CPU_ZERO(&arena_->allowed);
+  }
+  const int cores = CPU_COUNT(&arena_->allowed);
+  if (cores == 1) return drain(0);
+  const auto run = [&](int slot) {
+    MoveTo(arena_->allowed);
+    drain(slot);
+  };
   arena_->arena.execute([&] {
     // Isolated, so that a failure in one loop can't silently skip the tasks of a nested one.
     tbb::task_group_context context(tbb::task_group_context::isolated);
-    tbb::parallel_for(0, slots, drain, tbb::simple_partitioner(), context);
+    tbb::parallel_for(0, cores == 0 ? slots : std::min(slots, cores), run,
+                      tbb::simple_partitioner(), context);
   });
 }
 

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <set>
 #include <utility>
 
 #include "engine/core/error.h"
+#include "engine/core/fork.h"
 #include "engine/store/database.h"
 #include "engine/store/format.h"
 #include "engine/store/private_file.h"
@@ -18,15 +20,42 @@ bool MayPass(const std::runtime_error& error) {
   return ours != nullptr && ours->code() == ErrorCode::kResourceExhausted;
 }
 
+struct Connections {
+  std::mutex mutex;
+  std::set<std::unique_ptr<Database>*> databases;
+};
+
+// A child would inherit SQLite's record of the locks on an open file, but not the locks, and even a
+// new connection would trust that record. So all are closed before a fork, and open again on use.
+Connections& AllConnections() {
+  static Connections* const all = [] {
+    BeforeFork([] {
+      for (std::unique_ptr<Database>* database : AllConnections().databases) database->reset();
+    });
+    return new Connections;
+  }();
+  return *all;
+}
+
 }  // namespace
 
 StoreConnection::StoreConnection(std::string path, std::chrono::milliseconds busy_timeout,
                                  int64_t log_bytes)
-    : path_(std::move(path)), busy_timeout_(busy_timeout), log_bytes_(log_bytes) {}
+    : path_(std::move(path)), busy_timeout_(busy_timeout), log_bytes_(log_bytes) {
+  const DelayFork delay;
+  const std::lock_guard lock(AllConnections().mutex);
+  if (!path_.empty()) AllConnections().databases.insert(&database_);
+}
 
-StoreConnection::~StoreConnection() = default;
+StoreConnection::~StoreConnection() {
+  const DelayFork delay;
+  database_.reset();
+  const std::lock_guard lock(AllConnections().mutex);
+  AllConnections().databases.erase(&database_);
+}
 
 void StoreConnection::Use(IfMissing if_missing, const std::function<void(Database&)>& action) {
+  const DelayFork delay;
   const std::lock_guard lock(mutex_);
   try {
     if (!database_) database_ = Open(if_missing, Check::kHeader);
@@ -38,6 +67,7 @@ void StoreConnection::Use(IfMissing if_missing, const std::function<void(Databas
 
 std::optional<std::string> StoreConnection::CheckAndUse(
     const std::function<void(Database&)>& action) {
+  const DelayFork delay;
   const std::lock_guard lock(mutex_);
   try {
     if (!database_ || !path_.empty()) database_ = Open(IfMissing::kCreate, Check::kWhole);

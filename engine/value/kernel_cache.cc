@@ -8,12 +8,23 @@
 
 #include "engine/core/call_scope.h"
 #include "engine/core/error.h"
+#include "engine/core/fork.h"
 #include "engine/core/turns.h"
 #include "engine/value/ir/ir.h"
 #include "engine/value/ir/size.h"
 #include "engine/value/llvm/backend.h"
 
 namespace einloom::value {
+
+namespace {
+
+std::string KeyOf(const Program& program) {
+  const std::string text = ir::Print(program.module(), false);
+  const DelayFork delay;
+  return internal::Sha256(internal::HostIdentity() + text);
+}
+
+}  // namespace
 
 using Code = std::shared_ptr<const internal::LoadedCode>;
 
@@ -113,14 +124,14 @@ Code KernelCache::CodeFor(const Program& program) {
                fmt::format("the kernel {:?} unrolls to {} instructions", program.name(), size),
                "loop over a range in place of a long list, or use compute mode (--mode compute)");
   }
-  const std::string key =
-      internal::Sha256(internal::HostIdentity() + ir::Print(program.module(), false));
+  const std::string key = KeyOf(program);
   const Turn turn(state_->turns, key, CurrentContext());
   const std::shared_ptr<State::Entry> entry = state_->Touch(key);
   if (entry->code) {
     state_->Count(&KernelCacheStats::hits);
     return entry->code;
   }
+  const DelayFork delay;
   if (state_->options.store != nullptr) entry->code = state_->FromStore(key);
   if (!entry->code) entry->code = state_->FromSource(key, program);
   state_->Charge(entry);
