@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(einloom VERSION 0.1.0 LANGUAGES C CXX)
 
 option(EINLOOM_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(EINLOOM_PYTHON_PACKAGE "Build the Python package even without the tests" OFF)
 option(EINLOOM_VALUE_ONLY "Build only the Value library, without the programs and the tests" OFF)
 # A project that fetches einloom most likely wants einloom_add_domain, and not a compiler's worth of
 # dependencies.
@@ -45,6 +46,10 @@ add_subdirectory(server)
 add_subdirectory(client/cpp)
 add_subdirectory(client/cpp/arrays)
 add_subdirectory(client/cli)
+# A sanitizer's runtime would have to be loaded before Python itself.
+if((EINLOOM_PYTHON_PACKAGE OR EINLOOM_BUILD_TESTS) AND NOT EINLOOM_SANITIZE)
+  add_subdirectory(client/python)
+endif()
 include(cmake/Install.cmake)
 
 if(EINLOOM_BUILD_TESTS)

@@ -5,7 +5,8 @@
 function(einloom_shared_data target folder destination)
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
   set(mirror ${PROJECT_BINARY_DIR}/share/einloom/${destination})
-  file(GLOB_RECURSE names RELATIVE ${source} ${source}/*.py ${source}/py.typed ${source}/*.master)
+  file(GLOB_RECURSE names RELATIVE ${source} ${source}/*.py ${source}/*.pyi ${source}/py.typed
+       ${source}/*.master)
   set(copies "")
   foreach(name IN LISTS names)
     add_custom_command(

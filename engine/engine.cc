@@ -15,6 +15,7 @@
 #include "engine/domains.h"
 #include "engine/models.h"
 #include "engine/plan_cache.h"
+#include "engine/process.h"
 #include "engine/ranges/analysis.h"
 #include "engine/request_limits.h"
 #include "engine/value/stored_code.h"
@@ -265,6 +266,12 @@ CallContext WithTimeout(CallContext context, double seconds) {
       std::chrono::years(1), std::chrono::duration<double>(seconds));
   context.deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(timeout);
   return context;
+}
+
+int64_t ReleaseMemory() {
+  const int64_t bytes = PooledBytes();
+  ReleasePooledMemory();
+  return bytes;
 }
 
 std::string Version() { return EINLOOM_VERSION; }

@@ -26,13 +26,6 @@ RewriteStage DecodeStage(v1::RewriteStage stage) {
   return stage == v1::REWRITE_STAGE_LAYOUT ? RewriteStage::kLayout : RewriteStage::kMatMul;
 }
 
-void DecodeOptions(const v1::OptimizeRequest::Options& message, OptimizeCall& call) {
-  call.options.stage = DecodeStage(message.stage());
-  for (const auto& entry : message.dims()) call.options.dims[entry.first] = entry.second;
-  call.options.float16_intermediates = message.float16_intermediates();
-  call.data_location = DecodeLocation(message.data_location());
-}
-
 void EncodeCost(const RewriteCost& cost, v1::EinsumReport::Cost& message) {
   message.set_multiply_adds(cost.multiply_adds);
   message.set_transposed_bytes(cost.transposed_bytes);
@@ -40,16 +33,6 @@ void EncodeCost(const RewriteCost& cost, v1::EinsumReport::Cost& message) {
 
 RewriteCost DecodeCost(const v1::EinsumReport::Cost& message) {
   return {message.multiply_adds(), message.transposed_bytes()};
-}
-
-void EncodeReport(const EinsumReport& report, v1::EinsumReport& message) {
-  message.set_node(CheckUtf8(report.node, "the node's name"));
-  message.set_function(CheckUtf8(report.function, "the function's name"));
-  message.set_equation(CheckUtf8(report.equation, "the equation"));
-  message.set_skipped(CheckUtf8(report.skipped, "the reason"));
-  message.set_merged_into(CheckUtf8(report.merged_into, "the node's name"));
-  EncodeCost(report.before, *message.mutable_before());
-  EncodeCost(report.after, *message.mutable_after());
 }
 
 }  // namespace
@@ -65,11 +48,33 @@ v1::OptimizeRequest Encode(const RewriteOptions& options) {
   return message;
 }
 
+RewriteOptions Decode(const v1::OptimizeRequest::Options& message) {
+  RewriteOptions options;
+  options.stage = DecodeStage(message.stage());
+  for (const auto& entry : message.dims()) options.dims[entry.first] = entry.second;
+  options.float16_intermediates = message.float16_intermediates();
+  return options;
+}
+
+v1::EinsumReport Encode(const EinsumReport& report) {
+  v1::EinsumReport message;
+  message.set_node(CheckUtf8(report.node, "the node's name"));
+  message.set_function(CheckUtf8(report.function, "the function's name"));
+  message.set_equation(CheckUtf8(report.equation, "the equation"));
+  message.set_skipped(CheckUtf8(report.skipped, "the reason"));
+  message.set_merged_into(CheckUtf8(report.merged_into, "the node's name"));
+  EncodeCost(report.before, *message.mutable_before());
+  EncodeCost(report.after, *message.mutable_after());
+  return message;
+}
+
 OptimizeCall ReadOptimizeRequests(const std::function<bool(v1::OptimizeRequest&)>& read,
                                   MemoryBudget& budget) {
   OptimizeCall call{.data_location = DecodeLocation("")};
-  call.source =
-      ReadPieces(read, budget, [&](const auto& options) { DecodeOptions(options, call); });
+  call.source = ReadPieces(read, budget, [&](const auto& options) {
+    call.options = Decode(options);
+    call.data_location = DecodeLocation(options.data_location());
+  });
   return call;
 }
 
@@ -78,7 +83,7 @@ bool WriteOptimizeResponses(const OptimizedModel& result, const std::string& dat
   const std::vector<ModelFile> files = FilesOf(result, data_location);
   v1::OptimizeResponse message;
   for (const EinsumReport& report : result.nodes) {
-    EncodeReport(report, *message.mutable_node());
+    *message.mutable_node() = Encode(report);
     if (!write(message)) return false;
   }
   return WritePieces(files, write);

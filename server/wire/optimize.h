@@ -14,6 +14,9 @@ namespace einloom::wire {
 
 // The first message. The model's pieces follow it.
 v1::OptimizeRequest Encode(const RewriteOptions& options);
+RewriteOptions Decode(const v1::OptimizeRequest::Options& message);
+
+v1::EinsumReport Encode(const EinsumReport& report);
 
 struct OptimizeCall {
   ModelSource source;

@@ -160,22 +160,6 @@ RangesReport Take(const v1::RangesReport& message, const ReceiveTensor& receive)
   return report;
 }
 
-RangesRequest Take(const v1::AnalyseRequest::Options& message, const FindTensor& find,
-                   MemoryBudget& budget) {
-  RangesRequest request{.as = DecodeDType(message.as_dtype()),
-                        .convert = message.convert(),
-                        .samples = DecodeArrays("the sample", message.samples(), find, budget),
-                        .max_blocks = DecodeCap(message.max_blocks())};
-  for (const v1::GivenRange& range : message.inputs()) request.inputs.push_back(Take(range));
-  for (const v1::GivenRange& range : message.weights()) request.weights.push_back(Take(range));
-  for (const auto& [name, size] : message.dims()) request.dims[name] = size;
-  for (const auto& [name, shape] : message.shapes()) {
-    request.shapes[name].assign(shape.sizes().begin(), shape.sizes().end());
-  }
-  if (message.has_search_seconds()) request.search_seconds = message.search_seconds();
-  return request;
-}
-
 // On the wire 0 would mean the default, where the engine refuses it.
 int64_t EncodeCap(int64_t max_blocks) {
   CheckMaxBlocks(max_blocks);
@@ -246,11 +230,27 @@ v1::AnalyseRequest Encode(const RangesRequest& request, const SendTensor& send) 
   return message;
 }
 
+RangesRequest Decode(const v1::AnalyseRequest::Options& message, const FindTensor& find,
+                     MemoryBudget& budget) {
+  RangesRequest request{.as = DecodeDType(message.as_dtype()),
+                        .convert = message.convert(),
+                        .samples = DecodeArrays("the sample", message.samples(), find, budget),
+                        .max_blocks = DecodeCap(message.max_blocks())};
+  for (const v1::GivenRange& range : message.inputs()) request.inputs.push_back(Take(range));
+  for (const v1::GivenRange& range : message.weights()) request.weights.push_back(Take(range));
+  for (const auto& [name, size] : message.dims()) request.dims[name] = size;
+  for (const auto& [name, shape] : message.shapes()) {
+    request.shapes[name].assign(shape.sizes().begin(), shape.sizes().end());
+  }
+  if (message.has_search_seconds()) request.search_seconds = message.search_seconds();
+  return request;
+}
+
 AnalyseCall ReadAnalyseRequests(const std::function<bool(v1::AnalyseRequest&)>& read,
                                 const FindTensor& find, MemoryBudget& budget) {
   AnalyseCall call{.data_location = DecodeLocation("")};
   call.source = ReadPieces(read, budget, [&](const v1::AnalyseRequest::Options& options) {
-    call.request = Take(options, find, budget);
+    call.request = Decode(options, find, budget);
     call.result_form = options.result_form();
     call.data_location = DecodeLocation(options.data_location());
   });

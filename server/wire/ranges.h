@@ -23,6 +23,8 @@ AbstractResult Decode(const v1::AbstractResponse& message);
 
 // The first message. The model's pieces follow it.
 v1::AnalyseRequest Encode(const RangesRequest& request, const SendTensor& send);
+RangesRequest Decode(const v1::AnalyseRequest::Options& message, const FindTensor& find,
+                     MemoryBudget& budget);
 
 struct AnalyseCall {
   ModelSource source;

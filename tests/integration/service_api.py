@@ -17,6 +17,8 @@ _outputs = [f"--python_out={_stubs.name}", f"--grpc_python_out={_stubs.name}"]
 if protoc.main(["protoc", f"-I{PROTO}", *_outputs, *map(str, PROTO.rglob("*.proto"))]) != 0:
     raise ImportError("protoc refused the files in proto/")
 sys.path.insert(0, _stubs.name)
+# The Python package may have been imported before these stubs existed.
+importlib.import_module("einloom").__path__.append(f"{_stubs.name}/einloom")
 
 cache_pb = importlib.import_module("einloom.v1.cache_pb2")
 domain_pb = importlib.import_module("einloom.v1.domain_pb2")

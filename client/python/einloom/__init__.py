@@ -1,0 +1,64 @@
+"""Tensor contractions, ONNX models and operators of your own, in this process or in a daemon.
+
+docs/python.md is the manual.
+"""
+
+import pkgutil
+
+from einloom import _native
+from einloom._abstract import AbstractTensor
+from einloom._analysis import Analysis, Finding, Range
+from einloom._backend import RemoteTensor
+from einloom._connection import Connection, connect
+from einloom._domains import Domain
+from einloom._local import IN_PROCESS, get_num_threads, release_memory, set_num_threads
+from einloom._models import EinsumReport, Model, TensorInfo, WrittenModel
+from einloom._plan import Plan
+from einloom._session import Session
+
+# So that stubs which a user has made from proto/ are still found, as einloom.v1.
+__path__ = pkgutil.extend_path(__path__, __name__)
+__version__ = _native.version()
+
+_session = Session(IN_PROCESS)
+einsum = _session.einsum
+tensordot = _session.tensordot
+transpose = _session.transpose
+plan = _session.plan
+path_optimizer = _session.path_optimizer
+load_model = _session.load_model
+optimize_model = _session.optimize_model
+analyse_model = _session.analyse_model
+register_domain = _session.register_domain
+domain = _session.domain
+abstract = _session.abstract
+
+__all__ = [
+    "AbstractTensor",
+    "Analysis",
+    "Connection",
+    "Domain",
+    "EinsumReport",
+    "Finding",
+    "Model",
+    "Plan",
+    "Range",
+    "RemoteTensor",
+    "TensorInfo",
+    "WrittenModel",
+    "abstract",
+    "analyse_model",
+    "connect",
+    "domain",
+    "einsum",
+    "get_num_threads",
+    "load_model",
+    "optimize_model",
+    "path_optimizer",
+    "plan",
+    "register_domain",
+    "release_memory",
+    "set_num_threads",
+    "tensordot",
+    "transpose",
+]

@@ -1,0 +1,87 @@
+"""What users pass for a tensor, as a NumPy array that shares its memory."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+DType = np.dtype[Any]
+
+_CPU = 1  # In DLPack's numbering.
+_NAMES = {np.dtype(code): np.dtype(code).name for code in "?bBhHiIlLqQefdFD"}
+
+
+def name_of(dtype: DType) -> str | None:
+    """The engine's name for a type, if it has that type."""
+    name = _NAMES.get(dtype)
+    return "bfloat16" if name is None and dtype.type.__name__ == "bfloat16" else name
+
+
+def dtype_named(name: str) -> DType:
+    if name != "bfloat16":
+        return np.dtype(name)
+    import ml_dtypes
+
+    dtype: DType = np.dtype(ml_dtypes.bfloat16)
+    return dtype
+
+
+def as_dtype(dtype: Any) -> DType:
+    return dtype_named(dtype) if isinstance(dtype, str) else np.dtype(dtype)
+
+
+def as_array(value: Any) -> Array:
+    if type(value) is np.ndarray:
+        return value
+    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
+        return np.asarray(value)
+    torch = sys.modules.get("torch")
+    is_torch = torch is not None and isinstance(value, torch.Tensor)
+    if torch and is_torch:
+        if value.requires_grad and torch.is_grad_enabled():
+            raise TypeError(
+                "einloom computes no gradients, but this tensor requires them; "
+                "pass tensor.detach(), or call under torch.no_grad()"
+            )
+        value = value.detach().resolve_conj().resolve_neg()
+    jax = sys.modules.get("jax")
+    if jax and isinstance(value, jax.core.Tracer):
+        raise TypeError("einloom needs values, so it can't run under jax.jit, grad or vmap")
+    if value.__dlpack_device__()[0] != _CPU:
+        raise TypeError("einloom runs on the CPU, but this tensor is on another device")
+    if not str(getattr(value, "dtype", "")).endswith("bfloat16"):
+        return np.from_dlpack(value)
+    # NumPy's side of DLPack lacks this type.
+    if torch and is_torch:
+        return np.from_dlpack(value.view(torch.int16)).view(dtype_named("bfloat16"))
+    return np.asarray(value)
+
+
+def as_out(value: Any) -> Array:
+    if not isinstance(value, np.ndarray) and not hasattr(value, "__dlpack__"):
+        raise TypeError(f"out must be an array, not {type(value).__name__}")
+    if hasattr(value, "is_conj") and (value.is_conj() or value.is_neg()):
+        raise ValueError("out can't be a conjugated or negated view")
+    array = as_array(value)
+    if not array.flags.writeable:
+        raise ValueError("out is read-only")
+    return array
+
+
+def is_usable(array: Array) -> bool:
+    """Whether the engine can read it where it lies."""
+    if name_of(array.dtype) is None or not array.flags.aligned:
+        return False
+    # A complex number need only be aligned as its parts are.
+    return array.dtype.kind != "c" or not any(stride % array.itemsize for stride in array.strides)
+
+
+def usable(array: Array) -> Array:
+    if is_usable(array):
+        return array
+    dtype = array.dtype.newbyteorder("=")
+    if name_of(dtype) is None:
+        raise TypeError(f"einloom has no type {array.dtype}")
+    return np.array(array, dtype, order="C")

@@ -1,0 +1,93 @@
+"""One contraction, under NumPy's rules for types, casting and `out`."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, Literal
+
+import numpy as np
+
+from einloom._arrays import DType, as_dtype, as_out, is_usable, name_of
+from einloom._backend import Backend, Operand, Recipe, RemoteTensor, any_remote
+
+Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
+
+_numpy_einsum = np.einsum  # A program may put ours in its place.
+
+
+def as_target(out: Any) -> Operand | None:
+    return out if out is None or isinstance(out, RemoteTensor) else as_out(out)
+
+
+@lru_cache(maxsize=256)
+def _promote(dtypes: frozenset[DType]) -> DType:
+    return np.result_type(*dtypes)
+
+
+def common_type(dtypes: Sequence[DType], out: Operand | None, dtype: Any) -> DType:
+    """The type that is computed in."""
+    if dtype is None:
+        return _promote(frozenset(dtypes if out is None else [*dtypes, out.dtype]))
+    return as_dtype(dtype).newbyteorder("=")
+
+
+def cast(operands: Sequence[Operand], dtype: DType, casting: Casting) -> list[Operand]:
+    """The engine widens as it reads, so only a conversion that loses something makes a copy."""
+    result = list(operands)
+    for position, operand in enumerate(operands):
+        if operand.dtype == dtype:
+            continue
+        if not np.can_cast(operand.dtype, dtype, casting):
+            raise TypeError(
+                f"operand {position} is {operand.dtype}, which can't be cast to {dtype} "
+                f"under the rule {casting!r}"
+            )
+        if isinstance(operand, np.ndarray) and not np.can_cast(operand.dtype, dtype):
+            result[position] = operand.astype(dtype)
+    return result
+
+
+def contract(
+    backend: Backend,
+    recipe: Recipe | str,
+    operands: Sequence[Operand],
+    dtype: DType,
+    out: Operand | None,
+    alpha: complex,
+    beta: complex,
+    casting: Casting,
+    keep: bool,
+) -> Any:
+    """Returns a new tensor or a number, unless there is an `out`."""
+    if out is None:
+        result = backend.contract(recipe, operands, dtype, None, alpha, beta, keep)
+        return result[()] if not keep and result.ndim == 0 else result
+    if out.dtype != dtype and not np.can_cast(dtype, out.dtype, casting):
+        raise TypeError(
+            f"the result is {dtype}, which can't be cast to out's {out.dtype} "
+            f"under the rule {casting!r}"
+        )
+    if isinstance(out, RemoteTensor) or (out.dtype == dtype and is_usable(out)):
+        return backend.contract(recipe, operands, out.dtype, out, alpha, beta)
+    scratch = out.astype(dtype, order="C") if beta else np.empty(out.shape, dtype)
+    backend.contract(recipe, operands, dtype, scratch, alpha, beta)
+    np.copyto(out, scratch, casting="unsafe")
+    return None
+
+
+def is_foreign(dtype: DType, operands: Sequence[object]) -> bool:
+    """Whether it is for NumPy to compute: objects and long doubles."""
+    return name_of(dtype) is None and not any_remote(operands)
+
+
+def in_numpy(
+    arguments: Sequence[Any], out: Any, alpha: complex, beta: complex, **options: Any
+) -> Any:
+    if alpha == 1 and beta == 0:
+        return _numpy_einsum(*arguments, out=out, **options)
+    if out is None and beta:
+        raise ValueError("beta is not 0, so there must be an `out` to add to")
+    result = alpha * _numpy_einsum(*arguments, **options)
+    if out is None:
+        return result
+    np.copyto(out, result + beta * out if beta else result, casting=options["casting"])
+    return out

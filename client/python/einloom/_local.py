@@ -1,0 +1,135 @@
+"""The engine of this process, which starts on first use."""
+
+import os
+import threading
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from operator import index
+from typing import Any
+
+import numpy as np
+
+from einloom import _native
+from einloom._arrays import Array, DType, name_of, usable
+from einloom._backend import Exchange, Message, Operand, Recipe, RemoteTensor
+from einloom._messages import make, message_type
+
+
+def _lend(operand: Operand) -> object:
+    if isinstance(operand, RemoteTensor):
+        raise TypeError("this tensor is in a daemon; use its connection, or download() it")
+    array = usable(operand)
+    return (array.view(np.uint16),) if name_of(array.dtype) == "bfloat16" else array
+
+
+def _threads_of_environment() -> int:
+    # A list has one number for each level of nesting.
+    first = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(first) if first.isdecimal() else 0
+
+
+class _Exchange:
+    def __init__(self, engine: object) -> None:
+        self._engine = engine
+        self._sent: list[object] = []
+        self._results: Sequence[Array] = ()
+
+    def send(self, operand: Operand) -> Message:
+        self._sent.append(_lend(operand))
+        return make("Tensor", handle=str(len(self._sent) - 1))
+
+    def ask(self, method: str, request: Message, model: Any = None) -> Message:
+        return self.ask_about(method, request, model)[0][0]
+
+    def ask_about(self, method: str, request: Message, source: Any) -> tuple[list[Message], Any]:
+        name = method.partition("/")[2]
+        answers, self._results, model = _native.call(
+            self._engine, name, request.SerializeToString(), tuple(self._sent), source
+        )
+        return [*map(message_type(f"{name}Response").FromString, answers)], model
+
+    def receive(self, tensor: Message) -> Array:
+        return self._results[int(tensor.handle)]
+
+
+class InProcess:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._engine: object | None = None
+        self._threads = 0  # Those that the engine has.
+        self._wanted = 0  # By set_num_threads.
+        self._is_worker = False
+
+    def __reduce__(self) -> str:
+        return "IN_PROCESS"
+
+    def engine(self) -> object:
+        with self._lock:
+            if self._engine is None:
+                # Forked workers usually share out the cores among themselves.
+                wanted = self._wanted or _threads_of_environment() or int(self._is_worker)
+                cores = len(os.sched_getaffinity(0))
+                self._engine, self._threads = _native.open(min(wanted or cores, cores))
+            return self._engine
+
+    def threads(self) -> int:
+        self.engine()
+        return min(self._threads, len(os.sched_getaffinity(0)))
+
+    def set_threads(self, threads: int) -> None:
+        with self._lock:
+            if threads != self._wanted:
+                self._wanted, self._engine = threads, None
+
+    def start_afresh(self) -> None:
+        if self._engine is not None:
+            _native.abandon(self._engine)
+            self._is_worker = True
+        self._lock, self._engine = threading.Lock(), None
+
+    def exchange(self, keep: bool = False) -> AbstractContextManager[Exchange]:
+        return nullcontext(_Exchange(self.engine()))
+
+    def try_einsum(self, arguments: tuple[Any, ...]) -> Any | None:
+        return _native.try_einsum(self._engine or self.engine(), arguments)
+
+    def contract(
+        self,
+        recipe: Recipe | str,
+        operands: Sequence[Operand],
+        dtype: DType,
+        out: Operand | None = None,
+        alpha: complex = 1,
+        beta: complex = 0,
+        keep: bool = False,
+    ) -> Any:
+        return _native.contract(
+            self._engine or self.engine(),
+            recipe if isinstance(recipe, str) else recipe.parsed,
+            tuple(map(_lend, operands)),
+            name_of(dtype) or str(dtype),
+            None if out is None else _lend(out),
+            complex(alpha),
+            complex(beta),
+        )
+
+
+IN_PROCESS = InProcess()
+os.register_at_fork(after_in_child=IN_PROCESS.start_afresh)
+
+
+def get_num_threads() -> int:
+    """How many threads one call may use."""
+    return IN_PROCESS.threads()
+
+
+def set_num_threads(threads: int | None) -> None:
+    """Limits the threads of later calls. None restores the default."""
+    if threads is not None and index(threads) < 1:
+        raise ValueError(f"the number of threads is {threads}; give 1 or more, or None")
+    IN_PROCESS.set_threads(index(threads or 0))
+
+
+def release_memory() -> int:
+    """Gives the system the memory that is kept for reuse, and returns how many bytes that was."""
+    return _native.release_memory()

@@ -1,0 +1,209 @@
+"""The engine of a daemon. Small tensors travel inside a message, and large ones as streams."""
+
+import itertools
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from einloom import _native
+from einloom._arrays import Array, DType, usable
+from einloom._backend import Exchange, Message, Operand, Recipe, RemoteTensor
+from einloom._channel import Channel
+from einloom._messages import decode_dtype, encode_choice, encode_dtype, make, message_type
+
+_CHUNK_BYTES = 1 << 20  # Also the most that goes inline, which every daemon accepts.
+
+
+def _bytes_of(array: Array) -> Array:
+    return array.reshape(-1).view(np.uint8)
+
+
+def _chunks(data: Any) -> Iterator[bytes]:
+    view = memoryview(data)
+    return (bytes(view[at : at + _CHUNK_BYTES]) for at in range(0, len(view), _CHUNK_BYTES))
+
+
+def _pieces(files: Iterable[tuple[str, Any]]) -> Iterator[Message]:
+    for name, data in files:
+        yield make("LoadRequest", file={"name": name, "bytes": len(memoryview(data))})
+        yield from (make("LoadRequest", data=chunk) for chunk in _chunks(data))
+
+
+def _header(operand: Operand) -> dict[str, Any]:
+    return {"dtype": encode_dtype(operand.dtype), "shape": operand.shape}
+
+
+class _Handle:
+    def __init__(self, remote: "Remote", name: str) -> None:
+        self.name = name
+        self._remote = remote
+        remote.channel.hold(self, name)
+
+    def download(self) -> Array:
+        return _Exchange(self._remote, keep=False).download(self.name)
+
+    def release(self) -> None:
+        self._remote.channel.drop(self.name)
+        self._remote.channel.release_dropped()
+
+
+class _Exchange:
+    def __init__(self, remote: "Remote", keep: bool) -> None:
+        self._remote = remote
+        self._keep = keep
+        self._deadline = None if remote.timeout is None else time.monotonic() + remote.timeout
+        self._inline_bytes = 0
+        self._uploads: dict[int, tuple[Array, Message]] = {}  # So that a repeated one goes once.
+        self.handles: dict[str, _Handle] = {}
+
+    def send(self, operand: Operand) -> Message:
+        if isinstance(operand, RemoteTensor):
+            return make("Tensor", handle=operand._handle.name)
+        if self._inline_bytes + operand.nbytes <= _CHUNK_BYTES:
+            self._inline_bytes += operand.nbytes
+            return make("Tensor", **_header(operand), data=usable(operand).tobytes())
+        if id(operand) not in self._uploads:
+            self._uploads[id(operand)] = operand, self.upload(operand)
+        return self._uploads[id(operand)][1]
+
+    def upload(self, array: Array) -> Message:
+        data = _bytes_of(np.ascontiguousarray(usable(array)))
+        requests = itertools.chain(
+            [make("UploadRequest", header=_header(array))],
+            (make("UploadRequest", data=chunk) for chunk in _chunks(data)),
+        )
+        [response] = self._call("TensorService/Upload", requests)
+        return response.tensor
+
+    def download(self, handle: str) -> Array:
+        parts = self._call("TensorService/Download", [make("DownloadRequest", handle=handle)])
+        first = next(parts)
+        array = np.empty(first.header.shape, decode_dtype(first.header.dtype))
+        unfilled = _bytes_of(array).data
+        for part in itertools.chain([first], parts):
+            data = part.data
+            unfilled[: len(data)] = data
+            unfilled = unfilled[len(data) :]
+        if len(unfilled):
+            raise ConnectionError("the daemon sent only part of a tensor")
+        return array
+
+    def ask(self, method: str, request: Message, model: Any = None) -> Message:
+        if model is not None:
+            request.handle = model.name
+        if self._keep:
+            request.result_form = encode_choice("ResultForm", "handle", "result_form")
+        [response] = self._call(method, [request])
+        return response
+
+    def ask_about(self, method: str, request: Message, source: object) -> tuple[list[Message], Any]:
+        pieces = _pieces(_native.files_of(source))
+        if method == "ModelService/Load":
+            [loaded] = self._call(method, pieces)
+            return [loaded], _Handle(self._remote, loaded.handle)
+        requests = itertools.chain([request], (type(request)(piece=piece) for piece in pieces))
+        answers, written = [], []
+        for answer in self._call(method, requests):
+            if answer.HasField("piece"):
+                written.append(answer.piece.SerializeToString())
+            else:
+                answers.append(answer)
+        return answers, _native.assemble(tuple(written)) if written else None
+
+    def receive(self, tensor: Message) -> Any:
+        shape, dtype = tuple(tensor.shape), decode_dtype(tensor.dtype)
+        if not tensor.handle:
+            return np.frombuffer(tensor.data, dtype).reshape(shape).copy()
+        if self._keep:
+            return RemoteTensor(self.handles.pop(tensor.handle), shape, dtype)
+        return self.download(tensor.handle)
+
+    def _call(self, method: str, requests: Iterable[Message]) -> Iterator[Message]:
+        for response in self._remote.channel.call(method, requests, self._deadline):
+            self._hold_tensors(response)
+            yield response
+
+    def _hold_tensors(self, message: Message) -> None:
+        """All are held before any is read, so that a failure releases them all."""
+        if message.DESCRIPTOR.name == "Tensor":
+            if message.handle:
+                self.handles[message.handle] = _Handle(self._remote, message.handle)
+            return
+        for name in ("tensor", "result", "results", "outputs", "report", "mixed", "witness"):
+            if field := message.DESCRIPTOR.fields_by_name.get(name):
+                value = getattr(message, field.name)
+                for item in [value] if hasattr(value, "DESCRIPTOR") else value:
+                    self._hold_tensors(item)
+
+
+class Remote:
+    def __init__(self, channel: Channel, timeout: float | None) -> None:
+        if timeout is not None and not 0 < timeout <= 1e8:
+            raise ValueError(f"the timeout is {timeout}; give seconds above 0, or None")
+        self.channel = channel
+        self.timeout = timeout
+
+    def with_timeout(self, timeout: float | None) -> "Remote":
+        return Remote(self.channel, timeout)
+
+    @contextmanager
+    def _open(self, keep: bool) -> Iterator[_Exchange]:
+        self.channel.release_dropped()
+        exchange = _Exchange(self, keep)
+        try:
+            yield exchange
+        finally:
+            for handle in exchange.handles:
+                self.channel.drop(handle)
+            self.channel.release_dropped()
+
+    @contextmanager
+    def exchange(self, keep: bool = False) -> Iterator[Exchange]:
+        with self._open(keep) as exchange:
+            yield exchange
+
+    def upload(self, array: Array) -> RemoteTensor:
+        with self._open(keep=True) as exchange:
+            tensor: RemoteTensor = exchange.receive(exchange.upload(array))
+            return tensor
+
+    def try_einsum(self, arguments: tuple[Any, ...]) -> None:
+        return None
+
+    def contract(
+        self,
+        recipe: Recipe | str,
+        operands: Sequence[Operand],
+        dtype: DType,
+        out: Operand | None = None,
+        alpha: complex = 1,
+        beta: complex = 0,
+        keep: bool = False,
+    ) -> Any:
+        request = make("ContractRequest", dtype=encode_dtype(dtype))
+        if isinstance(recipe, str):
+            request.expr = recipe
+        else:
+            planned = message_type("PlanRequest").FromString(recipe.message)
+            form = planned.WhichOneof("subscripts")
+            fields = {form: getattr(planned, form), "options": planned.options}
+            request.MergeFrom(make("ContractRequest", **fields))
+        for field, factor in ((request.alpha, complex(alpha)), (request.beta, complex(beta))):
+            field.real, field.imag = factor.real, factor.imag
+        with self._open(keep or isinstance(out, RemoteTensor)) as exchange:
+            for operand in operands:
+                request.operands.add(tensor=exchange.send(operand))
+            if out is not None:
+                request.out.CopyFrom(exchange.send(out) if beta else make("Tensor", **_header(out)))
+            result = exchange.receive(exchange.ask("EinsumService/Contract", request).result)
+        if out is None:
+            return result
+        if isinstance(out, RemoteTensor):
+            out._handle, before = result._handle, out._handle
+            before.release()
+        else:
+            np.copyto(out, result)
+        return None

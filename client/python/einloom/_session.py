@@ -1,0 +1,211 @@
+"""The functions that the package and a connection both have."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from operator import index
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from einloom._abstract import AbstractTensor, describe
+from einloom._analysis import Analysis, Limits, analyse, encode_limits
+from einloom._backend import Backend, RemoteTensor, any_remote, as_operand
+from einloom._contraction import (
+    Casting,
+    as_target,
+    cast,
+    common_type,
+    contract,
+    in_numpy,
+    is_foreign,
+)
+from einloom._domains import Domain, register
+from einloom._messages import encode_dtype
+from einloom._models import Model, ModelLike, WrittenModel, optimize
+from einloom._plan import Constants, Plan
+from einloom._recipes import plan_request, read_arguments, read_path, recipe_for
+
+_CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
+
+
+def _axes(axes: Any, rank: int) -> list[int]:
+    listed = [index(axes)] if hasattr(axes, "__index__") and not np.ndim(axes) else [*axes]
+    if not all(-rank <= axis < rank for axis in listed):
+        raise ValueError(f"the axes {axes} don't suit a tensor that has {rank}")
+    found = [index(axis) % rank for axis in listed]
+    if len(set(found)) < len(found):
+        raise ValueError(f"the axes {axes} name one twice")
+    return found
+
+
+def _term(labels: Sequence[int]) -> str:
+    """Text takes the quickest way into the engine, and any character past ASCII is a label."""
+    return "".join(chr(0x100 + label) for label in labels)
+
+
+class Session:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    def einsum(
+        self,
+        *operands: Any,
+        out: Any = None,
+        dtype: DTypeLike | None = None,
+        order: str | None = "K",
+        casting: Casting = "safe",
+        optimize: Any = True,
+        alpha: complex = 1,
+        beta: complex = 0,
+        memory_limit: int | str | None = None,
+    ) -> Any:
+        """numpy.einsum, which returns alpha * einsum(...) + beta * out.
+
+        `optimize` may be a path. Otherwise einloom searches for one, and remembers it. The result
+        is never a view of an operand.
+        """
+        is_plain = (
+            out is dtype is memory_limit is None and type(optimize) in (bool, str) and order == "K"
+        )
+        if is_plain and alpha == 1 and beta == 0 and casting == "safe":
+            result = self._backend.try_einsum(operands)
+            if result is not None:
+                return result
+
+        layout = "K" if order is None else str(order).upper()
+        if layout not in ("C", "F", "A", "K"):
+            raise ValueError(f"order is {order!r}; choose from C, F, A and K")
+        if casting not in _CASTINGS:
+            raise ValueError(f"casting is {casting!r}; choose from {', '.join(_CASTINGS)}")
+        subscripts, given = read_arguments(operands)
+        arrays, target = [*map(as_operand, given)], as_target(out)
+        common = common_type([array.dtype for array in arrays], target, dtype)
+        if is_foreign(common, [*arrays, target]):
+            # With none or one product there is no order to choose.
+            search = optimize if len(arrays) > 2 else False
+            options = {"dtype": dtype, "order": order, "casting": casting, "optimize": search}
+            return in_numpy(operands, out, alpha, beta, **options)
+        recipe = recipe_for(subscripts, read_path(optimize), memory_limit)
+        converted, keep = cast(arrays, common, casting), any_remote(arrays)
+        result = contract(
+            self._backend, recipe, converted, common, target, alpha, beta, casting, keep
+        )
+        if out is not None:
+            return out
+        if layout == "A" and all(
+            isinstance(it, np.ndarray) and it.flags.f_contiguous for it in arrays
+        ):
+            layout = "F"
+        return np.asfortranarray(result) if layout == "F" and not keep and result.ndim else result
+
+    def tensordot(self, a: Any, b: Any, axes: Any = 2) -> Any:
+        """numpy.tensordot."""
+        left, right = as_operand(a), as_operand(b)
+        if hasattr(axes, "__index__") and not np.ndim(axes):
+            axes = range(-index(axes), 0), range(index(axes))
+        of_left, of_right = (_axes(*it) for it in zip(axes, (left.ndim, right.ndim), strict=True))
+        sizes = [left.shape[axis] for axis in of_left], [right.shape[axis] for axis in of_right]
+        if sizes[0] != sizes[1]:
+            raise ValueError(f"the summed axes have sizes {sizes[0]} in a, but {sizes[1]} in b")
+        shared = dict(zip(of_right, of_left, strict=True))
+        first = range(left.ndim)
+        second = [shared.get(axis, left.ndim + axis) for axis in range(right.ndim)]
+        kept = [label for label in [*first, *second] if label not in of_left]
+        result = self.einsum(f"{_term(first)},{_term(second)}->{_term(kept)}", left, right)
+        return as_operand(result)
+
+    def transpose(self, a: Any, axes: Sequence[int] | None = None) -> Any:
+        """numpy.transpose: a view, unless the tensor is in a daemon."""
+        tensor = as_operand(a)
+        if not isinstance(tensor, RemoteTensor):
+            return tensor.transpose(axes)
+        order = range(tensor.ndim)[::-1] if axes is None else _axes(axes, tensor.ndim)
+        if len(order) != tensor.ndim:
+            raise ValueError(f"the axes {axes} don't suit a tensor that has {tensor.ndim}")
+        return self.einsum(tensor, range(tensor.ndim), order)
+
+    def plan(
+        self,
+        *shapes: Any,
+        constants: Constants = (),
+        dtype: DTypeLike | None = None,
+        optimize: Any = True,
+        minimize: str = "time",
+        search_seconds: float = 0,
+        memory_limit: int | str | None = None,
+    ) -> Plan:
+        """Takes what einsum does, with shapes in place of operands.
+
+        `constants` lists the positions at which arrays stand that never change, or maps positions
+        to such arrays. What depends on them alone is contracted now.
+        """
+        subscripts, given = read_arguments(shapes)
+        path = read_path(optimize)
+        request = plan_request(subscripts, path, minimize, search_seconds, memory_limit)
+        return Plan(self._backend, request, given, constants, dtype)
+
+    def path_optimizer(
+        self, *, minimize: str = "flops", search_seconds: float = 0
+    ) -> Callable[..., list[tuple[int, ...]]]:
+        """einloom's search, as an `optimize=` for opt_einsum and cotengra."""
+        from einloom._optimizer import Optimizer
+
+        return Optimizer(self._backend, minimize=minimize, search_seconds=search_seconds)
+
+    def load_model(self, model: ModelLike) -> Model:
+        """Takes an ONNX model: its path, its bytes or its ModelProto."""
+        return Model(self._backend, model)
+
+    def optimize_model(
+        self, model: ModelLike, *, stage: str = "matmul", dims: Mapping[str, int] | None = None
+    ) -> WrittenModel:
+        """Rewrites a model's Einsum nodes. `dims` has likely sizes for its named dimensions."""
+        return optimize(self._backend, model, stage, dims)
+
+    def analyse_model(
+        self,
+        model: ModelLike,
+        inputs: Limits,
+        *,
+        dims: Mapping[str, int] | None = None,
+        shapes: Mapping[str, Sequence[int]] | None = None,
+        weights: Limits | None = None,
+        as_dtype: DTypeLike | None = None,
+        convert: bool = False,
+        samples: Mapping[str, Any] | None = None,
+        search_seconds: float | None = None,
+    ) -> Analysis:
+        """Finds whether a model can give NaN or Inf, if each input is within its (lo, hi)."""
+        return analyse(
+            self._backend,
+            model,
+            samples or {},
+            inputs=encode_limits(inputs),
+            weights=encode_limits(weights),
+            dims=dict(dims or {}),
+            shapes={name: {"sizes": sizes} for name, sizes in (shapes or {}).items()},
+            as_dtype=None if as_dtype is None else encode_dtype(as_dtype),
+            convert=convert,
+            search_seconds=search_seconds,
+        )
+
+    def register_domain(self, path: str | os.PathLike[str]) -> Domain:
+        """Registers a description, in Python or JSON. Doing so again changes nothing."""
+        return register(self._backend, path)
+
+    def domain(self, name: str, version: int | None = None) -> Domain:
+        """A registered domain, by default at its latest version."""
+        return Domain(self._backend, name, version or 0)
+
+    def abstract(
+        self,
+        lo: ArrayLike,
+        hi: ArrayLike,
+        shape: Sequence[int] | None = None,
+        *,
+        splits: Sequence[Sequence[int]] | None = None,
+        dtype: DTypeLike = "float32",
+    ) -> AbstractTensor:
+        """All tensors whose elements are from `lo` to `hi`. With `splits`, those go by block."""
+        return describe(self._backend, lo, hi, shape, splits, dtype)

@@ -1,0 +1,236 @@
+// The functions of einloom._native. _native.pyi gives their signatures.
+#include <array>
+#include <complex>
+
+#include "client/python/native/arrays.h"
+#include "client/python/native/interpreter.h"
+#include "client/python/native/service.h"
+#include "engine/core/byte_size.h"
+#include "engine/core/error.h"
+#include "engine/process.h"
+#include "server/wire/address.h"
+#include "server/wire/token_file.h"
+
+namespace einloom::python {
+namespace {
+
+using Arguments = std::span<PyObject* const>;
+
+struct HeldEngine {
+  static constexpr const char* kName = "einloom.Engine";
+  std::shared_ptr<Engine> engine;
+};
+
+struct Recipe {
+  static constexpr const char* kName = "einloom.Recipe";
+  ContractRequest request;
+};
+
+struct Source {
+  static constexpr const char* kName = "einloom.Source";
+  ModelSource source;
+};
+
+// This and the next keep their engine, which they must not outlive.
+struct Loaded {
+  static constexpr const char* kName = "einloom.Loaded";
+  std::shared_ptr<Engine> engine;
+  std::shared_ptr<const LoadedModel> model;
+};
+
+struct Written {
+  static constexpr const char* kName = "einloom.Written";
+  std::shared_ptr<Engine> engine;
+  OptimizedModel model;
+};
+
+Engine& EngineOf(PyObject* capsule) { return *Unwrap<HeldEngine>(capsule).engine; }
+
+std::complex<double> ComplexOf(PyObject* number) {
+  const std::complex value(PyComplex_RealAsDouble(number), PyComplex_ImagAsDouble(number));
+  if (PyErr_Occurred() != nullptr) throw Raised();
+  return value;
+}
+
+Object Open(Arguments arguments) {
+  // Ctrl-C ends what would run for ever, so there is no call for a default timeout.
+  const EngineOptions options{.store_path = DefaultStorePath(),
+                              .threads = static_cast<int>(IntegerOf(arguments[0])),
+                              .on_warning = Warn,
+                              .default_timeout_seconds = 1e9};
+  auto engine = std::make_shared<Engine>(options);
+  const Object threads = Integer(engine->Status().threads);
+  return Tuple(Wrap(HeldEngine{std::move(engine)}), threads);
+}
+
+// A forked child must not run the destructor of an engine that vanished threads were using.
+Object Abandon(Arguments arguments) { return Share(Py_NewRef(arguments[0])); }
+
+Tensor RunContraction(Engine& engine, const ContractRequest& request) {
+  return WithoutGil(
+      [&](const CallContext& context) { return engine.Contract(request, context).tensor; });
+}
+
+Object TryEinsum(Arguments arguments) {
+  const Py_ssize_t count = PyTuple_Size(arguments[1]);
+  if (count < 2 || !PyUnicode_CheckExact(PyTuple_GetItem(arguments[1], 0))) return Share(Py_None);
+  ContractRequest request{.subscripts = std::string(TextOf(PyTuple_GetItem(arguments[1], 0)))};
+  request.operands.reserve(count - 1);
+  Loans loans(count - 1);
+  for (Py_ssize_t i = 1; i < count; ++i) {
+    PyObject* const operand = PyTuple_GetItem(arguments[1], i);
+    std::optional<Tensor> tensor = IsPlainArray(operand) ? loans.TryBorrow(operand) : std::nullopt;
+    if (!tensor) return Share(Py_None);
+    request.operands.push_back({*std::move(tensor)});
+  }
+  return ToArray(RunContraction(EngineOf(arguments[0]), request), true);
+}
+
+Object MakeRecipe(Arguments arguments) { return Wrap(Recipe{ReadRecipe(BytesOf(arguments[0]))}); }
+
+Object Contract(Arguments arguments) {
+  ContractRequest request = PyUnicode_Check(arguments[1])
+                                ? ContractRequest{std::string(TextOf(arguments[1]))}
+                                : Unwrap<Recipe>(arguments[1]).request;
+  Loans loans(4);
+  ForEach(arguments[2], [&](PyObject* it) { request.operands.push_back({loans.Borrow(it)}); });
+  request.result_dtype = ParseDType(TextOf(arguments[3]));
+  if (arguments[4] != Py_None) request.out = loans.Borrow(arguments[4], true);
+  request.alpha = ComplexOf(arguments[5]);
+  request.beta = ComplexOf(arguments[6]);
+  Tensor result = RunContraction(EngineOf(arguments[0]), request);
+  return request.out ? Share(Py_None) : ToArray(std::move(result), false);
+}
+
+Object SplitPlan(Arguments arguments) {
+  std::vector<int> constants;
+  ForEach(arguments[1],
+          [&](PyObject* it) { constants.push_back(static_cast<int>(IntegerOf(it))); });
+  return TupleOf(Split(BytesOf(arguments[0]), constants), [](const auto& part) {
+    return Tuple(TupleOf(part.first, Integer), Bytes(part.second));
+  });
+}
+
+Object Call(Arguments arguments) {
+  const std::shared_ptr<Engine> engine = Unwrap<HeldEngine>(arguments[0]).engine;
+  Question question{TextOf(arguments[1]), BytesOf(arguments[2])};
+  Loans loans(4);
+  ForEach(arguments[3], [&](PyObject* it) { question.tensors.push_back(loans.Borrow(it)); });
+  if (PyCapsule_IsValid(arguments[4], Source::kName) != 0) {
+    question.source = &Unwrap<Source>(arguments[4]).source;
+  } else if (arguments[4] != Py_None) {
+    question.model = Unwrap<Loaded>(arguments[4]).model.get();
+  }
+  Answer answer =
+      WithoutGil([&](const CallContext& context) { return Ask(*engine, question, context); });
+  Object model = Share(Py_None);
+  if (answer.loaded) model = Wrap(Loaded{engine, answer.loaded});
+  if (answer.written) model = Wrap(Written{engine, *std::move(answer.written)});
+  return Tuple(TupleOf(answer.messages, Bytes),
+               TupleOf(answer.tensors, [](const Tensor& it) { return ToArray(it, false); }), model);
+}
+
+Object SourceOfPath(Arguments arguments) {
+  return Wrap(Source{OpenModel(std::string(BytesOf(arguments[0])))});
+}
+
+Object SourceOfBytes(Arguments arguments) {
+  const auto copy = std::make_shared<std::string>(BytesOf(arguments[0]));
+  return Wrap(Source{{.file = {*copy, copy}}});
+}
+
+Object FilesOfSource(Arguments arguments) {
+  return TupleOf(FilesToSend(Unwrap<Source>(arguments[0]).source), [](const auto& file) {
+    return Tuple(Text(file.first), ToBuffer(file.second.view, file.second.owner, false));
+  });
+}
+
+Object AssembleModel(Arguments arguments) {
+  std::vector<std::string_view> pieces;
+  ForEach(arguments[0], [&](PyObject* it) { pieces.push_back(BytesOf(it)); });
+  MemoryBudget budget;
+  return Wrap(Written{nullptr, Assemble(pieces, budget)});
+}
+
+Object Save(Arguments arguments) {
+  const OptimizedModel& model = Unwrap<Written>(arguments[0]).model;
+  const std::string path(BytesOf(arguments[1]));
+  WithoutGil([&](const CallContext& /*context*/) { SaveModel(model, path); });
+  return Share(Py_None);
+}
+
+Object Serialize(Arguments arguments) {
+  OptimizedModel model = Unwrap<Written>(arguments[0]).model;
+  model.external_data = false;
+  const graph::OnnxBytes bytes = SerializeModel(model, "model.onnx.data");
+  if (!bytes.external.empty())
+    throw Error(ErrorCode::kInvalidArgument, "the model is too large for one file; use save()");
+  return Bytes(bytes.file);
+}
+
+Object ReadAddress(Arguments arguments) {
+  const wire::Address address = wire::ParseAddress(TextOf(arguments[0]));
+  return Tuple(Text(wire::GrpcAddress(address)),
+               Own(PyBool_FromLong(wire::IsLocal(address) ? 1 : 0)));
+}
+
+Object ReadToken(Arguments arguments) {
+  if (arguments[0] != Py_None) {
+    wire::CheckToken(TextOf(arguments[0]), "the token");
+    return Share(arguments[0]);
+  }
+  std::optional<std::string> file;
+  if (arguments[1] != Py_None) file = BytesOf(arguments[1]);
+  const std::vector<std::string> tokens = wire::ReadTokens(file);
+  return Text(tokens.empty() ? "" : tokens.front());
+}
+
+Object ReadSize(Arguments arguments) { return Integer(ParseByteSize(TextOf(arguments[0]))); }
+
+Object Release(Arguments /*arguments*/) { return Integer(ReleaseMemory()); }
+
+Object VersionOfEngine(Arguments /*arguments*/) { return Text(Version()); }
+
+template <Function kFunction, size_t kArguments>
+PyMethodDef Method(const char* name) {
+  const auto enter = +[](PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
+    return Enter(kFunction, {arguments, static_cast<size_t>(count)}, kArguments);
+  };
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(enter)), METH_FASTCALL};
+}
+
+Object MakeModule(Arguments /*arguments*/) {
+  static std::array methods = {
+      Method<Open, 1>("open"),
+      Method<Abandon, 1>("abandon"),
+      Method<TryEinsum, 2>("try_einsum"),
+      Method<MakeRecipe, 1>("recipe"),
+      Method<Contract, 7>("contract"),
+      Method<SplitPlan, 2>("split"),
+      Method<Call, 5>("call"),
+      Method<SourceOfPath, 1>("source_of_path"),
+      Method<SourceOfBytes, 1>("source_of_bytes"),
+      Method<FilesOfSource, 1>("files_of"),
+      Method<AssembleModel, 1>("assemble"),
+      Method<Save, 2>("save"),
+      Method<Serialize, 1>("serialize"),
+      Method<ReadAddress, 1>("read_address"),
+      Method<ReadToken, 2>("read_token"),
+      Method<ReadSize, 1>("read_size"),
+      Method<Release, 0>("release_memory"),
+      Method<VersionOfEngine, 0>("version"),
+      PyMethodDef{},
+  };
+  static PyModuleDef definition{PyModuleDef_HEAD_INIT, "einloom._native", nullptr, -1,
+                                methods.data()};
+  PrepareArrays();
+  return Own(PyModule_Create(&definition));
+}
+
+}  // namespace
+}  // namespace einloom::python
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): Python names it.
+PyMODINIT_FUNC PyInit__native() {
+  return einloom::python::Enter(einloom::python::MakeModule, {}, 0);
+}

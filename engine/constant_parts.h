@@ -1,0 +1,27 @@
+// Splits a plan some of whose operands never change into what can be contracted once and what is
+// left for each call. It touches no tensor, so its caller may run the parts here or in a daemon.
+#ifndef ENGINE_CONSTANT_PARTS_H_
+#define ENGINE_CONSTANT_PARTS_H_
+
+#include <vector>
+
+#include "engine/core/export.h"
+#include "engine/requests.h"
+
+namespace einloom {
+
+struct PlanPart {
+  // Its operands. One past the plan's last operand is the result of the first part, and so on.
+  std::vector<int> inputs;
+  Subscripts subscripts;
+  PlanOptions options;
+};
+
+// The last part is for each call, and all the others read only `constants`, which are positions.
+// The request must have a path.
+EINLOOM_EXPORT std::vector<PlanPart> SplitAtConstants(const PlanRequest& request,
+                                                      const std::vector<int>& constants);
+
+}  // namespace einloom
+
+#endif  // ENGINE_CONSTANT_PARTS_H_
