@@ -45,6 +45,10 @@ def as_array(value: Any) -> Array:
                 "einloom computes no gradients, but this tensor requires them; "
                 "pass tensor.detach(), or call under torch.no_grad()"
             )
+        if torch.autograd.forward_ad.unpack_dual(value).tangent is not None:
+            raise TypeError(
+                "einloom computes no gradients, but this tensor has a tangent; pass tensor.detach()"
+            )
         value = value.detach().resolve_conj().resolve_neg()
     jax = sys.modules.get("jax")
     if jax and isinstance(value, jax.core.Tracer):
@@ -67,6 +71,10 @@ def as_out(value: Any) -> Array:
     array = as_array(value)
     if not array.flags.writeable:
         raise ValueError("out is read-only")
+    torch = sys.modules.get("torch")
+    if torch and isinstance(value, torch.Tensor) and not value.is_inference():
+        # A backward pass that saved this tensor then fails, where it would use the wrong values.
+        torch.autograd.graph.increment_version(value)
     return array
 
 

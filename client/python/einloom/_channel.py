@@ -97,7 +97,7 @@ class Channel:
             return
         # Either service releases both kinds. If this fails, the handles expire by themselves.
         request = make("ReleaseRequest", handles=handles)
-        with contextlib.suppress(OSError, RuntimeError, ValueError):
+        with contextlib.suppress(RuntimeError, *_EXCEPTIONS.values()):
             list(self.call("TensorService/Release", [request], time.monotonic() + _RELEASE_SECONDS))
 
     def close(self) -> None:

@@ -66,6 +66,11 @@ def contract(
             f"the result is {dtype}, which can't be cast to out's {out.dtype} "
             f"under the rule {casting!r}"
         )
+    is_remote = isinstance(out, RemoteTensor)
+    if out.dtype != dtype and (is_remote or (beta and not np.can_cast(out.dtype, dtype))):
+        # The products are in `dtype`, but what `out` holds must not be narrowed to that.
+        operands = [backend.contract(recipe, operands, dtype, keep=keep or is_remote)]
+        recipe, dtype = "...->...", np.promote_types(dtype, out.dtype)
     if isinstance(out, RemoteTensor) or (out.dtype == dtype and is_usable(out)):
         return backend.contract(recipe, operands, out.dtype, out, alpha, beta)
     scratch = out.astype(dtype, order="C") if beta else np.empty(out.shape, dtype)

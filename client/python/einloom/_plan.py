@@ -66,7 +66,8 @@ class Plan:
     ) -> None:
         self._backend = backend
         self._constants = _read_constants(shapes, constants)
-        self._shapes = [_shape_of(shape) for shape in shapes]
+        in_place = {} if isinstance(constants, Mapping) else self._constants
+        self._shapes = [_shape_of(in_place.get(i, shape)) for i, shape in enumerate(shapes)]
         self._dtype = None if dtype is None else as_dtype(dtype)
         self._variables = [i for i in range(len(shapes)) if i not in self._constants]
         self._constant_types = [*{constant.dtype for constant in self._constants.values()}]

@@ -27,6 +27,7 @@ from einloom._plan import Constants, Plan
 from einloom._recipes import plan_request, read_arguments, read_path, recipe_for
 
 _CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
+_numpy_tensordot = np.tensordot  # A program may put ours in its place.
 
 
 def _axes(axes: Any, rank: int) -> list[int]:
@@ -42,6 +43,16 @@ def _axes(axes: Any, rank: int) -> list[int]:
 def _term(labels: Sequence[int]) -> str:
     """Text takes the quickest way into the engine, and any character past ASCII is a label."""
     return "".join(chr(0x100 + label) for label in labels)
+
+
+def _pair_of_axes(axes: Any, left: int, right: int) -> tuple[list[int], list[int]]:
+    if hasattr(axes, "__index__") and not np.ndim(axes):
+        if index(axes) > min(left, right):
+            raise ValueError(f"can't sum over {axes} axes: a has {left}, and b has {right}")
+        axes = range(-index(axes), 0), range(index(axes))
+    if not hasattr(axes, "__len__") or len(axes) != 2:
+        raise ValueError(f"axes is {axes!r}; give a count, or the axes of a and those of b")
+    return _axes(axes[0], left), _axes(axes[1], right)
 
 
 class Session:
@@ -84,6 +95,8 @@ class Session:
         if is_foreign(common, [*arrays, target]):
             # With none or one product there is no order to choose.
             search = optimize if len(arrays) > 2 else False
+            if path := read_path(search):
+                search = ["einsum_path", *path]
             options = {"dtype": dtype, "order": order, "casting": casting, "optimize": search}
             return in_numpy(operands, out, alpha, beta, **options)
         recipe = recipe_for(subscripts, read_path(optimize), memory_limit)
@@ -102,12 +115,12 @@ class Session:
     def tensordot(self, a: Any, b: Any, axes: Any = 2) -> Any:
         """numpy.tensordot."""
         left, right = as_operand(a), as_operand(b)
-        if hasattr(axes, "__index__") and not np.ndim(axes):
-            axes = range(-index(axes), 0), range(index(axes))
-        of_left, of_right = (_axes(*it) for it in zip(axes, (left.ndim, right.ndim), strict=True))
+        of_left, of_right = _pair_of_axes(axes, left.ndim, right.ndim)
         sizes = [left.shape[axis] for axis in of_left], [right.shape[axis] for axis in of_right]
         if sizes[0] != sizes[1]:
             raise ValueError(f"the summed axes have sizes {sizes[0]} in a, but {sizes[1]} in b")
+        if is_foreign(common_type([left.dtype, right.dtype], None, None), [left, right]):
+            return _numpy_tensordot(left, right, (of_left, of_right))
         shared = dict(zip(of_right, of_left, strict=True))
         first = range(left.ndim)
         second = [shared.get(axis, left.ndim + axis) for axis in range(right.ndim)]
@@ -117,7 +130,7 @@ class Session:
 
     def transpose(self, a: Any, axes: Sequence[int] | None = None) -> Any:
         """numpy.transpose: a view, unless the tensor is in a daemon."""
-        tensor = as_operand(a)
+        tensor = a if isinstance(a, np.ndarray) else as_operand(a)  # A mask must go with it.
         if not isinstance(tensor, RemoteTensor):
             return tensor.transpose(axes)
         order = range(tensor.ndim)[::-1] if axes is None else _axes(axes, tensor.ndim)

@@ -48,3 +48,18 @@ y = einloom.load_model(onnx.parser.parse_model(text)).run({{"x": torch.ones(1)}}
 print(jax.jit(lambda x: 2 * x)(y))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[-2.]\n"
+
+
+def test_a_tangent_is_not_dropped():
+    with torch.autograd.forward_ad.dual_level():
+        dual = torch.autograd.forward_ad.make_dual(torch.ones(2), torch.ones(2))
+        with pytest.raises(TypeError, match="tangent"):
+            einloom.einsum("i->", dual)
+
+
+def test_autograd_learns_that_out_was_written():
+    weight, saved = torch.ones(2, requires_grad=True), torch.ones(2)
+    loss = (weight * saved).sum()
+    einloom.einsum("i", torch.zeros(2), out=saved)
+    with pytest.raises(RuntimeError, match="inplace"):
+        loss.backward()

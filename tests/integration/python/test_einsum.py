@@ -196,3 +196,40 @@ def test_functions_and_plans_can_be_sent_to_another_process(package_environment)
     plan(x)
     einsum, copy = pickle.loads(pickle.dumps((einloom.einsum, plan)))
     assert_array_equal(copy(x), einsum("ij,j", a, x))
+
+
+@pytest.mark.parametrize(("held", "dtype"), [(1j, "f8"), (2.0**-40, "f4"), (0.5, "i8")])
+def test_beta_keeps_what_out_holds_beyond_the_type_of_the_products(api, held, dtype):
+    out = np.full(2, held)
+    api.einsum("ij->i", np.ones((2, 3), dtype), out=out, dtype=dtype, alpha=2, beta=3)
+    assert_array_equal(out, [6 + 3 * held] * 2)
+
+
+def test_dtype_holds_for_an_out_in_a_daemon(package_environment, daemon):
+    with einloom.connect(daemon.address) as api:
+        a, out = np.full((2, 3), 100, "i1"), api.upload(np.zeros(2))
+        api.einsum("ij->i", a, dtype="i1", out=out)
+        assert_array_equal(out.download(), np.einsum("ij->i", a))
+
+
+@pytest.mark.parametrize("dtype", "Og")
+def test_types_left_to_numpy_work_with_tensordot_and_a_bare_path(api, dtype):
+    a, b, c = arrays((2, 3), (3, 4), (4,), dtype=dtype)
+    assert_array_equal(api.tensordot(a, b, 1), a @ b, strict=True)
+    result = api.einsum("ij,jk,k", a, b, c, optimize=[(1, 2), (0, 1)])
+    assert_array_equal(result, a @ b @ c, strict=True)
+
+
+@pytest.mark.parametrize(("axes", "cause"), [(3, "over 3 axes"), ((0, 0, 0), "give a count")])
+def test_tensordot_says_what_is_wrong_with_its_axes(package_environment, axes, cause):
+    with pytest.raises(ValueError, match=cause):
+        einloom.tensordot(np.eye(2), np.eye(2), axes)
+
+
+def test_transpose_keeps_a_mask(api):
+    masked = np.ma.array([[1, 2]], mask=[[False, True]])
+    assert api.transpose(masked).tolist() == [[1], [None]]
+
+
+def test_a_constant_may_be_a_list(api):
+    assert api.plan("ij,j", [[1, 2], [3, 4]], (2,), constants=[0])([1, 1]).tolist() == [3, 7]

@@ -157,3 +157,17 @@ def test_tls_and_tokens(start_daemon, package_environment, tmp_path, monkeypatch
     assert total(tls_ca=ca) == 3
     with pytest.raises(ValueError, match="in the clear"):
         einloom.connect("einloom.invalid:7461")
+
+
+def test_a_refused_release_does_not_cost_the_result(package_environment, daemon, monkeypatch):
+    with einloom.connect(daemon.address) as api:
+        channel = api._remote.channel
+        call = channel.call
+
+        def busy(method, *arguments):
+            if method.endswith("Release"):
+                raise MemoryError("too many calls")
+            return call(method, *arguments)
+
+        monkeypatch.setattr(channel, "call", busy)
+        assert api.einsum("i->", np.ones(200_000)) == 200_000
