@@ -11,7 +11,7 @@ from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 
-from benchmark import chart, models, operators, ranges, table
+from benchmark import ccsd, chart, models, operators, ranges, table
 from benchmark.jobs import Job, read_jobs
 from benchmark.machine import measure_machine
 from benchmark.model_files import ModelFile, find_models
@@ -117,7 +117,7 @@ def main() -> int:
         "--only",
         default="",
         metavar="REGEX",
-        help="to find in NAME, models/NAME, ranges/NAME or rewrite/NAME",
+        help="to find in NAME, models/NAME, ranges/NAME, rewrite/NAME or ccsd/TYPE",
     )
     parser.add_argument("--models", type=Path, metavar="DIR", help="with an index.json of models")
     parser.add_argument(
@@ -145,7 +145,9 @@ def main() -> int:
     except ValueError as error:
         parser.error(str(error))
     rewrites = cases.find_jobs(ROOT / "tests/bench", only)
-    if not (jobs or chosen or bounded or rewrites or any(map(only.search, ["value", "operators"]))):
+    iterations = [case for case in ccsd.CASES if only.search(f"ccsd/{case.dtype}")]
+    others = any(map(only.search, ["value", "operators"]))
+    if not (jobs or chosen or bounded or rewrites or iterations or others):
         parser.error(f"--only '{args.only}' matches no job or model")
 
     # Every child inherits the mask, and it is the only limit on threads that JAX obeys.
@@ -159,6 +161,10 @@ def main() -> int:
     passed &= not bounded or analyse_ranges(bounded, programs / "einloom", out)
     if rewrites:
         passed &= compare_rewrites(rewrites, peers, programs / "einloom", args.xla_device, out)
+    if iterations:
+        rivals = {"numpy": "opt_einsum", "pytblis": "pytblis"}
+        versions = installed_versions([rivals[peer] for peer in rivals if peer in peers])
+        passed &= ccsd.compare(iterations, versions, args.build, args.threads, out)
     if only.search("operators"):
         print(operators.compare(programs / "einloom", args.threads), flush=True)
     if only.search("value"):
