@@ -102,12 +102,21 @@ class Plan:
         dtypes = [*self._constant_types, *(operand.dtype for operand in given)]
         dtype = common_type(dtypes, target, self._dtype)
         known = dict(zip(self._variables, cast(given, dtype, "same_kind"), strict=True))
-        known.update(enumerate(self._fold(dtype), len(self._shapes)))
         inputs, recipe = self._each
-        chosen, keep = [known[position] for position in inputs], any_remote(given)
-        result = contract(
-            self._backend, recipe, chosen, dtype, target, alpha, beta, "same_kind", keep
-        )
+
+        def run() -> Any:
+            known.update(enumerate(self._fold(dtype), len(self._shapes)))
+            chosen, keep = [known[position] for position in inputs], any_remote(given)
+            return contract(
+                self._backend, recipe, chosen, dtype, target, alpha, beta, "same_kind", keep
+            )
+
+        try:
+            result = run()
+        except LookupError:
+            # A daemon forgets what is left unused, and all that it held when it restarts.
+            self._folded.pop(dtype, None)
+            result = run()
         return result if out is None else out
 
     def __str__(self) -> str:

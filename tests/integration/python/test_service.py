@@ -129,6 +129,17 @@ def test_tensors_stay_in_the_daemon_until_they_are_dropped(start_daemon, package
     assert handles(daemon) == 0
 
 
+def test_a_plan_sends_its_constants_again_if_the_daemon_has_lost_them(
+    start_daemon, package_environment
+):
+    with einloom.connect(start_daemon("--max-handles=1").address) as remote:
+        plan = remote.plan("i,i", np.ones(3), (3,), constants=[0])
+        other = remote.upload([1])
+        assert plan(np.ones(3)) == 3
+        with pytest.raises(LookupError):
+            other.download()
+
+
 def test_a_deadline_stops_a_call(daemon, package_environment):
     with einloom.connect(daemon.address) as remote, pytest.raises(TimeoutError):
         clique = [np.ones((200, 200), "i4")] * 6
