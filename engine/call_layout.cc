@@ -119,6 +119,12 @@ class KeyWriter {
 
   void Add(DType dtype) { Add(static_cast<int64_t>(dtype)); }
 
+  void Add(const NamedSlice& cut) {
+    Add(std::ssize(cut.label));
+    key_ += cut.label;
+    Add(cut.block);
+  }
+
   void Add(const Tensor& tensor) {
     Add(tensor.dtype);
     Add(tensor.shape);
@@ -165,6 +171,16 @@ CallLayout LayoutOfCall(const ContractRequest& request, const Expression& expr) 
   layout.scales = request.beta != 0.0 || request.alpha != 1.0;
   layout.complex_factors = HasComplexFactors(request);
   layout.result_overlaps = OutOverlapsAnOperand(request);
+  layout.optimize_layout = request.options.optimize_layout;
+  layout.keeps_exponent = request.separate_exponent;
+  if (request.separate_exponent && KindOf(layout.result_dtype) < DTypeKind::kFloat) {
+    Refuse(fmt::format("a separate exponent is for floats, but the result is {}",
+                       DTypeName(layout.result_dtype)));
+  }
+  if (request.separate_exponent && request.beta != 0.0)
+    Refuse("with a separate exponent, beta must be 0");
+  if (request.slices && !request.options.path)
+    Refuse("a range of slices belongs to one plan, so give its path and its sliced labels too");
   return layout;
 }
 
@@ -176,26 +192,6 @@ void CheckFactors(const ContractRequest& request, DType result_dtype) {
   CheckFactor("beta", request.beta, result_dtype);
 }
 
-void CheckMemoryLimit(const ContractRequest& request, int64_t result_bytes,
-                      int64_t workspace_bytes) {
-  const int64_t limit = request.options.memory_limit_bytes;
-  if (limit == 0 || limit == kNoMemoryLimit) return;
-  double bytes = static_cast<double>(result_bytes) + static_cast<double>(workspace_bytes);
-  for (const auto& [tensor, conjugate] : request.operands) {
-    auto held = static_cast<double>(ElementSize(tensor.dtype));
-    for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
-      if (tensor.strides[axis] != 0) held *= static_cast<double>(tensor.shape[axis]);
-    }
-    bytes += held;
-  }
-  if (bytes <= static_cast<double>(limit)) return;
-  throw Error(ErrorCode::kResourceExhausted,
-              fmt::format("einsum: the operands, the result and {} of intermediates and converted "
-                          "copies need {}, but the memory limit is {}",
-                          FormatBytes(static_cast<double>(workspace_bytes)), FormatBytes(bytes),
-                          FormatBytes(static_cast<double>(limit))));
-}
-
 void AppendCallKey(const ContractRequest& request, std::string& key) {
   KeyWriter writer(key);
   writer.Add(request.operands);
@@ -204,10 +200,15 @@ void AppendCallKey(const ContractRequest& request, std::string& key) {
   writer.Add(request.options.path);
   writer.Add(static_cast<int64_t>(request.options.minimize));
   writer.Add(request.options.memory_limit_bytes);
+  writer.Add(request.options.sliced);
+  writer.Add(static_cast<int64_t>(request.options.seed));
+  writer.Add(request.options.search_trials);
+  writer.Add(request.options.constants);
   int64_t flags = 0;
-  for (const bool flag : {request.options.optimize_layout, request.alpha != 1.0,
-                          request.beta != 0.0, HasComplexFactors(request),
-                          OutOverlapsAnOperand(request), request.subscripts.index() == 0}) {
+  for (const bool flag :
+       {request.options.optimize_layout, request.alpha != 1.0, request.beta != 0.0,
+        HasComplexFactors(request), OutOverlapsAnOperand(request), request.subscripts.index() == 0,
+        request.options.may_slice, request.slices.has_value(), request.separate_exponent}) {
     flags = flags * 2 + (flag ? 1 : 0);
   }
   writer.Add(flags);

@@ -21,11 +21,6 @@ CallLayout LayoutOfCall(const ContractRequest& request, const Expression& expr);
 // Throws Error (kInvalidArgument) unless alpha and beta are values of the result's kind.
 void CheckFactors(const ContractRequest& request, DType result_dtype);
 
-// Holds the request's memory limit against what its schedule really takes, of which the plan has
-// only an estimate.
-void CheckMemoryLimit(const ContractRequest& request, int64_t result_bytes,
-                      int64_t workspace_bytes);
-
 // Appends bytes that are equal for two requests only if one schedule serves both.
 void AppendCallKey(const ContractRequest& request, std::string& key);
 

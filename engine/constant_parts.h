@@ -17,10 +17,10 @@ struct PlanPart {
   PlanOptions options;
 };
 
-// The last part is for each call, and all the others read only `constants`, which are positions.
-// The request must have a path.
-EINLOOM_EXPORT std::vector<PlanPart> SplitAtConstants(const PlanRequest& request,
-                                                      const std::vector<int>& constants);
+// The last part is for each call, and all the others read only the request's constants. A constant
+// whose copy would not fit the memory limit is read by the last part itself. The request must have
+// a path, of pairs.
+EINLOOM_EXPORT std::vector<PlanPart> SplitAtConstants(const PlanRequest& request);
 
 }  // namespace einloom
 

@@ -12,7 +12,7 @@
 #include "engine/core/error.h"
 #include "engine/einsum/cost.h"
 #include "engine/einsum/drawing.h"
-#include "engine/einsum/layout.h"
+#include "engine/einsum/slices.h"
 #include "engine/einsum/stablehlo.h"
 #include "engine/engine.h"
 #include "engine/request_limits.h"
@@ -23,12 +23,6 @@ namespace {
 
 constexpr double kMostDescribedBytes = 0x1p56;  // Offsets stay well within 64 bits.
 constexpr double kLongestBenchmarkSeconds = 3600;
-
-EinsumTree TreeOf(const Expression& expr, const Plan& plan, const PlanOptions& options) {
-  EinsumTree tree = BuildTree(expr, plan);
-  if (options.optimize_layout) tree = OptimizeLayout(std::move(tree));
-  return tree;
-}
 
 template <typename Work>
 double SecondsOf(const Work& work) {
@@ -41,24 +35,28 @@ double SecondsOf(const Work& work) {
 
 PlanResult Contractions::Plan(const PlanRequest& request, const CallContext& context) {
   const Expression expr = ParseWithinLimits(request.subscripts, request.shapes);
-  PlanCache::Found found = FindPlan(expr, request.dtype, request.options, context);
-  const EinsumTree tree = TreeOf(expr, found.plan, request.options);
-  const TreeCost cost = CostOf(expr, tree, request.dtype);
-  PlanResult result{.path = std::move(found.plan.path),
+  const auto [plan, cached] = FindPlanToShow(expr, request, context);
+  const EinsumTree tree = TreeOf(expr, plan, request.options.optimize_layout);
+  const TreeCost cost = CostOf(expr, tree, request.dtype, plan.sliced);
+  PlanResult result{.path = plan.path,
                     .shape = ShapeOf(expr, expr.output),
                     .multiply_adds = cost.multiply_adds,
                     .peak_bytes = cost.peak_bytes,
-                    .cached = found.cached};
+                    .slices = SliceCount(expr, plan.sliced),
+                    .cached = cached,
+                    .sliced = NameSlicing(expr, plan.sliced),
+                    .extra_multiply_adds = cost.extra_multiply_adds};
   if (request.format == PlanFormat::kText) {
-    result.drawing = DrawText(expr, tree, request.dtype);
+    result.drawing = DrawText(expr, tree, request.dtype, plan.sliced);
     // What could not run here has no kernels, nor has what is empty. The other extents of an empty
     // tensor may be too large to have strides.
     if (cost.peak_bytes <= std::min(static_cast<double>(budget_.limit()), kMostDescribedBytes) &&
         std::ranges::find(expr.extents, 0) == expr.extents.end()) {
-      result.drawing += DescribeKernels(request, expr, tree, context);
+      result.drawing += DescribeKernels(request, expr, plan, context);
     }
   }
-  if (request.format == PlanFormat::kDot) result.drawing = DrawDot(expr, tree, request.dtype);
+  if (request.format == PlanFormat::kDot)
+    result.drawing = DrawDot(expr, tree, request.dtype, plan.sliced);
   if (request.format == PlanFormat::kStableHlo) {
     result.drawing = ExportStableHlo(expr, tree, request.dtype);
   }
@@ -70,8 +68,9 @@ ContractResult Contractions::Contract(const ContractRequest& request, const Call
   bool cached = false;
   const std::shared_ptr<const PreparedCall> call = Prepare(request, context, cached);
   CheckFactors(request, call->result_dtype);
+  const IndexRange slices = call->SlicesFor(request);
   const int64_t result_bytes = request.out ? 0 : ByteSize(call->result_dtype, call->result_shape);
-  const Admission admission(budget_, result_bytes + ChargedBytes(call->schedule), "the contraction",
+  const Admission admission(budget_, result_bytes + call->charged_bytes(), "the contraction",
                             context);
   ContractResult result{
       request.out ? *request.out : AllocateTensor(call->result_dtype, call->result_shape, &budget_),
@@ -82,8 +81,12 @@ ContractResult Contractions::Contract(const ContractRequest& request, const Call
   std::vector<const void*> many(count > few.size() ? count : 0);
   const std::span<const void*> operands(many.empty() ? few.data() : many.data(), count);
   for (size_t i = 0; i < count; ++i) operands[i] = request.operands[i].tensor.data;
-  RunSchedule(call->schedule, {operands, result.tensor.data, {request.alpha, request.beta}},
-              budget_, context);
+  const CallData data{operands, result.tensor.data, {request.alpha, request.beta}};
+  if (call->sliced) {
+    result.exponent = RunSlices(*call->sliced, slices, data, budget_, context);
+  } else {
+    RunSchedule(call->schedule, data, budget_, context);
+  }
   return result;
 }
 
@@ -95,8 +98,8 @@ BenchmarkResult Contractions::Benchmark(const BenchmarkRequest& request,
                             kLongestBenchmarkSeconds, request.min_seconds));
   }
   BenchmarkResult result{.seconds = std::numeric_limits<double>::infinity()};
-  const PlanRequest planned{request.subscripts, request.shapes, request.dtype,
-                            WithinBudget(request.options)};
+  PlanRequest planned{request.subscripts, request.shapes, request.dtype, request.options};
+  if (planned.options.memory_limit_bytes == 0) planned.options.memory_limit_bytes = budget_.limit();
   result.plan_seconds =
       SecondsOf([&] { result.multiply_adds = Plan(planned, context).multiply_adds; });
   const Shape shape = ResultShape(request.subscripts, request.shapes);
@@ -126,9 +129,24 @@ PlanCache::Found Contractions::FindPlan(const Expression& expr, DType dtype,
   return found;
 }
 
-PlanOptions Contractions::WithinBudget(PlanOptions options) const {
-  if (options.memory_limit_bytes == 0) options.memory_limit_bytes = budget_.limit();
-  return options;
+// By default, the plan that a contraction would run. What can't fit the budget is shown all the
+// same, and so is what will run elsewhere.
+PlanCache::Found Contractions::FindPlanToShow(const Expression& expr, const PlanRequest& request,
+                                              const CallContext& context) {
+  PlanOptions options = request.options;
+  if (request.format == PlanFormat::kStableHlo) options.may_slice = false;
+  if (options.memory_limit_bytes == 0 && options.may_slice && options.sliced.empty()) {
+    const int64_t searches = plans_.searches();
+    options.memory_limit_bytes = budget_.limit();
+    try {
+      return FindPlan(expr, request.dtype, options, context);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kResourceExhausted) throw;
+    }
+    options.memory_limit_bytes = 0;
+    return {FindPlan(expr, request.dtype, options, context).plan, plans_.searches() == searches};
+  }
+  return FindPlan(expr, request.dtype, options, context);
 }
 
 std::shared_ptr<const PreparedCall> Contractions::Prepare(const ContractRequest& request,
@@ -147,42 +165,27 @@ std::shared_ptr<const PreparedCall> Contractions::Prepare(const ContractRequest&
     turn.emplace(scheduling_, own_key, context);
     if (auto call = schedules_.Find(own_key)) return call;
   }
-  std::vector<Shape> shapes;
-  shapes.reserve(request.operands.size());
-  for (const Operand& operand : request.operands) shapes.push_back(operand.tensor.shape);
-  const Expression expr = ParseWithinLimits(request.subscripts, shapes);
-  CallLayout layout = LayoutOfCall(request, expr);
-  layout.optimize_layout = request.options.optimize_layout;
-  CheckFactors(request, layout.result_dtype);
-  Shape shape = ShapeOf(expr, expr.output);
-  // A result that can't fit is refused before any search.
-  if (!request.out) budget_.CheckFits(ByteSize(layout.result_dtype, shape), "the result");
-
-  const DType planned =
-      ElementSize(layout.result_dtype) == 2 && layout.compute_dtype == DType::kFloat32
-          ? layout.result_dtype
-          : layout.compute_dtype;
-  const PlanCache::Found found = FindPlan(expr, planned, WithinBudget(request.options), context);
-  cached = found.cached;
-  const EinsumTree tree = TreeOf(expr, found.plan, request.options);
-  auto call = std::make_shared<const PreparedCall>(PreparedCall{
-      MakeSchedule(expr, tree, layout, target_, context), layout.result_dtype, std::move(shape)});
-  CheckMemoryLimit(request, ByteSize(call->result_dtype, call->result_shape),
-                   call->schedule.workspace_bytes);
+  const auto find_plan = [&](const Expression& expr, DType dtype, const PlanOptions& options) {
+    PlanCache::Found found = FindPlan(expr, dtype, options, context);
+    cached = found.cached;
+    return std::move(found.plan);
+  };
+  auto call = std::make_shared<const PreparedCall>(
+      PrepareCall(request, find_plan, target_, budget_, context));
   schedules_.Insert(std::move(own_key), call);
   return call;
 }
 
 // For row-major operands of the plan's type.
-Schedule Contractions::PlainSchedule(const PlanRequest& request, const Expression& expr,
-                                     const EinsumTree& tree, const CallContext& context) const {
+PreparedCall Contractions::PlainCall(const PlanRequest& request, const Expression& expr,
+                                     const einloom::Plan& plan, const CallContext& context) const {
   CallLayout layout{.compute_dtype = WorkingType(request.dtype),
                     .result_dtype = request.dtype,
                     .result_strides = RowMajorStrides(ShapeOf(expr, expr.output)),
                     .optimize_layout = request.options.optimize_layout};
   for (const Shape& shape : request.shapes)
     layout.operands.push_back({request.dtype, RowMajorStrides(shape)});
-  return MakeSchedule(expr, tree, layout, target_, context);
+  return PrepareCall(expr, plan, layout, target_, context);
 }
 
 // What a benchmark holds at once. It leaves out the gaps in views, which are charged later.
@@ -193,17 +196,19 @@ int64_t Contractions::BenchmarkBytes(const PlanRequest& request, const CallConte
       std::ranges::count(expr.extents, 0) > 0)
     return 0;
   const einloom::Plan plan = plans_.Get(expr, request.dtype, request.options, context).plan;
-  const Schedule schedule =
-      PlainSchedule(request, expr, TreeOf(expr, plan, request.options), context);
-  return std::min(static_cast<int64_t>(fixed) + ChargedBytes(schedule), budget_.limit());
+  return std::min(
+      static_cast<int64_t>(fixed) + PlainCall(request, expr, plan, context).charged_bytes(),
+      budget_.limit());
 }
 
 std::string Contractions::DescribeKernels(const PlanRequest& request, const Expression& expr,
-                                          const EinsumTree& tree,
+                                          const einloom::Plan& plan,
                                           const CallContext& context) const {
+  // A sliced schedule numbers its steps anew in each part, so show one slice of the whole tree.
+  const Expression slice = OneSlice(expr, plan.sliced);
   return fmt::format("kernels ({}, {} {}):\n{}", IsaName(target_.isa), target_.threads,
                      target_.threads == 1 ? "thread" : "threads",
-                     DescribeSchedule(PlainSchedule(request, expr, tree, context),
+                     DescribeSchedule(PlainCall(request, slice, {plan.path}, context).schedule,
                                       static_cast<int>(request.shapes.size())));
 }
 

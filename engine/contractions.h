@@ -8,7 +8,6 @@
 
 #include "engine/core/memory_budget.h"
 #include "engine/core/turns.h"
-#include "engine/einsum/tree.h"
 #include "engine/plan_cache.h"
 #include "engine/requests.h"
 #include "engine/schedule_cache.h"
@@ -30,14 +29,15 @@ class Contractions {
  private:
   PlanCache::Found FindPlan(const Expression& expr, DType dtype, const PlanOptions& options,
                             const CallContext& context);
-  PlanOptions WithinBudget(PlanOptions options) const;
+  PlanCache::Found FindPlanToShow(const Expression& expr, const PlanRequest& request,
+                                  const CallContext& context);
   std::shared_ptr<const PreparedCall> Prepare(const ContractRequest& request,
                                               const CallContext& context, bool& cached);
-  Schedule PlainSchedule(const PlanRequest& request, const Expression& expr, const EinsumTree& tree,
-                         const CallContext& context) const;
+  PreparedCall PlainCall(const PlanRequest& request, const Expression& expr,
+                         const einloom::Plan& plan, const CallContext& context) const;
   int64_t BenchmarkBytes(const PlanRequest& request, const CallContext& context);
   std::string DescribeKernels(const PlanRequest& request, const Expression& expr,
-                              const EinsumTree& tree, const CallContext& context) const;
+                              const einloom::Plan& plan, const CallContext& context) const;
 
   const Target& target_;
   MemoryBudget& budget_;

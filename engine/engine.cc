@@ -70,7 +70,7 @@ struct Engine::Impl {
         store_path(options.store_path),
         on_warning(options.on_warning),
         plans(options.store_path, options.on_warning, PlanCache::kDefaultMemoryBytes,
-              {.most_bytes = options.max_store_bytes}),
+              {.most_bytes = options.max_store_bytes}, target.threads),
         stored_code(plans),
         kernels({.store = &stored_code}),
         contractions(target, budget, plans),
@@ -81,15 +81,17 @@ struct Engine::Impl {
   }
 
   compiler::Services ServicesForModels() {
-    return {
-        .target = target,
-        .budget = &budget,
-        .bodies = &domains.bodies(),
-        .find_domain = [this](std::string_view name) { return domains.Find(name); },
-        .find_plan =
-            [this](const Expression& expr, DType dtype, const CallContext& context) {
-              return plans.Get(expr, dtype, {.memory_limit_bytes = budget.limit()}, context).plan;
-            }};
+    return {.target = target,
+            .budget = &budget,
+            .bodies = &domains.bodies(),
+            .find_domain = [this](std::string_view name) { return domains.Find(name); },
+            .find_plan =
+                [this](const Expression& expr, DType dtype, const CallContext& context) {
+                  return plans
+                      .Get(expr, dtype, {.memory_limit_bytes = budget.limit(), .may_slice = false},
+                           context)
+                      .plan;
+                }};
   }
 
   const Limits limits;

@@ -12,6 +12,7 @@
 #include "engine/einsum/cost.h"
 #include "engine/einsum/drawing.h"
 #include "engine/einsum/planner.h"
+#include "engine/einsum/slices.h"
 #include "engine/einsum/text.h"
 
 namespace einloom {
@@ -27,40 +28,62 @@ constexpr std::chrono::seconds kShortestPause{1};
 constexpr std::chrono::minutes kLongestPause{1};
 constexpr std::chrono::hours kWarningPeriod{1};
 
-Digest KeyOf(const Expression& expr, DType dtype, Objective objective, int64_t memory_limit) {
+// Marks what a search had found when it was stopped. The next one starts from that.
+constexpr float kUnfinished = -1;
+// A search of so many seconds does all that the default one would.
+constexpr double kSecondsOfFullSearch = 1;
+// Enough to tell whether a network will need slices.
+constexpr int64_t kTrialsOfGlance = 8;
+
+Digest KeyOf(const Expression& expr, DType dtype, const PlanOptions& options) {
   // Reused, since a hit should not allocate for its key.
   thread_local std::vector<int64_t> words;
-  words = {kPlannerVersion, static_cast<int64_t>(dtype), static_cast<int64_t>(objective),
-           memory_limit};
+  // A search by the clock can't be repeated, so whatever its seed it improves the usual plan.
+  words = {kPlannerVersion,
+           static_cast<int64_t>(dtype),
+           static_cast<int64_t>(options.minimize),
+           options.may_slice ? options.memory_limit_bytes : -options.memory_limit_bytes,
+           options.search_trials,
+           options.search_seconds > 0 ? 0 : static_cast<int64_t>(options.seed)};
   const auto append = [](const auto& list) {
     words.push_back(std::ssize(list));
     words.insert(words.end(), list.begin(), list.end());
   };
+  append(options.constants);
   append(expr.extents);
   append(expr.output);
   for (const Labels& input : expr.inputs) append(input);
   return DigestOf(std::as_bytes(std::span(words)));
 }
 
-// The stored form, in 32-bit words: the seconds of search as a float, then the path's positions.
+// The stored form, in 32-bit words: the seconds of search as a float, the path's positions, and for
+// each sliced label its number and the low and high words of its block.
 static_assert(std::endian::native == std::endian::little);
 
 std::string Encode(const Plan& plan, float search_seconds) {
   std::vector<int32_t> words = {std::bit_cast<int32_t>(search_seconds)};
   for (const std::vector<int>& step : plan.path)
     words.insert(words.end(), step.begin(), step.end());
+  for (const auto [label, block] : plan.sliced)
+    words.insert(words.end(),
+                 {label, static_cast<int32_t>(block), static_cast<int32_t>(block >> 32)});
   return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof(int32_t)};
 }
 
 // Checks only the length.
 bool Decode(std::string_view value, size_t operands, Plan& plan, float& search_seconds) {
   const size_t width = std::min<size_t>(operands, 2);
-  std::vector<int32_t> words(1 + (width * std::max<size_t>(operands - 1, 1)));
-  if (value.size() != words.size() * sizeof(int32_t)) return false;
+  const size_t path_end = 1 + (width * std::max<size_t>(operands - 1, 1));
+  std::vector<int32_t> words(value.size() / sizeof(int32_t));
+  if (value.size() % sizeof(int32_t) != 0 || words.size() < path_end ||
+      (words.size() - path_end) % 3 != 0)
+    return false;
   std::memcpy(words.data(), value.data(), value.size());
   search_seconds = std::bit_cast<float>(words.front());
-  for (size_t i = 1; i < words.size(); i += width)
-    plan.path.emplace_back(&words[i], &words[i] + width);
+  for (size_t i = 1; i < path_end; i += width) plan.path.emplace_back(&words[i], &words[i] + width);
+  for (size_t i = path_end; i < words.size(); i += 3)
+    plan.sliced.push_back(
+        {words[i], (int64_t{words[i + 2]} << 32) | static_cast<uint32_t>(words[i + 1])});
   return true;
 }
 
@@ -70,8 +93,8 @@ int64_t Footprint(const Plan& plan) { return 512 + (64 * std::ssize(plan.path));
 }  // namespace
 
 PlanCache::PlanCache(std::string store_path, std::function<void(const std::string&)> on_warning,
-                     int64_t memory_bytes, const StoreOptions& store_options)
-    : on_warning_(std::move(on_warning)), memory_bytes_(memory_bytes) {
+                     int64_t memory_bytes, const StoreOptions& store_options, int threads)
+    : on_warning_(std::move(on_warning)), memory_bytes_(memory_bytes), threads_(threads) {
   if (!store_path.empty()) store_.emplace(std::move(store_path), store_options);
 }
 
@@ -82,60 +105,107 @@ bool PlanCache::OpenStore() {
   return !failure;
 }
 
-PlanCache::Found PlanCache::Get(const Expression& expr, DType dtype, const PlanOptions& options,
-                                const CallContext& context) {
-  CheckPlanOptions(options);
-  // In the second case the planner refuses at once, with no search.
-  if (options.path || !FitsMemoryLimit(FixedBytes(expr, dtype), options)) {
-    return {PlanContraction(expr, dtype, options, context)};
+// One call of Get. The plan for no limit serves every limit that it fits. One that a limit forces
+// has its own key, since it may be far slower than a looser limit allows.
+class PlanCache::Lookup {
+ public:
+  Lookup(PlanCache& cache, const Expression& expr, DType dtype, const PlanOptions& options,
+         const CallContext& context)
+      : cache_(cache), expr_(expr), dtype_(dtype), options_(options), context_(context) {}
+
+  Found Run() {
+    const double seconds = options_.search_seconds;
+    const bool has_limit = !FitsMemoryLimit(kHugeCount, options_);
+    std::optional<Record> record;
+    if (seconds < kSecondsOfFullSearch) {
+      record = Obtain(0, 0);
+    } else if (has_limit) {
+      record = Glance();
+    }
+    if (seconds > 0 && (!record || Fits(*record))) record = Obtain(0, seconds);
+    if (!record || !Fits(*record))
+      record = Obtain(options_.memory_limit_bytes, seconds, record ? &record->plan : nullptr);
+    return {std::move(record->plan), cached_};
   }
-  bool cached = true;
-  const auto obtain = [&](int64_t limit, double seconds, const Plan* known) {
+
+ private:
+  bool Fits(const Record& record) const { return FitsMemoryLimit(record.peak_bytes, options_); }
+
+  PlanOptions OptionsFor(int64_t limit, double seconds) const {
+    PlanOptions options = options_;
+    options.memory_limit_bytes = limit;
+    options.search_seconds = seconds;
+    if (options_.search_seconds > 0 && seconds == 0) options.seed = 0;
+    return options;
+  }
+
+  Record Glance() {
+    PlanOptions options = OptionsFor(0, 0);
+    const Digest key = KeyOf(expr_, dtype_, options);
+    if (std::optional<Record> record = cache_.Recall(key)) return *std::move(record);
+    if (std::optional<Record> record = cache_.Load(key, expr_, dtype_)) return *std::move(record);
+    options.search_trials = kTrialsOfGlance;
+    const Plan plan = PlanContraction(
+        expr_, dtype_, options, {context_.deadline, context_.is_cancelled}, {cache_.threads_});
+    return {plan, PeakBytes(expr_, plan, dtype_)};
+  }
+
+  Record Obtain(int64_t limit, double seconds, const Plan* known = nullptr) {
     const auto wanted = static_cast<float>(std::min(seconds, 1e30));
-    const Digest key = KeyOf(expr, dtype, options.minimize, limit);
-    std::optional<Record> record = Recall(key);
+    const PlanOptions options = OptionsFor(limit, seconds);
+    const Digest key = KeyOf(expr_, dtype_, options);
+    std::optional<Record> record = cache_.Recall(key);
     if (record && record->search_seconds >= wanted) return *std::move(record);
     // A quick search doesn't wait for a long one.
-    const Turn turn(turns_, ToHex(key) + std::to_string(wanted), context);
-    record = Recall(key);
+    const Turn turn(cache_.turns_, ToHex(key) + std::to_string(wanted), context_);
+    record = cache_.Recall(key);
     if (record && record->search_seconds >= wanted) return *std::move(record);
     // Another process may have searched for longer.
-    std::optional<Record> stored = Load(key, expr, dtype);
-    if (stored && FitsMemoryLimit(stored->peak_bytes, {.memory_limit_bytes = limit})) {
+    std::optional<Record> stored = cache_.Load(key, expr_, dtype_);
+    if (stored && FitsMemoryLimit(stored->peak_bytes, options) &&
+        (stored->plan.sliced.empty() || (limit > 0 && options.may_slice))) {
       record = std::move(stored);
     }
     const std::string description =
-        DescribeEinsum(expr, dtype) +
+        DescribeEinsum(expr_, dtype_) +
         (limit > 0 ? " within " + FormatBytes(static_cast<double>(limit)) : "");
-    if (!record || record->search_seconds < wanted) {
-      cached = false;
-      ++searches_;
-      const PlanOptions search{
-          .minimize = options.minimize, .search_seconds = seconds, .memory_limit_bytes = limit};
-      const Plan plan =
-          PlanContraction(expr, dtype, search, context, record ? &record->plan : known);
-      record = {plan, PeakBytes(expr, plan, dtype), wanted};
-      TryStore(
-          [&](Store& store) { store.Put(kKind, ToHex(key), description, Encode(plan, wanted)); });
+    if (record && record->search_seconds >= wanted) {
+      cache_.Remember({key, *record, description});
+      return *std::move(record);
     }
-    Remember({key, *record, description});
-    return *std::move(record);
-  };
-  const auto fits = [&](const Record& record) {
-    return FitsMemoryLimit(record.peak_bytes, options);
-  };
-
-  // The plan for no limit serves every limit that it fits. One that a limit forces has its own
-  // key, since it may be far slower than a looser limit allows.
-  Record record = obtain(0, 0, nullptr);
-  if (options.search_seconds > 0 && fits(record)) {
-    Record improved = obtain(0, options.search_seconds, nullptr);
-    if (fits(improved)) return {std::move(improved.plan), cached};
-  } else if (fits(record)) {
-    return {std::move(record.plan), cached};
+    cached_ = false;
+    ++cache_.searches_;
+    const auto keep = [&](const Plan& plan, float searched) {
+      Record found{plan, PeakBytes(expr_, plan, dtype_), searched};
+      cache_.TryStore(
+          [&](Store& store) { store.Put(kKind, ToHex(key), description, Encode(plan, searched)); });
+      cache_.Remember({key, found, description});
+      return found;
+    };
+    PlanningAids aids{cache_.threads_, record ? &record->plan : known};
+    if (seconds > 0)
+      aids.on_better = [&](const Plan& plan) {
+        keep(plan, record ? record->search_seconds : kUnfinished);
+      };
+    return keep(PlanContraction(expr_, dtype_, options, context_, aids), wanted);
   }
-  record = obtain(options.memory_limit_bytes, options.search_seconds, &record.plan);
-  return {std::move(record.plan), cached};
+
+  PlanCache& cache_;
+  const Expression& expr_;
+  DType dtype_;
+  const PlanOptions& options_;
+  const CallContext& context_;
+  bool cached_ = true;
+};
+
+PlanCache::Found PlanCache::Get(const Expression& expr, DType dtype, const PlanOptions& options,
+                                const CallContext& context) {
+  CheckPlanOptions(expr, options);
+  // In the second case the planner refuses at once, with no search.
+  if (options.path || !FitsMemoryLimit(FixedBytes(expr, dtype), options)) {
+    return {PlanContraction(expr, dtype, options, context, {threads_})};
+  }
+  return Lookup(*this, expr, dtype, options, context).Run();
 }
 
 std::vector<CacheEntry> PlanCache::List() {
@@ -206,9 +276,10 @@ std::optional<PlanCache::Record> PlanCache::Load(const Digest& key, const Expres
   Record record;
   if (!value || !Decode(*value, expr.inputs.size(), record.plan, record.search_seconds)) return {};
   try {
+    CheckSlicing(expr, record.plan.sliced);
     record.peak_bytes = PeakBytes(expr, record.plan, dtype);
   } catch (const Error&) {
-    return {};  // Not a path for this expression. The search will replace it.
+    return {};  // Not a plan for this expression. The search will replace it.
   }
   return record;
 }

@@ -35,8 +35,10 @@ class PlanCache {
 
   // An empty `store_path` keeps plans in memory only. `on_warning` may be empty; it is told of the
   // store's failures, at most once an hour. `memory_bytes` roughly bounds the cache in memory.
+  // A search runs on `threads`.
   PlanCache(std::string store_path, std::function<void(const std::string&)> on_warning,
-            int64_t memory_bytes = kDefaultMemoryBytes, const StoreOptions& store_options = {});
+            int64_t memory_bytes = kDefaultMemoryBytes, const StoreOptions& store_options = {},
+            int threads = 1);
 
   // As Store::Open, but what that returns becomes a warning. False then, or if there is no store.
   bool OpenStore();
@@ -62,7 +64,7 @@ class PlanCache {
   struct Record {
     Plan plan;
     double peak_bytes = 0;
-    float search_seconds = 0;  // The longest search that has been asked for and done.
+    float search_seconds = 0;  // The longest search that has been done, or kUnfinished.
   };
 
   struct Entry {
@@ -70,6 +72,8 @@ class PlanCache {
     Record record;
     std::string description;
   };
+
+  class Lookup;
 
   void WarnOfStore(const std::string& failure);
   std::optional<Record> Recall(const Digest& key);
@@ -79,6 +83,7 @@ class PlanCache {
   std::optional<Store> store_;
   const std::function<void(const std::string&)> on_warning_;
   const int64_t memory_bytes_;
+  const int threads_;
   Turns turns_;
   std::atomic<int64_t> searches_ = 0;
 

@@ -35,6 +35,13 @@ struct PlanResult {
   int64_t slices = 1;
   bool cached = false;  // The plan came from memory or the store, with no search.
   std::string drawing;  // In the format that was asked for.
+  std::vector<NamedSlice> sliced;
+  double extra_multiply_adds = 0;  // Those among `multiply_adds` that slices repeat.
+};
+
+struct SliceRange {
+  int64_t begin = 0;
+  int64_t end = 0;  // One past the last.
 };
 
 struct Operand {
@@ -55,11 +62,17 @@ struct ContractRequest {
   // operand. If absent, the result is a new row-major tensor and `beta` must be 0.
   std::optional<Tensor> out;
   PlanOptions options;
+  // Only these slices of `options.sliced`, for which there must be a path. The result has its whole
+  // shape, and those of ranges that cover all slices add up to the contraction.
+  std::optional<SliceRange> slices;
+  // For floats, and with a beta of 0: the contraction is the result times 2^exponent.
+  bool separate_exponent = false;
 };
 
 struct ContractResult {
   Tensor tensor;
   bool cached = false;  // As in PlanResult.
+  int64_t exponent = 0;
 };
 
 // Times a contraction on random operands.

@@ -9,7 +9,8 @@ namespace {
 constexpr int64_t kCapacity = 8192;
 
 int64_t WeightOf(std::string_view key, const PreparedCall& call) {
-  return 1 + std::ssize(call.schedule.steps) + std::ssize(key) / 4096;
+  return 1 + (call.sliced ? call.sliced->steps : std::ssize(call.schedule.steps)) +
+         std::ssize(key) / 4096;
 }
 
 }  // namespace

@@ -11,17 +11,9 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "engine/core/dtype.h"
-#include "engine/core/shape.h"
-#include "engine/runtime/schedule.h"
+#include "engine/prepared_call.h"
 
 namespace einloom {
-
-struct PreparedCall {
-  Schedule schedule;
-  DType result_dtype = DType::kFloat32;
-  Shape result_shape;
-};
 
 class ScheduleCache {
  public:

@@ -77,6 +77,7 @@ class EinsumHandlers final : public v1::EinsumService::Service, Handlers {
       *response->mutable_result() =
           std::move(EncodeResults({&result.tensor, 1}, form, call, handles).front());
       response->set_cached(result.cached);
+      response->set_exponent(result.exponent);
     });
   }
 

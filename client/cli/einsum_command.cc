@@ -54,7 +54,7 @@ ContractResult Contract(const EinsumArgs& args, Session& session) {
 
 ExitStatus RunEinsum(const EinsumArgs& args, Session& session) {
   CheckOperandCount(args);
-  const auto [tensor, cached] = Contract(args, session);
+  const auto [tensor, cached, exponent] = Contract(args, session);
   if (session.json()) {
     PrintJsonLine(
         {{"shape", tensor.shape}, {"dtype", DTypeName(tensor.dtype)}, {"cached", cached}});

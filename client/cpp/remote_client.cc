@@ -148,7 +148,7 @@ class RemoteClient final : public Client {
     // The result arrives whole before `out` is touched, so a failed call leaves that as it was.
     const Tensor result = transfer.Receive(response.result());
     if (request.out) WriteBack(result, *request.out);
-    return {request.out.value_or(result), response.cached()};
+    return {request.out.value_or(result), response.cached(), response.exponent()};
   }
 
   BenchmarkResult Benchmark(const BenchmarkRequest& request, const CallContext& context) override {

@@ -1,8 +1,53 @@
 #include "engine/einsum/cost.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
+
+#include "engine/einsum/slices.h"
 
 namespace einloom {
+namespace {
+
+// How many times the slices between them do each multiply-add of a step that they change.
+double RepeatsOf(const Expression& expr, const EinsumTree& tree, const TreeNode& step,
+                 const Slicing& sliced) {
+  double repeats = 1;
+  for (const SlicedLabel& cut : sliced) {
+    const auto has = [&](int child) {
+      return child >= 0 && std::ranges::count(tree.nodes[child].labels, cut.label) > 0;
+    };
+    if (!has(step.left) && !has(step.right))
+      repeats *= static_cast<double>(BlockCount(expr.extents[cut.label], cut.block));
+  }
+  return repeats;
+}
+
+double MostElements(const EinsumTree& tree, const std::vector<double>& sizes,
+                    const std::vector<bool>& in_slices) {
+  std::vector<double> held(sizes.size());
+  double kept = 0;
+  for (size_t index = 0; index + 1 < sizes.size(); ++index)
+    held[index] = tree.nodes[index].is_leaf() ? 0 : sizes[index];
+  for (size_t index = 0; index < sizes.size(); ++index) {
+    for (const int child : {tree.nodes[index].left, tree.nodes[index].right}) {
+      if (child >= 0 && in_slices[index] && !in_slices[child])
+        kept += std::exchange(held[child], 0);
+    }
+  }
+  std::array<double, 2> lives = {};  // Before the slices, and in them.
+  double most = 0;
+  for (size_t index = 0; index < sizes.size(); ++index) {
+    double& live = lives[in_slices[index] ? 1 : 0];
+    most = std::max(most, live += held[index]);
+    for (const int child : {tree.nodes[index].left, tree.nodes[index].right}) {
+      if (child >= 0) live -= held[child];
+    }
+  }
+  return kept + most;
+}
+
+}  // namespace
 
 TimeModel::TimeModel(DType dtype, const CostRates& rates) {
   const auto bytes = static_cast<double>(WorkingElementSize(dtype));
@@ -36,42 +81,53 @@ int64_t WorkingElementSize(DType dtype) { return ElementSize(WorkingType(dtype))
 double FixedBytes(const Expression& expr, DType dtype) {
   double elements = CountOf(expr, expr.output);
   for (const Labels& input : expr.inputs) elements += CountOf(expr, input);
-  const int64_t stored = ElementSize(dtype);
-  const int64_t working = WorkingElementSize(dtype);
-  return elements * static_cast<double>(working == stored ? stored : stored + working);
+  return elements * FixedBytesPerElement(dtype);
 }
 
-TreeCost CostOf(const Expression& expr, const EinsumTree& tree, DType dtype,
+double FixedBytesPerElement(DType dtype) {
+  const int64_t stored = ElementSize(dtype);
+  const int64_t working = WorkingElementSize(dtype);
+  return static_cast<double>(working == stored ? stored : stored + working);
+}
+
+TreeCost CostOf(const Expression& expr, const EinsumTree& tree, DType dtype, const Slicing& sliced,
                 const CostRates& rates) {
   const TimeModel time(dtype, rates);
+  const Expression slice = OneSlice({.extents = expr.extents}, sliced);
+  const auto slices = static_cast<double>(SliceCount(expr, sliced));
+  const std::vector<bool> in_slices = SlicedNodes(expr, tree, sliced);
   const int count = static_cast<int>(tree.nodes.size());
   std::vector<double> sizes(count);
   TreeCost cost;
-  double live = 0;
-  double most_live = 0;
   for (int index = 0; index < count; ++index) {
     const TreeNode& node = tree.nodes[index];
-    sizes[index] = CountOf(expr, node.labels);
+    sizes[index] = CountOf(slice, node.labels);
     if (node.is_leaf()) continue;
     const LabelClasses classes = ClassifyLabels(tree, index);
-    cost.multiply_adds += StepMultiplyAdds(expr, classes);
+    const double multiply_adds = StepMultiplyAdds(expr, classes);
+    const double repeats = in_slices[index] ? RepeatsOf(expr, tree, node, sliced) : 1;
+    cost.multiply_adds += multiply_adds * repeats;
+    cost.extra_multiply_adds += multiply_adds * (repeats - 1);
     // R labels are summed before the product, in a pass that costs only its reading.
     cost.seconds +=
-        time.StepSeconds(Saturate(sizes[index] * CountOf(expr, classes.k)), sizes[node.left],
+        (in_slices[index] ? slices : 1) *
+        time.StepSeconds(Saturate(sizes[index] * CountOf(slice, classes.k)), sizes[node.left],
                          node.right >= 0 ? sizes[node.right] : 0, sizes[index]);
-    if (index + 1 < count) live += sizes[index];
-    most_live = std::max(most_live, live);
-    for (const int child : {node.left, node.right}) {
-      if (child >= 0 && !tree.nodes[child].is_leaf()) live -= sizes[child];
-    }
   }
-  cost.peak_bytes =
-      FixedBytes(expr, dtype) + (most_live * static_cast<double>(WorkingElementSize(dtype)));
+  cost.peak_bytes = FixedBytes(expr, dtype) + (MostElements(tree, sizes, in_slices) *
+                                               static_cast<double>(WorkingElementSize(dtype)));
   return cost;
 }
 
 double PeakBytes(const Expression& expr, const Plan& plan, DType dtype) {
-  return CostOf(expr, BuildTree(expr, plan), dtype).peak_bytes;
+  const EinsumTree tree = BuildTree(expr, plan);
+  const Expression slice = OneSlice({.extents = expr.extents}, plan.sliced);
+  std::vector<double> sizes;
+  sizes.reserve(tree.nodes.size());
+  for (const TreeNode& node : tree.nodes) sizes.push_back(CountOf(slice, node.labels));
+  return FixedBytes(expr, dtype) +
+         (MostElements(tree, sizes, SlicedNodes(expr, tree, plan.sliced)) *
+          static_cast<double>(WorkingElementSize(dtype)));
 }
 
 }  // namespace einloom

@@ -52,10 +52,13 @@ struct TreeCost {
   double multiply_adds = 0;  // For each step, the product of the extents of all its labels.
   double peak_bytes = 0;     // Operands, result, and the most intermediates that live at once.
   double seconds = 0;        // An estimate, good for comparing trees.
+  double extra_multiply_adds = 0;  // Those among the first that slices repeat.
 };
 
+// Over all slices. Subtrees that no slice changes count once, and their results are held
+// throughout.
 TreeCost CostOf(const Expression& expr, const EinsumTree& tree, DType dtype,
-                const CostRates& rates = {});
+                const Slicing& sliced = {}, const CostRates& rates = {});
 
 double PeakBytes(const Expression& expr, const Plan& plan, DType dtype);
 
@@ -69,6 +72,7 @@ int64_t WorkingElementSize(DType dtype);
 
 // The part of the peak that no path changes: operands, result, and float32 copies of them.
 double FixedBytes(const Expression& expr, DType dtype);
+double FixedBytesPerElement(DType dtype);
 
 }  // namespace einloom
 

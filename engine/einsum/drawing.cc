@@ -9,6 +9,7 @@
 
 #include "engine/core/call_scope.h"
 #include "engine/einsum/cost.h"
+#include "engine/einsum/slices.h"
 #include "engine/einsum/text.h"
 
 namespace einloom {
@@ -31,7 +32,11 @@ std::string FormatCount(double count) {
 // The words for an expression's parts, which both drawings share.
 class Captions {
  public:
-  Captions(const Expression& expr, DType dtype) : expr_(expr), dtype_(dtype) {
+  Captions(const Expression& expr, DType dtype, const Slicing& sliced = {})
+      : expr_(expr),
+        slice_(OneSlice({.extents = expr.extents}, sliced)),
+        dtype_(dtype),
+        sliced_(sliced) {
     for (std::string_view name : expr.names) {
       names_.push_back(Printable(name));
       if (!name.empty()) TakeCharacter(name);
@@ -56,7 +61,7 @@ class Captions {
   std::vector<std::string> Node(const EinsumTree& tree, int index) const {
     const TreeNode& node = tree.nodes[index];
     const std::string layout =
-        fmt::format("[{}] {}", Names(node.labels), FormatShape(ShapeOf(expr_, node.labels)));
+        fmt::format("[{}] {}", Names(node.labels), FormatShape(ShapeOf(slice_, node.labels)));
     if (node.is_leaf()) {
       std::vector<std::string> parts = {fmt::format("operand {} {}", node.operand, layout)};
       if (!node.permuted.empty())
@@ -74,16 +79,29 @@ class Captions {
     }
     if (!roles.empty()) parts.push_back(fmt::format("{}", fmt::join(roles, " ")));
     const double bytes =
-        CountOf(expr_, node.labels) * static_cast<double>(WorkingElementSize(dtype_));
+        CountOf(slice_, node.labels) * static_cast<double>(WorkingElementSize(dtype_));
     parts.push_back(fmt::format("{} multiply-adds, {}",
-                                FormatCount(StepMultiplyAdds(expr_, classes)), FormatBytes(bytes)));
+                                FormatCount(StepMultiplyAdds(slice_, classes)),
+                                FormatBytes(bytes)));
     return parts;
   }
 
-  std::string Totals(const EinsumTree& tree) const {
-    const TreeCost cost = CostOf(expr_, tree, dtype_);
-    return fmt::format("total: {} multiply-adds, peak memory {}", FormatCount(cost.multiply_adds),
-                       FormatBytes(cost.peak_bytes));
+  std::vector<std::string> Totals(const EinsumTree& tree) const {
+    const TreeCost cost = CostOf(expr_, tree, dtype_, sliced_);
+    std::vector<std::string> lines;
+    if (!sliced_.empty()) {
+      std::vector<std::string> cuts;
+      for (const auto [label, block] : sliced_)
+        cuts.push_back(fmt::format("{} by {} of {}", names_[label], block, expr_.extents[label]));
+      lines.push_back(
+          fmt::format("{} slices: {}", SliceCount(expr_, sliced_), fmt::join(cuts, ", ")));
+      lines.push_back(fmt::format(
+          "extra work: {} multiply-adds, or {:.3g}%", FormatCount(cost.extra_multiply_adds),
+          100 * cost.extra_multiply_adds / CostOf(expr_, tree, dtype_).multiply_adds));
+    }
+    lines.push_back(fmt::format("total: {} multiply-adds, peak memory {}",
+                                FormatCount(cost.multiply_adds), FormatBytes(cost.peak_bytes)));
+    return lines;
   }
 
  private:
@@ -97,7 +115,9 @@ class Captions {
   }
 
   const Expression& expr_;
+  Expression slice_;  // Only its extents.
   DType dtype_;
+  Slicing sliced_;
   std::vector<std::string> names_;
   std::string_view separator_;  // Empty while each label is one character.
 };
@@ -122,14 +142,15 @@ std::string DescribeEinsum(const Expression& expr, DType dtype) {
   return Captions(expr, dtype).Summary();
 }
 
-std::string DrawText(const Expression& expr, const EinsumTree& tree, DType dtype) {
+std::string DrawText(const Expression& expr, const EinsumTree& tree, DType dtype,
+                     const Slicing& sliced) {
   struct Line {
     int node;
     int depth;
     std::string indent;
     bool is_last;
   };
-  const Captions captions(expr, dtype);
+  const Captions captions(expr, dtype, sliced);
   std::string text = captions.Summary() + '\n';
   std::vector<Line> pending = {{static_cast<int>(tree.nodes.size()) - 1, 0, "", true}};
   while (!pending.empty()) {
@@ -145,15 +166,18 @@ std::string DrawText(const Expression& expr, const EinsumTree& tree, DType dtype
     if (node.right >= 0) pending.push_back({node.right, line.depth + 1, line.indent, true});
     if (node.left >= 0) pending.push_back({node.left, line.depth + 1, line.indent, node.right < 0});
   }
-  return text + captions.Totals(tree) + '\n';
+  return fmt::format("{}{}\n", text, fmt::join(captions.Totals(tree), "\n"));
 }
 
-std::string DrawDot(const Expression& expr, const EinsumTree& tree, DType dtype) {
-  const Captions captions(expr, dtype);
+std::string DrawDot(const Expression& expr, const EinsumTree& tree, DType dtype,
+                    const Slicing& sliced) {
+  const Captions captions(expr, dtype, sliced);
+  std::vector<std::string> title = captions.Totals(tree);
+  title.insert(title.begin(), captions.Summary());
   std::string text = fmt::format(
       "digraph plan {{\n  graph [label={}, labelloc=t, ordering=out, fontname=monospace];\n"
       "  node [shape=box, fontname=monospace];\n  edge [dir=back];\n",
-      DotString({captions.Summary(), captions.Totals(tree)}));
+      DotString(title));
   for (int index = 0; index < std::ssize(tree.nodes); ++index) {
     const TreeNode& node = tree.nodes[index];
     text += fmt::format("  n{} [label={}{}];\n", index, DotString(captions.Node(tree, index)),

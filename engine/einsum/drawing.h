@@ -13,11 +13,14 @@ namespace einloom {
 // One short line, such as "ij,jk->ik 2x3,3x4 float32".
 std::string DescribeEinsum(const Expression& expr, DType dtype);
 
-// For a terminal: the root first, a line for each node, and then the totals.
-std::string DrawText(const Expression& expr, const EinsumTree& tree, DType dtype);
+// For a terminal: the root first, a line for each node, and then the totals. Under a
+// slicing, the nodes are shown as they are in one slice.
+std::string DrawText(const Expression& expr, const EinsumTree& tree, DType dtype,
+                     const Slicing& sliced = {});
 
 // The same for Graphviz.
-std::string DrawDot(const Expression& expr, const EinsumTree& tree, DType dtype);
+std::string DrawDot(const Expression& expr, const EinsumTree& tree, DType dtype,
+                    const Slicing& sliced = {});
 
 }  // namespace einloom
 

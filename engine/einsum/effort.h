@@ -3,9 +3,9 @@
 #ifndef ENGINE_EINSUM_EFFORT_H_
 #define ENGINE_EINSUM_EFFORT_H_
 
+#include <cmath>
 #include <cstdint>
 #include <functional>
-#include <random>
 #include <utility>
 
 namespace einloom {
@@ -15,6 +15,8 @@ inline constexpr double kWorkPerSecond = 1e9;
 
 class Effort {
  public:
+  static constexpr int64_t kPollInterval = 1'000'000;
+
   // `poll` is called about every millisecond. It may throw.
   explicit Effort(std::function<void()> poll) : poll_(std::move(poll)) {}
 
@@ -28,19 +30,34 @@ class Effort {
   int64_t spent() const { return spent_; }
 
  private:
-  static constexpr int64_t kPollInterval = 1'000'000;
-
   std::function<void()> poll_;
   int64_t spent_ = 0;
   int64_t next_poll_ = kPollInterval;
 };
 
-// The standard fixes this generator's sequence, but not what its distributions make of it.
-using Random = std::mt19937_64;
+// SplitMix64. Annealing draws a number for every move, and the standard's generators are slower.
+class Random {
+ public:
+  explicit Random(uint64_t seed = 0) : state_(seed) {}
+
+  uint64_t operator()() {
+    uint64_t bits = state_ += 0x9E3779B97F4A7C15;
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
+    return bits ^ (bits >> 31);
+  }
+
+ private:
+  uint64_t state_;
+};
 
 // Strictly between 0 and 1.
 inline double Uniform(Random& random) {
   return (static_cast<double>(random() >> 12) + 0.5) * 0x1p-52;
+}
+
+inline double LogUniform(Random& random, double low, double high) {
+  return low * std::pow(high / low, Uniform(random));
 }
 
 }  // namespace einloom

@@ -18,6 +18,7 @@ struct Subset {
   double unsummed = 1;  // 1 over the product of the edges that are summed within the subset.
   double cost = 0;
   Set part = 0;  // One side of the best split.
+  Varies varies = 0;
 };
 
 // Replaces each value by the product of those of all its subsets.
@@ -52,6 +53,7 @@ std::vector<Subset> MeasureSubsets(const Network& network) {
     subset.touched = within[all] / within[all ^ set];
     subset.unsummed = is_operand ? 1 : 1 / summed[set];
     subset.size = Saturate(subset.touched * subset.unsummed);
+    subset.varies = subsets[set & (set - 1)].varies | network.varies[std::countr_zero(set)];
     subset.held = is_operand || set == all ? 0 : subset.size;
   }
   return subsets;
@@ -71,8 +73,8 @@ void ChooseSplit(std::vector<Subset>& subsets, Set set, const Scorer& scorer) {
       cost = std::min(PeakInOrder(a.cost, a.held, b.cost, live),
                       PeakInOrder(b.cost, b.held, a.cost, live));
     } else if (cost < best) {
-      cost += scorer.Score(
-          {Saturate(whole.touched * a.unsummed * b.unsummed), a.size, b.size, whole.size, live});
+      cost += scorer.Score({Saturate(whole.touched * a.unsummed * b.unsummed), a.size, b.size,
+                            whole.size, live, whole.varies});
     }
     if (cost < best) {
       best = cost;
@@ -83,10 +85,10 @@ void ChooseSplit(std::vector<Subset>& subsets, Set set, const Scorer& scorer) {
 }
 
 // Recurses no deeper than kMostExactOperands.
-int AppendSteps(const std::vector<Subset>& subsets, Set set, int operands, Steps& steps) {
+int AppendSplits(const std::vector<Subset>& subsets, Set set, int operands, Steps& steps) {
   if (std::has_single_bit(set)) return std::countr_zero(set);
-  const int left = AppendSteps(subsets, set ^ subsets[set].part, operands, steps);
-  const int right = AppendSteps(subsets, subsets[set].part, operands, steps);
+  const int left = AppendSplits(subsets, set ^ subsets[set].part, operands, steps);
+  const int right = AppendSplits(subsets, subsets[set].part, operands, steps);
   steps.push_back({left, right});
   return operands + static_cast<int>(steps.size()) - 1;
 }
@@ -106,7 +108,7 @@ Steps ExactSearch(const Network& network, const Scorer& scorer, Effort& effort) 
     effort.Spend(kWorkPerSplit << (std::popcount(set) - 1));
   }
   Steps steps;
-  AppendSteps(subsets, all, static_cast<int>(network.operands.size()), steps);
+  AppendSplits(subsets, all, static_cast<int>(network.operands.size()), steps);
   return steps;
 }
 

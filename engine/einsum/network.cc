@@ -28,7 +28,7 @@ std::vector<int> StepsFromRoot(const SearchTree& tree, const Children& children)
 
 }  // namespace
 
-Network MakeNetwork(const Expression& expr, bool sum_first) {
+Network MakeNetwork(const Expression& expr, bool sum_first, std::vector<Labels>* edge_labels) {
   const int operands = static_cast<int>(expr.inputs.size());
   std::vector<std::vector<int>> holders(expr.extents.size());  // The output is the last holder.
   for (int holder = 0; holder <= operands; ++holder) {
@@ -44,19 +44,46 @@ Network MakeNetwork(const Expression& expr, bool sum_first) {
   std::erase_if(labels, [&](Label label) { return holders[label].size() < (sum_first ? 2 : 1); });
   std::ranges::stable_sort(labels, [&](Label a, Label b) { return holders[a] < holders[b]; });
 
-  Network network{.operands = std::vector<Edges>(operands)};
+  Network network{.operands = std::vector<Edges>(operands),
+                  .varies = std::vector(operands, kByCall)};
   for (size_t i = 0; i < labels.size(); ++i) {
     if (i == 0 || holders[labels[i]] != holders[labels[i - 1]]) {
       const int edge = static_cast<int>(network.extents.size());
       network.extents.push_back(1);
+      if (edge_labels != nullptr) edge_labels->emplace_back();
       for (const int holder : holders[labels[i]]) {
         (holder < operands ? network.operands[holder] : network.output).push_back(edge);
       }
     }
     const double extent = network.extents.back() * static_cast<double>(expr.extents[labels[i]]);
-    network.extents.back() = extent < 1 ? kEmptyExtent : extent;
+    network.extents.back() = extent < 1 ? kEmptyExtent : Saturate(extent);
+    if (edge_labels != nullptr) edge_labels->back().push_back(labels[i]);
   }
   return network;
+}
+
+Network Subnetwork(const Network& whole, std::vector<Edges> inputs, Edges output, Edges& edges) {
+  edges.clear();
+  for (const Edges& input : inputs) edges.insert(edges.end(), input.begin(), input.end());
+  std::ranges::sort(edges);
+  edges.erase(std::unique(edges.begin(), edges.end()), edges.end());
+  const auto renumber = [&](Edges& tensor) {
+    for (int& edge : tensor)
+      edge = static_cast<int>(std::ranges::lower_bound(edges, edge) - edges.begin());
+  };
+  Network part{std::move(inputs), std::move(output)};
+  std::ranges::for_each(part.operands, renumber);
+  renumber(part.output);
+  for (const int edge : edges) part.extents.push_back(whole.extents[edge]);
+  return part;
+}
+
+std::vector<std::vector<int>> HoldersOf(const Network& network) {
+  std::vector<std::vector<int>> holders(network.extents.size());
+  for (int operand = 0; operand < std::ssize(network.operands); ++operand) {
+    for (const int edge : network.operands[operand]) holders[edge].push_back(operand);
+  }
+  return holders;
 }
 
 double SizeOf(const Network& network, const Edges& edges) {
@@ -73,7 +100,9 @@ SearchTree MakeSearchTree(const Network& network, const Steps& steps) {
   for (const int edge : network.output) ++holders[edge];
   for (const Edges& edges : network.operands) {
     for (const int edge : edges) ++holders[edge];
-    tree.nodes.push_back({.edges = edges, .size = SizeOf(network, edges)});
+    tree.nodes.push_back({.edges = edges,
+                          .size = SizeOf(network, edges),
+                          .varies = network.varies[tree.nodes.size()]});
   }
   Edges edges;
   size_t total_edges = 0;
@@ -91,7 +120,8 @@ SearchTree MakeSearchTree(const Network& network, const Steps& steps) {
     const double multiply_adds = SizeOf(network, edges);
     std::erase_if(edges, [&](int edge) { return holders[edge] == 1; });
     CheckTreeSize(total_edges += edges.size());
-    tree.nodes.push_back({left, right, edges, SizeOf(network, edges), multiply_adds});
+    const Varies varies = tree.nodes[left].varies | tree.nodes[right].varies;
+    tree.nodes.push_back({left, right, edges, SizeOf(network, edges), multiply_adds, varies});
   }
   return tree;
 }
@@ -102,19 +132,33 @@ Candidate Evaluate(const SearchTree& tree, const Scorer& scorer) {
   Candidate candidate;
   std::vector<int> order = StepsFromRoot(
       tree, [&](int node) { return PairStep{tree.nodes[node].left, tree.nodes[node].right}; });
+  // A subtree that no slice changes runs before the slices, and its result is kept for them all.
+  std::vector<double> held(tree.nodes.size());
+  double kept = 0;
+  double peak_before = 0;
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
+    const SearchNode& step = tree.nodes[*node];
     const StepSizes sizes = tree.SizesOf(*node);
-    candidate.score += scorer.Score(sizes);
+    candidate.score = Saturate(candidate.score + scorer.Score(sizes));
     candidate.seconds += scorer.Seconds(sizes);
-    int first = tree.nodes[*node].left;
-    int second = tree.nodes[*node].right;
-    if (peaks[second] - tree.held(second) > peaks[first] - tree.held(first)) {
-      std::swap(first, second);
+    for (const int child : {step.left, step.right}) {
+      if (!tree.is_step(child) || ((step.varies ^ tree.nodes[child].varies) & kBySlice) == 0)
+        continue;
+      const auto [first, second] = children[child];
+      kept += std::exchange(held[child], 0);
+      peak_before = std::max(peak_before, PeakInOrder(peaks[first], held[first], peaks[second],
+                                                      held[first] + held[second]));
+      peaks[child] = 0;
     }
+    int first = step.left;
+    int second = step.right;
+    if (peaks[second] - held[second] > peaks[first] - held[first]) std::swap(first, second);
     children[*node] = {first, second};
-    peaks[*node] = PeakInOrder(peaks[first], tree.held(first), peaks[second], sizes.live);
+    held[*node] = tree.held(*node);
+    peaks[*node] = PeakInOrder(peaks[first], held[first], peaks[second],
+                               held[first] + held[second] + held[*node]);
   }
-  candidate.peak = peaks[tree.root()];
+  candidate.peak = kept + std::max(peak_before, peaks[tree.root()]);
 
   order = StepsFromRoot(tree, [&](int node) { return children[node]; });
   std::vector<int> numbers(tree.nodes.size());
@@ -126,6 +170,20 @@ Candidate Evaluate(const SearchTree& tree, const Scorer& scorer) {
     candidate.steps.push_back({low, high});
   }
   return candidate;
+}
+
+Candidate Assess(const Network& network, const Steps& steps, const Scorer& scorer, Effort& effort) {
+  const SearchTree tree = MakeSearchTree(network, steps);
+  for (const SearchNode& node : tree.nodes) effort.Spend(70 + (6 * std::ssize(node.edges)));
+  return Evaluate(tree, scorer);
+}
+
+bool IsBetter(const Candidate& first, const Candidate& second, const Scorer& scorer) {
+  const auto rank = [&](const Candidate& candidate) {
+    if (scorer.objective == Objective::kSize) return std::pair(candidate.peak, candidate.seconds);
+    return std::pair(std::max(candidate.peak, scorer.room), candidate.score);
+  };
+  return rank(first) < rank(second);
 }
 
 }  // namespace einloom

@@ -4,11 +4,13 @@
 #define ENGINE_EINSUM_NETWORK_H_
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <vector>
 
 #include "engine/einsum/cost.h"
+#include "engine/einsum/effort.h"
 #include "engine/einsum/expression.h"
 #include "engine/einsum/path.h"
 
@@ -16,15 +18,30 @@ namespace einloom {
 
 using Edges = std::vector<int>;  // Distinct, in no order.
 
+// What a tensor changes with, and so how often it has to be computed. A step has the bits of both
+// its children.
+using Varies = uint8_t;
+inline constexpr Varies kByCall = 1;
+inline constexpr Varies kBySlice = 2;
+
 struct Network {
   std::vector<Edges> operands;
   Edges output;
   std::vector<double> extents;  // By edge. All are above 0, so sizes can be divided.
+  std::vector<Varies> varies;   // By operand.
 };
 
 // `sum_first` leaves out labels that one operand alone has, as summing them costs the same time
-// on every path.
-Network MakeNetwork(const Expression& expr, bool sum_first);
+// on every path. `edge_labels` receives the labels of each edge.
+Network MakeNetwork(const Expression& expr, bool sum_first,
+                    std::vector<Labels>* edge_labels = nullptr);
+
+// The network that takes `inputs` to `output`. `edges` receives, for each of its edges, which of
+// `whole` it is. `varies` is left to the caller.
+Network Subnetwork(const Network& whole, std::vector<Edges> inputs, Edges output, Edges& edges);
+
+// By edge, the operands that have it.
+std::vector<std::vector<int>> HoldersOf(const Network& network);
 
 struct StepSizes {
   double multiply_adds = 0;
@@ -32,6 +49,7 @@ struct StepSizes {
   double right = 0;
   double result = 0;
   double live = 0;  // Those of the three that are intermediates, together.
+  Varies varies = kByCall;
 };
 
 // What a search minimises, as a sum over the steps.
@@ -40,15 +58,19 @@ struct Scorer {
   TimeModel time;
   // The most elements that intermediates may hold at once.
   double room = std::numeric_limits<double>::infinity();
+  // By Varies, how many times a step counts.
+  std::array<double, 4> repeats = {1e-3, 1, 1, 1};
 
   double Seconds(const StepSizes& step) const {
-    return time.StepSeconds(step.multiply_adds, step.left, step.right, step.result);
+    return repeats[step.varies] *
+           time.StepSeconds(step.multiply_adds, step.left, step.right, step.result);
   }
 
   double Score(const StepSizes& step) const {
     // Squaring lets the largest step rule the sum, as it does the peak.
     if (objective == Objective::kSize) return Saturate(1 + (step.live * step.live));
-    const double score = objective == Objective::kTime ? Seconds(step) : step.multiply_adds;
+    const double score =
+        objective == Objective::kTime ? Seconds(step) : repeats[step.varies] * step.multiply_adds;
     if (step.live <= room) return score;
     // Steep enough to outweigh any saving, with a slope that leads back to trees that fit.
     const double excess = step.live / std::max(room, 1.0);
@@ -62,6 +84,7 @@ struct SearchNode {
   Edges edges;
   double size = 1;
   double multiply_adds = 0;
+  Varies varies = kByCall;
 };
 
 // The operands, then the steps in any order, but with the root last.
@@ -76,8 +99,12 @@ struct SearchTree {
 
   StepSizes SizesOf(int node) const {
     const SearchNode& step = nodes[node];
-    return {step.multiply_adds, nodes[step.left].size, nodes[step.right].size, step.size,
-            held(step.left) + held(step.right) + held(node)};
+    return {step.multiply_adds,
+            nodes[step.left].size,
+            nodes[step.right].size,
+            step.size,
+            held(step.left) + held(step.right) + held(node),
+            step.varies};
   }
 };
 
@@ -96,10 +123,16 @@ struct Candidate {
   Steps steps;
   double score = 0;
   double seconds = 0;
-  double peak = 0;  // Of the intermediates.
+  double peak = 0;  // Of the intermediates, with those that are kept for all slices.
 };
 
 Candidate Evaluate(const SearchTree& tree, const Scorer& scorer);
+
+// The same, counted as work.
+Candidate Assess(const Network& network, const Steps& steps, const Scorer& scorer, Effort& effort);
+
+// Whether `first` serves the scorer better: fitting its room matters before anything else.
+bool IsBetter(const Candidate& first, const Candidate& second, const Scorer& scorer);
 
 }  // namespace einloom
 

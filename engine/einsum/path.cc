@@ -101,4 +101,12 @@ Path PathOfSteps(const Steps& steps) {
   return path;
 }
 
+int AppendSteps(const Steps& part, std::vector<int> tensors, int operands, Steps& steps) {
+  for (const auto [left, right] : part) {
+    steps.push_back({tensors[left], tensors[right]});
+    tensors.push_back(operands + static_cast<int>(steps.size()) - 1);
+  }
+  return tensors.back();
+}
+
 }  // namespace einloom

@@ -23,6 +23,10 @@ Steps StepsOfPath(const Path& path, int operands);
 
 Path PathOfSteps(const Steps& steps);
 
+// Appends `part`, whose operands are `tensors`, to the steps of a network of so many operands.
+// Returns the number of the part's result.
+int AppendSteps(const Steps& part, std::vector<int> tensors, int operands, Steps& steps);
+
 }  // namespace einloom
 
 #endif  // ENGINE_EINSUM_PATH_H_

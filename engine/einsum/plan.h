@@ -1,10 +1,12 @@
-// A plan is the order in which an einsum's operands are contracted. It is all that is stored and
-// published; kernels, strides and buffers belong to the schedule that the runtime makes from it.
+// A plan is the order in which an einsum's operands are contracted, and the labels that are sliced.
+// It is all that is stored and published; kernels, strides and buffers belong to the schedule that
+// the runtime makes from it.
 #ifndef ENGINE_EINSUM_PLAN_H_
 #define ENGINE_EINSUM_PLAN_H_
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace einloom {
@@ -13,8 +15,29 @@ namespace einloom {
 // starts as the operands, and appends their product.
 using Path = std::vector<std::vector<int>>;
 
+// A label whose values are taken `block` at a time. The last block may be shorter.
+struct SlicedLabel {
+  int label = 0;  // As Expression numbers them.
+  int64_t block = 1;
+
+  bool operator==(const SlicedLabel&) const = default;
+};
+
+// One slice is one block of each label. Slices are numbered with the last label's block changing
+// fastest.
+using Slicing = std::vector<SlicedLabel>;
+
+// The same, in the caller's terms.
+struct NamedSlice {
+  std::string label;  // A character, an integer in decimal, or "...0" for an ellipsis's first axis.
+  int64_t block = 1;
+
+  bool operator==(const NamedSlice&) const = default;
+};
+
 struct Plan {
   Path path;  // Pairs only, but for a single operand, whose path is {{0}}.
+  Slicing sliced;
 
   bool operator==(const Plan&) const = default;
 };
@@ -36,6 +59,14 @@ struct PlanOptions {
   int64_t memory_limit_bytes = 0;
   // Off leaves each intermediate's labels in order of first use, to show what the pass gains.
   bool optimize_layout = true;
+  // The caller's own slicing, which needs a path. Other labels are added if the limit demands.
+  std::vector<NamedSlice> sliced;
+  uint64_t seed = 0;
+  // In place of `search_seconds`: so many trials, which give the same plan for the same seed.
+  int64_t search_trials = 0;
+  // Positions of operands that stay the same from call to call, whose products count for little.
+  std::vector<int> constants;
+  bool may_slice = true;  // Off for callers that can use only a path.
 
   bool operator==(const PlanOptions&) const = default;
 };

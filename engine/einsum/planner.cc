@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <limits>
+#include <mutex>
 #include <string_view>
 #include <utility>
 
@@ -12,6 +13,8 @@
 #include "engine/einsum/network.h"
 #include "engine/einsum/path.h"
 #include "engine/einsum/search.h"
+#include "engine/einsum/slicer.h"
+#include "engine/einsum/slices.h"
 #include "engine/einsum/tree.h"
 
 namespace einloom {
@@ -20,71 +23,140 @@ namespace {
 void RequireFit(double bytes, const PlanOptions& options, std::string_view subject) {
   if (FitsMemoryLimit(bytes, options)) return;
   throw Error(ErrorCode::kResourceExhausted,
-              fmt::format("einsum: {} {} ({:.15g} bytes), but the memory limit is {}", subject,
-                          FormatBytes(bytes), bytes,
+              fmt::format("einsum: {} {} ({:.{}g} bytes), but the memory limit is {}", subject,
+                          FormatBytes(bytes), bytes, bytes < 0x1p63 ? 19 : 3,
                           FormatBytes(static_cast<double>(options.memory_limit_bytes))));
 }
 
-// Runs the several searches that one plan may need, under one progress bar and one clock.
+[[noreturn]] void RefuseOption(const std::string& fault) {
+  throw Error(ErrorCode::kInvalidArgument, "einsum: " + fault);
+}
+
+// Runs the several searches that one plan may need, under one progress bar.
 class Planner {
  public:
   Planner(const Expression& expr, DType dtype, const PlanOptions& options,
-          const CallContext& context)
-      : options_(options),
+          const CallContext& context, const PlanningAids& aids, double share = 1)
+      : expr_(expr),
+        options_(options),
         context_(context),
+        aids_(aids),
+        share_(share),
         network_(MakeNetwork(expr, options.minimize != Objective::kFlops)),
         scorer_{options.minimize, TimeModel(dtype)} {
+    for (const int position : options.constants) network_.varies[position] = 0;
     if (!FitsMemoryLimit(kHugeCount, options)) {
       room_ = (static_cast<double>(options.memory_limit_bytes) - FixedBytes(expr, dtype)) /
               static_cast<double>(WorkingElementSize(dtype));
     }
   }
 
-  // If nothing fits, returns the order with the least peak.
-  Steps Run(const Steps* known, double share) {
-    share_ = share;
-    if (options_.minimize == Objective::kSize) scorer_.room = room_;
-    Candidate best = SearchPart(scorer_, known, 1);
-    if (options_.minimize == Objective::kSize) {
-      // Many trees may share the least peak, so look for a fast one among them.
-      return FastestWithin(best.peak, Objective::kTime, best.steps);
+  // If nothing fits, returns the plan with the least peak.
+  Plan Run() {
+    Steps known;
+    if (aids_.known != nullptr) {
+      known = StepsOfPath(aids_.known->path, static_cast<int>(expr_.inputs.size()));
+      if (MaySlice() && Measure(known, scorer_).peak > room_) return SliceKnown(std::move(known));
     }
-    if (best.peak <= room_) return std::move(best.steps);
+    Candidate best = BestOrder(known.empty() ? nullptr : &known, 1);
+    if (best.peak <= room_) return {PathOfSteps(best.steps)};
+    if (MaySlice()) return Slice({.start = std::move(best.steps)}, {}, 1);
     best = SearchPart({Objective::kSize, scorer_.time, room_}, &best.steps, 0.5);
-    return FastestWithin(room_, options_.minimize, best.steps);
+    return {PathOfSteps(FastestWithin(room_, best.steps).steps)};
+  }
+
+  // Keeps the plan's tree and its slicing, and adds to that.
+  Plan SliceFurther(const Plan& plan) {
+    if (!MaySlice() || expr_.inputs.size() <= 2) return plan;
+    return Slice({.start = StepsOfPath(plan.path, static_cast<int>(expr_.inputs.size())),
+                  .may_reorder = false},
+                 plan.sliced, 0.25);
   }
 
  private:
-  Steps FastestWithin(double room, Objective objective, const Steps& start) {
-    const Scorer scorer{objective, scorer_.time, room};
-    Candidate best = Evaluate(MakeSearchTree(network_, start), scorer);
+  bool MaySlice() const { return options_.may_slice && std::ranges::count(expr_.extents, 0) == 0; }
+
+  Candidate Measure(const Steps& steps, const Scorer& scorer) const {
+    return Evaluate(MakeSearchTree(network_, steps), scorer);
+  }
+
+  Objective SpeedObjective() const {
+    return options_.minimize == Objective::kSize ? Objective::kTime : options_.minimize;
+  }
+
+  Candidate BestOrder(const Steps* start, double share) {
+    if (options_.minimize != Objective::kSize) return SearchPart(scorer_, start, share);
+    // Many trees may share the least peak, so look for a fast one among them.
+    const Candidate least = SearchPart(scorer_, start, share * 0.7);
+    return FastestWithin(least.peak, least.steps, share * 0.15);
+  }
+
+  Candidate FastestWithin(double room, const Steps& start, double share = 0.25) {
+    const Scorer scorer{SpeedObjective(), scorer_.time, room};
+    Candidate best = Measure(start, scorer);
     // A step's score can't see the intermediates that wait for later steps, so leave some room.
     for (const double part : {1.0, 0.6}) {
-      Candidate found = SearchPart({objective, scorer_.time, room * part}, &best.steps, 0.25);
-      found = Evaluate(MakeSearchTree(network_, found.steps), scorer);
+      const Scorer tighter{scorer.objective, scorer.time, room * part};
+      Candidate found = Measure(SearchPart(tighter, &best.steps, share).steps, scorer);
       if (IsBetter(found, best, scorer)) best = std::move(found);
     }
-    return std::move(best.steps);
+    return best;
+  }
+
+  Plan SliceKnown(Steps known) {
+    const Slicing& sliced = aids_.known->sliced;
+    if (!sliced.empty() || options_.search_seconds == 0)
+      return Slice({.start = std::move(known), .sliced = sliced}, {}, 1);
+    return Slice({.start = BestOrder(&known, 0.3).steps}, {}, 0.7);
+  }
+
+  Plan Slice(SlicingTask task, const Slicing& given, double share) {
+    const auto plan_of = [&](const SlicedTree& found) {
+      Plan plan{PathOfSteps(found.tree.steps), given};
+      plan.sliced.insert(plan.sliced.end(), found.sliced.begin(), found.sliced.end());
+      return plan;
+    };
+    task.room = room_;
+    if (aids_.on_better)
+      task.on_better = [&](const SlicedTree& found) { aids_.on_better(plan_of(found)); };
+    const SlicedNetwork network(expr_, given, network_.varies, {SpeedObjective(), scorer_.time});
+    return plan_of(SliceToFit(network, task, OptionsOfPart(share), ContextOfPart(share)));
   }
 
   Candidate SearchPart(const Scorer& scorer, const Steps* start, double share) {
-    CallContext context{context_.deadline, context_.is_cancelled};
-    if (context_.on_progress) {
-      context.on_progress = [this](std::string_view stage, double fraction) {
-        progress_ = std::max(progress_, fraction);
-        context_.ReportProgress(stage, progress_);
-      };
-    }
-    return Search(network_, scorer, {share * share_, share * options_.search_seconds, start},
-                  context);
+    std::function<void(const Steps&)> on_better;
+    if (aids_.on_better && scorer.objective == options_.minimize && std::isinf(room_))
+      on_better = [this](const Steps& steps) { aids_.on_better({PathOfSteps(steps)}); };
+    return Search(network_, scorer, start, OptionsOfPart(share), ContextOfPart(share), on_better);
   }
 
+  SearchOptions OptionsOfPart(double share) const {
+    return {share * share_, share * options_.search_seconds, options_.search_trials, options_.seed,
+            aids_.threads};
+  }
+
+  CallContext ContextOfPart(double share) {
+    CallContext context{context_.deadline, context_.is_cancelled};
+    const double before = std::exchange(shares_begun_, shares_begun_ + share);
+    if (!context_.on_progress) return context;
+    context.on_progress = [this, before, share](std::string_view stage, double fraction) {
+      const std::lock_guard lock(progress_mutex_);
+      progress_ = std::clamp(before + (share * fraction), progress_, 1.0);
+      context_.ReportProgress(stage, progress_);
+    };
+    return context;
+  }
+
+  const Expression& expr_;
   const PlanOptions& options_;
   const CallContext& context_;
+  const PlanningAids& aids_;
+  double share_;
   Network network_;
   Scorer scorer_;
   double room_ = std::numeric_limits<double>::infinity();
-  double share_ = 1;
+  double shares_begun_ = 0;
+  std::mutex progress_mutex_;  // Guards `progress_`, and keeps reports in order.
   double progress_ = 0;
 };
 
@@ -125,8 +197,9 @@ Plan FollowPath(const Expression& expr, DType dtype, const Path& path, Objective
       for (int i = 0; i < pairs; ++i) tensors.push_back(steps[first + i].right);
       const Expression part = Subexpression(expr, tree, tensors, operands + first + pairs - 1);
       const PlanOptions options{.minimize = objective};
-      const Steps order = Planner(part, dtype, options, context)
-                              .Run(nullptr, static_cast<double>(pairs) / (operands - 1));
+      const double share = static_cast<double>(pairs) / (operands - 1);
+      const Steps order =
+          StepsOfPath(Planner(part, dtype, options, context, {}, share).Run().path, pairs + 1);
       for (int i = 0; i < pairs; ++i) {
         steps[first + i] = {tensors[order[i].left], tensors[order[i].right]};
         tensors.push_back(operands + first + i);
@@ -139,16 +212,26 @@ Plan FollowPath(const Expression& expr, DType dtype, const Path& path, Objective
 
 }  // namespace
 
-void CheckPlanOptions(const PlanOptions& options) {
-  if (options.memory_limit_bytes < 0) {
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("einsum: the memory limit of {} bytes is negative",
-                            options.memory_limit_bytes));
-  }
+void CheckPlanOptions(const Expression& expr, const PlanOptions& options) {
+  if (options.memory_limit_bytes < 0)
+    RefuseOption(
+        fmt::format("the memory limit of {} bytes is negative", options.memory_limit_bytes));
   if (!std::isfinite(options.search_seconds) || options.search_seconds < 0) {
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("einsum: can't search for {} seconds; give a finite time, 0 or more",
-                            options.search_seconds));
+    RefuseOption(fmt::format("can't search for {} seconds; give a finite time, 0 or more",
+                             options.search_seconds));
+  }
+  if (options.search_trials < 0)
+    RefuseOption(fmt::format("can't make {} trials; give 0 or more", options.search_trials));
+  if (options.search_trials > 0 && options.search_seconds > 0)
+    RefuseOption("give the search a number of seconds or a number of trials, but not both");
+  if (!options.sliced.empty() && !options.path)
+    RefuseOption("sliced labels belong to one order of contraction, so give the path too");
+  if (!options.sliced.empty() && !options.may_slice)
+    RefuseOption("a sliced plan can't be given in this form; leave out the sliced labels");
+  for (const int position : options.constants) {
+    if (position >= 0 && position < std::ssize(expr.inputs)) continue;
+    RefuseOption(fmt::format("operand {} is said to be constant, but the operands are 0 to {}",
+                             position, expr.inputs.size() - 1));
   }
 }
 
@@ -158,24 +241,30 @@ bool FitsMemoryLimit(double peak_bytes, const PlanOptions& options) {
 }
 
 Plan PlanContraction(const Expression& expr, DType dtype, const PlanOptions& options,
-                     const CallContext& context, const Plan* known) {
-  CheckPlanOptions(options);
+                     const CallContext& context, const PlanningAids& aids) {
+  CheckPlanOptions(expr, options);
   context.ThrowIfStopped();
   RequireFit(FixedBytes(expr, dtype), options,
              WorkingType(dtype) == dtype
                  ? "the operands and the result alone need"
                  : "the operands and the result, with their float32 copies, need");
-  const int operands = static_cast<int>(expr.inputs.size());
+  const bool has_limit = !FitsMemoryLimit(kHugeCount, options);
+  Plan plan;
   if (options.path) {
-    Plan plan = FollowPath(expr, dtype, *options.path, options.minimize, context);
-    RequireFit(PeakBytes(expr, plan, dtype), options, "the given path needs");
-    return plan;
+    plan = FollowPath(expr, dtype, *options.path, options.minimize, context);
+    plan.sliced = ResolveSlicing(expr, options.sliced);
+    if (!has_limit || FitsMemoryLimit(PeakBytes(expr, plan, dtype), options)) return plan;
+    plan = Planner(expr, dtype, options, context, aids).SliceFurther(plan);
+  } else if (expr.inputs.size() <= 2) {
+    return {expr.inputs.size() == 1 ? Path{{0}} : Path{{0, 1}}};
+  } else {
+    plan = Planner(expr, dtype, options, context, aids).Run();
   }
-  if (operands <= 2) return {operands == 1 ? Path{{0}} : Path{{0, 1}}};
-  const Steps start = known != nullptr ? StepsOfPath(known->path, operands) : Steps();
-  Planner planner(expr, dtype, options, context);
-  Plan plan{PathOfSteps(planner.Run(known != nullptr ? &start : nullptr, 1))};
-  RequireFit(PeakBytes(expr, plan, dtype), options, "the order with the least peak found needs");
+  if (!has_limit) return plan;
+  const char* const unsliced =
+      options.path ? "the given path needs" : "the order with the least peak found needs";
+  RequireFit(PeakBytes(expr, plan, dtype), options,
+             options.may_slice ? "even sliced, the contraction needs" : unsliced);
   return plan;
 }
 

@@ -1,147 +1,147 @@
 #include "engine/einsum/search.h"
 
-#include <chrono>
-#include <cmath>
+#include <limits>
 #include <utility>
 
-#include "engine/einsum/effort.h"
+#include "engine/einsum/anneal.h"
 #include "engine/einsum/exact_search.h"
 #include "engine/einsum/greedy_search.h"
-#include "engine/einsum/local_search.h"
+#include "engine/einsum/partition_search.h"
+#include "engine/einsum/reconfigure.h"
+#include "engine/einsum/simplify.h"
+#include "engine/einsum/sweep_search.h"
 
 namespace einloom {
 namespace {
 
 constexpr int kAlwaysExactOperands = 12;  // About a millisecond.
-// A plan is stored and its contraction is usually repeated, so it is worth several runs.
-constexpr double kSearchPerContraction = 20;
-constexpr double kLeastSeconds = 0.002;
-constexpr double kMostSeconds = 1;
-// Tuned on the `network` benchmarks.
-constexpr int64_t kFirstRoundWork = 1'000'000;
-constexpr double kGreedyShare = 0.15;
-constexpr double kAnnealShare = 0.7;
-constexpr double kReconfigureShare = 0.15;
+constexpr int kQuicklyExactOperands = 8;
+constexpr double kLastTemperature = 0.025;
 
-double LogUniform(Random& random, double low, double high) {
-  return low * std::pow(high / low, Uniform(random));
+constexpr int64_t kTrialsPerCycle = 4;  // One that refines the best tree, and one for each kind.
+
+void Keep(Candidate candidate, const Scorer& scorer, Candidate& best) {
+  if (candidate.steps.empty()) return;
+  if (best.steps.empty() || IsBetter(candidate, best, scorer)) best = std::move(candidate);
+}
+
+Steps MakeTree(StartingTree kind, const Network& network, SearchTrial& trial) {
+  Random& random = trial.random;
+  if (kind == StartingTree::kSweep) return SweepSearch(network, random, trial.effort);
+  if (kind == StartingTree::kPartition) return PartitionSearch(network, random, trial.effort);
+  const GreedyOptions options{LogUniform(random, 0.2, 4), LogUniform(random, 0.001, 1)};
+  return GreedySearch(network, options, random, trial.effort);
 }
 
 class Searcher {
  public:
   Searcher(const Network& network, const Scorer& scorer, const SearchOptions& options,
            const CallContext& context)
-      : network_(network), scorer_(scorer), options_(options), context_(context), effort_([this] {
-          Poll();
-        }) {}
+      : network_(network),
+        scorer_(scorer),
+        rounds_(options, std::ssize(network.operands), context) {}
 
-  Candidate Run() {
+  Candidate Run(const Steps* start, const std::function<void(const Steps&)>& on_better) {
     const int operands = static_cast<int>(network_.operands.size());
-    if (options_.start != nullptr) Offer(MakeSearchTree(network_, *options_.start));
+    if (start != nullptr) Offer(*start);
     if (operands <= kAlwaysExactOperands) return RunExact();
-
-    Random random;  // With its default seed, so that plans can be repeated.
-    Offer(MakeSearchTree(network_, GreedySearch(network_, {}, random, effort_)));
-    // Rounds double, so that little is spent before a better tree shows that little is needed.
-    int64_t round = std::max(kFirstRoundWork, effort_.spent());
-    for (; WorkLeft() > round / 8; round *= 2) {
-      if (operands <= kMostExactOperands && ExactSearchWork(operands) < WorkLeft()) {
+    Random random;
+    Offer(GreedySearch(network_, {}, random, rounds_.effort()));
+    simplified_ = Simplify(network_);
+    if (!IsSimplified() && !simplified_.absorbed.empty())
+      Offer(simplified_.Expand(GreedySearch(simplified_.network, {}, random, rounds_.effort())));
+    while (true) {
+      if (operands <= kMostExactOperands && rounds_.Affords(ExactSearchWork(operands), Worth()))
         return RunExact();
-      }
-      round = std::min(round, WorkLeft());
-      RunRound(static_cast<double>(round), random);
+      auto found = rounds_.Next(Worth(), [this](SearchTrial& trial) { return Run(trial); });
+      if (found.empty()) return std::move(best_);
+      const Candidate before{.score = best_.score, .seconds = best_.seconds, .peak = best_.peak};
+      for (Candidate& candidate : found) Keep(std::move(candidate), scorer_, best_);
+      if (on_better && IsBetter(best_, before, scorer_)) on_better(best_.steps);
     }
-    // Another seed, or asking for more twice would repeat the first answer.
-    random.seed(start_.time_since_epoch().count());
-    while (Elapsed() < options_.seconds * 0.98) {
-      if (operands <= kMostExactOperands) return RunExact();
-      const double seconds = std::min((options_.seconds - Elapsed()) / 2, Elapsed());
-      const double pace = static_cast<double>(effort_.spent()) / Elapsed();
-      RunRound(std::max(seconds * pace, static_cast<double>(kFirstRoundWork)), random);
-    }
-    return std::move(best_);
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
-  double Elapsed() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
-
-  double Budget() const {
-    // However quick the contraction, it is worth the most effort not to have to refuse it.
+  // However quick the contraction, it is worth the most effort not to have to refuse it.
+  double Worth() const {
     const bool would_refuse = scorer_.objective == Objective::kSize && best_.peak > scorer_.room;
-    const double worth =
-        best_.steps.empty() || would_refuse ? kMostSeconds : best_.seconds * kSearchPerContraction;
-    return std::clamp(worth, kLeastSeconds, kMostSeconds) * options_.share * kWorkPerSecond;
+    return would_refuse ? std::numeric_limits<double>::infinity() : best_.seconds;
   }
 
-  int64_t WorkLeft() const { return static_cast<int64_t>(Budget()) - effort_.spent(); }
-
-  void Poll() const {
-    context_.ThrowIfStopped();
-    double fraction = std::min(static_cast<double>(effort_.spent()) / Budget(), 1.0);
-    if (options_.seconds > 0) fraction = std::min(fraction, Elapsed() / options_.seconds);
-    context_.ReportProgress("planning", fraction);
+  // Where almost nothing is left, simplifying has made all the choices, and not with care.
+  bool IsSimplified() const {
+    return !simplified_.absorbed.empty() && simplified_.tensors.size() > kQuicklyExactOperands;
   }
 
-  void Keep(Candidate candidate, Candidate& best) const {
-    if (best.steps.empty() || IsBetter(candidate, best, scorer_)) best = std::move(candidate);
+  void Offer(const Steps& steps) {
+    Keep(Assess(network_, steps, scorer_, rounds_.effort()), scorer_, best_);
   }
-
-  Candidate Assess(const SearchTree& tree) {
-    effort_.Spend(150 * std::ssize(tree.nodes));
-    return Evaluate(tree, scorer_);
-  }
-
-  void Offer(const SearchTree& tree) { Keep(Assess(tree), best_); }
 
   Candidate RunExact() {
-    Offer(MakeSearchTree(network_, ExactSearch(network_, scorer_, effort_)));
+    Offer(ExactSearch(network_, scorer_, rounds_.effort()));
     return std::move(best_);
   }
 
-  void RunRound(double work, Random& random) {
-    const auto part = [work](double share) { return static_cast<int64_t>(work * share); };
-    Candidate fresh;
-    const int64_t end = effort_.spent() + part(kGreedyShare);
-    do {
-      const GreedyOptions options{LogUniform(random, 0.2, 4), LogUniform(random, 0.001, 1)};
-      Keep(Assess(MakeSearchTree(network_, GreedySearch(network_, options, random, effort_))),
-           fresh);
-    } while (effort_.spent() < end);
-    Keep(fresh, best_);
-    // A new tree may lie in a better valley; the best one is already deep in its own.
-    for (const Candidate* start : {&fresh, &best_}) {
-      SearchTree tree = MakeSearchTree(network_, start->steps);
-      const double temperature = LogUniform(random, 0.1, 1);
-      Anneal(network_, scorer_, {part(kAnnealShare / 2), temperature}, tree, random, effort_);
-      Reconfigure(network_, scorer_, part(kReconfigureShare / 2), tree, random, effort_);
-      Offer(tree);
+  Candidate Run(SearchTrial& trial) const {
+    const int64_t turn = trial.number % kTrialsPerCycle;
+    if (turn == 0) {
+      return Refine(network_, scorer_, best_.steps, trial.work, LogUniform(trial.random, 0.15, 0.7),
+                    trial);
     }
+    const Network& core = IsSimplified() ? simplified_.network : network_;
+    const auto kind = static_cast<StartingTree>(turn - 1);
+    Candidate fresh = BestOfKind(kind, core, scorer_, trial.Part(0.15), trial);
+    // Only the greedy tree has nothing to lose by melting.
+    const double temperature = kind == StartingTree::kGreedy ? LogUniform(trial.random, 0.7, 3)
+                                                             : LogUniform(trial.random, 0.25, 1);
+    const int64_t work = std::max(trial.work - trial.effort.spent(), trial.Part(0.5));
+    if (!IsSimplified()) return Refine(core, scorer_, fresh.steps, work, temperature, trial);
+    fresh = Refine(core, scorer_, fresh.steps, work - trial.Part(0.1), temperature, trial);
+    return Refine(network_, scorer_, simplified_.Expand(fresh.steps), trial.Part(0.1), 0.1, trial);
   }
 
   const Network& network_;
   const Scorer& scorer_;
-  const SearchOptions& options_;
-  const CallContext& context_;
-  Clock::time_point start_ = Clock::now();
-  Effort effort_;
+  Rounds rounds_;
+  Simplified simplified_;
   Candidate best_;  // It has no steps until the first tree is offered.
 };
 
 }  // namespace
 
-bool IsBetter(const Candidate& first, const Candidate& second, const Scorer& scorer) {
-  const auto rank = [&](const Candidate& candidate) {
-    if (scorer.objective == Objective::kSize) return std::pair(candidate.peak, candidate.seconds);
-    return std::pair(std::max(candidate.peak, scorer.room), candidate.score);
-  };
-  return rank(first) < rank(second);
+Candidate Search(const Network& network, const Scorer& scorer, const Steps* start,
+                 const SearchOptions& options, const CallContext& context,
+                 const std::function<void(const Steps&)>& on_better) {
+  return Searcher(network, scorer, options, context).Run(start, on_better);
 }
 
-Candidate Search(const Network& network, const Scorer& scorer, const SearchOptions& options,
-                 const CallContext& context) {
-  return Searcher(network, scorer, options, context).Run();
+Candidate BestOfKind(StartingTree kind, const Network& network, const Scorer& scorer, int64_t work,
+                     SearchTrial& trial) {
+  const int64_t end = trial.effort.spent() + work;
+  Candidate best;
+  do {
+    Keep(Assess(network, MakeTree(kind, network, trial), scorer, trial.effort), scorer, best);
+  } while (trial.effort.spent() < end);
+  return best;
+}
+
+Candidate Refine(const Network& network, const Scorer& scorer, const Steps& start, int64_t work,
+                 double temperature, SearchTrial& trial) {
+  Effort& effort = trial.effort;
+  const int64_t end = effort.spent() + work;
+  Candidate best = Assess(network, start, scorer, effort);
+  const int operands = static_cast<int>(network.operands.size());
+  Steps steps;
+  if (operands <= kQuicklyExactOperands) {
+    steps = ExactSearch(network, scorer, effort);
+  } else {
+    const AnnealOptions options{work * 7 / 8, temperature, kLastTemperature};
+    steps = Anneal(network, scorer, start, options, trial.random, effort);
+    if (effort.spent() < end)
+      steps = Reconfigure(network, scorer, steps, end - effort.spent(), trial.random, effort);
+  }
+  Keep(Assess(network, steps, scorer, effort), scorer, best);
+  return best;
 }
 
 }  // namespace einloom

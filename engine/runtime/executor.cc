@@ -1,11 +1,13 @@
 #include "engine/runtime/executor.h"
 
 #include <array>
+#include <atomic>
 #include <complex>
 
 #include "engine/core/element.h"
 #include "engine/core/memory_pool.h"
 #include "engine/core/parallel.h"
+#include "engine/runtime/rescale.h"
 
 namespace einloom {
 namespace {
@@ -28,11 +30,12 @@ const void* OneOf(DType dtype) {
 class Executor {
  public:
   Executor(const Schedule& schedule, const CallData& data, std::byte* memory,
-           const CallContext& context)
-      : schedule_(schedule), data_(data), memory_(memory), progress_{context, schedule.cycles} {}
+           WorkMeter::Shared& progress)
+      : schedule_(schedule), data_(data), memory_(memory), progress_(progress) {}
 
-  void Run() {
-    WorkMeter meter(progress_);
+  int64_t exponent() const { return exponent_; }
+
+  void Run(WorkMeter& meter) {
     if (schedule_.slots == 1) {
       RunInOrder({0, std::ssize(schedule_.steps)}, 0, meter);
       return;
@@ -61,19 +64,27 @@ class Executor {
           own.Flush();
         });
       });
+      if (schedule_.normalized) TakeExponent(*schedule_.normalized, schedule_.steps[i], meter);
     }
   }
 
  private:
   using Inputs = std::array<const std::byte*, kMostInputs>;
 
-  void RunInOrder(IndexRange steps, int slot, WorkMeter& meter) const {
+  void RunInOrder(IndexRange steps, int slot, WorkMeter& meter) {
     for (int64_t i = steps.begin; i < steps.end; ++i) {
       Inputs inputs;
       const StepCall call = CallOf(schedule_.steps[i], inputs);
       schedule_.steps[i].step->Run(
           [&](const Step& step) { step.RunAllTasks(call, Scratch(slot), meter); });
+      if (schedule_.normalized) TakeExponent(*schedule_.normalized, schedule_.steps[i], meter);
     }
+  }
+
+  void TakeExponent(DType dtype, const ScheduledStep& step, WorkMeter& meter) {
+    if (step.output.kind != Place::Kind::kWorkspace || step.is_partial) return;
+    const std::span output(memory_ + step.output.offset, static_cast<size_t>(step.workspace_bytes));
+    exponent_ += Normalize(dtype, output, meter).value_or(0);
   }
 
   std::byte* Scratch(int slot) const {
@@ -101,28 +112,35 @@ class Executor {
   const Schedule& schedule_;
   const CallData& data_;
   std::byte* memory_;
-  WorkMeter::Shared progress_;
+  WorkMeter::Shared& progress_;
+  std::atomic<int64_t> exponent_ = 0;
 };
 
 }  // namespace
 
-int64_t ChargedBytes(const Schedule& schedule) {
-  const int64_t bytes = schedule.workspace_bytes + schedule.slots * schedule.scratch_bytes;
-  return bytes <= kStackBytes ? 0 : bytes;
-}
+int64_t ChargedBytes(int64_t bytes) { return bytes <= kStackBytes ? 0 : bytes; }
 
 void RunSchedule(const Schedule& schedule, const CallData& data, MemoryBudget& budget,
                  const CallContext& context) {
   context.ThrowIfStopped();
-  const int64_t bytes = ChargedBytes(schedule);
+  WorkMeter::Shared progress{context, schedule.cycles};
+  WorkMeter meter(progress);
+  const int64_t bytes = ChargedBytes(schedule.bytes());
   if (bytes == 0) {
     alignas(kCacheLineBytes) std::array<std::byte, kStackBytes> memory;
-    Executor(schedule, data, memory.data(), context).Run();
+    RunScheduleIn(memory.data(), schedule, data, meter);
     return;
   }
   const Reservation reservation = budget.Reserve(bytes, "the contraction's workspace");
   const PooledBuffer memory(bytes);
-  Executor(schedule, data, memory.data(), context).Run();
+  RunScheduleIn(memory.data(), schedule, data, meter);
+}
+
+int64_t RunScheduleIn(std::byte* memory, const Schedule& schedule, const CallData& data,
+                      WorkMeter& meter) {
+  Executor executor(schedule, data, memory, meter.shared());
+  executor.Run(meter);
+  return executor.exponent();
 }
 
 }  // namespace einloom

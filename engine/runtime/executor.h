@@ -19,12 +19,17 @@ struct CallData {
   Workers* workers = nullptr;  // If the caller has some, with as many threads as the target.
 };
 
-// What RunSchedule charges.
-int64_t ChargedBytes(const Schedule& schedule);
+// What a workspace of so many bytes is charged. A small one is on the stack, and is free.
+int64_t ChargedBytes(int64_t bytes);
 
 // Charges the workspace to `budget`. If the call is stopped, the result may be partly written.
 void RunSchedule(const Schedule& schedule, const CallData& data, MemoryBudget& budget,
                  const CallContext& context);
+
+// As part of a larger run, in `memory` of the schedule's bytes. Returns the sum of the exponents
+// that it took out of intermediates.
+int64_t RunScheduleIn(std::byte* memory, const Schedule& schedule, const CallData& data,
+                      WorkMeter& meter);
 
 }  // namespace einloom
 

@@ -129,7 +129,7 @@ class Lister {
     const CallLayout::Operand& operand = call_.operands[index];
     View view = Strided(expr_.inputs[index], operand.strides, operand.dtype);
     view.place = {Place::Kind::kOperand, index};
-    if (operand.dtype != call_.compute_dtype) {
+    if (operand.dtype != call_.compute_dtype || (call_.keeps_exponent && !operand.is_normalized)) {
       View converted = IntermediateLike(view, [](const auto& entry) { return entry.stride != 0; });
       std::vector<View::Entry> repeated = view.entries;
       std::erase_if(repeated, [](const auto& entry) { return entry.stride != 0; });

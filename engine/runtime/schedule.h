@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "engine/runtime/axes.h"
@@ -35,6 +36,7 @@ struct ScheduledStep {
   int64_t workspace_bytes = 0;  // Of its output, if that is in the workspace.
   bool scaled = false;          // Whether it takes the call's alpha and beta.
   int node = -1;                // Of the tree.
+  bool is_partial = false;      // Its output is parts of a sum, with gaps between them.
 };
 
 struct Schedule {
@@ -45,6 +47,10 @@ struct Schedule {
   int64_t scratch_bytes = 0;  // For each of `slots` threads.
   int slots = 1;
   double cycles = 0;
+  // If present, each intermediate is normalised as it is made, and this is their type.
+  std::optional<DType> normalized;
+
+  int64_t bytes() const { return workspace_bytes + (slots * scratch_bytes); }
 };
 
 }  // namespace einloom

@@ -32,10 +32,12 @@ Schedule MakeSchedule(const Expression& expr, const EinsumTree& tree, const Call
   // Layouts come first, since chunks keep them.
   estimator.Allow(allowance);
   if (searches && call.optimize_layout) ChooseLayouts(operations, expr.extents, estimator);
-  estimator.Allow(allowance);
+  // Chunks that are normalised one by one would each have an exponent of their own.
+  estimator.Allow(call.keeps_exponent ? 0 : allowance);
   const std::vector<Chain> chains = FindFusions(operations, expr.extents, estimator);
   Schedule schedule{BuildSteps(operations, chains, expr.extents, target, context)};
   PlaceIntermediates(schedule, target.threads);
+  if (call.keeps_exponent) schedule.normalized = call.compute_dtype;
   return schedule;
 }
 

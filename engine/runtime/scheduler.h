@@ -17,6 +17,7 @@ struct CallLayout {
     DType dtype = DType::kFloat32;
     Strides strides;
     bool conjugate = false;
+    bool is_normalized = false;  // Its exponent has been taken out already.
   };
 
   std::vector<Operand> operands;
@@ -27,6 +28,7 @@ struct CallLayout {
   bool complex_factors = false;  // One of them has an imaginary part.
   bool result_overlaps = false;  // The result may share memory with an operand.
   bool optimize_layout = true;   // Whether intermediates may leave the tree's layouts.
+  bool keeps_exponent = false;   // Operands and intermediates are normalised, as in rescale.h.
 };
 
 Schedule MakeSchedule(const Expression& expr, const EinsumTree& tree, const CallLayout& call,

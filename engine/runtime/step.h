@@ -63,6 +63,8 @@ class WorkMeter {
     if (pending_ >= 2e6) Flush();
   }
 
+  Shared& shared() const { return shared_; }
+
   void Flush() {
     const double done = shared_.done_cycles += pending_;
     pending_ = 0;

@@ -106,6 +106,7 @@ class Builder {
                   const Operation& operation) {
     Append(made.step, std::move(inputs),
            {.place = {Place::Kind::kWorkspace}, .bytes = made.parts_bytes}, operation.node);
+    steps_.back().is_partial = true;
     // The first axis counts the parts, and is the only summed one.
     Operation sum{Kind::kSum, {View{.dtype = dtype}, OnesFor(dtype), View{.dtype = dtype}}};
     Shape extents;

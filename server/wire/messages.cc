@@ -70,12 +70,34 @@ Path DecodePath(const v1::Path& message) {
   return path;
 }
 
+using SlicedLabels = google::protobuf::RepeatedPtrField<v1::SlicedLabel>;
+
+void EncodeSliced(const std::vector<NamedSlice>& sliced, SlicedLabels* messages) {
+  for (const auto& [label, block] : sliced) {
+    v1::SlicedLabel& added = *messages->Add();
+    added.set_label(CheckUtf8(label, "the sliced label"));
+    // A block of 0 is a fault, which must not arrive as the default.
+    added.set_block(block == 0 ? -1 : block);
+  }
+}
+
+std::vector<NamedSlice> DecodeSliced(const SlicedLabels& messages) {
+  std::vector<NamedSlice> sliced;
+  for (const v1::SlicedLabel& message : messages)
+    sliced.push_back({message.label(), message.block() == 0 ? 1 : message.block()});
+  return sliced;
+}
+
 void EncodeOptions(const PlanOptions& options, v1::PlanOptions* message) {
   if (options.path) EncodePath(*options.path, message->mutable_path());
   message->set_minimize(EncodeEnum(kObjectives, options.minimize));
   message->set_search_seconds(options.search_seconds);
   message->set_memory_limit_bytes(options.memory_limit_bytes);
   message->set_optimize_layout(options.optimize_layout);
+  EncodeSliced(options.sliced, message->mutable_sliced());
+  message->set_seed(options.seed);
+  message->set_search_trials(options.search_trials);
+  Fill(message->mutable_constants(), options.constants);
 }
 
 PlanOptions DecodeOptions(const v1::PlanOptions& message) {
@@ -85,6 +107,10 @@ PlanOptions DecodeOptions(const v1::PlanOptions& message) {
   options.search_seconds = NotNegative(message.search_seconds(), "search_seconds");
   options.memory_limit_bytes = NotNegative(message.memory_limit_bytes(), "memory_limit_bytes");
   if (message.has_optimize_layout()) options.optimize_layout = message.optimize_layout();
+  options.sliced = DecodeSliced(message.sliced());
+  options.seed = message.seed();
+  options.search_trials = NotNegative(message.search_trials(), "search_trials");
+  options.constants = ToVector(message.constants());
   return options;
 }
 
@@ -207,6 +233,8 @@ v1::PlanResponse Encode(const PlanResult& result) {
   message.set_slices(result.slices);
   message.set_cached(result.cached);
   message.set_drawing(result.drawing);
+  EncodeSliced(result.sliced, message.mutable_sliced());
+  message.set_extra_multiply_adds(result.extra_multiply_adds);
   return message;
 }
 
@@ -217,7 +245,9 @@ PlanResult Decode(const v1::PlanResponse& message) {
           .peak_bytes = message.peak_bytes(),
           .slices = message.slices(),
           .cached = message.cached(),
-          .drawing = message.drawing()};
+          .drawing = message.drawing(),
+          .sliced = DecodeSliced(message.sliced()),
+          .extra_multiply_adds = message.extra_multiply_adds()};
 }
 
 v1::ContractRequest Encode(const ContractRequest& request, const SendTensor& send) {
@@ -230,6 +260,11 @@ v1::ContractRequest Encode(const ContractRequest& request, const SendTensor& sen
   if (request.result_dtype) message.set_dtype(EncodeDType(*request.result_dtype));
   EncodeComplex(request.alpha, message.mutable_alpha());
   EncodeComplex(request.beta, message.mutable_beta());
+  if (request.slices) {
+    message.mutable_slices()->set_begin(request.slices->begin);
+    message.mutable_slices()->set_end(request.slices->end);
+  }
+  message.set_separate_exponent(request.separate_exponent);
   if (request.out) {
     *message.mutable_out() =
         request.beta == 0.0 ? Describe<v1::Tensor>(*request.out) : send(*request.out);
@@ -243,6 +278,8 @@ ContractRequest Decode(const v1::ContractRequest& message, const FindTensor& fin
   request.result_dtype = DecodeDType(message.dtype());
   if (message.has_alpha()) request.alpha = {message.alpha().real(), message.alpha().imag()};
   request.beta = {message.beta().real(), message.beta().imag()};
+  if (message.has_slices()) request.slices = {message.slices().begin(), message.slices().end()};
+  request.separate_exponent = message.separate_exponent();
   try {
     for (const v1::Operand& operand : message.operands()) {
       request.operands.push_back(

@@ -32,7 +32,7 @@ class Optimizer(PathOptimizer):
         numbers = {label: number for number, label in enumerate(size_dict)}
         sizes = list(size_dict.values())
         *terms, result = (tuple(sorted(numbers[it] for it in term)) for term in [*inputs, output])
-        request = plan_request((tuple(terms), result), **self._options)
+        request = plan_request((tuple(terms), result), memory_limit="none", **self._options)
         for term in terms:
             request.shapes.add(sizes=[sizes[label] for label in term])
         with self._backend.exchange() as exchange:

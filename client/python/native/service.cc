@@ -136,8 +136,9 @@ ContractRequest ReadRecipe(std::string_view message) {
 std::vector<std::pair<std::vector<int>, std::string>> Split(std::string_view message,
                                                             const std::vector<int>& constants) {
   std::vector<std::pair<std::vector<int>, std::string>> parts;
-  for (const PlanPart& part :
-       SplitAtConstants(wire::Decode(Parse<v1::PlanRequest>(message)), constants)) {
+  PlanRequest request = wire::Decode(Parse<v1::PlanRequest>(message));
+  request.options.constants = constants;
+  for (const PlanPart& part : SplitAtConstants(request)) {
     const PlanRequest recipe{.subscripts = part.subscripts, .options = part.options};
     parts.emplace_back(part.inputs, wire::Encode(recipe).SerializeAsString());
   }

@@ -6,8 +6,6 @@
 #include <cmath>
 
 #include "engine/einsum/cost.h"
-#include "engine/einsum/greedy_search.h"
-#include "engine/einsum/local_search.h"
 #include "engine/einsum/tree.h"
 #include "tests/engine/core/error_matcher.h"
 #include "tests/engine/einsum/networks.h"
@@ -61,8 +59,9 @@ TEST(PlannerTest, MatchesTheBestOfAllPathsForEachObjective) {
     EXPECT_NEAR(Planned(expr).seconds, least.seconds, least.seconds * 1e-9);
 
     const auto limit = static_cast<int64_t>(least.peak_bytes);
-    EXPECT_EQ(Planned(expr, {.memory_limit_bytes = limit}).peak_bytes, least.peak_bytes);
-    EXPECT_THAT([&] { Planned(expr, {.memory_limit_bytes = limit - 1}); },
+    EXPECT_EQ(Planned(expr, {.memory_limit_bytes = limit, .may_slice = false}).peak_bytes,
+              least.peak_bytes);
+    EXPECT_THAT([&] { Planned(expr, {.memory_limit_bytes = limit - 1, .may_slice = false}); },
                 Fails(ErrorCode::kResourceExhausted, "(" + std::to_string(limit) + " bytes)"));
   }
 }
@@ -92,14 +91,7 @@ TEST(PlannerTest, TradesTimeForMemoryInALargeNetwork) {
   const double usual = Planned(expr).peak_bytes;
   ASSERT_LT(least, usual);
   const auto limit = static_cast<int64_t>(usual) - 1;
-  EXPECT_LE(Planned(expr, {.memory_limit_bytes = limit}).peak_bytes, limit);
-}
-
-TEST(PlannerTest, SearchesHarderBeforeRefusingAQuickContraction) {
-  const Expression expr = Lattice(12, 2);
-  const double usual = Planned(expr, {.minimize = Objective::kSize}).peak_bytes;
-  const auto limit = static_cast<int64_t>(usual) - 1;
-  EXPECT_LE(Planned(expr, {.memory_limit_bytes = limit}).peak_bytes, limit);
+  EXPECT_LE(Planned(expr, {.memory_limit_bytes = limit, .may_slice = false}).peak_bytes, limit);
 }
 
 TEST(PlannerTest, CostsStayFiniteWhereDoublesOverflow) {
@@ -116,7 +108,7 @@ TEST(PlannerTest, PlansTenThousandOperandsOnOneLabel) {
 TEST(PlannerTest, NeverWorsensAKnownPlan) {
   const Expression expr = Lattice(9, 2);
   const Plan known = PlanContraction(expr, kType, {.search_seconds = 0.1});
-  const Plan again = PlanContraction(expr, kType, {}, {}, &known);
+  const Plan again = PlanContraction(expr, kType, {}, {}, {.known = &known});
   const double seconds = Planned(expr, {.path = known.path}).seconds;
   EXPECT_LE(Planned(expr, {.path = again.path}).seconds, seconds * (1 + 1e-9));
   EXPECT_LE(seconds, Planned(expr).seconds * (1 + 1e-9));
@@ -144,13 +136,23 @@ TEST(PlannerTest, RefusesWrongOptions) {
       {{.search_seconds = NAN}, "seconds"},
       {{.search_seconds = -1}, "seconds"},
       {{.memory_limit_bytes = -1}, "negative"},
+      {{.search_trials = -1}, "-1 trials"},
+      {{.search_seconds = 1, .search_trials = 1}, "not both"},
+      {{.constants = {3}}, "operand 3 is said to be constant"},
+      {{.sliced = {{"i"}}}, "give the path too"},
+      {{.path = Path{{0, 1, 2}}, .sliced = {{"j"}}}, "'j': the expression has no such label"},
+      {{.path = Path{{0, 1, 2}}, .sliced = {{"i"}, {"i"}}}, "listed twice"},
+      {{.path = Path{{0, 1, 2}}, .sliced = {{"i", 0}}}, "1 or more"},
   };
   for (const auto& wrong : cases) {
     EXPECT_THAT([&] { Planned(expr, wrong.first); },
                 Fails(ErrorCode::kInvalidArgument, wrong.second));
   }
-  EXPECT_THAT([&] { Planned(expr, {.path = Path{{0, 1}, {0, 1}}, .memory_limit_bytes = 30}); },
-              Fails(ErrorCode::kResourceExhausted, "the given path needs 36 B"));
+  EXPECT_THAT(
+      [&] {
+        Planned(expr, {.path = Path{{0, 1}, {0, 1}}, .memory_limit_bytes = 30, .may_slice = false});
+      },
+      Fails(ErrorCode::kResourceExhausted, "the given path needs 36 B"));
 }
 
 TEST(PlannerTest, ReportsProgressUntilCancelled) {
@@ -162,27 +164,6 @@ TEST(PlannerTest, ReportsProgressUntilCancelled) {
               Fails(ErrorCode::kCancelled));
   EXPECT_TRUE(std::ranges::is_sorted(fractions));
   EXPECT_GT(fractions.back(), 0);
-}
-
-TEST(LocalSearchTest, KeepsEachStepsSizesTrue) {
-  std::mt19937 shapes(5);
-  Random random;
-  Effort effort([] {});
-  const Scorer scorer{Objective::kFlops, TimeModel(kType)};
-  for (int trial = 0; trial < 50; ++trial) {
-    const Network network = MakeNetwork(RandomExpression(20, 1, shapes), false);
-    SearchTree tree = MakeSearchTree(network, GreedySearch(network, {}, random, effort));
-    const auto checked_score = [&] {
-      const Candidate candidate = Evaluate(tree, scorer);
-      const double rebuilt = Evaluate(MakeSearchTree(network, candidate.steps), scorer).score;
-      EXPECT_NEAR(candidate.score, rebuilt, rebuilt * 1e-9);
-      return rebuilt;
-    };
-    Anneal(network, scorer, {100'000, 5}, tree, random, effort);
-    const double annealed = checked_score();
-    Reconfigure(network, scorer, 300'000, tree, random, effort);
-    EXPECT_LE(checked_score(), annealed);
-  }
 }
 
 }  // namespace

@@ -153,7 +153,7 @@ TEST(CostTest, TimeFollowsTheRates) {
                         .cache_bytes_per_second = 2,
                         .cache_bytes = 70,
                         .seconds_per_step = 1000};
-  EXPECT_EQ(CostOf(expr, BuildTree(expr, kOnePair), DType::kComplex64, rates).seconds,
+  EXPECT_EQ(CostOf(expr, BuildTree(expr, kOnePair), DType::kComplex64, {}, rates).seconds,
             1000 + (24 * 4) + (48 / 2.0) + 96 + (64 / 2.0));
 }
 

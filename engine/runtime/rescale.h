@@ -1,0 +1,25 @@
+// Moves the magnitude of a dense tensor of floats into a separate exponent, so that a long product
+// neither overflows nor vanishes. It multiplies only by powers of two, which rounds nothing.
+#ifndef ENGINE_RUNTIME_RESCALE_H_
+#define ENGINE_RUNTIME_RESCALE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "engine/core/dtype.h"
+#include "engine/runtime/step.h"
+
+namespace einloom {
+
+// Multiplies by 2^shift. The type is float32, float64 or complex.
+void Rescale(DType dtype, std::span<std::byte> tensor, int64_t shift, WorkMeter& meter);
+
+// Brings the largest finite number, or real or imaginary part, to between 0.5 and 1 in size.
+// Returns the exponent that it took out, or nothing if all finite numbers are 0.
+std::optional<int64_t> Normalize(DType dtype, std::span<std::byte> tensor, WorkMeter& meter);
+
+}  // namespace einloom
+
+#endif  // ENGINE_RUNTIME_RESCALE_H_

@@ -1,0 +1,19 @@
+// Runs a range of the slices of a sliced schedule.
+#ifndef ENGINE_RUNTIME_RUN_SLICES_H_
+#define ENGINE_RUNTIME_RUN_SLICES_H_
+
+#include <cstdint>
+
+#include "engine/runtime/executor.h"
+#include "engine/runtime/sliced_schedule.h"
+
+namespace einloom {
+
+// As RunSchedule, but with the sum of these slices in place of the whole contraction. Returns the
+// exponent, which is 0 unless the schedule keeps one.
+int64_t RunSlices(const SlicedSchedule& schedule, IndexRange slices, const CallData& data,
+                  MemoryBudget& budget, const CallContext& context);
+
+}  // namespace einloom
+
+#endif  // ENGINE_RUNTIME_RUN_SLICES_H_

@@ -1,0 +1,197 @@
+#include "engine/runtime/sliced_schedule.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "engine/core/error.h"
+#include "engine/core/memory_pool.h"
+#include "engine/einsum/layout.h"
+#include "engine/einsum/parts.h"
+#include "engine/einsum/slices.h"
+
+namespace einloom {
+namespace {
+
+// A small result of many slices is summed in double precision. In single precision, terms of one
+// sign would stop counting after 2^24 of them.
+constexpr int64_t kMostNarrowSlices = 64;
+constexpr int64_t kMostWideElements = 1024;
+
+// In elements. The axes of a diagonal all move.
+int64_t StrideAlong(Label label, const Labels& labels, const Strides& strides) {
+  int64_t stride = 0;
+  for (size_t axis = 0; axis < labels.size(); ++axis)
+    stride += labels[axis] == label ? strides[axis] : 0;
+  return stride;
+}
+
+class SliceScheduler {
+ public:
+  SliceScheduler(const Expression& expr, const Slicing& sliced, const CallLayout& call,
+                 const Target& target, const CallContext& context)
+      : expr_(expr),
+        sliced_(sliced),
+        call_(call),
+        target_(target),
+        context_(context),
+        shape_(ShapeOf(expr, expr.output)),
+        tensors_(call.operands) {
+    made_.slices = SliceCount(expr, sliced);
+    made_.compute_dtype = call.compute_dtype;
+    made_.keeps_exponent = call.keeps_exponent;
+  }
+
+  SlicedSchedule Run(const EinsumTree& tree) {
+    std::vector<bool> unchanged = SlicedOperands(expr_, sliced_);
+    unchanged.flip();
+    std::vector<int> cuts = sliced_.empty() ? std::vector<int>() : SubtreesOf(tree, unchanged);
+    std::erase_if(cuts, [&](int node) { return tree.nodes[node].is_leaf(); });
+    std::vector<TreePart> parts = CutTree(expr_, tree, cuts);
+    for (size_t i = 0; i < cuts.size(); ++i) AddSubtree(parts[i]);
+    PlaceSum();
+    AddLoops(parts.back());
+    made_.workspace_bytes += made_.buffer_bytes;
+    made_.bytes += made_.buffer_bytes;
+    return std::move(made_);
+  }
+
+ private:
+  SlicedSchedule::Buffer Allocate(DType dtype, const Shape& shape) {
+    const SlicedSchedule::Buffer buffer{made_.buffer_bytes, ByteSize(dtype, shape)};
+    if (buffer.bytes > (INT64_MAX / 4) - made_.buffer_bytes)
+      throw Error(ErrorCode::kResourceExhausted, "the intermediates' size overflows 64 bits");
+    made_.buffer_bytes += RoundUp(buffer.bytes, kCacheLineBytes);
+    return buffer;
+  }
+
+  Schedule Make(const Expression& expr, const Plan& plan, CallLayout layout) {
+    EinsumTree tree = BuildTree(expr, plan);
+    layout.optimize_layout = call_.optimize_layout;
+    if (layout.optimize_layout) tree = OptimizeLayout(std::move(tree));
+    Schedule schedule = MakeSchedule(expr, tree, layout, target_, context_);
+    made_.workspace_bytes = std::max(made_.workspace_bytes, schedule.workspace_bytes);
+    made_.bytes = std::max(made_.bytes, schedule.bytes());
+    made_.slots = std::max(made_.slots, schedule.slots);
+    made_.steps += std::ssize(schedule.steps);
+    return schedule;
+  }
+
+  // `layout` describes the result.
+  Schedule MakePart(const TreePart& part, CallLayout layout) {
+    layout.operands.clear();
+    for (const int input : part.inputs) layout.operands.push_back(tensors_[input]);
+    layout.keeps_exponent = call_.keeps_exponent;
+    return Make(part.expr, part.plan, std::move(layout));
+  }
+
+  // Takes a dense tensor to one of the same shape. With `is_empty`, a sum of no such tensors.
+  Schedule MakeCopy(DType dtype, const Shape& shape, CallLayout layout, bool is_empty = false) {
+    Expression copy{.output = Labels(shape.size()), .extents = shape};
+    std::iota(copy.output.begin(), copy.output.end(), 0);
+    copy.inputs = {copy.output};
+    layout.operands = {{dtype, RowMajorStrides(shape)}};
+    if (is_empty) {
+      copy.inputs.front().push_back(static_cast<Label>(shape.size()));
+      copy.extents.push_back(0);
+      layout.operands.front().strides.push_back(0);
+    }
+    layout.keeps_exponent = false;
+    return Make(copy, {{{0}}}, std::move(layout));
+  }
+
+  CallLayout Dense(const Shape& shape) const {
+    return {.compute_dtype = call_.compute_dtype,
+            .result_dtype = call_.compute_dtype,
+            .result_strides = RowMajorStrides(shape)};
+  }
+
+  void AddSubtree(const TreePart& part) {
+    const Shape shape = ShapeOf(part.expr, part.expr.output);
+    const SlicedSchedule::Buffer result = Allocate(call_.compute_dtype, shape);
+    made_.subtrees.push_back({part.inputs, MakePart(part, Dense(shape)), result});
+    tensors_.push_back(
+        {.dtype = call_.compute_dtype, .strides = RowMajorStrides(shape), .is_normalized = true});
+  }
+
+  void PlaceSum() {
+    DType dtype = call_.compute_dtype;
+    if (made_.slices > kMostNarrowSlices && ElementCount(shape_) <= kMostWideElements &&
+        RealPartOf(dtype) == DType::kFloat32) {
+      dtype = IsComplex(dtype) ? DType::kComplex128 : DType::kFloat64;
+    }
+    made_.sum_dtype = dtype;
+    if (call_.keeps_exponent || dtype != call_.compute_dtype)
+      made_.term = Allocate(call_.compute_dtype,
+                            ShapeOf(OneSlice({.extents = expr_.extents}, sliced_), expr_.output));
+    CallLayout to_result = call_;
+    to_result.result_overlaps = false;
+    if (!made_.term && !call_.result_overlaps && call_.result_dtype == dtype) {
+      made_.scale = MakeCopy(dtype, shape_, to_result, true);
+      to_sum_ = std::move(to_result);
+    } else {
+      made_.sum = Allocate(dtype, shape_);
+      to_result.compute_dtype = dtype;
+      made_.scale = MakeCopy(dtype, shape_, to_result);
+      to_sum_ = {
+          .compute_dtype = dtype, .result_dtype = dtype, .result_strides = RowMajorStrides(shape_)};
+    }
+    to_sum_.operands.clear();
+    to_sum_.scales = true;
+  }
+
+  void AddLoops(TreePart& part) {
+    made_.inputs = part.inputs;
+    Labels labels;  // Of each loop, as the part numbers them.
+    int variants = 1;
+    for (const auto [whole, block] : sliced_) {
+      const Label label = labels.emplace_back(
+          static_cast<Label>(std::ranges::find(part.labels, whole) - part.labels.begin()));
+      SlicedSchedule::Loop& loop = made_.loops.emplace_back();
+      loop.blocks = BlockCount(expr_.extents[whole], block);
+      if (expr_.extents[whole] % block != 0) loop.variant = std::exchange(variants, 2 * variants);
+      for (int input = 0; input < std::ssize(part.inputs); ++input) {
+        const CallLayout::Operand& tensor = tensors_[part.inputs[input]];
+        const int64_t stride = StrideAlong(label, part.expr.inputs[input], tensor.strides);
+        if (stride != 0)
+          loop.input_steps.emplace_back(input, block * stride * ElementSize(tensor.dtype));
+      }
+      loop.sum_step = block * StrideAlong(label, part.expr.output, to_sum_.result_strides) *
+                      ElementSize(made_.sum_dtype);
+    }
+    for (int variant = 0; variant < variants; ++variant) {
+      for (size_t i = 0; i < sliced_.size(); ++i) {
+        const auto [whole, block] = sliced_[i];
+        const bool is_last = (variant & made_.loops[i].variant) != 0;
+        part.expr.extents[labels[i]] = is_last ? expr_.extents[whole] % block : block;
+      }
+      made_.variants.push_back(MakeVariant(part));
+    }
+  }
+
+  SlicedSchedule::Variant MakeVariant(const TreePart& part) {
+    if (!made_.term) return {MakePart(part, to_sum_)};
+    const Shape shape = ShapeOf(part.expr, part.expr.output);
+    return {MakePart(part, Dense(shape)), MakeCopy(call_.compute_dtype, shape, to_sum_),
+            ByteSize(call_.compute_dtype, shape)};
+  }
+
+  const Expression& expr_;
+  const Slicing& sliced_;
+  const CallLayout& call_;
+  const Target& target_;
+  const CallContext& context_;
+  Shape shape_;                               // Of the result.
+  std::vector<CallLayout::Operand> tensors_;  // The operands, then the subtrees' results.
+  CallLayout to_sum_;
+  SlicedSchedule made_;
+};
+
+}  // namespace
+
+SlicedSchedule MakeSlicedSchedule(const Expression& expr, const EinsumTree& tree,
+                                  const Slicing& sliced, const CallLayout& call,
+                                  const Target& target, const CallContext& context) {
+  return SliceScheduler(expr, sliced, call, target, context).Run(tree);
+}
+
+}  // namespace einloom

@@ -1,0 +1,70 @@
+// The schedule of a plan that has slices, or that keeps a separate exponent. It is a loop around
+// ordinary schedules: first those of the subtrees that no slice changes, and then one that each
+// slice runs on its own views of the operands. Slices are added up in the order of their numbers.
+#ifndef ENGINE_RUNTIME_SLICED_SCHEDULE_H_
+#define ENGINE_RUNTIME_SLICED_SCHEDULE_H_
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "engine/runtime/scheduler.h"
+
+namespace einloom {
+
+struct SlicedSchedule {
+  // A dense tensor that lasts for the whole call.
+  struct Buffer {
+    int64_t offset = 0;
+    int64_t bytes = 0;
+  };
+
+  struct Subtree {
+    std::vector<int> inputs;  // Operands.
+    Schedule schedule;
+    Buffer result;
+  };
+
+  struct Loop {
+    int64_t blocks = 0;
+    int variant = 0;  // What its last block adds to the index of the variant.
+    // From one block to the next, in bytes: for each input that has the label, and for the sum.
+    std::vector<std::pair<int, int64_t>> input_steps;
+    int64_t sum_step = 0;
+  };
+
+  // For slices of one shape.
+  struct Variant {
+    Schedule contract;  // Adds to the sum, or writes `term` if there is one.
+    Schedule add_term;
+    int64_t term_bytes = 0;
+  };
+
+  std::vector<Subtree> subtrees;
+  std::vector<int> inputs;  // Of a slice. One past the last operand is the first subtree's result.
+  std::vector<Loop> loops;
+  std::vector<Variant> variants;
+  std::optional<Buffer> term;
+  std::optional<Buffer> sum;  // If absent, the sum is the result itself.
+  Schedule scale;             // Without `sum`, applies beta first. With it, writes the result last.
+  DType compute_dtype = DType::kFloat32;
+  DType sum_dtype = DType::kFloat32;
+  bool keeps_exponent = false;
+
+  int64_t slices = 1;
+  int64_t buffer_bytes = 0;
+  int64_t workspace_bytes = 0;  // The buffers and the largest workspace of any schedule.
+  int64_t bytes = 0;            // The same with scratch.
+  int64_t steps = 0;
+  int slots = 1;
+};
+
+// No extent may be 0. `tree` is the plan's, for the whole expression.
+SlicedSchedule MakeSlicedSchedule(const Expression& expr, const EinsumTree& tree,
+                                  const Slicing& sliced, const CallLayout& call,
+                                  const Target& target, const CallContext& context);
+
+}  // namespace einloom
+
+#endif  // ENGINE_RUNTIME_SLICED_SCHEDULE_H_
