@@ -1,21 +1,22 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 einloom_library(einloom_commands
   SOURCES abstract_command.cc batch_command.cc bench_command.cc cache_command.cc call_command.cc
           command_line.cc compare/difference.cc compare/inputs.cc compare/onnx_runtime.cc
           compare_command.cc console.cc contraction_files.cc domain_command.cc domain_text.cc
           einsum_command.cc flag_values.cc graphviz.cc infer_command.cc interrupt.cc job_file.cc
-          job_loop.cc json_line.cc model_grammar.cc model_output.cc operator_flags.cc
-          optimize_command.cc plan_command.cc profile_table.cc progress.cc query_file.cc
-          ranges_command.cc ranges_page.cc ranges_plot.cc ranges_text.cc run_command.cc session.cc
-          status_command.cc summary.cc
+          job_loop.cc journal.cc json_line.cc model_grammar.cc model_output.cc operator_flags.cc
+          optimize_command.cc plan_command.cc plan_file.cc profile_table.cc progress.cc
+          query_file.cc ranges_command.cc ranges_page.cc ranges_plot.cc ranges_text.cc
+          run_command.cc session.cc status_command.cc summary.cc
   PUBLIC einloom_arrays einloom_client
   PRIVATE einloom_od_files einloom_wire CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
-          Threads::Threads)
+          PkgConfig::XXHASH Threads::Threads)
 # These are slow to compile, and nothing in them is hot.
 set_source_files_properties(
-  command_line.cc json_line.cc model_grammar.cc operator_flags.cc query_file.cc
+  command_line.cc json_line.cc model_grammar.cc operator_flags.cc plan_file.cc query_file.cc
   PROPERTIES COMPILE_OPTIONS -O0)
 
 einloom_shared_data(einloom_compare_module compare python/einloom_compare)

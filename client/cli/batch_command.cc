@@ -4,45 +4,96 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <set>
 
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
 #include "client/cli/contraction_files.h"
 #include "client/cli/job_loop.h"
+#include "client/cli/journal.h"
 #include "client/cli/json_line.h"
+#include "client/cli/plan_file.h"
 #include "engine/core/error.h"
 
 namespace einloom {
 namespace {
 
+// A job whose input is overwritten, by itself or by a later job, would find it changed and run
+// again on the wrong values.
+void CheckResumable(const std::string& file, std::span<const Job> jobs) {
+  if (!IsInFolder(file)) {
+    throw Error(ErrorCode::kInvalidArgument,
+                "--resume keeps a journal beside the jobs, so they must be in a file, not a pipe");
+  }
+  std::map<std::filesystem::path, const Job*> readers;  // Of files that no earlier job writes.
+  std::set<std::filesystem::path> outputs;
+  for (const Job& job : jobs) {
+    std::filesystem::path output;
+    try {
+      output = ResolveOutputPath(job.Output());
+      for (const std::string& input : job.Inputs()) readers.emplace(ResolveOutputPath(input), &job);
+    } catch (const Error&) {
+      continue;  // It fails in its turn, and writes nothing.
+    }
+    if (!outputs.insert(output).second || !readers.contains(output)) continue;
+    throw Error(ErrorCode::kInvalidArgument,
+                fmt::format("can't resume: '{}' at {} overwrites {}, an input of '{}'; give that "
+                            "output another name",
+                            job.name(), job.location(), job.Output(), readers[output]->name()));
+  }
+}
+
 class Batch {
  public:
-  Batch(const BatchArgs& args, Session& session) : args_(args), session_(session) {}
+  Batch(const BatchArgs& args, Session& session) : args_(args), session_(session) {
+    // Also without --resume, since nobody knows beforehand that a run will be cut short.
+    try {
+      if (IsInFolder(args.jobs)) journal_.emplace(JournalFile());
+    } catch (const Error&) {
+      if (args.resume) throw;
+    }
+  }
 
   void Run(const Job& job, const std::string& title) {
     const std::string output = job.Output();
     Claim& claim = ClaimOutput(job, output);
-    const ContractResult result = Contract(job, output, title);
+    const auto [result, skipped] = Complete(job, output, title);
     claim.written = true;
     if (session_.json()) {
-      PrintJsonLine({{"name", job.name()}, {"ok", true}, {"error", nullptr}});
+      std::vector<JsonField> fields = {{"name", job.name()}, {"ok", true}, {"error", nullptr}};
+      if (args_.resume) fields.emplace_back("skipped", skipped);
+      if (job.WantsExponent()) fields.emplace_back("exponent", result.exponent);
+      PrintJsonLine(fields);
     } else {
-      PrintLine(fmt::format("{}: wrote {} ({} {})", job.name(), output,
-                            FormatShape(result.tensor.shape), DTypeName(result.tensor.dtype)));
+      PrintLine(fmt::format(
+          "{}: {} {} ({} {}){}", job.name(), skipped ? "skipped, kept" : "wrote", output,
+          FormatShape(result.tensor.shape), DTypeName(result.tensor.dtype),
+          job.WantsExponent() ? fmt::format("; the result is that times 2^{}", result.exponent)
+                              : ""));
     }
   }
 
  private:
+  struct Outcome {
+    ContractResult result;
+    bool skipped = false;
+  };
+
   struct Claim {
     const Job* job;
     bool written = false;
   };
+
+  std::string JournalFile() const { return args_.jobs + ".journal"; }
 
   // The first job keeps its claim even if it fails, so mending it never changes who writes a file.
   Claim& ClaimOutput(const Job& job, const std::string& output) {
     const std::filesystem::path path = ResolveOutputPath(output);
     if (path == ResolveOutputPath(args_.jobs)) {
       throw Error(ErrorCode::kInvalidArgument, "the output is the file of jobs itself");
+    }
+    if (path == ResolveOutputPath(JournalFile())) {
+      throw Error(ErrorCode::kInvalidArgument, "the output is the batch's journal");
     }
     const auto [claim, is_new] = claims_.try_emplace(path, Claim{&job});
     if (!is_new) {
@@ -61,26 +112,62 @@ class Batch {
                                                          input, claim->second.job->name()));
   }
 
-  ContractResult Contract(const Job& job, const std::string& output, const std::string& title) {
-    ContractRequest request{.subscripts = job.Expression(), .options = args_.options};
+  Outcome Complete(const Job& job, const std::string& output, const std::string& title) {
+    ContractRequest request{.subscripts = job.Expression(),
+                            .options = args_.options,
+                            .slices = job.Slices(),
+                            .separate_exponent = job.WantsExponent()};
     const std::vector<std::string> inputs = job.Inputs();
     for (const std::string& input : inputs) CheckNotStale(job, input);
+    std::optional<PlanFile> plan;
+    if (const auto location = job.PlanLocation()) plan.emplace(*location);
     Progress progress(title);
-    ContractionFiles files(session_, args_.options, output, progress);
+    ContractionFiles files(session_, args_.options, progress);
+    // The output of a job that is done need not be writable.
+    if (!args_.resume) files.OpenOutput(output);
     files.ReadOperands(inputs, request);
-    return files.Contract(request);
+    if (plan) plan->ApplyTo(request);
+    if (args_.resume) {
+      progress.Begin("checking");
+      if (auto done = journal_ ? journal_->Find(request, output, files.budget(), progress.context())
+                               : std::nullopt) {
+        return {*std::move(done), true};
+      }
+      files.OpenOutput(output);
+    }
+    ContractResult result = files.Contract(request);
+    Record(request, output, result);
+    return {std::move(result)};
+  }
+
+  // The output is in place, so a journal that can't be written is no reason to fail the job.
+  void Record(const ContractRequest& request, const std::string& output,
+              const ContractResult& result) {
+    try {
+      if (journal_ && may_record_) journal_->Add(request, output, result);
+    } catch (const Error& error) {
+      may_record_ = false;
+      if (args_.resume)
+        PrintDiagnostic(
+            "warning",
+            fmt::format("{}; the next --resume will repeat the jobs that run now", error.what()));
+    }
   }
 
   const BatchArgs& args_;
   Session& session_;
   std::map<std::filesystem::path, Claim> claims_;
+  std::optional<Journal> journal_;
+  bool may_record_ = true;
 };
 
 }  // namespace
 
 ExitStatus RunBatch(const BatchArgs& args, Session& session) {
+  const std::vector<Job> jobs = ReadJobFile(args.jobs);
+  if (args.resume) CheckResumable(args.jobs, jobs);
   Batch batch(args, session);
-  return RunJobs(ReadJobFile(args.jobs), session, std::bind_front(&Batch::Run, &batch));
+  return RunJobs(jobs, session, std::bind_front(&Batch::Run, &batch));
 }
 
 }  // namespace einloom

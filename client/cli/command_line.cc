@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <utility>
 
 #include "client/cli/console.h"
 #include "client/cli/flag_values.h"
@@ -44,15 +45,27 @@ void AddPlanOptions(CLI::App& app, PlanOptions& options) {
            "For operands, intermediates and result: 512MiB, 2GB or none");
   AddValue(app, "--minimize", "GOAL", options.minimize, ParseObjective,
            "time (default), flops or size");
-  AddValue(app, "--search-seconds", "S", options.search_seconds, ParseSeconds,
-           "How long to search for a path");
+  auto* seconds = AddValue(app, "--search-seconds", "S", options.search_seconds, ParseSeconds,
+                           "How long to search for a path");
+  AddValue(app, "--search-trials", "N", options.search_trials, ParseCount,
+           "How many trials to make, for a search that can be repeated")
+      ->excludes(seconds);
+  AddValue(app, "--search-seed", "N", options.seed, ParseCount,
+           "For the search's random choices (default: 0)");
   app.add_flag_callback(
       "--no-layout", [&] { options.optimize_layout = false; }, "Switch the layout pass off");
 }
 
-CLI::Option* AddPathOption(CLI::App& app, PlanOptions& options) {
-  return AddValue(app, "--path", "PATH", options.path, ParsePath,
-                  "Contract in this order, such as [(1,2),(0,1)]");
+// Returns --path and --plan, the two ways to give one's own plan.
+std::pair<CLI::Option*, CLI::Option*> AddOwnPlanOptions(CLI::App& app, PlanOptions& options,
+                                                        std::optional<std::string>& file) {
+  auto* path = AddValue(app, "--path", "PATH", options.path, ParsePath,
+                        "Contract in this order, such as [(1,2),(0,1)]");
+  AddValue(app, "--sliced", "LABEL[:BLOCK],...", options.sliced, ParseSlicedLabels,
+           "Take these labels a block at a time (default block: 1)")
+      ->needs(path);
+  auto* plan = AddText(app, "--plan", "FILE", file, "Follow a plan that `plan --json` printed");
+  return {path, plan->excludes(path)};
 }
 
 void DeclareEinsum(CLI::App& app, EinsumArgs& args) {
@@ -73,12 +86,19 @@ void DeclareEinsum(CLI::App& app, EinsumArgs& args) {
   AddValue(app, "--alpha", "X", args.alpha, ParseComplex, "Scale the contraction: 2, or 1-2j");
   auto* add_to = AddText(app, "--add-to", "FILE", args.add_to, "Add this array, times beta");
   AddValue(app, "--beta", "X", args.beta, ParseComplex, "Its scale (default: 1)")->needs(add_to);
-  AddPathOption(app, args.options);
+  app.add_flag_callback(
+         "--exponent", [&] { args.exponent = true; },
+         "Give the result as a mantissa and a power of 2")
+      ->excludes(add_to);
+  AddOwnPlanOptions(app, args.options, args.plan);
+  AddValue(app, "--slices", "A:B", args.slices, ParseSliceRange,
+           "Run only slices A to B-1 of --plan or --sliced");
   AddPlanOptions(app, args.options);
 }
 
 void DeclareBatch(CLI::App& app, BatchArgs& args) {
   AddText(app, "JOBS", "", args.jobs, "JSON Lines of {name, expr, inputs, output}")->required();
+  app.add_flag_callback("--resume", [&] { args.resume = true; }, "Skip the jobs that are done");
   AddPlanOptions(app, args.options);
 }
 
@@ -89,9 +109,9 @@ void DeclarePlan(CLI::App& app, PlanArgs& args) {
   expression->needs(shapes);
   auto* dtype =
       AddValue(app, "--dtype", "TYPE", args.dtype, ParseDType, "Their type (default: float32)");
-  auto* path = AddPathOption(app, args.options);
+  const auto [path, plan] = AddOwnPlanOptions(app, args.options, args.plan);
   AddText(app, "--jobs", "FILE", args.jobs, "JSON Lines of {name, expr, shapes, dtype}")
-      ->excludes(expression, shapes, dtype, path);
+      ->excludes(expression, shapes, dtype, path, plan);
   AddValue(app, "--format", "FORMAT", args.format, ParseDrawingFormat,
            "text (default), dot, svg or stablehlo");
   AddPlanOptions(app, args.options);

@@ -29,11 +29,15 @@ struct EinsumArgs {
   std::complex<double> beta = 1;  // Counts only with `add_to`.
   std::optional<std::string> add_to;
   std::vector<int64_t> conjugated;
+  std::optional<std::string> plan;  // A file, in place of the path and slicing in `options`.
+  std::optional<SliceRange> slices;
+  bool exponent = false;
   PlanOptions options;
 };
 
 struct BatchArgs {
   std::string jobs;
+  bool resume = false;
   PlanOptions options;
 };
 
@@ -44,6 +48,7 @@ struct PlanArgs {
   std::vector<Shape> shapes;
   DType dtype = DType::kFloat32;
   std::optional<std::string> jobs;  // In place of the three above.
+  std::optional<std::string> plan;  // As in EinsumArgs.
   std::optional<DrawingFormat> format;
   PlanOptions options;
 };

@@ -9,17 +9,18 @@
 
 namespace einloom {
 
-ContractionFiles::ContractionFiles(Session& session, const PlanOptions& options,
-                                   const std::optional<std::string>& output, Progress& progress)
+ContractionFiles::ContractionFiles(Session& session, const PlanOptions& options, Progress& progress)
     : session_(session), client_(session.client()), progress_(progress) {
   const int64_t limit = options.memory_limit_bytes;
   if (limit > 0 && limit < client_.budget().limit()) limit_.emplace(limit);
-  if (!output) return;
-  if (output->ends_with(".npz") || output->find(".npz:") != std::string::npos) {
+}
+
+void ContractionFiles::OpenOutput(const std::string& output) {
+  if (output.ends_with(".npz") || output.find(".npz:") != std::string::npos) {
     throw Error(ErrorCode::kInvalidArgument,
-                "can't write " + *output + ": the result is one array, so name an .npy file");
+                "can't write " + output + ": the result is one array, so name an .npy file");
   }
-  output_.emplace(*output, progress.context());
+  output_.emplace(output, progress_.context());
 }
 
 void ContractionFiles::CheckResultFits(const ContractRequest& request,

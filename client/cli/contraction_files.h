@@ -15,9 +15,10 @@ namespace einloom {
 
 class ContractionFiles {
  public:
-  // Opens the output, if there is one, so that a path that can't be written is refused first.
-  ContractionFiles(Session& session, const PlanOptions& options,
-                   const std::optional<std::string>& output, Progress& progress);
+  ContractionFiles(Session& session, const PlanOptions& options, Progress& progress);
+
+  // Call it before long work, so that a path that can't be written is refused first.
+  void OpenOutput(const std::string& output);
 
   // What operands are charged to: the memory limit, or the client's budget if that is smaller.
   MemoryBudget& budget() { return limit_ ? *limit_ : client_.budget(); }

@@ -8,6 +8,7 @@
 #include "client/cli/console.h"
 #include "client/cli/contraction_files.h"
 #include "client/cli/json_line.h"
+#include "client/cli/plan_file.h"
 #include "client/cli/summary.h"
 #include "client/cpp/arrays/read_array.h"
 #include "engine/core/error.h"
@@ -31,17 +32,23 @@ void CheckOperandCount(const EinsumArgs& args) {
 }
 
 ContractResult Contract(const EinsumArgs& args, Session& session) {
+  std::optional<PlanFile> plan;
+  if (args.plan) plan.emplace(*args.plan);
   Progress progress;
-  ContractionFiles files(session, args.options, args.output, progress);
+  ContractionFiles files(session, args.options, progress);
+  if (args.output) files.OpenOutput(*args.output);
   ContractRequest request{.subscripts = args.expression,
                           .result_dtype = args.result_dtype,
                           .alpha = args.alpha,
-                          .options = args.options};
+                          .options = args.options,
+                          .slices = args.slices,
+                          .separate_exponent = args.exponent};
   if (args.shapes) {
     files.MakeOperands(*args.shapes, args.dtype, args.seed, request);
   } else {
     files.ReadOperands(args.inputs, request);
   }
+  if (plan) plan->ApplyTo(request);
   for (const int64_t position : args.conjugated) request.operands[position].conjugate = true;
   if (args.add_to) {
     request.out = ReadArray(*args.add_to, &files.budget(), progress.context());
@@ -54,12 +61,21 @@ ContractResult Contract(const EinsumArgs& args, Session& session) {
 
 ExitStatus RunEinsum(const EinsumArgs& args, Session& session) {
   CheckOperandCount(args);
+  if (args.slices && !args.plan && !args.options.path) {
+    throw Error(ErrorCode::kInvalidArgument,
+                "--slices are those of one plan, so give --plan, or --path and --sliced");
+  }
   const auto [tensor, cached, exponent] = Contract(args, session);
   if (session.json()) {
-    PrintJsonLine(
-        {{"shape", tensor.shape}, {"dtype", DTypeName(tensor.dtype)}, {"cached", cached}});
+    std::vector<JsonField> fields = {
+        {"shape", tensor.shape}, {"dtype", DTypeName(tensor.dtype)}, {"cached", cached}};
+    if (args.exponent) fields.emplace_back("exponent", exponent);
+    PrintJsonLine(fields);
   } else if (!args.output) {
     PrintLines(Summarize(tensor));
+    if (args.exponent) PrintLine(fmt::format("times 2^{}", exponent));
+  } else if (args.exponent) {
+    PrintLine(fmt::format("the result is {} times 2^{}", *args.output, exponent));
   }
   return ExitStatus::kDone;
 }

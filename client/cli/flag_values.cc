@@ -153,6 +153,29 @@ Path ParsePath(std::string_view text) {
   return path;
 }
 
+std::vector<NamedSlice> ParseSlicedLabels(std::string_view text) {
+  std::vector<NamedSlice> sliced;
+  if (Trim(text).empty()) return sliced;
+  for (const std::string_view item : Split(text, ',')) {
+    const std::vector<std::string_view> parts = Split(item, ':');
+    const int64_t block = parts.size() == 1 ? 1 : WholeText<int64_t>(parts[1]).value_or(0);
+    if (parts[0].empty() || parts.size() > 2 || block == 0) {
+      Refuse(item, "a label, or a label and a block from 1, such as a or a:4");
+    }
+    sliced.push_back({std::string(parts[0]), block});
+  }
+  return sliced;
+}
+
+SliceRange ParseSliceRange(std::string_view text) {
+  std::string_view rest = text;
+  const std::optional<int64_t> begin = TakeNumber<int64_t>(rest);
+  const std::optional<int64_t> end =
+      Take(rest, ":") ? WholeText<int64_t>(Trim(rest)) : std::nullopt;
+  if (!begin || !end) Refuse(text, "a range such as 0:16, which is slices 0 to 15");
+  return {*begin, *end};
+}
+
 std::complex<double> ParseComplex(std::string_view text) {
   std::string_view rest = Trim(text);
   if (rest.starts_with('(') && rest.ends_with(')')) rest = rest.substr(1, rest.size() - 2);

@@ -14,6 +14,7 @@
 #include "engine/einsum/plan.h"
 #include "engine/graph/graph.h"
 #include "engine/ranges/requests.h"
+#include "engine/requests.h"
 
 namespace einloom {
 
@@ -30,6 +31,12 @@ bool IsWord(std::string_view text);
 
 // As Python or JSON prints one: "[(0, 1), (0, 1)]". The outer brackets may be left out.
 Path ParsePath(std::string_view text);
+
+// "a,b:4": labels, each with its block or else 1. Empty text has none.
+std::vector<NamedSlice> ParseSlicedLabels(std::string_view text);
+
+// "0:16".
+SliceRange ParseSliceRange(std::string_view text);
 
 // As Python writes one: "2", "-0.5j", "(1+2j)".
 std::complex<double> ParseComplex(std::string_view text);

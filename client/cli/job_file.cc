@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
+#include "client/cli/json_values.h"
 #include "client/cli/progress.h"
 #include "client/cpp/arrays/input_file.h"
 #include "engine/core/error.h"
@@ -27,24 +27,14 @@ bool IsFileName(const Json& value) {
   return value.is_string() && !value.get_ref<const std::string&>().empty();
 }
 
-bool IsExtent(const Json& value) {
-  // Tools that hold every number as a double write 2.0.
-  if (value.is_number_float()) {
-    const auto number = value.get<double>();
-    return number >= 0 && number <= 0x1p53 && number == std::trunc(number);
-  }
-  return value.is_number_unsigned() && value.get<uint64_t>() <= INT64_MAX;
-}
-
 bool IsStride(const Json& value) {
-  if (value.is_number_float()) return IsExtent(std::abs(value.get<double>()));
-  return value.is_number_unsigned() ? IsExtent(value) : value.is_number_integer();
+  if (value.is_number_float()) return IsCount(std::abs(value.get<double>()));
+  return value.is_number_unsigned() ? IsCount(value) : value.is_number_integer();
 }
 
-template <bool (*IsItem)(const Json&)>
-bool IsListOf(const Json& value) {
-  return value.is_array() && std::all_of(value.begin(), value.end(), IsItem);
-}
+bool IsBool(const Json& value) { return value.is_boolean(); }
+
+bool IsRange(const Json& value) { return IsListOf<IsCount>(value) && value.size() == 2; }
 
 // The parser's own words, without its error number and its "line 1".
 std::string Reason(const Json::exception& error) {
@@ -74,9 +64,16 @@ std::string ReadJsonText(const std::string& path) {
   }
 }
 
+bool IsInFolder(const std::string& path) {
+  std::error_code ignored;
+  return path != "/dev/stdin" && std::filesystem::is_regular_file(path, ignored);
+}
+
 struct Job::Fields {
   Json object;
   std::string fault;
+
+  bool Has(const char* key) const { return object.contains(key) && !object[key].is_null(); }
 
   const Json& Get(const char* key, bool (*is_valid)(const Json&), std::string_view wanted) const {
     if (!fault.empty()) Refuse(fault);
@@ -88,11 +85,7 @@ struct Job::Fields {
 
 Job::Job(std::string_view text, const std::string& file, size_t line)
     : name_(fmt::format("line {}", line)), location_(fmt::format("{}:{}", file, line)) {
-  // A pipe is in no folder that the user could mean.
-  std::error_code ignored;
-  if (file != "/dev/stdin" && std::filesystem::is_regular_file(file, ignored)) {
-    folder_ = std::filesystem::path(file).parent_path();
-  }
+  if (IsInFolder(file)) folder_ = std::filesystem::path(file).parent_path();
   const auto fields = std::make_shared<Fields>();
   fields_ = fields;
   try {
@@ -118,7 +111,7 @@ std::string Job::Expression() const {
 
 std::vector<Shape> Job::Shapes() const {
   return fields_
-      ->Get("shapes", IsListOf<IsListOf<IsExtent>>, "lists of whole sizes, such as [[2,3],[3,4]]")
+      ->Get("shapes", IsListOf<IsListOf<IsCount>>, "lists of whole sizes, such as [[2,3],[3,4]]")
       .get<std::vector<Shape>>();
 }
 
@@ -144,6 +137,22 @@ std::vector<std::string> Job::Inputs() const {
 
 std::string Job::Output() const {
   return folder_ / fields_->Get("output", IsFileName, "a file name").get<std::string>();
+}
+
+std::optional<std::string> Job::PlanLocation() const {
+  if (!fields_->Has("plan")) return std::nullopt;
+  return folder_ / fields_->Get("plan", IsFileName, "a file name").get<std::string>();
+}
+
+std::optional<SliceRange> Job::Slices() const {
+  if (!fields_->Has("slices")) return std::nullopt;
+  const Json& range = fields_->Get("slices", IsRange, "a start and an end, such as [0,16]");
+  if (!fields_->Has("plan")) Refuse("\"slices\" are those of one plan, so give \"plan\" too");
+  return SliceRange{range[0].get<int64_t>(), range[1].get<int64_t>()};
+}
+
+bool Job::WantsExponent() const {
+  return fields_->Has("exponent") && fields_->Get("exponent", IsBool, "true or false").get<bool>();
 }
 
 std::vector<Job> ReadJobFile(const std::string& path) {

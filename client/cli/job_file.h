@@ -5,12 +5,14 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "engine/core/dtype.h"
 #include "engine/core/shape.h"
+#include "engine/requests.h"
 
 namespace einloom {
 
@@ -30,6 +32,9 @@ class Job {
   DType ElementType() const;                    // float32 if there is none.
   std::vector<std::string> Inputs() const;
   std::string Output() const;
+  std::optional<std::string> PlanLocation() const;
+  std::optional<SliceRange> Slices() const;
+  bool WantsExponent() const;
 
  private:
   struct Fields;
@@ -39,6 +44,9 @@ class Job {
   std::filesystem::path folder_;
   std::shared_ptr<const Fields> fields_;
 };
+
+// False for a pipe and for standard input, which are in no folder that the user could mean.
+bool IsInFolder(const std::string& path);
 
 // The whole of a file or a pipe. Throws Error if it can't be read or isn't text.
 std::string ReadJsonText(const std::string& path);

@@ -5,6 +5,7 @@
 #include "client/cli/graphviz.h"
 #include "client/cli/job_loop.h"
 #include "client/cli/json_line.h"
+#include "client/cli/plan_file.h"
 #include "client/cli/progress.h"
 #include "client/cli/timeout.h"
 #include "engine/core/error.h"
@@ -20,6 +21,7 @@ PlanFormat FormatToAskFor(DrawingFormat format) {
 PlanResult FindPlan(PlanRequest request, const PlanArgs& args, const std::string& title,
                     Session& session) {
   request.options = args.options;
+  if (args.plan) PlanFile(*args.plan).ApplyTo(request);
   if (args.format || !session.json()) {
     request.format = FormatToAskFor(args.format.value_or(DrawingFormat::kText));
   }
@@ -36,19 +38,28 @@ PlanResult FindPlan(PlanRequest request, const PlanArgs& args, const std::string
   return plan;
 }
 
-void PrintPlan(const std::string& name, const PlanResult& plan, const PlanArgs& args, bool json) {
+std::vector<JsonField> FieldsOfSlicedLabel(const NamedSlice& slice) {
+  return {{"label", slice.label}, {"block", slice.block}};
+}
+
+void PrintPlan(const std::string& name, const std::vector<Shape>& shapes, const PlanResult& plan,
+               const PlanArgs& args, bool json) {
   if (!json) {
     const bool is_text = args.format.value_or(DrawingFormat::kText) == DrawingFormat::kText;
     if (args.jobs && is_text) PrintLine("== " + name);
     return PrintLines(plan.drawing);
   }
-  std::vector<JsonField> fields = {{"name", name},
-                                   {"path", plan.path},
-                                   {"shape", plan.shape},
-                                   {"multiply_adds", plan.multiply_adds},
-                                   {"peak_bytes", plan.peak_bytes},
-                                   {"slices", plan.slices},
-                                   {"cached", plan.cached}};
+  std::vector<JsonField> fields = {
+      {"name", name},
+      {"path", plan.path},
+      {"sliced", JsonList(plan.sliced, FieldsOfSlicedLabel)},
+      {"shapes", JsonList(shapes, [](const Shape& shape) { return JsonValue(shape); })},
+      {"shape", plan.shape},
+      {"multiply_adds", plan.multiply_adds},
+      {"extra_multiply_adds", plan.extra_multiply_adds},
+      {"peak_bytes", plan.peak_bytes},
+      {"slices", plan.slices},
+      {"cached", plan.cached}};
   if (args.format) fields.emplace_back("drawing", plan.drawing);
   PrintJsonLine(fields);
 }
@@ -59,14 +70,16 @@ ExitStatus RunPlan(const PlanArgs& args, Session& session) {
   if (args.jobs) {
     return RunJobs(ReadJobFile(*args.jobs), session, [&](const Job& job, const std::string& title) {
       const PlanRequest request{job.Expression(), job.Shapes(), job.ElementType()};
-      PrintPlan(job.name(), FindPlan(request, args, title, session), args, session.json());
+      PrintPlan(job.name(), request.shapes, FindPlan(request, args, title, session), args,
+                session.json());
     });
   }
   if (!args.expression) {
     throw Error(ErrorCode::kInvalidArgument, "give an expression and --shapes, or --jobs FILE");
   }
   const PlanRequest request{*args.expression, args.shapes, args.dtype};
-  PrintPlan(*args.expression, FindPlan(request, args, "", session), args, session.json());
+  PrintPlan(*args.expression, args.shapes, FindPlan(request, args, "", session), args,
+            session.json());
   return ExitStatus::kDone;
 }
 

@@ -2,6 +2,10 @@
 
 import json
 import os
+import pty
+import re
+import select
+import signal
 import subprocess
 from pathlib import Path
 
@@ -35,6 +39,30 @@ class Cli:
         assert not output
         assert set(self.folder.iterdir()) == before
         return message
+
+    def interrupt(self, *args, once):
+        """Runs on a terminal, and presses Ctrl-C once that shows the pattern."""
+        screen, terminal = pty.openpty()
+        with subprocess.Popen(
+            self.command("--json", *args),
+            cwd=self.folder,
+            env=os.environ | {"TERM": "xterm"},
+            stdout=subprocess.PIPE,
+            stderr=terminal,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process:
+            try:
+                shown = b""
+                while not re.search(once, shown):
+                    assert select.select([screen], [], [], 40)[0], shown
+                    shown += os.read(screen, 4096)
+                process.send_signal(signal.SIGINT)
+                assert process.communicate(timeout=40)[0] == b""
+                assert process.returncode == -signal.SIGINT
+            finally:
+                process.kill()
+                os.close(screen)
+                os.close(terminal)
 
     def save(self, **arrays):
         for name, array in arrays.items():

@@ -2,8 +2,6 @@
 
 import json
 import os
-import pty
-import select
 import signal
 import subprocess
 from xml.etree import ElementTree
@@ -220,25 +218,7 @@ def test_cache_lists_and_clears_plans(cli):
 
 def test_a_terminal_shows_progress_and_ctrl_c_cancels(cli):
     jobs = cli.save_jobs(MATMUL | {"name": "endless"})
-    screen, terminal = pty.openpty()
-    with subprocess.Popen(
-        cli.command("--json", "bench", jobs, "--min-seconds", "50"),
-        cwd=cli.folder,
-        env=os.environ | {"TERM": "xterm"},
-        stdout=subprocess.PIPE,
-        stderr=terminal,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        try:
-            assert select.select([screen], [], [], 40)[0]
-            assert b"1/1 endless" in os.read(screen, 4096)
-            process.send_signal(signal.SIGINT)
-            assert process.communicate(timeout=40)[0] == b""
-            assert process.returncode == -signal.SIGINT
-        finally:
-            process.kill()
-            os.close(screen)
-            os.close(terminal)
+    cli.interrupt("bench", jobs, "--min-seconds", "50", once=rb"1/1 endless")
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])

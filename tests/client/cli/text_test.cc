@@ -31,6 +31,24 @@ TEST(FlagValuesTest, ReadsPathsAsPythonAndJsonPrintThem) {
   }
 }
 
+TEST(FlagValuesTest, ReadsSlicedLabels) {
+  EXPECT_EQ(ParseSlicedLabels("a, 語:4,...0 : 2"),
+            (std::vector<NamedSlice>{{"a", 1}, {"語", 4}, {"...0", 2}}));
+  EXPECT_TRUE(ParseSlicedLabels("").empty());
+  for (const char* bad : {",", "a,", ":2", "a:", "a:0", "a:-1", "a:1.5", "a:2:3"}) {
+    EXPECT_THROW(ParseSlicedLabels(bad), Error) << bad;
+  }
+}
+
+TEST(FlagValuesTest, ReadsARangeOfSlices) {
+  const auto [begin, end] = ParseSliceRange("3:5000000000");
+  EXPECT_EQ(begin, 3);
+  EXPECT_EQ(end, 5'000'000'000);
+  for (const char* bad : {"", "3", "3:", ":5", "-1:5", "3-5", "0:8:2", "0:1e3"}) {
+    EXPECT_THROW(ParseSliceRange(bad), Error) << bad;
+  }
+}
+
 TEST(FlagValuesTest, ReadsComplexNumbers) {
   EXPECT_EQ(ParseComplex("-1e-3"), Complex(-1e-3, 0));
   EXPECT_EQ(ParseComplex("+2.5j"), Complex(0, 2.5));

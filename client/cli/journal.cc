@@ -1,0 +1,128 @@
+#include "client/cli/journal.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <xxhash.h>
+
+#include <sstream>
+#include <utility>
+
+#include "client/cli/job_file.h"
+#include "client/cpp/arrays/read_array.h"
+#include "engine/core/error.h"
+#include "engine/core/output_file.h"
+
+namespace einloom {
+namespace {
+
+constexpr std::string_view kHeading = "einloom journal 1";
+
+std::string HexDigest(std::string_view bytes) {
+  const auto [low, high] = XXH3_128bits(bytes.data(), bytes.size());
+  return fmt::format("{:016x}{:016x}", high, low);
+}
+
+std::string Describe(const Tensor& tensor) {
+  const auto bytes = static_cast<size_t>(ByteSize(tensor.dtype, tensor.shape));
+  return fmt::format("{} {} {} {}\n", DTypeName(tensor.dtype), tensor.shape, tensor.strides,
+                     HexDigest({static_cast<const char*>(tensor.data), bytes}));
+}
+
+// It covers all that a job's line or the options of `batch` can set.
+std::string DigestOfRequest(const ContractRequest& request) {
+  const PlanOptions& options = request.options;
+  std::string text = fmt::format(
+      "{:?} {} {} {} {} {} {} {}\n", std::get<std::string>(request.subscripts),
+      request.separate_exponent, static_cast<int>(options.minimize), options.search_seconds,
+      options.search_trials, options.seed, options.memory_limit_bytes, options.optimize_layout);
+  if (options.path) text += fmt::format("path {}\n", *options.path);
+  for (const auto& [label, block] : options.sliced) text += fmt::format("{:?}:{}\n", label, block);
+  if (request.slices) text += fmt::format("{}:{}\n", request.slices->begin, request.slices->end);
+  for (const Operand& operand : request.operands) text += Describe(operand.tensor);
+  return HexDigest(text);
+}
+
+// The request is in it too, so that parts of two lines never make a good one.
+std::string DigestOfResult(const std::string& request, const ContractResult& result) {
+  return HexDigest(fmt::format("{} {} {}", request, result.exponent, Describe(result.tensor)));
+}
+
+}  // namespace
+
+Journal::Journal(std::string file)
+    : file_(std::move(file)), folder_(ResolveOutputPath(file_).parent_path()) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(file_, ignored)) return;
+  const bool is_file = std::filesystem::is_regular_file(file_, ignored);
+  const std::string text = is_file ? ReadJsonText(file_) : "";
+  std::istringstream lines(text);
+  std::string line;
+  if (!is_file || (std::getline(lines, line) && line.find(kHeading) == std::string::npos)) {
+    throw Error(ErrorCode::kInvalidArgument,
+                fmt::format("{} is not a journal of einloom's; move it away", file_));
+  }
+  size_t count = 0;
+  for (; std::getline(lines, line); ++count) {
+    std::string key;
+    Entry entry;
+    if (std::istringstream(line) >> key >> entry.request >> entry.exponent >> entry.result) {
+      entries_[key] = std::move(entry);
+    }
+  }
+  is_tidy_ = count == entries_.size() && text.ends_with('\n');
+}
+
+std::optional<ContractResult> Journal::Find(const ContractRequest& request,
+                                            const std::string& output, MemoryBudget& budget,
+                                            const CallContext& context) const {
+  const auto found = entries_.find(KeyOf(output));
+  std::error_code ignored;
+  if (found == entries_.end() || !std::filesystem::is_regular_file(output, ignored)) return {};
+  const Entry& entry = found->second;
+  if (entry.request != DigestOfRequest(request)) return {};
+  try {
+    ContractResult result{.tensor = ReadArray(output, &budget, context),
+                          .exponent = entry.exponent};
+    if (entry.result == DigestOfResult(entry.request, result)) return result;
+  } catch (const Error&) {
+    context.ThrowIfStopped();  // Any other fault means that the output is no longer the job's.
+  }
+  return {};
+}
+
+void Journal::Add(const ContractRequest& request, const std::string& output,
+                  const ContractResult& result) {
+  if (!appender_.is_open()) OpenToAppend();
+  const std::string digest = DigestOfRequest(request);
+  const std::string line =
+      LineOf(KeyOf(output), {digest, result.exponent, DigestOfResult(digest, result)});
+  const ssize_t written = write(appender_.get(), line.data(), line.size());
+  if (written != std::ssize(line)) {
+    throw FileError(fmt::format("can't write {}: ", file_), written < 0 ? errno : ENOSPC);
+  }
+}
+
+std::string Journal::LineOf(const std::string& key, const Entry& entry) {
+  return fmt::format("{} {} {} {}\n", key, entry.request, entry.exponent, entry.result);
+}
+
+// Relative, so that the folder can be moved.
+std::string Journal::KeyOf(const std::string& output) const {
+  return HexDigest(ResolveOutputPath(output).lexically_relative(folder_).native());
+}
+
+// First drops the lines that are torn or outdated, so that the file doesn't grow from run to run.
+void Journal::OpenToAppend() {
+  if (!is_tidy_) {
+    std::string text = fmt::format("{}\n", kHeading);
+    for (const auto& [key, entry] : entries_) text += LineOf(key, entry);
+    OutputFile tidy(file_);
+    tidy.Write(text);
+    tidy.Commit();
+  }
+  appender_ = FileDescriptor(open(file_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+  if (!appender_.is_open()) throw FileError(fmt::format("can't write {}: ", file_));
+}
+
+}  // namespace einloom

@@ -1,0 +1,36 @@
+// Reads an exported plan: one JSON object with "path", and perhaps "sliced" and "shapes". Other
+// keys are ignored. Whether the path and the labels suit an expression is for the engine to say.
+#ifndef CLIENT_CLI_PLAN_FILE_H_
+#define CLIENT_CLI_PLAN_FILE_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/requests.h"
+
+namespace einloom {
+
+// Every method throws an Error that names the file.
+class PlanFile {
+ public:
+  explicit PlanFile(std::string file);
+
+  // Puts the path and the sliced labels in the request's options, unless the plan was made for
+  // other shapes than the request has.
+  void ApplyTo(PlanRequest& request) const;
+  void ApplyTo(ContractRequest& request) const;
+
+ private:
+  void Parse(const std::string& text);
+  void Apply(const std::vector<Shape>& shapes, PlanOptions& options) const;
+
+  std::string file_;
+  Path path_;
+  std::vector<NamedSlice> sliced_;
+  std::optional<std::vector<Shape>> shapes_;
+};
+
+}  // namespace einloom
+
+#endif  // CLIENT_CLI_PLAN_FILE_H_
