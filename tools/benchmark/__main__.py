@@ -15,11 +15,14 @@ from benchmark import ccsd, chart, models, operators, ranges, table
 from benchmark.jobs import Job, read_jobs
 from benchmark.machine import measure_machine
 from benchmark.model_files import ModelFile, find_models
+from benchmark.paths import section as paths
+from benchmark.paths.peer import PACKAGES as COTENGRA_PACKAGES
 from benchmark.race import race
 from benchmark.results import PEERS, Result
 from benchmark.rewrite import cases, evaluation, report
 
 ROOT = Path(__file__).resolve().parents[2]
+ALL_PEERS = [*PEERS, "cotengra"]
 
 
 def installed_versions(peers: list[str]) -> dict[str, str]:
@@ -35,7 +38,7 @@ def installed_versions(peers: list[str]) -> dict[str, str]:
 def compare(jobs: list[Job], peers: list[str], programs: Path, out: Path) -> bool:
     """Write the reports, and return whether einloom ran every job."""
     out.mkdir(parents=True, exist_ok=True)
-    versions = installed_versions(peers)
+    versions = installed_versions([peer for peer in peers if peer in PEERS])
     machine = measure_machine(programs / "machine_limits")
     results: list[Result] = []
     for result in race(jobs, list(versions), programs / "einloom", machine.threads):
@@ -117,11 +120,11 @@ def main() -> int:
         "--only",
         default="",
         metavar="REGEX",
-        help="to find in NAME, models/NAME, ranges/NAME, rewrite/NAME or ccsd/TYPE",
+        help="to find in NAME, models/NAME, ranges/NAME, rewrite/NAME, paths/NAME or ccsd/TYPE",
     )
     parser.add_argument("--models", type=Path, metavar="DIR", help="with an index.json of models")
     parser.add_argument(
-        "--peers", default=",".join(PEERS), metavar="LIST", help="some of %(default)s; or none"
+        "--peers", default=",".join(ALL_PEERS), metavar="LIST", help="some of %(default)s; or none"
     )
     parser.add_argument(
         "--xla-device", default="cpu", choices=["cpu", "gpu", "tpu"], help="for the rewrites"
@@ -130,8 +133,8 @@ def main() -> int:
     parser.add_argument("--out", type=Path, metavar="DIR", help="by default build/bench")
     args = parser.parse_args()
     peers = [] if args.peers in ("", "none") else args.peers.split(",")
-    if unknown := set(peers) - set(PEERS):
-        parser.error(f"there is no peer {min(unknown)!r}; choose from {', '.join(PEERS)}")
+    if unknown := set(peers) - set(ALL_PEERS):
+        parser.error(f"there is no peer {min(unknown)!r}; choose from {', '.join(ALL_PEERS)}")
     if not 1 <= args.threads <= len(cores):
         parser.error(f"--threads must be from 1 to {len(cores)}")
     try:
@@ -146,8 +149,9 @@ def main() -> int:
         parser.error(str(error))
     rewrites = cases.find_jobs(ROOT / "tests/bench", only)
     iterations = [case for case in ccsd.CASES if only.search(f"ccsd/{case.dtype}")]
+    networks = paths.find_names(only)
     others = any(map(only.search, ["value", "operators"]))
-    if not (jobs or chosen or bounded or rewrites or iterations or others):
+    if not (jobs or chosen or bounded or rewrites or iterations or networks or others):
         parser.error(f"--only '{args.only}' matches no job or model")
 
     # Every child inherits the mask, and it is the only limit on threads that JAX obeys.
@@ -165,6 +169,9 @@ def main() -> int:
         rivals = {"numpy": "opt_einsum", "pytblis": "pytblis"}
         versions = installed_versions([rivals[peer] for peer in rivals if peer in peers])
         passed &= ccsd.compare(iterations, versions, args.build, args.threads, out)
+    if networks:
+        versions = installed_versions([*COTENGRA_PACKAGES] if "cotengra" in peers else [])
+        passed &= paths.compare(networks, versions, programs / "einloom", paths.Times(), out)
     if only.search("operators"):
         print(operators.compare(programs / "einloom", args.threads), flush=True)
     if only.search("value"):

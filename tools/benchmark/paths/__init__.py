@@ -1,0 +1,1 @@
+"""Compares the contraction paths of einloom and of cotengra on large tensor networks."""
