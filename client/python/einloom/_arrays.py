@@ -28,6 +28,11 @@ def dtype_named(name: str) -> DType:
     return dtype
 
 
+def working_type(dtype: DType) -> DType:
+    """The type of intermediates: a float of 16 bits is rounded only at the end."""
+    return np.dtype(np.float32) if name_of(dtype) in ("float16", "bfloat16") else dtype
+
+
 def as_dtype(dtype: Any) -> DType:
     return dtype_named(dtype) if isinstance(dtype, str) else np.dtype(dtype)
 

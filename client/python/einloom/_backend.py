@@ -93,6 +93,9 @@ class Backend(Protocol):
     def try_einsum(self, arguments: tuple[Any, ...]) -> Any | None:
         """The result if the arguments need no preparing, and otherwise None."""
 
+    def hold(self, operand: Operand) -> Operand:
+        """The same tensor, where many calls can read it with no transfer or copy."""
+
     def contract(
         self,
         recipe: Recipe | str,
@@ -102,5 +105,10 @@ class Backend(Protocol):
         alpha: complex = 1,
         beta: complex = 0,
         keep: bool = False,
-    ) -> Any:
-        """Writes to `out`, which must be of that type, or else returns a new tensor."""
+        slices: range | None = None,
+        separate_exponent: bool = False,
+    ) -> tuple[Any, int]:
+        """Writes to `out`, which must be of that type, or else returns a new tensor.
+
+        With that comes the exponent, which is 0 unless it is kept separate.
+        """

@@ -1,7 +1,7 @@
 """One contraction, under NumPy's rules for types, casting and `out`."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -56,27 +56,36 @@ def contract(
     beta: complex,
     casting: Casting,
     keep: bool,
-) -> Any:
-    """Returns a new tensor or a number, unless there is an `out`."""
+    slices: range | None = None,
+    separate_exponent: bool = False,
+) -> tuple[Any, int]:
+    """Returns a new tensor or a number, unless there is an `out`, and then the exponent."""
     if out is None:
-        result = backend.contract(recipe, operands, dtype, None, alpha, beta, keep)
-        return result[()] if not keep and result.ndim == 0 else result
+        result, exponent = backend.contract(
+            recipe, operands, dtype, None, alpha, beta, keep, slices, separate_exponent
+        )
+        return result[()] if not keep and result.ndim == 0 else result, exponent
+    if separate_exponent and beta:
+        raise ValueError("with a separate exponent, beta must be 0")
     if out.dtype != dtype and not np.can_cast(dtype, out.dtype, casting):
         raise TypeError(
             f"the result is {dtype}, which can't be cast to out's {out.dtype} "
             f"under the rule {casting!r}"
         )
+    run = partial(backend.contract, slices=slices, separate_exponent=separate_exponent)
     is_remote = isinstance(out, RemoteTensor)
     if out.dtype != dtype and (is_remote or (beta and not np.can_cast(out.dtype, dtype))):
         # The products are in `dtype`, but what `out` holds must not be narrowed to that.
-        operands = [backend.contract(recipe, operands, dtype, keep=keep or is_remote)]
-        recipe, dtype = "...->...", np.promote_types(dtype, out.dtype)
+        product, exponent = run(recipe, operands, dtype, keep=keep or is_remote)
+        wider = out.dtype if is_remote else np.promote_types(dtype, out.dtype)
+        contract(backend, "...->...", [product], wider, out, alpha, beta, "unsafe", keep)
+        return None, exponent
     if isinstance(out, RemoteTensor) or (out.dtype == dtype and is_usable(out)):
-        return backend.contract(recipe, operands, out.dtype, out, alpha, beta)
+        return run(recipe, operands, out.dtype, out, alpha, beta)
     scratch = out.astype(dtype, order="C") if beta else np.empty(out.shape, dtype)
-    backend.contract(recipe, operands, dtype, scratch, alpha, beta)
+    _, exponent = run(recipe, operands, dtype, scratch, alpha, beta)
     np.copyto(out, scratch, casting="unsafe")
-    return None
+    return None, exponent
 
 
 def is_foreign(dtype: DType, operands: Sequence[object]) -> bool:

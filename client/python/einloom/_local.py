@@ -59,6 +59,7 @@ class InProcess:
         self._threads = 0  # Those that the engine has.
         self._wanted = 0  # By set_num_threads.
         self._is_worker = False
+        os.register_at_fork(after_in_child=self.start_afresh)
 
     def __reduce__(self) -> str:
         return "IN_PROCESS"
@@ -93,6 +94,9 @@ class InProcess:
     def try_einsum(self, arguments: tuple[Any, ...]) -> Any | None:
         return _native.try_einsum(self._engine or self.engine(), arguments)
 
+    def hold(self, operand: Operand) -> Operand:
+        return operand if isinstance(operand, RemoteTensor) else usable(operand)
+
     def contract(
         self,
         recipe: Recipe | str,
@@ -102,7 +106,9 @@ class InProcess:
         alpha: complex = 1,
         beta: complex = 0,
         keep: bool = False,
-    ) -> Any:
+        slices: range | None = None,
+        separate_exponent: bool = False,
+    ) -> tuple[Any, int]:
         return _native.contract(
             self._engine or self.engine(),
             recipe if isinstance(recipe, str) else recipe.parsed,
@@ -111,11 +117,12 @@ class InProcess:
             None if out is None else _lend(out),
             complex(alpha),
             complex(beta),
+            None if slices is None else (slices.start, slices.stop),
+            bool(separate_exponent),
         )
 
 
 IN_PROCESS = InProcess()
-os.register_at_fork(after_in_child=IN_PROCESS.start_afresh)
 
 
 def get_num_threads() -> int:

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from einloom import _native
-from einloom._arrays import DType, as_dtype, dtype_named, name_of
-from einloom._backend import Backend, Message, Operand, Recipe, any_remote, as_operand
+from einloom._arrays import as_dtype
+from einloom._backend import Backend, Message, Operand, any_remote, as_operand
 from einloom._contraction import as_target, cast, common_type, contract
-from einloom._messages import encode_choice, encode_dtype, message_type
+from einloom._folding import Folder, Form
+from einloom._messages import decode_dtype, encode_choice, encode_dtype, message_type
 
 Constants = Mapping[int, Any] | Iterable[int]
 
@@ -43,6 +43,15 @@ def _read_constants(shapes: Sequence[Any], constants: Constants) -> dict[int, Op
     return found
 
 
+def read_operands(
+    given: Sequence[Any], constants: Constants
+) -> tuple[list[tuple[int, ...]], dict[int, Operand]]:
+    """The shapes of all, and the constants by position."""
+    arrays = _read_constants(given, constants)
+    in_place = {} if isinstance(constants, Mapping) else arrays
+    return [_shape_of(in_place.get(i, shape)) for i, shape in enumerate(given)], arrays
+
+
 def _svg_of_text(text: str) -> str:
     lines = text.splitlines()
     rows = (f'<text y="{18 * row}">{escape(line)}</text>' for row, line in enumerate(lines, 1))
@@ -60,64 +69,97 @@ class Plan:
         self,
         backend: Backend,
         request: Message,
-        shapes: Sequence[Any],
-        constants: Constants,
+        shapes: Sequence[tuple[int, ...]],
+        constants: Mapping[int, Operand],
         dtype: Any,
     ) -> None:
         self._backend = backend
-        self._constants = _read_constants(shapes, constants)
-        in_place = {} if isinstance(constants, Mapping) else self._constants
-        self._shapes = [_shape_of(in_place.get(i, shape)) for i, shape in enumerate(shapes)]
+        self._shapes = shapes
         self._dtype = None if dtype is None else as_dtype(dtype)
-        self._variables = [i for i in range(len(shapes)) if i not in self._constants]
-        self._constant_types = [*{constant.dtype for constant in self._constants.values()}]
-        self._check_shapes(self._constants, self._constants.values())
+        self._variables = [i for i in range(len(shapes)) if i not in constants]
+        self._constant_types = [*{constant.dtype for constant in constants.values()}]
+        self._check_shapes(constants, constants.values())
         likely = common_type(self._constant_types or [np.dtype(float)], None, self._dtype)
 
         request.dtype = encode_dtype(likely)
-        for shape in self._shapes:
+        request.options.constants.extend(sorted(constants))
+        for shape in shapes:
             request.shapes.add(sizes=shape)
         with backend.exchange() as exchange:
             found = exchange.ask("EinsumService/Plan", request)
         self.path: list[tuple[int, ...]] = [tuple(step.positions) for step in found.path.steps]
+        self.sliced: dict[str, int] = {cut.label: cut.block for cut in found.sliced}
+        self.slices: int = found.slices
         self.shape: tuple[int, ...] = tuple(found.shape)
         self.multiply_adds: float = found.multiply_adds
+        self.extra_multiply_adds: float = found.extra_multiply_adds
         self.peak_bytes: float = found.peak_bytes
 
-        request.options.path.CopyFrom(found.path)
-        request.options.search_seconds = 0
+        options = request.options
+        options.path.CopyFrom(found.path)
+        del options.sliced[:]
+        options.sliced.extend(found.sliced)
+        options.search_seconds = options.search_trials = 0
         self._request: bytes = request.SerializeToString()
-        parts = _native.split(self._request, tuple(self._constants))
-        *self._once, self._each = [(inputs, Recipe(recipe)) for inputs, recipe in parts]
-        self._folded: dict[DType, list[Operand]] = {}
-        self._fold(likely)
+        self._folder = Folder(backend, request, constants)
+        # Otherwise folding does the work of all slices, which a caller of ranges has no use for.
+        if self._folder.keeps_slices:
+            self._folder.remainder(Form(likely))
 
     def __call__(
-        self, *operands: Any, out: Any = None, alpha: complex = 1, beta: complex = 0
+        self,
+        *operands: Any,
+        out: Any = None,
+        alpha: complex = 1,
+        beta: complex = 0,
+        slices: range | None = None,
+        separate_exponent: bool = False,
     ) -> Any:
-        if len(operands) != len(self._variables):
-            raise TypeError(f"the plan takes {len(self._variables)} operands, not {len(operands)}")
-        given, target = [*map(as_operand, operands)], as_target(out)
-        self._check_shapes(self._variables, given)
-        dtypes = [*self._constant_types, *(operand.dtype for operand in given)]
-        dtype = common_type(dtypes, target, self._dtype)
-        known = dict(zip(self._variables, cast(given, dtype, "same_kind"), strict=True))
-        inputs, recipe = self._each
+        """With `slices`, only their sum. With `separate_exponent`, (mantissa, exponent)."""
+        if slices is not None:
+            self._check_range(slices)
+        target = as_target(out)
+        given, form = self._prepare(operands, target, separate_exponent, slices is not None)
 
         def run() -> Any:
-            known.update(enumerate(self._fold(dtype), len(self._shapes)))
-            chosen, keep = [known[position] for position in inputs], any_remote(given)
-            return contract(
-                self._backend, recipe, chosen, dtype, target, alpha, beta, "same_kind", keep
+            remainder = self._folder.remainder(form)
+            result, exponent = contract(
+                self._backend,
+                remainder.part.recipe,
+                remainder.operands(given),
+                form.dtype,
+                target,
+                alpha,
+                beta,
+                "same_kind",
+                any_remote(operands),
+                slices,
+                separate_exponent,
             )
+            result = result if out is None else out
+            return (result, exponent + remainder.exponent) if separate_exponent else result
 
         try:
-            result = run()
+            return run()
         except LookupError:
             # A daemon forgets what is left unused, and all that it held when it restarts.
-            self._folded.pop(dtype, None)
-            result = run()
-        return result if out is None else out
+            self._folder.forget()
+            return run()
+
+    def export(self) -> dict[str, Any]:
+        """The plan without its constants, fit for json.dump. `optimize=` takes it back."""
+        request = message_type("PlanRequest").FromString(self._request)
+        return {
+            **({"expr": request.expr} if request.HasField("expr") else {}),
+            "shapes": [list(shape) for shape in self._shapes],
+            "dtype": decode_dtype(request.dtype).name,
+            "path": [list(step) for step in self.path],
+            "sliced": [{"label": label, "block": block} for label, block in self.sliced.items()],
+            "slices": self.slices,
+            "multiply_adds": self.multiply_adds,
+            "extra_multiply_adds": self.extra_multiply_adds,
+            "peak_bytes": self.peak_bytes,
+        }
 
     def __str__(self) -> str:
         return self._draw("text").rstrip()
@@ -140,17 +182,26 @@ class Plan:
                     f"but the plan is for {self._shapes[position]}"
                 )
 
-    def _fold(self, dtype: DType) -> list[Operand]:
-        """What was folded in a narrower type has been rounded, so each type has its own."""
-        if dtype not in self._folded:
-            working = dtype_named("float32") if str(name_of(dtype)).endswith("float16") else dtype
-            arrays = cast([*self._constants.values()], dtype, "same_kind")
-            constants = dict(zip(self._constants, arrays, strict=True))
-            self._folded[dtype] = [
-                self._backend.contract(recipe, [constants[i] for i in inputs], working, keep=True)
-                for inputs, recipe in self._once
-            ]
-        return self._folded[dtype]
+    def _check_range(self, slices: range) -> None:
+        if not isinstance(slices, range):
+            raise TypeError(f"slices must be a range, not {slices!r}")
+        if slices.step != 1 or not 0 <= slices.start < slices.stop <= self.slices:
+            raise ValueError(
+                f"can't run {slices}; give one or more slices in a row, within range({self.slices})"
+            )
+
+    def _prepare(
+        self, operands: Sequence[Any], out: Operand | None, separate_exponent: bool, is_range: bool
+    ) -> tuple[dict[int, Operand], Form]:
+        """A call's operands by position, and the form in which it needs the constants."""
+        if len(operands) != len(self._variables):
+            raise TypeError(f"the plan takes {len(self._variables)} operands, not {len(operands)}")
+        given = [*map(as_operand, operands)]
+        self._check_shapes(self._variables, given)
+        dtypes = [*self._constant_types, *(operand.dtype for operand in given)]
+        dtype = common_type(dtypes, out, self._dtype)
+        known = dict(zip(self._variables, cast(given, dtype, "same_kind"), strict=True))
+        return known, Form(dtype, bool(separate_exponent), is_range)
 
     def _draw(self, form: str) -> str:
         request = message_type("PlanRequest").FromString(self._request)

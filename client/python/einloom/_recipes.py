@@ -12,8 +12,9 @@ from einloom._messages import encode_choice, make
 Labels = tuple[int, ...]
 Subscripts = str | tuple[tuple[Labels, ...], Labels | None]
 Path = tuple[tuple[int, ...], ...]
+Slicing = tuple[tuple[str, int], ...]  # Labels and their blocks.
 
-_ELLIPSIS = -1
+ELLIPSIS = -1
 
 
 def _labels(sublist: Any) -> Labels:
@@ -23,7 +24,7 @@ def _labels(sublist: Any) -> Labels:
         raise TypeError(f"each subscript must be an integer or ..., unlike {sublist!r}") from None
     if any(label is not Ellipsis and label < 0 for label in labels):
         raise ValueError(f"a subscript can't be negative, as in {sublist!r}")
-    return tuple(_ELLIPSIS if label is Ellipsis else label for label in labels)
+    return tuple(ELLIPSIS if label is Ellipsis else label for label in labels)
 
 
 def read_arguments(arguments: Sequence[Any]) -> tuple[Subscripts, Sequence[Any]]:
@@ -38,24 +39,23 @@ def read_arguments(arguments: Sequence[Any]) -> tuple[Subscripts, Sequence[Any]]
     return (tuple(map(_labels, pairs[1::2])), output), pairs[::2]
 
 
-def read_path(optimize: Any) -> Path | None:
-    """None for all that names a way to search, since einloom has its own."""
-    if optimize is None or isinstance(optimize, bool | str):
-        return None
-    try:
-        steps = list(optimize)
-        if steps and isinstance(steps[0], str) and steps.pop(0) != "einsum_path":
-            return None  # A name and a limit on size.
-        return tuple(tuple(map(index, step)) for step in steps)
-    except TypeError:
-        raise TypeError(f"optimize must be a path, a name or a bool, not {optimize!r}") from None
+def _unsigned(name: str, value: int, bits: int) -> int:
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    if not 0 <= index(value) < 2**bits:
+        raise ValueError(f"{name} is {value}; give 0 to 2^{bits} - 1")
+    return index(value)
 
 
 def plan_request(
     subscripts: Subscripts,
     path: Path | None = None,
+    sliced: Slicing = (),
+    *,
     minimize: str = "time",
     search_seconds: float = 0,
+    search_trials: int = 0,
+    seed: int = 0,
     memory_limit: int | str | None = None,
 ) -> Message:
     request = make("PlanRequest")
@@ -73,8 +73,12 @@ def plan_request(
         options.path.SetInParent()
         for step in path:
             options.path.steps.add(positions=step)
+    for label, block in sliced:
+        options.sliced.add(label=label, block=block)
     options.minimize = encode_choice("Objective", minimize, "minimize")
     options.search_seconds = search_seconds
+    options.search_trials = _unsigned("search_trials", search_trials, 63)
+    options.seed = _unsigned("seed", seed, 64)
     if memory_limit is not None:
         options.memory_limit_bytes = _native.read_size(str(memory_limit))
     return request
@@ -82,8 +86,9 @@ def plan_request(
 
 @lru_cache(maxsize=1024)
 def recipe_for(
-    subscripts: Subscripts, path: Path | None = None, memory_limit: int | str | None = None
+    subscripts: Subscripts, path: Path | None, sliced: Slicing, memory_limit: int | str | None
 ) -> Recipe | str:
     if isinstance(subscripts, str) and path is None and memory_limit is None:
         return subscripts
-    return Recipe(plan_request(subscripts, path, memory_limit=memory_limit).SerializeToString())
+    request = plan_request(subscripts, path, sliced, memory_limit=memory_limit)
+    return Recipe(request.SerializeToString())

@@ -173,6 +173,9 @@ class Remote:
     def try_einsum(self, arguments: tuple[Any, ...]) -> None:
         return None
 
+    def hold(self, operand: Operand) -> Operand:
+        return operand if isinstance(operand, RemoteTensor) else self.upload(operand)
+
     def contract(
         self,
         recipe: Recipe | str,
@@ -182,8 +185,13 @@ class Remote:
         alpha: complex = 1,
         beta: complex = 0,
         keep: bool = False,
-    ) -> Any:
+        slices: range | None = None,
+        separate_exponent: bool = False,
+    ) -> tuple[Any, int]:
         request = make("ContractRequest", dtype=encode_dtype(dtype))
+        request.separate_exponent = bool(separate_exponent)
+        if slices is not None:
+            request.slices.begin, request.slices.end = slices.start, slices.stop
         if isinstance(recipe, str):
             request.expr = recipe
         else:
@@ -198,12 +206,13 @@ class Remote:
                 request.operands.add(tensor=exchange.send(operand))
             if out is not None:
                 request.out.CopyFrom(exchange.send(out) if beta else make("Tensor", **_header(out)))
-            result = exchange.receive(exchange.ask("EinsumService/Contract", request).result)
+            response = exchange.ask("EinsumService/Contract", request)
+            result = exchange.receive(response.result)
         if out is None:
-            return result
+            return result, response.exponent
         if isinstance(out, RemoteTensor):
             out._handle, before = result._handle, out._handle
             before.release()
         else:
             np.copyto(out, result)
-        return None
+        return None, response.exponent

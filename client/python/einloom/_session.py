@@ -23,8 +23,9 @@ from einloom._contraction import (
 from einloom._domains import Domain, register
 from einloom._messages import encode_dtype
 from einloom._models import Model, ModelLike, WrittenModel, optimize
-from einloom._plan import Constants, Plan
-from einloom._recipes import plan_request, read_arguments, read_path, recipe_for
+from einloom._orders import Sliced, read_order, read_sliced
+from einloom._plan import Constants, Plan, read_operands
+from einloom._recipes import plan_request, read_arguments, recipe_for
 
 _CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
 _numpy_tensordot = np.tensordot  # A program may put ours in its place.
@@ -70,16 +71,18 @@ class Session:
         alpha: complex = 1,
         beta: complex = 0,
         memory_limit: int | str | None = None,
+        separate_exponent: bool = False,
     ) -> Any:
         """numpy.einsum, which returns alpha * einsum(...) + beta * out.
 
-        `optimize` may be a path. Otherwise einloom searches for one, and remembers it. The result
-        is never a view of an operand.
+        `optimize` may be a path, an exported plan or a tree of cotengra. Otherwise einloom searches
+        for a path, and remembers it. The result is never a view of an operand. With
+        `separate_exponent` it is (mantissa, exponent), which stands for mantissa * 2**exponent.
         """
         is_plain = (
             out is dtype is memory_limit is None and type(optimize) in (bool, str) and order == "K"
         )
-        if is_plain and alpha == 1 and beta == 0 and casting == "safe":
+        if is_plain and alpha == 1 and beta == 0 and casting == "safe" and not separate_exponent:
             result = self._backend.try_einsum(operands)
             if result is not None:
                 return result
@@ -92,25 +95,37 @@ class Session:
         subscripts, given = read_arguments(operands)
         arrays, target = [*map(as_operand, given)], as_target(out)
         common = common_type([array.dtype for array in arrays], target, dtype)
+        path, sliced = read_order(optimize, subscripts, (array.shape for array in arrays))
         if is_foreign(common, [*arrays, target]):
+            if separate_exponent:
+                raise TypeError(f"einloom has no type {common}, so it can't keep its exponent")
             # With none or one product there is no order to choose.
-            search = optimize if len(arrays) > 2 else False
-            if path := read_path(search):
-                search = ["einsum_path", *path]
+            search = len(arrays) > 2 and (["einsum_path", *path] if path else optimize)
             options = {"dtype": dtype, "order": order, "casting": casting, "optimize": search}
             return in_numpy(operands, out, alpha, beta, **options)
-        recipe = recipe_for(subscripts, read_path(optimize), memory_limit)
+        recipe = recipe_for(subscripts, path, sliced, memory_limit)
         converted, keep = cast(arrays, common, casting), any_remote(arrays)
-        result = contract(
-            self._backend, recipe, converted, common, target, alpha, beta, casting, keep
+        result, exponent = contract(
+            self._backend,
+            recipe,
+            converted,
+            common,
+            target,
+            alpha,
+            beta,
+            casting,
+            keep,
+            separate_exponent=separate_exponent,
         )
-        if out is not None:
-            return out
         if layout == "A" and all(
             isinstance(it, np.ndarray) and it.flags.f_contiguous for it in arrays
         ):
             layout = "F"
-        return np.asfortranarray(result) if layout == "F" and not keep and result.ndim else result
+        if out is not None:
+            result = out
+        elif layout == "F" and not keep and result.ndim:
+            result = np.asfortranarray(result)
+        return (result, exponent) if separate_exponent else result
 
     def tensordot(self, a: Any, b: Any, axes: Any = 2) -> Any:
         """numpy.tensordot."""
@@ -144,19 +159,33 @@ class Session:
         constants: Constants = (),
         dtype: DTypeLike | None = None,
         optimize: Any = True,
+        sliced: Sliced | None = None,
         minimize: str = "time",
         search_seconds: float = 0,
+        search_trials: int = 0,
+        seed: int = 0,
         memory_limit: int | str | None = None,
     ) -> Plan:
         """Takes what einsum does, with shapes in place of operands.
 
         `constants` lists the positions at which arrays stand that never change, or maps positions
-        to such arrays. What depends on them alone is contracted now.
+        to such arrays. What depends on them alone is contracted once. `sliced` goes with a path
+        in `optimize`: it lists labels, or maps each to how many of its values a slice has.
         """
         subscripts, given = read_arguments(shapes)
-        path = read_path(optimize)
-        request = plan_request(subscripts, path, minimize, search_seconds, memory_limit)
-        return Plan(self._backend, request, given, constants, dtype)
+        sizes, arrays = read_operands(given, constants)
+        order = read_order(optimize, subscripts, sizes)
+        request = plan_request(
+            subscripts,
+            order.path,
+            order.sliced if sliced is None else read_sliced(sliced),
+            minimize=minimize,
+            search_seconds=search_seconds,
+            search_trials=search_trials,
+            seed=seed,
+            memory_limit=memory_limit,
+        )
+        return Plan(self._backend, request, sizes, arrays, dtype)
 
     def path_optimizer(
         self, *, minimize: str = "flops", search_seconds: float = 0

@@ -66,9 +66,8 @@ Object Open(Arguments arguments) {
 // A forked child must not run the destructor of an engine that vanished threads were using.
 Object Abandon(Arguments arguments) { return Share(Py_NewRef(arguments[0])); }
 
-Tensor RunContraction(Engine& engine, const ContractRequest& request) {
-  return WithoutGil(
-      [&](const CallContext& context) { return engine.Contract(request, context).tensor; });
+ContractResult RunContraction(Engine& engine, const ContractRequest& request) {
+  return WithoutGil([&](const CallContext& context) { return engine.Contract(request, context); });
 }
 
 Object TryEinsum(Arguments arguments) {
@@ -83,7 +82,7 @@ Object TryEinsum(Arguments arguments) {
     if (!tensor) return Share(Py_None);
     request.operands.push_back({*std::move(tensor)});
   }
-  return ToArray(RunContraction(EngineOf(arguments[0]), request), true);
+  return ToArray(RunContraction(EngineOf(arguments[0]), request).tensor, true);
 }
 
 Object MakeRecipe(Arguments arguments) { return Wrap(Recipe{ReadRecipe(BytesOf(arguments[0]))}); }
@@ -98,15 +97,18 @@ Object Contract(Arguments arguments) {
   if (arguments[4] != Py_None) request.out = loans.Borrow(arguments[4], true);
   request.alpha = ComplexOf(arguments[5]);
   request.beta = ComplexOf(arguments[6]);
-  Tensor result = RunContraction(EngineOf(arguments[0]), request);
-  return request.out ? Share(Py_None) : ToArray(std::move(result), false);
+  if (arguments[7] != Py_None) {
+    request.slices = {IntegerOf(PyTuple_GetItem(arguments[7], 0)),
+                      IntegerOf(PyTuple_GetItem(arguments[7], 1))};
+  }
+  request.separate_exponent = arguments[8] == Py_True;
+  ContractResult result = RunContraction(EngineOf(arguments[0]), request);
+  return Tuple(request.out ? Share(Py_None) : ToArray(std::move(result.tensor), false),
+               Integer(result.exponent));
 }
 
 Object SplitPlan(Arguments arguments) {
-  std::vector<int> constants;
-  ForEach(arguments[1],
-          [&](PyObject* it) { constants.push_back(static_cast<int>(IntegerOf(it))); });
-  return TupleOf(Split(BytesOf(arguments[0]), constants), [](const auto& part) {
+  return TupleOf(Split(BytesOf(arguments[0])), [](const auto& part) {
     return Tuple(TupleOf(part.first, Integer), Bytes(part.second));
   });
 }
@@ -205,8 +207,8 @@ Object MakeModule(Arguments /*arguments*/) {
       Method<Abandon, 1>("abandon"),
       Method<TryEinsum, 2>("try_einsum"),
       Method<MakeRecipe, 1>("recipe"),
-      Method<Contract, 7>("contract"),
-      Method<SplitPlan, 2>("split"),
+      Method<Contract, 9>("contract"),
+      Method<SplitPlan, 1>("split"),
       Method<Call, 5>("call"),
       Method<SourceOfPath, 1>("source_of_path"),
       Method<SourceOfBytes, 1>("source_of_bytes"),

@@ -133,11 +133,9 @@ ContractRequest ReadRecipe(std::string_view message) {
   return {.subscripts = std::move(request.subscripts), .options = std::move(request.options)};
 }
 
-std::vector<std::pair<std::vector<int>, std::string>> Split(std::string_view message,
-                                                            const std::vector<int>& constants) {
+std::vector<std::pair<std::vector<int>, std::string>> Split(std::string_view message) {
   std::vector<std::pair<std::vector<int>, std::string>> parts;
-  PlanRequest request = wire::Decode(Parse<v1::PlanRequest>(message));
-  request.options.constants = constants;
+  const PlanRequest request = wire::Decode(Parse<v1::PlanRequest>(message));
   for (const PlanPart& part : SplitAtConstants(request)) {
     const PlanRequest recipe{.subscripts = part.subscripts, .options = part.options};
     parts.emplace_back(part.inputs, wire::Encode(recipe).SerializeAsString());

@@ -36,8 +36,7 @@ Answer Ask(Engine& engine, const Question& question, const CallContext& context)
 ContractRequest ReadRecipe(std::string_view message);
 
 // For a PlanRequest, each part's inputs and the PlanRequest that is its recipe.
-std::vector<std::pair<std::vector<int>, std::string>> Split(std::string_view message,
-                                                            const std::vector<int>& constants);
+std::vector<std::pair<std::vector<int>, std::string>> Split(std::string_view message);
 
 // A file's name and its bytes, in the order of sending.
 std::vector<std::pair<std::string, graph::Bytes>> FilesToSend(const ModelSource& source);
