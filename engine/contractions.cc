@@ -109,6 +109,8 @@ BenchmarkResult Contractions::Benchmark(const BenchmarkRequest& request,
                        .operands = RandomViews(request.subscripts, request.shapes, request.strides,
                                                request.dtype, 0, &budget_, context),
                        .options = request.options};
+  if (call.options.search_seconds > 0)
+    call.options.seed = 0;  // The search improved the usual plan.
   call.options.search_seconds = 0;
   const CallContext quiet{context.deadline, context.is_cancelled};
   const auto run = [&] { Contract(call, quiet); };
@@ -135,7 +137,8 @@ PlanCache::Found Contractions::FindPlanToShow(const Expression& expr, const Plan
                                               const CallContext& context) {
   PlanOptions options = request.options;
   if (request.format == PlanFormat::kStableHlo) options.may_slice = false;
-  if (options.memory_limit_bytes == 0 && options.may_slice && options.sliced.empty()) {
+  if (options.memory_limit_bytes == 0 && options.may_slice && options.sliced.empty() &&
+      FixedBytes(expr, request.dtype) < static_cast<double>(budget_.limit())) {
     const int64_t searches = plans_.searches();
     options.memory_limit_bytes = budget_.limit();
     try {

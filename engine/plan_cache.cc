@@ -201,8 +201,7 @@ class PlanCache::Lookup {
 PlanCache::Found PlanCache::Get(const Expression& expr, DType dtype, const PlanOptions& options,
                                 const CallContext& context) {
   CheckPlanOptions(expr, options);
-  // In the second case the planner refuses at once, with no search.
-  if (options.path || !FitsMemoryLimit(FixedBytes(expr, dtype), options)) {
+  if (options.path || RefusesAtOnce(expr, dtype, options)) {
     return {PlanContraction(expr, dtype, options, context, {threads_})};
   }
   return Lookup(*this, expr, dtype, options, context).Run();

@@ -20,12 +20,16 @@
 namespace einloom {
 namespace {
 
+constexpr double kMostSecondsBeforeSlicing = 1;
+
 void RequireFit(double bytes, const PlanOptions& options, std::string_view subject) {
   if (FitsMemoryLimit(bytes, options)) return;
+  const std::string needed = FormatBytes(bytes);
+  std::string limit = FormatBytes(static_cast<double>(options.memory_limit_bytes));
+  if (limit == needed) limit = fmt::format("{} bytes", options.memory_limit_bytes);
   throw Error(ErrorCode::kResourceExhausted,
               fmt::format("einsum: {} {} ({:.{}g} bytes), but the memory limit is {}", subject,
-                          FormatBytes(bytes), bytes, bytes < 0x1p63 ? 19 : 3,
-                          FormatBytes(static_cast<double>(options.memory_limit_bytes))));
+                          needed, bytes, bytes < 0x1p63 ? 19 : 3, limit));
 }
 
 [[noreturn]] void RefuseOption(const std::string& fault) {
@@ -107,7 +111,10 @@ class Planner {
     const Slicing& sliced = aids_.known->sliced;
     if (!sliced.empty() || options_.search_seconds == 0)
       return Slice({.start = std::move(known), .sliced = sliced}, {}, 1);
-    return Slice({.start = BestOrder(&known, 0.3).steps}, {}, 0.7);
+    // The best order is only one of the slicer's starts, and it has nothing to keep until it
+    // begins.
+    const double share = std::min(0.25, kMostSecondsBeforeSlicing / options_.search_seconds);
+    return Slice({.start = BestOrder(&known, share).steps}, {}, 1 - share);
   }
 
   Plan Slice(SlicingTask task, const Slicing& given, double share) {
@@ -240,14 +247,21 @@ bool FitsMemoryLimit(double peak_bytes, const PlanOptions& options) {
   return limit == 0 || limit == kNoMemoryLimit || peak_bytes <= static_cast<double>(limit);
 }
 
+bool RefusesAtOnce(const Expression& expr, DType dtype, const PlanOptions& options) {
+  const double fixed = FixedBytes(expr, dtype);
+  return !FitsMemoryLimit(fixed, options) &&
+         (expr.inputs.size() <= 2 || !options.may_slice || fixed > 0x1p62);
+}
+
 Plan PlanContraction(const Expression& expr, DType dtype, const PlanOptions& options,
                      const CallContext& context, const PlanningAids& aids) {
   CheckPlanOptions(expr, options);
   context.ThrowIfStopped();
-  RequireFit(FixedBytes(expr, dtype), options,
-             WorkingType(dtype) == dtype
-                 ? "the operands and the result alone need"
-                 : "the operands and the result, with their float32 copies, need");
+  const double fixed = FixedBytes(expr, dtype);
+  const char* const alone = WorkingType(dtype) == dtype
+                                ? "the operands and the result alone need"
+                                : "the operands and the result, with their float32 copies, need";
+  if (RefusesAtOnce(expr, dtype, options)) RequireFit(fixed, options, alone);
   const bool has_limit = !FitsMemoryLimit(kHugeCount, options);
   Plan plan;
   if (options.path) {
@@ -261,10 +275,12 @@ Plan PlanContraction(const Expression& expr, DType dtype, const PlanOptions& opt
     plan = Planner(expr, dtype, options, context, aids).Run();
   }
   if (!has_limit) return plan;
-  const char* const unsliced =
+  std::string subject =
       options.path ? "the given path needs" : "the order with the least peak found needs";
-  RequireFit(PeakBytes(expr, plan, dtype), options,
-             options.may_slice ? "even sliced, the contraction needs" : unsliced);
+  if (options.may_slice) subject = "even sliced, the contraction needs";
+  if (!FitsMemoryLimit(fixed, options))
+    subject = fmt::format("{} {}; {}", alone, FormatBytes(fixed), subject);
+  RequireFit(PeakBytes(expr, plan, dtype), options, subject);
   return plan;
 }
 

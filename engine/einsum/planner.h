@@ -33,6 +33,10 @@ void CheckPlanOptions(const Expression& expr, const PlanOptions& options);
 
 bool FitsMemoryLimit(double peak_bytes, const PlanOptions& options);
 
+// Whether the operands and the result are past the limit, and no search is needed to say which
+// limit would do.
+bool RefusesAtOnce(const Expression& expr, DType dtype, const PlanOptions& options);
+
 }  // namespace einloom
 
 #endif  // ENGINE_EINSUM_PLANNER_H_

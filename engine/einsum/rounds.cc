@@ -14,7 +14,6 @@ constexpr double kLeastSecondsPerOperand = 100e-6;
 constexpr double kMostSeconds = 1;
 
 constexpr int64_t kTrialsPerRound = 4;
-constexpr double kFirstWorkPerOperand = 5000;
 constexpr double kGrowth = 2;
 // A round's result is lost if the search is stopped within it.
 constexpr double kMostTimedWork = 2 * kWorkPerSecond;
@@ -22,9 +21,11 @@ constexpr double kMostCountedWork = 0.1 * kWorkPerSecond;
 
 }  // namespace
 
-Rounds::Rounds(const SearchOptions& options, int64_t operands, const CallContext& context)
+Rounds::Rounds(const SearchOptions& options, int64_t operands, const CallContext& context,
+               double first_work_per_operand)
     : options_(options),
       operands_(static_cast<double>(operands)),
+      first_work_(std::min(first_work_per_operand * operands_, kMostCountedWork)),
       context_(context),
       workers_(options.threads),
       effort_([this] { Poll(); }),
@@ -49,10 +50,9 @@ bool Rounds::Affords(int64_t work, double contraction_seconds) const {
 }
 
 int64_t Rounds::SizeRound(double contraction_seconds) {
-  const double first = kFirstWorkPerOperand * operands_;
-  work_ = std::max(first, work_ * kGrowth);
+  work_ = std::max(first_work_, work_ * kGrowth);
   if (options_.trials > 0) {
-    work_ = std::min(work_, std::max(first, kMostCountedWork));
+    work_ = std::min(work_, kMostCountedWork);
     return std::min(kTrialsPerRound, options_.trials - trials_);
   }
   int64_t count = kTrialsPerRound;
@@ -61,15 +61,15 @@ int64_t Rounds::SizeRound(double contraction_seconds) {
   if (options_.seconds > 0) {
     const int64_t threads = std::max(options_.threads, 1);
     count = threads * ((kTrialsPerRound + threads - 1) / threads);
-    if (trials_ == 0) return count;
-    left = (options_.seconds - Elapsed()) * last_spent_ / last_seconds_;
+    const double pace = trials_ == 0 ? kWorkPerSecond / 2 : last_spent_ / last_seconds_;
+    left = (options_.seconds - Elapsed()) * pace;
     if (Elapsed() > options_.seconds * 0.97) return 0;
     work_ = std::min(work_, kMostTimedWork);
   }
   left /= static_cast<double>(count);
   // A trial has a least cost, whatever it is told to spend.
   const double least = last_spent_ / static_cast<double>(count) - last_work_;
-  if (trials_ > 0 && left < std::max(first / 2, 2 * least)) return 0;
+  if (trials_ > 0 && left < std::max(first_work_ / 2, 2 * least)) return 0;
   // The last round takes all that is left. By the clock it leaves a margin, as the pace varies.
   if (left < 2 * work_) work_ = std::max(left, 0.0) * (options_.seconds > 0 ? 0.95 : 1);
   return count;

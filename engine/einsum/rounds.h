@@ -37,7 +37,8 @@ struct SearchTrial {
 
 class Rounds {
  public:
-  Rounds(const SearchOptions& options, int64_t operands, const CallContext& context);
+  Rounds(const SearchOptions& options, int64_t operands, const CallContext& context,
+         double first_work_per_operand);
 
   // For work between rounds.
   Effort& effort() { return effort_; }
@@ -67,6 +68,7 @@ class Rounds {
 
   const SearchOptions options_;
   const double operands_;
+  const double first_work_;
   const CallContext& context_;
   const Clock::time_point start_ = Clock::now();
   Workers workers_;

@@ -16,6 +16,7 @@ namespace {
 
 constexpr int kAlwaysExactOperands = 12;  // About a millisecond.
 constexpr int kQuicklyExactOperands = 8;
+constexpr double kFirstWorkPerOperand = 5e3;
 constexpr double kLastTemperature = 0.025;
 
 constexpr int64_t kTrialsPerCycle = 4;  // One that refines the best tree, and one for each kind.
@@ -39,7 +40,7 @@ class Searcher {
            const CallContext& context)
       : network_(network),
         scorer_(scorer),
-        rounds_(options, std::ssize(network.operands), context) {}
+        rounds_(options, std::ssize(network.operands), context, kFirstWorkPerOperand) {}
 
   Candidate Run(const Steps* start, const std::function<void(const Steps&)>& on_better) {
     const int operands = static_cast<int>(network_.operands.size());

@@ -10,18 +10,22 @@
 namespace einloom {
 namespace {
 
+constexpr double kFirstWorkPerOperand = 60e3;  // A trial anneals once for each cut.
 constexpr size_t kCutsCompared = 3;
 // With a peak this near the room, another order may fit with no further cut.
 constexpr double kWithinReach = 8;
 constexpr int kSpareTrees = 4;
 constexpr int64_t kWorkOfSpareTree = 5'000'000;
-constexpr double kHopelessPeak = 0x1p90;
+constexpr int64_t kOperandsOfSpareTrees = 4000;  // In all, but there is always one.
+constexpr double kHopelessPeak = 0x1p125;        // The most slices times the largest limit.
 
 class Slicer {
  public:
   Slicer(const SlicedNetwork& network, const SlicingTask& task, const SearchOptions& options,
          const CallContext& context)
-      : network_(network), task_(task), rounds_(options, std::ssize(task.start) + 1, context) {}
+      : network_(network),
+        task_(task),
+        rounds_(options, std::ssize(task.start) + 1, context, kFirstWorkPerOperand) {}
 
   SlicedTree Run() {
     best_ = FirstThatFits();
@@ -54,17 +58,18 @@ class Slicer {
   // can be met.
   SlicedTree FirstThatFits() {
     SlicedTree least = CutPlainly(task_.sliced, task_.start);
-    if (Fits(least) || !task_.may_reorder) return least;
+    if (Fits(least) || !task_.may_reorder || least.tree.peak > kHopelessPeak) return least;
     // In a sweep no label lasts long, so no cut helps much. A partition's labels last.
     const auto [network, scorer] = network_.Under({});
     SearchTrial trial{.random = Random(), .effort = rounds_.effort()};
-    for (int i = 0; i < kSpareTrees && !Fits(least); ++i) {
+    const int64_t spares =
+        std::clamp<int64_t>(kOperandsOfSpareTrees / std::ssize(task_.start), 1, kSpareTrees);
+    for (int i = 0; i < spares && !Fits(least); ++i) {
       const Steps start =
           BestOfKind(StartingTree::kPartition, network, scorer, kWorkOfSpareTree, trial).steps;
       SlicedTree found =
           CutPlainly({}, Refine(network, scorer, start, kWorkOfSpareTree, 0.1, trial).steps);
       if (found.tree.peak < least.tree.peak) least = std::move(found);
-      if (least.tree.peak > kHopelessPeak) break;
     }
     return least;
   }
@@ -79,7 +84,7 @@ class Slicer {
       Candidate candidate = Evaluate(tree, view.scorer);
       if (least.tree.steps.empty() || candidate.peak < least.tree.peak)
         least = {sliced, std::move(candidate)};
-      if (Fits(least)) return least;
+      if (Fits(least) || least.tree.peak > kHopelessPeak) return least;
       auto options = network_.Options(sliced, view, tree, 1, nullptr);
       if (options.empty()) return least;
       sliced = std::move(options.front().sliced);
@@ -93,7 +98,9 @@ class Slicer {
     trial.effort.Spend(600 * std::ssize(state.tree.steps));
     std::optional<SlicedTree> chosen;
     double most = 0;
-    for (auto& option : network_.Options(state.sliced, view, tree, kCutsCompared, &trial.random)) {
+    // Far from the goal, the work is better spent on annealing.
+    const size_t compared = state.tree.peak > 2 * kWithinReach * task_.room ? 1 : kCutsCompared;
+    for (auto& option : network_.Options(state.sliced, view, tree, compared, &trial.random)) {
       SlicedTree cut = Measure(std::move(option.sliced), state.tree.steps, trial.effort);
       const double merit = Merit(option.gain, std::log(cut.tree.score / state.tree.score));
       if (chosen && merit <= most) continue;
@@ -111,7 +118,7 @@ class Slicer {
     // A step's score can't see the intermediates that wait for later steps, so leave some room.
     scorer.room = room * (trial.random() % 2 == 0 ? 1 : 0.8);
     const Steps steps =
-        Refine(network, scorer, state.tree.steps, work, LogUniform(trial.random, 0.08, 0.5), trial)
+        Refine(network, scorer, state.tree.steps, work, LogUniform(trial.random, 0.2, 1), trial)
             .steps;
     SlicedTree found = Measure(state.sliced, steps, trial.effort);
     scorer.room = room;
@@ -142,7 +149,7 @@ class Slicer {
   SlicedTree Fresh(Slicing sliced, StartingTree kind, SearchTrial& trial) const {
     const auto [network, scorer] = network_.Under(sliced);
     const Candidate start = BestOfKind(kind, network, scorer, trial.Part(0.1), trial);
-    const double temperature = LogUniform(trial.random, 0.05, 0.5);
+    const double temperature = LogUniform(trial.random, 0.2, 1.2);
     return {std::move(sliced),
             Refine(network, scorer, start.steps, trial.Part(0.1), temperature, trial)};
   }
@@ -175,8 +182,8 @@ class Slicer {
       if (state.tree.peak <= kWithinReach * task_.room)
         offer(Reorder(state, task_.room, work, trial));
       if (!CutOnce(state, trial)) return best;
-      // Letting the peak grow back would undo the cut.
-      const double room = std::max(state.tree.peak, task_.room);
+      // Letting the peak grow back any further would undo more than the cut.
+      const double room = Fits(state) ? task_.room : 2 * state.tree.peak;
       state = Reorder(std::move(state), room, work, trial);
     }
     offer(std::move(state));

@@ -124,7 +124,50 @@ std::vector<Number> PlainLoop(const Case& job) {
   return sums;
 }
 
-void CheckRandomCases(int count, int64_t room) {
+// A random path, and some labels cut in blocks of any size. Returns the number of slices.
+int64_t SliceAtRandom(Case& job, std::mt19937_64& random) {
+  PlanOptions& options = job.request.options;
+  Path& path = options.path.emplace();
+  for (auto left = std::ssize(job.request.operands); left > 1; --left) {
+    const auto second = static_cast<int>(Pick(random, 1, left - 1));
+    path.push_back({static_cast<int>(Pick(random, 0, second - 1)), second});
+  }
+  int64_t slices = 1;
+  for (size_t label = 0; label < job.extents.size() && options.sliced.size() < 3; ++label) {
+    const int64_t extent = job.extents[label];
+    if (extent < 2 || Pick(random, 0, 2) == 0) continue;
+    const int64_t block = Pick(random, 0, 1) == 0 ? 1 : Pick(random, 1, extent);
+    options.sliced.push_back({std::to_string(label), block});
+    slices *= (extent + block - 1) / block;
+  }
+  std::shuffle(options.sliced.begin(), options.sliced.end(), random);
+  return std::ranges::count(job.extents, 0) > 0 ? 1 : slices;
+}
+
+// In two ranges where the sum of two rounded parts is still exact, or else with an exponent or
+// whole.
+Tensor ContractInSlices(Engine& engine, Case job, std::mt19937_64& random) {
+  ContractRequest& request = job.request;
+  const int64_t slices = SliceAtRandom(job, random);
+  const bool is_half = KindOf(job.dtype) == DTypeKind::kFloat && ElementSize(job.dtype) == 2;
+  if (slices > 1 && !is_half && Pick(random, 0, 2) == 0) {
+    const int64_t middle = Pick(random, 1, slices - 1);
+    request.slices = {middle, slices};
+    request.out = engine.Contract(request).tensor;
+    request.slices = {0, middle};
+    request.beta = 1;
+    return engine.Contract(request).tensor;
+  }
+  if (KindOf(job.dtype) < DTypeKind::kFloat || is_half || request.beta != 0.0)
+    return engine.Contract(request).tensor;
+  request.separate_exponent = Pick(random, 0, 1) == 0;
+  const ContractResult result = engine.Contract(request);
+  const double factor = std::ldexp(1, static_cast<int>(result.exponent));
+  return engine.Contract({.subscripts = "...", .operands = {{result.tensor}}, .alpha = factor})
+      .tensor;
+}
+
+void CheckRandomCases(int count, int64_t room, bool in_slices = false) {
   std::vector<std::unique_ptr<Engine>> engines;
   for (const Isa isa : SupportedIsas()) {
     engines.push_back(
@@ -136,7 +179,8 @@ void CheckRandomCases(int count, int64_t room) {
       std::mt19937_64 random(seed);
       const Case job = RandomCase(random, room);
       if (isa == 0) expected = PlainLoop(job);
-      const Tensor result = engines[isa]->Contract(job.request).tensor;
+      const Tensor result = in_slices ? ContractInSlices(*engines[isa], job, random)
+                                      : engines[isa]->Contract(job.request).tensor;
       ASSERT_EQ(result.dtype, job.dtype) << "seed " << seed;
       ASSERT_TRUE(ElementsOf(result) == expected)
           << "seed " << seed << " on " << IsaName(SupportedIsas()[isa]);
@@ -150,6 +194,11 @@ TEST(ContractionPropertyTest, SmallCasesAgreeWithThePlainLoopOnEveryInstructionS
 
 TEST(ContractionPropertyTest, CasesLargeEnoughForThreadsAgreeWithThePlainLoop) {
   CheckRandomCases(400, 400000);
+}
+
+TEST(ContractionPropertyTest, SlicesRangesAndExponentsAgreeWithThePlainLoop) {
+  CheckRandomCases(3000, 3000, true);
+  CheckRandomCases(150, 400000, true);
 }
 
 }  // namespace

@@ -52,6 +52,39 @@ TEST_F(PlanCacheTest, PlansSurviveARestartUntilCleared) {
   EXPECT_THAT(warnings, testing::IsEmpty());
 }
 
+TEST_F(PlanCacheTest, KeepsSlicesAndNeverGivesThemToACallerWhoCannotUseThem) {
+  const Expression expr = Parse("abc,ade,bdf,cef->", std::vector<Shape>(4, {100, 100, 100}));
+  const PlanOptions options{.memory_limit_bytes = 40 << 20};
+  const Plan plan = Restart().Get(expr, kType, options).plan;
+  EXPECT_THAT(plan.sliced, testing::Not(testing::IsEmpty()));
+  EXPECT_THAT(Restart().Get(expr, kType, options), testing::FieldsAre(plan, true));
+  EXPECT_THAT(
+      [&] { Restart().Get(expr, kType, {.memory_limit_bytes = 40 << 20, .may_slice = false}); },
+      Fails(ErrorCode::kResourceExhausted));
+}
+
+TEST_F(PlanCacheTest, AStoppedSearchLeavesItsBestSlices) {
+  std::mt19937 random(1);
+  PlanCache cache = Restart();
+  const CallContext context{.is_cancelled = [&] { return cache.size() > 0; }};
+  const PlanOptions options{.search_seconds = 1e6, .memory_limit_bytes = 4000};
+  EXPECT_THAT([&] { cache.Get(RandomRegular(60, 2, random), kType, options, context); },
+              Fails(ErrorCode::kCancelled));
+  EXPECT_THAT(Restart().List().at(0).description, testing::HasSubstr("within"));
+}
+
+TEST_F(PlanCacheTest, AStoppedSearchLeavesItsBestPlanToTheNext) {
+  std::mt19937 random(1);
+  const Expression expr = RandomRegular(60, 2, random);
+  PlanCache cache = Restart();
+  const CallContext context{.is_cancelled = [&] { return cache.size() > 0; }};
+  EXPECT_THAT([&] { cache.Get(expr, kType, {.search_seconds = 1000}, context); },
+              Fails(ErrorCode::kCancelled));
+  EXPECT_THAT(Restart().List(), testing::SizeIs(1));
+  EXPECT_FALSE(Restart().Get(expr, kType).cached);
+  EXPECT_TRUE(Restart().Get(expr, kType).cached);
+}
+
 TEST_F(PlanCacheTest, ATightLimitDoesNotDisplaceTheBestPlan) {
   const Expression expr = FastOrSmall();
   const Plan best = Restart().Get(expr, kType).plan;

@@ -35,6 +35,19 @@ inline Expression Lattice(int64_t side, int64_t extent) {
   return ParseUniform(subscripts, extent);
 }
 
+// Each tensor has three labels, which join it to others at random.
+inline Expression RandomRegular(int64_t operands, int64_t extent, std::mt19937& random) {
+  std::vector<int64_t> ends;
+  for (int64_t end = 0; end < 3 * operands; ++end) {
+    ends.push_back(end / 2);
+    std::swap(ends.back(), ends[random() % ends.size()]);
+  }
+  IntegerSubscripts subscripts{.output = std::vector<int64_t>()};
+  for (auto end = ends.begin(); end != ends.end(); end += 3)
+    subscripts.inputs.emplace_back(end, end + 3);
+  return ParseUniform(subscripts, extent);
+}
+
 // Too many operands for the exact search, and the fastest order is not the smallest.
 inline Expression FastOrSmall() {
   std::string text = "ab,bc,cd,de";
