@@ -118,6 +118,7 @@ def test_it_holds_one_engine_with_licences_and_nothing_to_build_with(installed):
     assert [name for name in names if re.match(r"libeinloom[.-]", name)] == ["libeinloom.so"]
     assert [name for name in names if name.endswith((".a", ".h", ".cmake"))] == []
     assert {"LICENSE", "llvm-19-dev.copyright", "libtbb12.copyright", "Apache-2.0"} <= set(names)
+    assert "libmetis5.copyright" in names
 
 
 def test_the_readme_example_runs_from_a_git_url(tmp_path):

@@ -68,7 +68,7 @@ TEST(SlicerTest, MeetsEveryLimitFromTheLeastThatItQuotes) {
     SCOPED_TRACE(round);
     const Expression expr = round % 2 == 0 ? RandomExpression(3 + round / 3, 1, random)
                                            : RandomRegular(4 + round / 4 * 2, 3, random);
-    PlanOptions options{.minimize = static_cast<Objective>(round % 3)};
+    PlanOptions options{.minimize = static_cast<Objective>(round % 3), .search_trials = 4};
     const Plan whole = PlanContraction(expr, kType, options);
     if (round % 5 == 0) options.path = whole.path;
     options.memory_limit_bytes = round % 4 < 2 ? 1 : static_cast<int64_t>(FixedBytes(expr, kType));
