@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
@@ -112,6 +113,27 @@ def compare_rewrites(
     return all(row.passed() for row in rows)
 
 
+def scale_over_workers(build: Path, out: Path) -> bool:
+    """In a process of its own, since it and its workers import the package that was built."""
+    if not installed_versions(["distributed"]):
+        return True
+    folders = [str(build.resolve() / "share/einloom/python"), str(ROOT / "tools")]
+    with tempfile.TemporaryDirectory() as scratch:
+        settings = {"PYTHONPATH": os.pathsep.join(folders), "EINLOOM_STORE": f"{scratch}/store.db"}
+        done = subprocess.run(
+            [sys.executable, "-m", "benchmark.cluster"],
+            env=os.environ | settings,
+            stdout=subprocess.PIPE,
+            encoding="utf-8",
+            check=False,
+        )
+    if done.returncode == 0:
+        out.mkdir(parents=True, exist_ok=True)
+        (out / "cluster.md").write_text(done.stdout, encoding="utf-8")
+        print(f"{done.stdout}\nWrote cluster.md to {out}", flush=True)
+    return done.returncode == 0
+
+
 def main() -> int:
     cores = sorted(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
@@ -150,7 +172,7 @@ def main() -> int:
     rewrites = cases.find_jobs(ROOT / "tests/bench", only)
     iterations = [case for case in ccsd.CASES if only.search(f"ccsd/{case.dtype}")]
     networks = paths.find_names(only)
-    others = any(map(only.search, ["value", "operators"]))
+    others = any(map(only.search, ["value", "operators", "cluster"]))
     if not (jobs or chosen or bounded or rewrites or iterations or networks or others):
         parser.error(f"--only '{args.only}' matches no job or model")
 
@@ -172,6 +194,8 @@ def main() -> int:
     if networks:
         versions = installed_versions([*COTENGRA_PACKAGES] if "cotengra" in peers else [])
         passed &= paths.compare(networks, versions, programs / "einloom", paths.Times(), out)
+    if only.search("cluster"):
+        passed &= scale_over_workers(args.build, out)
     if only.search("operators"):
         print(operators.compare(programs / "einloom", args.threads), flush=True)
     if only.search("value"):
