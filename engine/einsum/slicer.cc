@@ -107,8 +107,9 @@ class Slicer {
       most = merit;
       chosen = std::move(cut);
     }
-    if (chosen) state = *std::move(chosen);
-    return chosen.has_value();
+    if (!chosen) return false;
+    state = *std::move(chosen);
+    return true;
   }
 
   // A better tree for the same slices, or one that comes nearer to fitting `room`.

@@ -76,7 +76,8 @@ TEST_F(EngineTest, TheMemoryLimitCountsTheCopyThatAnOverlappingOutNeeds) {
   request.options.memory_limit_bytes = 5 << 19;
   EXPECT_EQ(engine_.Contract(request).tensor.shape, Shape({512, 512}));
   request.out = request.operands[0].tensor;
-  EXPECT_THAT([&] { Run(request); }, Fails(ErrorCode::kResourceExhausted, "the operands, the result and 1"));
+  EXPECT_THAT([&] { Run(request); },
+              Fails(ErrorCode::kResourceExhausted, "the operands, the result and 1"));
 }
 
 TEST_F(EngineTest, DoesNotReadOutWhenBetaIsZero) {
