@@ -30,10 +30,8 @@ constexpr std::chrono::hours kWarningPeriod{1};
 
 // Marks what a search had found when it was stopped. The next one starts from that.
 constexpr float kUnfinished = -1;
-// A search of so many seconds does all that the default one would.
+// A search of so many seconds does as much as the default one.
 constexpr double kSecondsOfFullSearch = 1;
-// Enough to tell whether a network will need slices.
-constexpr int64_t kTrialsOfGlance = 8;
 
 Digest KeyOf(const Expression& expr, DType dtype, const PlanOptions& options) {
   // Reused, since a hit should not allocate for its key.
@@ -45,6 +43,7 @@ Digest KeyOf(const Expression& expr, DType dtype, const PlanOptions& options) {
            options.may_slice ? options.memory_limit_bytes : -options.memory_limit_bytes,
            options.search_trials,
            options.search_seconds > 0 ? 0 : static_cast<int64_t>(options.seed)};
+  if (options.memory_limit_bytes > 0) words.push_back(std::bit_cast<int64_t>(options.extra_bytes));
   const auto append = [](const auto& list) {
     words.push_back(std::ssize(list));
     words.insert(words.end(), list.begin(), list.end());
@@ -115,17 +114,20 @@ class PlanCache::Lookup {
 
   Found Run() {
     const double seconds = options_.search_seconds;
-    const bool has_limit = !FitsMemoryLimit(kHugeCount, options_);
-    std::optional<Record> record;
-    if (seconds < kSecondsOfFullSearch) {
+    int64_t limit = 0;
+    Record record;
+    // Only the default plan can say whether slices are needed. It also makes sure that a short
+    // search is no worse than the default, and that a limit is met or refused whatever the clock.
+    if (seconds < kSecondsOfFullSearch || !FitsMemoryLimit(kHugeCount, options_)) {
       record = Obtain(0, 0);
-    } else if (has_limit) {
-      record = Glance();
+      if (!Fits(record)) record = Obtain(limit = options_.memory_limit_bytes, 0, &record.plan);
     }
-    if (seconds > 0 && (!record || Fits(*record))) record = Obtain(0, seconds);
-    if (!record || !Fits(*record))
-      record = Obtain(options_.memory_limit_bytes, seconds, record ? &record->plan : nullptr);
-    return {std::move(record->plan), cached_};
+    if (seconds > 0) {
+      Record better = Obtain(limit, seconds);
+      record =
+          Fits(better) ? std::move(better) : Obtain(options_.memory_limit_bytes, 0, &better.plan);
+    }
+    return {std::move(record.plan), cached_};
   }
 
  private:
@@ -139,20 +141,9 @@ class PlanCache::Lookup {
     return options;
   }
 
-  Record Glance() {
-    PlanOptions options = OptionsFor(0, 0);
-    const Digest key = KeyOf(expr_, dtype_, options);
-    if (std::optional<Record> record = cache_.Recall(key)) return *std::move(record);
-    if (std::optional<Record> record = cache_.Load(key, expr_, dtype_)) return *std::move(record);
-    options.search_trials = kTrialsOfGlance;
-    const Plan plan = PlanContraction(
-        expr_, dtype_, options, {context_.deadline, context_.is_cancelled}, {cache_.threads_});
-    return {plan, PeakBytes(expr_, plan, dtype_)};
-  }
-
   Record Obtain(int64_t limit, double seconds, const Plan* known = nullptr) {
     const auto wanted = static_cast<float>(std::min(seconds, 1e30));
-    const PlanOptions options = OptionsFor(limit, seconds);
+    PlanOptions options = OptionsFor(limit, seconds);
     const Digest key = KeyOf(expr_, dtype_, options);
     std::optional<Record> record = cache_.Recall(key);
     if (record && record->search_seconds >= wanted) return *std::move(record);
@@ -187,6 +178,11 @@ class PlanCache::Lookup {
       aids.on_better = [&](const Plan& plan) {
         keep(plan, record ? record->search_seconds : kUnfinished);
       };
+    // The searches before this one count against its time.
+    if (seconds > 0)
+      options.search_seconds -= std::chrono::duration<double>(Clock::now() - start_).count();
+    if (seconds > 0 && options.search_seconds <= 0 && record) return keep(record->plan, wanted);
+    options.search_seconds = std::max(options.search_seconds, 0.0);
     return keep(PlanContraction(expr_, dtype_, options, context_, aids), wanted);
   }
 
@@ -195,6 +191,7 @@ class PlanCache::Lookup {
   DType dtype_;
   const PlanOptions& options_;
   const CallContext& context_;
+  const Clock::time_point start_ = Clock::now();
   bool cached_ = true;
 };
 

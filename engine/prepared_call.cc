@@ -10,7 +10,7 @@
 #include "engine/core/error.h"
 #include "engine/einsum/cost.h"
 #include "engine/einsum/layout.h"
-#include "engine/einsum/planner.h"
+#include "engine/einsum/slicer.h"
 #include "engine/einsum/slices.h"
 #include "engine/request_limits.h"
 
@@ -20,17 +20,14 @@ namespace {
 constexpr int kMostTightenings = 6;
 constexpr double kSecondsPerYear = 365.25 * 24 * 3600;
 
-double HeldBytes(const Tensor& tensor, bool with_repeats) {
+// Without its repeats along strides of 0.
+double HeldBytes(const Tensor& tensor) {
   auto bytes = static_cast<double>(ElementSize(tensor.dtype));
   for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
-    if (with_repeats || tensor.strides[axis] != 0)
-      bytes = Saturate(bytes * static_cast<double>(tensor.shape[axis]));
+    if (tensor.strides[axis] != 0 || tensor.shape[axis] == 0)
+      bytes *= static_cast<double>(tensor.shape[axis]);
   }
   return bytes;
-}
-
-int64_t AsLimit(double bytes) {
-  return bytes < 0x1p62 ? static_cast<int64_t>(bytes) : kNoMemoryLimit;
 }
 
 // The type that the plan is found for: a 16-bit float counts its float32 copies.
@@ -40,66 +37,120 @@ DType PlannedType(const CallLayout& layout) {
   return is_half ? layout.result_dtype : layout.compute_dtype;
 }
 
-// Slicing can make almost anything fit, but a caller who set no limit didn't ask to wait for ever.
-void CheckTimeOfSlices(const Expression& expr, const Plan& plan, DType dtype, int64_t budget) {
-  if (plan.sliced.empty()) return;
-  const double years =
-      CostOf(expr, BuildTree(expr, plan), dtype, plan.sliced).seconds / kSecondsPerYear;
-  if (years < 1) return;
-  throw Error(ErrorCode::kResourceExhausted,
-              fmt::format("einsum: sliced to fit the memory budget of {}, the contraction would "
-                          "take about {:.2g} years; "
-                          "run ranges of its slices, or give a memory limit to start it anyway",
-                          FormatBytes(static_cast<double>(budget)), years));
+Expression ParseCall(const ContractRequest& request) {
+  std::vector<Shape> shapes;
+  shapes.reserve(request.operands.size());
+  for (const Operand& operand : request.operands) shapes.push_back(operand.tensor.shape);
+  return ParseWithinLimits(request.subscripts, shapes);
 }
 
-// What the operands and the result leave of a memory limit, and whether a schedule fits in it.
-class MemoryRoom {
+class CallPreparer {
  public:
-  MemoryRoom(const ContractRequest& request, double result_bytes, int64_t limit)
-      : limit_(limit), held_(result_bytes) {
-    for (const Operand& operand : request.operands) held_ += HeldBytes(operand.tensor, false);
+  CallPreparer(const ContractRequest& request, const Target& target, const MemoryBudget& budget,
+               const CallContext& context)
+      : request_(request),
+        target_(target),
+        context_(context),
+        expr_(ParseCall(request)),
+        layout_(LayoutOfCall(request, expr_)),
+        dtype_(PlannedType(layout_)),
+        limit_(request.options.memory_limit_bytes != 0 ? request.options.memory_limit_bytes
+                                                       : budget.limit()) {
+    CheckFactors(request, layout_.result_dtype);
+    const int64_t result_bytes = ByteSize(layout_.result_dtype, ShapeOf(expr_, expr_.output));
+    // A result that can't fit is refused before any search.
+    if (!request.out) budget.CheckFits(result_bytes, "the result");
+    held_ = static_cast<double>(result_bytes);
+    for (const Operand& operand : request.operands) held_ += HeldBytes(operand.tensor);
+    if (NeedsOwnSum(layout_)) sum_ = CountOf(expr_, expr_.output) * element_bytes();
+    layout_.spare_bytes =
+        static_cast<int64_t>(std::clamp(room() / 8, 0.0, static_cast<double>(budget.limit()) / 8));
   }
 
-  double bytes() const { return static_cast<double>(limit_) - held_; }
-
-  // Kernels' scratch is of a fixed size, which slices don't shrink. It counts unless it would take
-  // most of the room.
-  double Needed(const PreparedCall& call) const {
-    const int64_t workspace =
-        call.sliced ? call.sliced->workspace_bytes : call.schedule.workspace_bytes;
-    const int64_t all = call.charged_bytes();
-    return static_cast<double>(
-        static_cast<double>(all - workspace) <= bytes() / 2 ? all : ChargedBytes(workspace));
-  }
-
-  bool Holds(const PreparedCall& call) const {
-    return limit_ == kNoMemoryLimit || Needed(call) <= bytes();
-  }
-
-  [[noreturn]] void Refuse(const PreparedCall& call) const {
-    throw Error(ErrorCode::kResourceExhausted,
-                fmt::format("einsum: the operands, the result and {} of intermediates and "
-                            "converted copies need {}, but the memory limit is {}",
-                            FormatBytes(Needed(call)), FormatBytes(held_ + Needed(call)),
-                            FormatBytes(static_cast<double>(limit_))));
+  PreparedCall Run(const PlanFinder& find_plan, std::vector<NamedSlice> given) {
+    PlanOptions options = request_.options;
+    options.sliced = std::move(given);
+    options.memory_limit_bytes = limit_;
+    options.extra_bytes = held_ + sum_ - FixedBytes(expr_, dtype_);
+    Plan plan = find_plan(expr_, dtype_, options);
+    CheckTime(plan);
+    const Slicing kept = ResolveSlicing(expr_, options.sliced);
+    PreparedCall call = Fit(plan, kept);
+    CheckTime(plan);
+    call.given_slices = SliceCount(expr_, kept);
+    return call;
   }
 
  private:
-  int64_t limit_;
-  double held_;
-};
+  double element_bytes() const { return static_cast<double>(ElementSize(layout_.compute_dtype)); }
+  double room() const { return static_cast<double>(limit_) - held_; }
 
-// The planner counts every element of an operand, also along a stride of 0.
-int64_t LimitOfPlan(const ContractRequest& request, DType dtype, int64_t limit) {
-  double repeated = 0;
-  for (const Operand& operand : request.operands) {
-    repeated += (HeldBytes(operand.tensor, true) - HeldBytes(operand.tensor, false)) /
-                static_cast<double>(ElementSize(operand.tensor.dtype));
+  static double WorkspaceOf(const PreparedCall& call) {
+    return static_cast<double>(
+        ChargedBytes(call.sliced ? call.sliced->workspace_bytes : call.schedule.workspace_bytes));
   }
-  if (repeated == 0) return limit;
-  return AsLimit(static_cast<double>(limit) + (repeated * FixedBytesPerElement(dtype)));
-}
+
+  // Kernels' scratch hardly shrinks with slices. It counts unless it would take most of the room.
+  double ScratchOf(const PreparedCall& call) const {
+    const double scratch = static_cast<double>(call.charged_bytes()) - WorkspaceOf(call);
+    return scratch <= (room() - sum_) / 2 ? scratch : 0;
+  }
+
+  // Slices `plan` anew, for less and less room, until its schedule fits.
+  PreparedCall Fit(Plan& plan, const Slicing& kept) const {
+    PreparedCall call = PrepareCall(expr_, plan, layout_, target_, context_);
+    if (limit_ == kNoMemoryLimit) return call;
+    const bool may_slice = request_.options.may_slice && std::ranges::count(expr_.extents, 0) == 0;
+    Scorer scorer{Objective::kTime, TimeModel(dtype_),
+                  (room() - sum_ - ScratchOf(call)) / element_bytes()};
+    for (int tries = 0;
+         tries < kMostTightenings && may_slice && WorkspaceOf(call) + ScratchOf(call) > room();
+         ++tries) {
+      SlicedPlan tighter = SliceFurther(expr_, {plan.path, kept}, StagingOf(layout_, target_),
+                                        scorer, target_.threads, context_);
+      const bool is_least = tighter.peak > scorer.room;
+      if (is_least && WorkspaceOf(call) <= room()) break;
+      if (tighter.plan != plan) {
+        plan = std::move(tighter.plan);
+        call = PrepareCall(expr_, plan, layout_, target_, context_);
+      }
+      if (is_least) break;
+      const double share =
+          (room() - sum_ - ScratchOf(call)) / std::max(WorkspaceOf(call) - sum_, 1.0);
+      scorer.room = tighter.peak * std::min(share, 1.0) * 0.95;
+    }
+    // The budget judges for itself, since the operands may not be charged to it.
+    if (request_.options.memory_limit_bytes == 0 || WorkspaceOf(call) <= room()) return call;
+    throw Error(ErrorCode::kResourceExhausted,
+                fmt::format("einsum: the operands, the result and {} of intermediates and "
+                            "converted copies need {} ({:.0f} bytes), but the memory limit is {}",
+                            FormatBytes(WorkspaceOf(call)), FormatBytes(held_ + WorkspaceOf(call)),
+                            held_ + WorkspaceOf(call), FormatBytes(static_cast<double>(limit_))));
+  }
+
+  // Slicing can make almost anything fit, but only a caller who slices knows what that costs.
+  void CheckTime(const Plan& plan) const {
+    if (plan.sliced.empty() || !request_.options.sliced.empty()) return;
+    const double years =
+        CostOf(expr_, BuildTree(expr_, plan), dtype_, plan.sliced).seconds / kSecondsPerYear;
+    if (years < 1) return;
+    throw Error(
+        ErrorCode::kResourceExhausted,
+        fmt::format("einsum: sliced to fit {}, the contraction would take about {:.2g} years; "
+                    "allow more memory, or export its plan and run ranges of its slices",
+                    FormatBytes(static_cast<double>(limit_)), years));
+  }
+
+  const ContractRequest& request_;
+  const Target& target_;
+  const CallContext& context_;
+  Expression expr_;
+  CallLayout layout_;
+  DType dtype_;
+  int64_t limit_;
+  double held_ = 0;  // By the operands and the result.
+  double sum_ = 0;   // By the result's copy in the type that is computed in, if it needs one.
+};
 
 }  // namespace
 
@@ -138,49 +189,16 @@ PreparedCall PrepareCall(const Expression& expr, const Plan& plan, const CallLay
 PreparedCall PrepareCall(const ContractRequest& request, const PlanFinder& find_plan,
                          const Target& target, const MemoryBudget& budget,
                          const CallContext& context) {
-  std::vector<Shape> shapes;
-  shapes.reserve(request.operands.size());
-  for (const Operand& operand : request.operands) shapes.push_back(operand.tensor.shape);
-  const Expression expr = ParseWithinLimits(request.subscripts, shapes);
-  const CallLayout layout = LayoutOfCall(request, expr);
-  CheckFactors(request, layout.result_dtype);
-  const int64_t result_bytes = ByteSize(layout.result_dtype, ShapeOf(expr, expr.output));
-  // A result that can't fit is refused before any search.
-  if (!request.out) budget.CheckFits(result_bytes, "the result");
-
-  const bool has_limit = request.options.memory_limit_bytes != 0;
-  const int64_t limit = has_limit ? request.options.memory_limit_bytes : budget.limit();
-  const MemoryRoom room(request, static_cast<double>(result_bytes), limit);
-  const DType dtype = PlannedType(layout);
-  PlanOptions options = request.options;
-  options.memory_limit_bytes = limit < 0 ? limit : LimitOfPlan(request, dtype, limit);
-  Plan plan = find_plan(expr, dtype, options);
-  if (!has_limit && options.sliced.empty()) CheckTimeOfSlices(expr, plan, dtype, limit);
-  PreparedCall call = PrepareCall(expr, plan, layout, target, context);
-
-  options = {.path = plan.path,
-             .minimize = options.minimize,
-             .sliced = options.sliced,
-             .may_slice = options.may_slice};
-  const double fixed = FixedBytes(expr, dtype);
-  for (int tries = 0; tries < kMostTightenings && !room.Holds(call); ++tries) {
-    const double planned = PeakBytes(expr, plan, dtype) - fixed;
-    options.memory_limit_bytes = AsLimit(
-        fixed + (planned * 0.9 * std::max(room.bytes(), 0.0) / room.Needed(call) / (1 << tries)));
-    try {
-      Plan tighter = PlanContraction(expr, dtype, options, context, {target.threads});
-      if (tighter == plan) break;
-      plan = std::move(tighter);
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::kResourceExhausted) throw;
-      break;
-    }
-    call = PrepareCall(expr, plan, layout, target, context);
+  CallPreparer preparer(request, target, budget, context);
+  try {
+    return preparer.Run(find_plan, request.options.sliced);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kResourceExhausted || request.slices ||
+        request.options.sliced.empty())
+      throw;
   }
-  // The budget judges for itself, since the operands may not be charged to it.
-  if (has_limit && !room.Holds(call)) room.Refuse(call);
-  call.given_slices = SliceCount(expr, ResolveSlicing(expr, request.options.sliced));
-  return call;
+  // The caller's own labels may need smaller blocks. With no range, nothing counts in those blocks.
+  return preparer.Run(find_plan, {});
 }
 
 }  // namespace einloom

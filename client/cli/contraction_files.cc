@@ -31,19 +31,37 @@ void ContractionFiles::CheckResultFits(const ContractRequest& request,
 
 void ContractionFiles::CheckHeaders(std::span<const std::string> locations,
                                     const ContractRequest& request) {
-  std::map<std::string, Reservation> reserved;
   std::vector<Shape> shapes;
   std::vector<DType> dtypes;
   for (const std::string& location : locations) {
     const std::optional<NpyHeader> header = PeekArray(location);
-    if (!header) return;
-    if (!reserved.contains(location)) {
-      reserved[location] = budget().Reserve(ByteSize(header->dtype, header->shape), location);
-    }
+    if (!header) break;
     shapes.push_back(header->shape);
     dtypes.push_back(header->dtype);
   }
-  if (!shapes.empty()) CheckResultFits(request, shapes, PromoteTypes(dtypes));
+  const bool knows_all = !shapes.empty() && shapes.size() == locations.size();
+  try {
+    std::map<std::string, Reservation> reserved;
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      if (reserved.contains(locations[i])) continue;
+      reserved[locations[i]] = budget().Reserve(ByteSize(dtypes[i], shapes[i]), locations[i]);
+    }
+    if (knows_all) CheckResultFits(request, shapes, PromoteTypes(dtypes));
+  } catch (const Error& error) {
+    if (knows_all) NameLeastLimit(error, request, shapes, PromoteTypes(dtypes));
+    throw;
+  }
+}
+
+void ContractionFiles::NameLeastLimit(const Error& error, const ContractRequest& request,
+                                      const std::vector<Shape>& shapes, DType dtype) {
+  if (!limit_ || error.code() != ErrorCode::kResourceExhausted) return;
+  try {
+    client_.Plan({request.subscripts, shapes, dtype, request.options}, progress_.context());
+  } catch (const Error& refusal) {
+    if (refusal.code() != ErrorCode::kResourceExhausted) throw;
+    throw Error(error.code(), std::string(error.what()) + "; " + refusal.what());
+  }
 }
 
 void ContractionFiles::ReadOperands(std::span<const std::string> locations,
@@ -61,10 +79,15 @@ void ContractionFiles::ReadOperands(std::span<const std::string> locations,
 
 void ContractionFiles::MakeOperands(const std::vector<Shape>& shapes, DType dtype, uint64_t seed,
                                     ContractRequest& request) {
-  CheckResultFits(request, shapes, dtype);
-  progress_.Begin("making operands");
-  request.operands =
-      RandomOperands(request.subscripts, shapes, dtype, seed, &budget(), progress_.context());
+  try {
+    CheckResultFits(request, shapes, dtype);
+    progress_.Begin("making operands");
+    request.operands =
+        RandomOperands(request.subscripts, shapes, dtype, seed, &budget(), progress_.context());
+  } catch (const Error& error) {
+    NameLeastLimit(error, request, shapes, dtype);
+    throw;
+  }
 }
 
 ContractResult ContractionFiles::Contract(const ContractRequest& request) {

@@ -9,6 +9,7 @@
 
 #include "client/cli/progress.h"
 #include "client/cli/session.h"
+#include "engine/core/error.h"
 #include "engine/core/output_file.h"
 
 namespace einloom {
@@ -36,6 +37,9 @@ class ContractionFiles {
   void CheckHeaders(std::span<const std::string> locations, const ContractRequest& request);
   void CheckResultFits(const ContractRequest& request, const std::vector<Shape>& shapes,
                        DType promoted);
+  // If `error` is the memory limit's, throws it with the planner's word on what limit would do.
+  void NameLeastLimit(const Error& error, const ContractRequest& request,
+                      const std::vector<Shape>& shapes, DType dtype);
 
   const Session& session_;
   Client& client_;

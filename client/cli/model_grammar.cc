@@ -39,7 +39,7 @@ void AddRepeatable(CLI::App& app, const std::string& name, const std::string& va
 }
 
 void DeclareOperator(CLI::App& app, OperatorArgs& args, const std::string& arguments_help) {
-  AddText(app, "OPERATOR", "", args.name, "DOMAIN.OP, such as NN.CONV")->required();
+  AddText(app, "OPERATOR", "", args.name, "DOMAIN.OP, such as nn.CONV")->required();
   app.add_option("ARGUMENTS", args.arguments, arguments_help)->type_name("");
   AddRepeatable(app, "--attr", "NAME=JSON", args.attributes, "An attribute, such as pads=[1,1]");
   AddVersionOption(app, args.version);

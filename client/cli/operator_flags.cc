@@ -90,7 +90,7 @@ std::optional<graph::Attribute> AttributeOfJson(std::string_view text) {
 OperatorUse ParseOperatorUse(const OperatorArgs& args, MemoryBudget& budget) {
   // A domain's name may have dots, and an operator's may not.
   const size_t dot = args.name.rfind('.');
-  if (dot == std::string::npos) Refuse(args.name, "an operator such as NN.CONV");
+  if (dot == std::string::npos) Refuse(args.name, "an operator such as nn.CONV");
   OperatorUse use{.domain = {args.name.substr(0, dot), args.version},
                   .name = args.name.substr(dot + 1),
                   .opset = args.opset,

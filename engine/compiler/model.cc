@@ -88,7 +88,7 @@ struct Model::Impl {
         faults.push_back(
             fmt::format("the input '{}' is missing; it is {}", input.name, Expected(input)));
     }
-    if (!faults.empty()) Refuse("{}", fmt::join(faults, "\n"));
+    if (!faults.empty()) Refuse("{}", fmt::join(faults, "; "));
     return bound;
   }
 

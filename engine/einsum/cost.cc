@@ -23,12 +23,13 @@ double RepeatsOf(const Expression& expr, const EinsumTree& tree, const TreeNode&
   return repeats;
 }
 
+// An operand of 16-bit floats is converted just before its step.
 double MostElements(const EinsumTree& tree, const std::vector<double>& sizes,
-                    const std::vector<bool>& in_slices) {
+                    const std::vector<bool>& in_slices, DType dtype) {
   std::vector<double> held(sizes.size());
   double kept = 0;
   for (size_t index = 0; index + 1 < sizes.size(); ++index)
-    held[index] = tree.nodes[index].is_leaf() ? 0 : sizes[index];
+    held[index] = tree.nodes[index].is_leaf() && WorkingType(dtype) == dtype ? 0 : sizes[index];
   for (size_t index = 0; index < sizes.size(); ++index) {
     for (const int child : {tree.nodes[index].left, tree.nodes[index].right}) {
       if (child >= 0 && in_slices[index] && !in_slices[child])
@@ -38,7 +39,11 @@ double MostElements(const EinsumTree& tree, const std::vector<double>& sizes,
   std::array<double, 2> lives = {};  // Before the slices, and in them.
   double most = 0;
   for (size_t index = 0; index < sizes.size(); ++index) {
+    if (tree.nodes[index].is_leaf()) continue;
     double& live = lives[in_slices[index] ? 1 : 0];
+    for (const int child : {tree.nodes[index].left, tree.nodes[index].right}) {
+      if (child >= 0 && tree.nodes[child].is_leaf()) live += held[child];
+    }
     most = std::max(most, live += held[index]);
     for (const int child : {tree.nodes[index].left, tree.nodes[index].right}) {
       if (child >= 0) live -= held[child];
@@ -81,13 +86,9 @@ int64_t WorkingElementSize(DType dtype) { return ElementSize(WorkingType(dtype))
 double FixedBytes(const Expression& expr, DType dtype) {
   double elements = CountOf(expr, expr.output);
   for (const Labels& input : expr.inputs) elements += CountOf(expr, input);
-  return elements * FixedBytesPerElement(dtype);
-}
-
-double FixedBytesPerElement(DType dtype) {
-  const int64_t stored = ElementSize(dtype);
-  const int64_t working = WorkingElementSize(dtype);
-  return static_cast<double>(working == stored ? stored : stored + working);
+  const int64_t sum = WorkingType(dtype) == dtype ? 0 : WorkingElementSize(dtype);
+  return (elements * static_cast<double>(ElementSize(dtype))) +
+         (CountOf(expr, expr.output) * static_cast<double>(sum));
 }
 
 TreeCost CostOf(const Expression& expr, const EinsumTree& tree, DType dtype, const Slicing& sliced,
@@ -114,7 +115,7 @@ TreeCost CostOf(const Expression& expr, const EinsumTree& tree, DType dtype, con
         time.StepSeconds(Saturate(sizes[index] * CountOf(slice, classes.k)), sizes[node.left],
                          node.right >= 0 ? sizes[node.right] : 0, sizes[index]);
   }
-  cost.peak_bytes = FixedBytes(expr, dtype) + (MostElements(tree, sizes, in_slices) *
+  cost.peak_bytes = FixedBytes(expr, dtype) + (MostElements(tree, sizes, in_slices, dtype) *
                                                static_cast<double>(WorkingElementSize(dtype)));
   return cost;
 }
@@ -126,7 +127,7 @@ double PeakBytes(const Expression& expr, const Plan& plan, DType dtype) {
   sizes.reserve(tree.nodes.size());
   for (const TreeNode& node : tree.nodes) sizes.push_back(CountOf(slice, node.labels));
   return FixedBytes(expr, dtype) +
-         (MostElements(tree, sizes, SlicedNodes(expr, tree, plan.sliced)) *
+         (MostElements(tree, sizes, SlicedNodes(expr, tree, plan.sliced), dtype) *
           static_cast<double>(WorkingElementSize(dtype)));
 }
 

@@ -50,7 +50,7 @@ class TimeModel {
 
 struct TreeCost {
   double multiply_adds = 0;  // For each step, the product of the extents of all its labels.
-  double peak_bytes = 0;     // Operands, result, and the most intermediates that live at once.
+  double peak_bytes = 0;     // Operands, result, and the most intermediates and copies at once.
   double seconds = 0;        // An estimate, good for comparing trees.
   double extra_multiply_adds = 0;  // Those among the first that slices repeat.
 };
@@ -70,9 +70,8 @@ double StepMultiplyAdds(const Expression& expr, const LabelClasses& classes);
 // The size of an intermediate's element: 16-bit floats are computed in float32.
 int64_t WorkingElementSize(DType dtype);
 
-// The part of the peak that no path changes: operands, result, and float32 copies of them.
+// The part of the peak that no plan changes: operands, result, and the float32 sum of a 16-bit one.
 double FixedBytes(const Expression& expr, DType dtype);
-double FixedBytesPerElement(DType dtype);
 
 }  // namespace einloom
 

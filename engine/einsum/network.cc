@@ -123,6 +123,8 @@ SearchTree MakeSearchTree(const Network& network, const Steps& steps) {
     const Varies varies = tree.nodes[left].varies | tree.nodes[right].varies;
     tree.nodes.push_back({left, right, edges, SizeOf(network, edges), multiply_adds, varies});
   }
+  for (size_t i = 0; i < network.staged.size(); ++i) tree.nodes[i].is_staged = network.staged[i];
+  tree.nodes.back().is_staged = network.stages_result;
   return tree;
 }
 
@@ -134,6 +136,7 @@ Candidate Evaluate(const SearchTree& tree, const Scorer& scorer) {
       tree, [&](int node) { return PairStep{tree.nodes[node].left, tree.nodes[node].right}; });
   // A subtree that no slice changes runs before the slices, and its result is kept for them all.
   std::vector<double> held(tree.nodes.size());
+  std::vector<double> inputs(tree.nodes.size());  // What a step holds beside its result.
   double kept = 0;
   double peak_before = 0;
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
@@ -141,13 +144,15 @@ Candidate Evaluate(const SearchTree& tree, const Scorer& scorer) {
     const StepSizes sizes = tree.SizesOf(*node);
     candidate.score = Saturate(candidate.score + scorer.Score(sizes));
     candidate.seconds += scorer.Seconds(sizes);
+    double copies = 0;
     for (const int child : {step.left, step.right}) {
-      if (!tree.is_step(child) || ((step.varies ^ tree.nodes[child].varies) & kBySlice) == 0)
-        continue;
+      const bool is_kept = ((step.varies ^ tree.nodes[child].varies) & kBySlice) != 0;
+      if (!tree.is_step(child)) (is_kept ? kept : copies) += tree.held(child);
+      if (!tree.is_step(child) || !is_kept) continue;
       const auto [first, second] = children[child];
       kept += std::exchange(held[child], 0);
-      peak_before = std::max(peak_before, PeakInOrder(peaks[first], held[first], peaks[second],
-                                                      held[first] + held[second]));
+      peak_before = std::max(peak_before,
+                             PeakInOrder(peaks[first], held[first], peaks[second], inputs[child]));
       peaks[child] = 0;
     }
     int first = step.left;
@@ -155,8 +160,9 @@ Candidate Evaluate(const SearchTree& tree, const Scorer& scorer) {
     if (peaks[second] - held[second] > peaks[first] - held[first]) std::swap(first, second);
     children[*node] = {first, second};
     held[*node] = tree.held(*node);
-    peaks[*node] = PeakInOrder(peaks[first], held[first], peaks[second],
-                               held[first] + held[second] + held[*node]);
+    inputs[*node] = held[first] + held[second] + copies;
+    peaks[*node] =
+        PeakInOrder(peaks[first], held[first], peaks[second], inputs[*node] + held[*node]);
   }
   candidate.peak = kept + std::max(peak_before, peaks[tree.root()]);
 

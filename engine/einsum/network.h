@@ -29,6 +29,9 @@ struct Network {
   Edges output;
   std::vector<double> extents;  // By edge. All are above 0, so sizes can be divided.
   std::vector<Varies> varies;   // By operand.
+  // Only the slicer counts these. By operand, or empty: whether its step makes a copy of it first.
+  std::vector<bool> staged;
+  bool stages_result = false;
 };
 
 // `sum_first` leaves out labels that one operand alone has, as summing them costs the same time
@@ -85,6 +88,7 @@ struct SearchNode {
   double size = 1;
   double multiply_adds = 0;
   Varies varies = kByCall;
+  bool is_staged = false;
 };
 
 // The operands, then the steps in any order, but with the root last.
@@ -95,7 +99,9 @@ struct SearchTree {
   int root() const { return static_cast<int>(nodes.size()) - 1; }
   bool is_step(int node) const { return node >= operands(); }
   // What the node adds to the peak. The operands and the result are there all along.
-  double held(int node) const { return is_step(node) && node != root() ? nodes[node].size : 0; }
+  double held(int node) const {
+    return (is_step(node) && node != root()) || nodes[node].is_staged ? nodes[node].size : 0;
+  }
 
   StepSizes SizesOf(int node) const {
     const SearchNode& step = nodes[node];

@@ -54,8 +54,8 @@ struct PlanOptions {
   Objective minimize = Objective::kTime;
   // 0 means an effort that suits the job and gives the same plan each time.
   double search_seconds = 0;
-  // Covers operands, intermediates and the result. 0 means the engine's memory budget for a
-  // contraction, and no limit for a plan that is only shown.
+  // Covers operands, intermediates and the result. 0 means the engine's memory budget, though a
+  // plan that is only shown may exceed that.
   int64_t memory_limit_bytes = 0;
   // Off leaves each intermediate's labels in order of first use, to show what the pass gains.
   bool optimize_layout = true;
@@ -67,6 +67,9 @@ struct PlanOptions {
   // Positions of operands that stay the same from call to call, whose products count for little.
   std::vector<int> constants;
   bool may_slice = true;  // Off for callers that can use only a path.
+  // Set by the engine: what a call holds beyond dense operands and a result of the planned type.
+  // Broadcast or narrower operands make it negative.
+  double extra_bytes = 0;
 
   bool operator==(const PlanOptions&) const = default;
 };

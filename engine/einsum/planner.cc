@@ -20,16 +20,36 @@
 namespace einloom {
 namespace {
 
-constexpr double kMostSecondsBeforeSlicing = 1;
-
-void RequireFit(double bytes, const PlanOptions& options, std::string_view subject) {
+void RequireFit(double bytes, const PlanOptions& options, std::string_view subject,
+                std::string_view more = "") {
   if (FitsMemoryLimit(bytes, options)) return;
+  bytes += options.extra_bytes;
   const std::string needed = FormatBytes(bytes);
   std::string limit = FormatBytes(static_cast<double>(options.memory_limit_bytes));
   if (limit == needed) limit = fmt::format("{} bytes", options.memory_limit_bytes);
   throw Error(ErrorCode::kResourceExhausted,
-              fmt::format("einsum: {} {} ({:.{}g} bytes), but the memory limit is {}", subject,
-                          needed, bytes, bytes < 0x1p63 ? 19 : 3, limit));
+              fmt::format("einsum: {} {} ({:.{}g} bytes), but the memory limit is {}{}", subject,
+                          needed, bytes, bytes < 0x1p63 ? 19 : 3, limit, more));
+}
+
+// In elements, for the intermediates.
+double RoomOf(const Expression& expr, DType dtype, const PlanOptions& options) {
+  if (FitsMemoryLimit(kHugeCount, options)) return std::numeric_limits<double>::infinity();
+  return (static_cast<double>(options.memory_limit_bytes) - options.extra_bytes -
+          FixedBytes(expr, dtype)) /
+         static_cast<double>(WorkingElementSize(dtype));
+}
+
+bool MaySlice(const Expression& expr, const PlanOptions& options) {
+  return options.may_slice && std::ranges::count(expr.extents, 0) == 0;
+}
+
+Objective SpeedObjective(const PlanOptions& options) {
+  return options.minimize == Objective::kSize ? Objective::kTime : options.minimize;
+}
+
+Staging StagingOf(const Expression& expr, DType dtype) {
+  return {.copies = std::vector(expr.inputs.size(), WorkingType(dtype) != dtype)};
 }
 
 [[noreturn]] void RefuseOption(const std::string& fault) {
@@ -42,17 +62,15 @@ class Planner {
   Planner(const Expression& expr, DType dtype, const PlanOptions& options,
           const CallContext& context, const PlanningAids& aids, double share = 1)
       : expr_(expr),
+        dtype_(dtype),
         options_(options),
         context_(context),
         aids_(aids),
         share_(share),
         network_(MakeNetwork(expr, options.minimize != Objective::kFlops)),
-        scorer_{options.minimize, TimeModel(dtype)} {
+        scorer_{options.minimize, TimeModel(dtype)},
+        room_(RoomOf(expr, dtype, options)) {
     for (const int position : options.constants) network_.varies[position] = 0;
-    if (!FitsMemoryLimit(kHugeCount, options)) {
-      room_ = (static_cast<double>(options.memory_limit_bytes) - FixedBytes(expr, dtype)) /
-              static_cast<double>(WorkingElementSize(dtype));
-    }
   }
 
   // If nothing fits, returns the plan with the least peak.
@@ -60,43 +78,35 @@ class Planner {
     Steps known;
     if (aids_.known != nullptr) {
       known = StepsOfPath(aids_.known->path, static_cast<int>(expr_.inputs.size()));
-      if (MaySlice() && Measure(known, scorer_).peak > room_) return SliceKnown(std::move(known));
+      if (MaySlice(expr_, options_) && !Fits(known))
+        return Slice({.start = std::move(known), .sliced = aids_.known->sliced});
     }
-    Candidate best = BestOrder(known.empty() ? nullptr : &known, 1);
-    if (best.peak <= room_) return {PathOfSteps(best.steps)};
-    if (MaySlice()) return Slice({.start = std::move(best.steps)}, {}, 1);
+    Candidate best = BestOrder(known.empty() ? nullptr : &known);
+    if (Fits(best.steps)) return {PathOfSteps(best.steps)};
+    if (MaySlice(expr_, options_)) return Slice({.start = std::move(best.steps)});
     best = SearchPart({Objective::kSize, scorer_.time, room_}, &best.steps, 0.5);
     return {PathOfSteps(FastestWithin(room_, best.steps).steps)};
   }
 
-  // Keeps the plan's tree and its slicing, and adds to that.
-  Plan SliceFurther(const Plan& plan) {
-    if (!MaySlice() || expr_.inputs.size() <= 2) return plan;
-    return Slice({.start = StepsOfPath(plan.path, static_cast<int>(expr_.inputs.size())),
-                  .may_reorder = false},
-                 plan.sliced, 0.25);
-  }
-
  private:
-  bool MaySlice() const { return options_.may_slice && std::ranges::count(expr_.extents, 0) == 0; }
+  bool Fits(const Steps& steps) const {
+    return std::isinf(room_) ||
+           FitsMemoryLimit(PeakBytes(expr_, {PathOfSteps(steps)}, dtype_), options_);
+  }
 
   Candidate Measure(const Steps& steps, const Scorer& scorer) const {
     return Evaluate(MakeSearchTree(network_, steps), scorer);
   }
 
-  Objective SpeedObjective() const {
-    return options_.minimize == Objective::kSize ? Objective::kTime : options_.minimize;
-  }
-
-  Candidate BestOrder(const Steps* start, double share) {
-    if (options_.minimize != Objective::kSize) return SearchPart(scorer_, start, share);
+  Candidate BestOrder(const Steps* start) {
+    if (options_.minimize != Objective::kSize) return SearchPart(scorer_, start, 1);
     // Many trees may share the least peak, so look for a fast one among them.
-    const Candidate least = SearchPart(scorer_, start, share * 0.7);
-    return FastestWithin(least.peak, least.steps, share * 0.15);
+    const Candidate least = SearchPart(scorer_, start, 0.7);
+    return FastestWithin(least.peak, least.steps, 0.15);
   }
 
   Candidate FastestWithin(double room, const Steps& start, double share = 0.25) {
-    const Scorer scorer{SpeedObjective(), scorer_.time, room};
+    const Scorer scorer{SpeedObjective(options_), scorer_.time, room};
     Candidate best = Measure(start, scorer);
     // A step's score can't see the intermediates that wait for later steps, so leave some room.
     for (const double part : {1.0, 0.6}) {
@@ -107,27 +117,16 @@ class Planner {
     return best;
   }
 
-  Plan SliceKnown(Steps known) {
-    const Slicing& sliced = aids_.known->sliced;
-    if (!sliced.empty() || options_.search_seconds == 0)
-      return Slice({.start = std::move(known), .sliced = sliced}, {}, 1);
-    // The best order is only one of the slicer's starts, and it has nothing to keep until it
-    // begins.
-    const double share = std::min(0.25, kMostSecondsBeforeSlicing / options_.search_seconds);
-    return Slice({.start = BestOrder(&known, share).steps}, {}, 1 - share);
-  }
-
-  Plan Slice(SlicingTask task, const Slicing& given, double share) {
-    const auto plan_of = [&](const SlicedTree& found) {
-      Plan plan{PathOfSteps(found.tree.steps), given};
-      plan.sliced.insert(plan.sliced.end(), found.sliced.begin(), found.sliced.end());
-      return plan;
+  Plan Slice(SlicingTask task) {
+    const auto plan_of = [](const SlicedTree& found) {
+      return Plan{PathOfSteps(found.tree.steps), found.sliced};
     };
     task.room = room_;
     if (aids_.on_better)
       task.on_better = [&](const SlicedTree& found) { aids_.on_better(plan_of(found)); };
-    const SlicedNetwork network(expr_, given, network_.varies, {SpeedObjective(), scorer_.time});
-    return plan_of(SliceToFit(network, task, OptionsOfPart(share), ContextOfPart(share)));
+    const SlicedNetwork network(expr_, {}, network_.varies, StagingOf(expr_, dtype_),
+                                {SpeedObjective(options_), scorer_.time});
+    return plan_of(SliceToFit(network, task, OptionsOfPart(1), ContextOfPart(1)));
   }
 
   Candidate SearchPart(const Scorer& scorer, const Steps* start, double share) {
@@ -155,13 +154,14 @@ class Planner {
   }
 
   const Expression& expr_;
+  DType dtype_;
   const PlanOptions& options_;
   const CallContext& context_;
   const PlanningAids& aids_;
   double share_;
   Network network_;
   Scorer scorer_;
-  double room_ = std::numeric_limits<double>::infinity();
+  double room_;
   double shares_begun_ = 0;
   std::mutex progress_mutex_;  // Guards `progress_`, and keeps reports in order.
   double progress_ = 0;
@@ -244,13 +244,15 @@ void CheckPlanOptions(const Expression& expr, const PlanOptions& options) {
 
 bool FitsMemoryLimit(double peak_bytes, const PlanOptions& options) {
   const int64_t limit = options.memory_limit_bytes;
-  return limit == 0 || limit == kNoMemoryLimit || peak_bytes <= static_cast<double>(limit);
+  return limit == 0 || limit == kNoMemoryLimit ||
+         peak_bytes + options.extra_bytes <= static_cast<double>(limit);
 }
 
 bool RefusesAtOnce(const Expression& expr, DType dtype, const PlanOptions& options) {
   const double fixed = FixedBytes(expr, dtype);
   return !FitsMemoryLimit(fixed, options) &&
-         (expr.inputs.size() <= 2 || !options.may_slice || fixed > 0x1p62);
+         ((expr.inputs.size() <= 2 && WorkingType(dtype) == dtype) || !options.may_slice ||
+          fixed > 0x1p62);
 }
 
 Plan PlanContraction(const Expression& expr, DType dtype, const PlanOptions& options,
@@ -258,29 +260,35 @@ Plan PlanContraction(const Expression& expr, DType dtype, const PlanOptions& opt
   CheckPlanOptions(expr, options);
   context.ThrowIfStopped();
   const double fixed = FixedBytes(expr, dtype);
-  const char* const alone = WorkingType(dtype) == dtype
+  const char* const alone = WorkingType(dtype) == dtype && options.extra_bytes <= 0
                                 ? "the operands and the result alone need"
-                                : "the operands and the result, with their float32 copies, need";
+                                : "the operands and the result, with its working copy, need";
   if (RefusesAtOnce(expr, dtype, options)) RequireFit(fixed, options, alone);
-  const bool has_limit = !FitsMemoryLimit(kHugeCount, options);
-  Plan plan;
+  Plan plan{expr.inputs.size() == 1 ? Path{{0}} : Path{{0, 1}}};
+  const bool searches = !options.path && expr.inputs.size() > 2;
+  if (searches) plan = Planner(expr, dtype, options, context, aids).Run();
   if (options.path) {
     plan = FollowPath(expr, dtype, *options.path, options.minimize, context);
     plan.sliced = ResolveSlicing(expr, options.sliced);
-    if (!has_limit || FitsMemoryLimit(PeakBytes(expr, plan, dtype), options)) return plan;
-    plan = Planner(expr, dtype, options, context, aids).SliceFurther(plan);
-  } else if (expr.inputs.size() <= 2) {
-    return {expr.inputs.size() == 1 ? Path{{0}} : Path{{0, 1}}};
-  } else {
-    plan = Planner(expr, dtype, options, context, aids).Run();
   }
-  if (!has_limit) return plan;
+  const double room = RoomOf(expr, dtype, options);
+  if (std::isinf(room) || FitsMemoryLimit(PeakBytes(expr, plan, dtype), options)) return plan;
+  if (!searches && MaySlice(expr, options)) {
+    plan = SliceFurther(expr, plan, StagingOf(expr, dtype),
+                        {SpeedObjective(options), TimeModel(dtype), room}, aids.threads, context)
+               .plan;
+  }
   std::string subject =
       options.path ? "the given path needs" : "the order with the least peak found needs";
   if (options.may_slice) subject = "even sliced, the contraction needs";
   if (!FitsMemoryLimit(fixed, options))
-    subject = fmt::format("{} {}; {}", alone, FormatBytes(fixed), subject);
-  RequireFit(PeakBytes(expr, plan, dtype), options, subject);
+    subject = fmt::format("{} {}; {}", alone, FormatBytes(fixed + options.extra_bytes), subject);
+  const auto slices = static_cast<double>(SliceCount(expr, plan.sliced));
+  RequireFit(
+      PeakBytes(expr, plan, dtype), options, subject,
+      slices > 1e4
+          ? fmt::format("; that takes {:.2g} slices, and more memory takes far fewer", slices)
+          : "");
   return plan;
 }
 

@@ -31,6 +31,7 @@ Plan PlanContraction(const Expression& expr, DType dtype, const PlanOptions& opt
 // Throws Error (kInvalidArgument) for options that make no sense, alone or together.
 void CheckPlanOptions(const Expression& expr, const PlanOptions& options);
 
+// The peak is a plan's, without `extra_bytes`.
 bool FitsMemoryLimit(double peak_bytes, const PlanOptions& options);
 
 // Whether the operands and the result are past the limit, and no search is needed to say which

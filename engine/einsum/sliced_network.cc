@@ -5,8 +5,6 @@
 #include <tuple>
 #include <utility>
 
-#include "engine/einsum/slices.h"
-
 namespace einloom {
 namespace {
 
@@ -32,14 +30,13 @@ struct EdgeShares {
 EdgeShares SharesOf(const SlicedNetwork::OneView& view, const SearchTree& tree) {
   const size_t edges = view.network.extents.size();
   double total_score = 0;
-  double largest = 1;
-  for (int node = tree.operands(); node <= tree.root(); ++node) {
+  for (int node = tree.operands(); node <= tree.root(); ++node)
     total_score += view.scorer.Score(tree.SizesOf(node));
-    largest = std::max(largest, tree.held(node));
-  }
+  double largest = 1;
+  for (int node = 0; node <= tree.root(); ++node) largest = std::max(largest, tree.held(node));
   const auto square = [&](int node) { return std::pow(tree.held(node) / largest, 2); };
   double total_square = std::numeric_limits<double>::min();
-  for (int node = tree.operands(); node <= tree.root(); ++node) total_square += square(node);
+  for (int node = 0; node <= tree.root(); ++node) total_square += square(node);
   EdgeShares shares{std::vector<double>(edges), std::vector<double>(edges)};
   std::vector<int> seen_at(edges, -1);
   for (int node = tree.operands(); node <= tree.root(); ++node) {
@@ -49,6 +46,8 @@ EdgeShares SharesOf(const SlicedNetwork::OneView& view, const SearchTree& tree) 
         if (std::exchange(seen_at[edge], node) != node) shares.score[edge] += score;
       }
     }
+  }
+  for (int node = 0; node <= tree.root(); ++node) {
     const double size = square(node) / total_square;
     for (const int edge : tree.nodes[node].edges) shares.size[edge] += size;
   }
@@ -58,13 +57,23 @@ EdgeShares SharesOf(const SlicedNetwork::OneView& view, const SearchTree& tree) 
 }  // namespace
 
 SlicedNetwork::SlicedNetwork(const Expression& expr, const Slicing& given,
-                             const std::vector<Varies>& varies, const Scorer& scorer)
+                             const std::vector<Varies>& varies, const Staging& staging,
+                             const Scorer& scorer)
     : extents_(expr.extents),
       given_(given),
       scorer_{scorer.objective, scorer.time},
-      network_(MakeNetwork(OneSlice(expr, given), scorer.objective != Objective::kFlops, &labels_)),
+      network_(MakeNetwork(
+          OneSlice(expr, given),
+          scorer.objective != Objective::kFlops && std::ranges::count(staging.copies, true) == 0,
+          &labels_)),
       holders_(HoldersOf(network_)),
       edges_(extents_.size(), -1) {
+  const std::vector<bool> sums = OperandsWithOwnLabels(expr);
+  network_.staged = staging.copies;
+  network_.staged.resize(varies.size());
+  network_.stages_result = staging.result;
+  for (size_t operand = 0; operand < varies.size() && staging.sums; ++operand)
+    network_.staged[operand] = network_.staged[operand] || sums[operand];
   const std::vector<bool> is_sliced = SlicedOperands(expr, given);
   for (size_t operand = 0; operand < varies.size(); ++operand)
     network_.varies[operand] = varies[operand] | (is_sliced[operand] ? kBySlice : 0);

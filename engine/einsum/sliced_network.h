@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/einsum/network.h"
+#include "engine/einsum/slices.h"
 
 namespace einloom {
 
@@ -26,7 +27,7 @@ class SlicedNetwork {
   // `given` is part of every slicing, and is neither listed in one nor changed. `varies` is by
   // operand. The scorer's room is ignored.
   SlicedNetwork(const Expression& expr, const Slicing& given, const std::vector<Varies>& varies,
-                const Scorer& scorer);
+                const Staging& staging, const Scorer& scorer);
 
   OneView Under(const Slicing& sliced) const;
 

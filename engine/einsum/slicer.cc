@@ -205,4 +205,22 @@ SlicedTree SliceToFit(const SlicedNetwork& network, const SlicingTask& task,
   return Slicer(network, task, options, context).Run();
 }
 
+SlicedPlan SliceFurther(const Expression& expr, const Plan& plan, const Staging& staging,
+                        const Scorer& scorer, int threads, const CallContext& context) {
+  // A lone operand needs a step to be in: its product with a scalar.
+  const bool is_alone = expr.inputs.size() == 1;
+  Expression paired = expr;
+  if (is_alone) paired.inputs.emplace_back();
+  const auto operands = static_cast<int>(paired.inputs.size());
+  const SlicedNetwork network(paired, plan.sliced, std::vector(operands, kByCall), staging, scorer);
+  const SlicingTask task{.room = scorer.room,
+                         .start = is_alone ? Steps{{0, 1}} : StepsOfPath(plan.path, operands),
+                         .may_reorder = false};
+  const SlicedTree found = SliceToFit(network, task, {.share = 0.25, .threads = threads}, context);
+  SlicedPlan result{plan, found.tree.peak};
+  if (operands > 2) result.plan.path = PathOfSteps(found.tree.steps);
+  result.plan.sliced.insert(result.plan.sliced.end(), found.sliced.begin(), found.sliced.end());
+  return result;
+}
+
 }  // namespace einloom

@@ -27,6 +27,16 @@ struct SlicingTask {
 SlicedTree SliceToFit(const SlicedNetwork& network, const SlicingTask& task,
                       const SearchOptions& options, const CallContext& context);
 
+struct SlicedPlan {
+  Plan plan;
+  double peak = 0;  // In elements.
+};
+
+// Keeps the plan's tree and its slicing, and adds to that until the scorer's room holds the staging
+// and the intermediates, or as far as it can. No extent may be 0.
+SlicedPlan SliceFurther(const Expression& expr, const Plan& plan, const Staging& staging,
+                        const Scorer& scorer, int threads, const CallContext& context);
+
 }  // namespace einloom
 
 #endif  // ENGINE_EINSUM_SLICER_H_

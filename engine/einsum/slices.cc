@@ -89,6 +89,24 @@ std::vector<bool> SlicedOperands(const Expression& expr, const Slicing& sliced) 
   return operands;
 }
 
+std::vector<bool> OperandsWithOwnLabels(const Expression& expr) {
+  constexpr int kNone = -1;
+  constexpr int kSeveral = -2;
+  std::vector<int> owners(expr.extents.size(), kNone);
+  for (const Label label : expr.output) owners[label] = kSeveral;
+  for (int operand = 0; operand < std::ssize(expr.inputs); ++operand) {
+    for (const Label label : expr.inputs[operand]) {
+      if (label == kBroadcastAxis || expr.extents[label] == 1) continue;
+      owners[label] = owners[label] == kNone || owners[label] == operand ? operand : kSeveral;
+    }
+  }
+  std::vector<bool> operands(expr.inputs.size());
+  for (const int owner : owners) {
+    if (owner >= 0) operands[owner] = true;
+  }
+  return operands;
+}
+
 std::vector<bool> SlicedNodes(const Expression& expr, const EinsumTree& tree,
                               const Slicing& sliced) {
   std::vector<bool> nodes = SlicedOperands(expr, sliced);

@@ -59,7 +59,7 @@ class Poser {
     CheckSizes();
     for (const TensorInfo& input : graph_.inputs) PoseInput(input);
     PoseWeights();
-    if (!faults_.empty()) value::internal::Refuse("{}", fmt::join(faults_, "\n"));
+    if (!faults_.empty()) value::internal::Refuse("{}", fmt::join(faults_, "; "));
     return std::move(assumptions_);
   }
 

@@ -42,6 +42,8 @@ class Lister {
     if (ElementCount(ShapeOf(expr_, expr_.output)) == 0) return {};
     if (std::ranges::find(expr_.extents, 0) != expr_.extents.end()) {
       Convert({.place = {Place::Kind::kZero}, .dtype = call_.compute_dtype}, result);
+    } else if (call_.is_copy && !CanWriteResult()) {
+      Convert(Load(0), result);
     } else {
       ContractTree(tree, result);
     }

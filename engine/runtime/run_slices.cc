@@ -1,7 +1,6 @@
 #include "engine/runtime/run_slices.h"
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
 #include <vector>
 
@@ -95,21 +94,21 @@ class SliceRunner {
     }
     const std::span<std::byte> term = BytesOf({schedule_.term->offset, variant.term_bytes});
     const int64_t exponent = Execute(variant.contract, inputs, term.data(), {});
-    const double factor = schedule_.keeps_exponent ? Align(term, exponent) : 1;
+    if (schedule_.keeps_exponent) Align(term, exponent);
     const void* const address = term.data();
-    Execute(variant.add_term, {&address, 1}, sum, {factor, 1});
+    Execute(variant.add_term, {&address, 1}, sum, {1, 1});
   }
 
-  // Gives the sum the larger of the two exponents, and returns the term's factor.
-  double Align(std::span<std::byte> term, int64_t exponent) {
+  // Gives the term and the sum the larger of their exponents.
+  void Align(std::span<std::byte> term, int64_t exponent) {
     const std::optional<int64_t> own = Normalize(schedule_.compute_dtype, term, meter_);
-    if (!own) return 1;  // Zeros have no exponent to speak of.
+    if (!own) return;  // Zeros have no exponent to speak of.
     exponent += *own;
-    if (sum_exponent_ && exponent <= *sum_exponent_)
-      return std::exp2(static_cast<double>(exponent - *sum_exponent_));
-    if (sum_exponent_) Rescale(schedule_.sum_dtype, sum_, *sum_exponent_ - exponent, meter_);
-    sum_exponent_ = exponent;
-    return 1;
+    const int64_t before = sum_exponent_.value_or(exponent);
+    const int64_t larger = std::max(before, exponent);
+    Rescale(schedule_.compute_dtype, term, exponent - larger, meter_);
+    Rescale(schedule_.sum_dtype, sum_, before - larger, meter_);
+    sum_exponent_ = larger;
   }
 
   const SlicedSchedule& schedule_;

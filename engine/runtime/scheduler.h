@@ -29,6 +29,8 @@ struct CallLayout {
   bool result_overlaps = false;  // The result may share memory with an operand.
   bool optimize_layout = true;   // Whether intermediates may leave the tree's layouts.
   bool keeps_exponent = false;   // Operands and intermediates are normalised, as in rescale.h.
+  int64_t spare_bytes = 0;       // What a sum of slices may take to be more accurate.
+  bool is_copy = false;          // Of one operand, with nothing summed: it needs no intermediate.
 };
 
 Schedule MakeSchedule(const Expression& expr, const EinsumTree& tree, const CallLayout& call,

@@ -7,15 +7,14 @@
 #include "engine/core/memory_pool.h"
 #include "engine/einsum/layout.h"
 #include "engine/einsum/parts.h"
-#include "engine/einsum/slices.h"
 
 namespace einloom {
 namespace {
 
-// A small result of many slices is summed in double precision. In single precision, terms of one
-// sign would stop counting after 2^24 of them.
-constexpr int64_t kMostNarrowSlices = 64;
-constexpr int64_t kMostWideElements = 1024;
+// A sum of many slices is kept in double precision, if it is small or there is memory to spare. In
+// single precision, terms of one sign would stop counting after 2^24 of them.
+constexpr int64_t kMostNarrowTerms = 1024;
+constexpr int64_t kBytesOfSmallSum = 16 << 10;
 
 // In elements. The axes of a diagonal all move.
 int64_t StrideAlong(Label label, const Labels& labels, const Strides& strides) {
@@ -23,6 +22,10 @@ int64_t StrideAlong(Label label, const Labels& labels, const Strides& strides) {
   for (size_t axis = 0; axis < labels.size(); ++axis)
     stride += labels[axis] == label ? strides[axis] : 0;
   return stride;
+}
+
+bool IsBroadcast(const CallLayout::Operand& operand) {
+  return std::ranges::count(operand.strides, 0) > 0;
 }
 
 class SliceScheduler {
@@ -45,7 +48,13 @@ class SliceScheduler {
     std::vector<bool> unchanged = SlicedOperands(expr_, sliced_);
     unchanged.flip();
     std::vector<int> cuts = sliced_.empty() ? std::vector<int>() : SubtreesOf(tree, unchanged);
-    std::erase_if(cuts, [&](int node) { return tree.nodes[node].is_leaf(); });
+    // An operand is worth a buffer only if each slice would copy it or sum it.
+    const std::vector<bool> copies = StagingOf(call_, target_).copies;
+    const std::vector<bool> sums = OperandsWithOwnLabels(expr_);
+    std::erase_if(cuts, [&](int node) {
+      return tree.nodes[node].is_leaf() && !copies[node] &&
+             (!sums[node] || IsBroadcast(tensors_[node]));
+    });
     std::vector<TreePart> parts = CutTree(expr_, tree, cuts);
     for (size_t i = 0; i < cuts.size(); ++i) AddSubtree(parts[i]);
     PlaceSum();
@@ -96,6 +105,7 @@ class SliceScheduler {
       layout.operands.front().strides.push_back(0);
     }
     layout.keeps_exponent = false;
+    layout.is_copy = true;
     return Make(copy, {{{0}}}, std::move(layout));
   }
 
@@ -113,19 +123,30 @@ class SliceScheduler {
         {.dtype = call_.compute_dtype, .strides = RowMajorStrides(shape), .is_normalized = true});
   }
 
-  void PlaceSum() {
-    DType dtype = call_.compute_dtype;
-    if (made_.slices > kMostNarrowSlices && ElementCount(shape_) <= kMostWideElements &&
-        RealPartOf(dtype) == DType::kFloat32) {
-      dtype = IsComplex(dtype) ? DType::kComplex128 : DType::kFloat64;
+  DType TypeOfSum() const {
+    int64_t terms = 1;
+    for (const auto [label, block] : sliced_) {
+      if (std::ranges::count(expr_.output, label) == 0)
+        terms *= BlockCount(expr_.extents[label], block);
     }
+    const DType wide = IsComplex(call_.compute_dtype) ? DType::kComplex128 : DType::kFloat64;
+    const bool has_room =
+        ElementCount(shape_) <= std::max(kBytesOfSmallSum, call_.spare_bytes) / ElementSize(wide);
+    return terms > kMostNarrowTerms && has_room &&
+                   RealPartOf(call_.compute_dtype) == DType::kFloat32
+               ? wide
+               : call_.compute_dtype;
+  }
+
+  void PlaceSum() {
+    const DType dtype = TypeOfSum();
     made_.sum_dtype = dtype;
     if (call_.keeps_exponent || dtype != call_.compute_dtype)
       made_.term = Allocate(call_.compute_dtype,
                             ShapeOf(OneSlice({.extents = expr_.extents}, sliced_), expr_.output));
     CallLayout to_result = call_;
     to_result.result_overlaps = false;
-    if (!made_.term && !call_.result_overlaps && call_.result_dtype == dtype) {
+    if (!made_.term && !NeedsOwnSum(call_)) {
       made_.scale = MakeCopy(dtype, shape_, to_result, true);
       to_sum_ = std::move(to_result);
     } else {
@@ -187,6 +208,21 @@ class SliceScheduler {
 };
 
 }  // namespace
+
+Staging StagingOf(const CallLayout& call, const Target& target) {
+  Staging staging{.sums = true,
+                  .result = call.keeps_exponent || call.complex_factors ||
+                            !HasSimdKernels(call.compute_dtype, target.isa)};
+  // The copy of a broadcast operand leaves out its repeats, and so is taken to be small.
+  for (const CallLayout::Operand& operand : call.operands)
+    staging.copies.push_back((call.keeps_exponent || operand.dtype != call.compute_dtype) &&
+                             !IsBroadcast(operand));
+  return staging;
+}
+
+bool NeedsOwnSum(const CallLayout& call) {
+  return call.keeps_exponent || call.result_overlaps || call.result_dtype != call.compute_dtype;
+}
 
 SlicedSchedule MakeSlicedSchedule(const Expression& expr, const EinsumTree& tree,
                                   const Slicing& sliced, const CallLayout& call,

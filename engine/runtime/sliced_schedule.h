@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "engine/einsum/slices.h"
 #include "engine/runtime/scheduler.h"
 
 namespace einloom {
@@ -59,6 +60,12 @@ struct SlicedSchedule {
   int64_t steps = 0;
   int slots = 1;
 };
+
+// The buffers that such a schedule has beside its steps' results, but for the sum.
+Staging StagingOf(const CallLayout& call, const Target& target);
+
+// Whether it can't add to the result itself, and so has a sum of the type that it computes in.
+bool NeedsOwnSum(const CallLayout& call);
 
 // No extent may be 0. `tree` is the plan's, for the whole expression.
 SlicedSchedule MakeSlicedSchedule(const Expression& expr, const EinsumTree& tree,

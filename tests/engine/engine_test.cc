@@ -77,7 +77,7 @@ TEST_F(EngineTest, TheMemoryLimitCountsTheCopyThatAnOverlappingOutNeeds) {
   EXPECT_EQ(engine_.Contract(request).tensor.shape, Shape({512, 512}));
   request.out = request.operands[0].tensor;
   EXPECT_THAT([&] { Run(request); },
-              Fails(ErrorCode::kResourceExhausted, "the operands, the result and 1"));
+              Fails(ErrorCode::kResourceExhausted, "working copy, need 3 MiB"));
 }
 
 TEST_F(EngineTest, DoesNotReadOutWhenBetaIsZero) {

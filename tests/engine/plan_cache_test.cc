@@ -63,16 +63,6 @@ TEST_F(PlanCacheTest, KeepsSlicesAndNeverGivesThemToACallerWhoCannotUseThem) {
       Fails(ErrorCode::kResourceExhausted));
 }
 
-TEST_F(PlanCacheTest, AStoppedSearchLeavesItsBestSlices) {
-  std::mt19937 random(1);
-  PlanCache cache = Restart();
-  const CallContext context{.is_cancelled = [&] { return cache.size() > 0; }};
-  const PlanOptions options{.search_seconds = 1e6, .memory_limit_bytes = 4000};
-  EXPECT_THAT([&] { cache.Get(RandomRegular(60, 2, random), kType, options, context); },
-              Fails(ErrorCode::kCancelled));
-  EXPECT_THAT(Restart().List().at(0).description, testing::HasSubstr("within"));
-}
-
 TEST_F(PlanCacheTest, AStoppedSearchLeavesItsBestPlanToTheNext) {
   std::mt19937 random(1);
   const Expression expr = RandomRegular(60, 2, random);

@@ -79,11 +79,57 @@ TEST(SlicesTest, AnOutThatIsAnOperandIsReadAsItWas) {
 }
 
 TEST(SlicesTest, ManySlicesOfSinglePrecisionAreSummedInDouble) {
-  const Operand terms = Filled(DType::kFloat32, {1001}, 1.0F);
+  const Operand terms = Filled(DType::kFloat32, {2001}, 1.0F);
   static_cast<float*>(terms.tensor.data)[0] = 0x1p24F;
   const ContractRequest request{
       .subscripts = "i->", .operands = {terms}, .options = {.path = Path{{0}}, .sliced = {{"i"}}}};
-  EXPECT_THAT(ElementsOf(Engine().Contract(request).tensor), ElementsAre(0x1p24 + 1000));
+  EXPECT_THAT(ElementsOf(Engine().Contract(request).tensor), ElementsAre(0x1p24 + 2000));
+}
+
+TEST(SlicesTest, CopiesAndSumsOfOperandsAreSlicedToo) {
+  const auto ones = [](DType dtype, const Shape& shape) {
+    const Operand floats = Filled(DType::kFloat32, shape, 1.0F);
+    return Operand{Engine().Contract({"...", {floats}, dtype}).tensor};
+  };
+  const Operand halves = ones(DType::kFloat16, {512, 512});
+  const Operand floats = ones(DType::kFloat32, {512, 512});
+  const Operand doubles = ones(DType::kFloat64, {512});
+  const Operand pairs = ones(DType::kFloat32, {256, 256, 2});
+  const std::vector<std::pair<ContractRequest, double>> cases = {
+      {{"ij->i", {halves}}, 512},
+      {{"ij,ij->j", {halves, halves}}, 512},
+      {{"ij,i,j->", {floats, doubles, doubles}}, 512 * 512},
+      {{"ijk,ijl->i", {pairs, pairs}}, 1024},
+      {{.subscripts = "ij,ij->", .operands = {floats, floats}, .separate_exponent = true}, 0.5}};
+  Engine engine;
+  for (auto [request, expected] : cases) {
+    int64_t& limit = request.options.memory_limit_bytes = 100'000;
+    for (const auto& [tensor, conjugate] : request.operands)
+      limit += ByteSize(tensor.dtype, tensor.shape);
+    EXPECT_THAT(ElementsOf(engine.Contract(request).tensor), ::testing::Each(expected));
+  }
+}
+
+TEST(SlicesTest, ALargeResultOfHalvesNeedsOnlyOneWiderCopy) {
+  const std::vector<Shape> shapes = {{512, 8}, {8, 512}};
+  ContractRequest request{"ij,jk->ik", RandomOperands("ij,jk->ik", shapes, DType::kFloat16, 1)};
+  request.options = {
+      .path = Path{{0, 1}}, .memory_limit_bytes = (512 * 512 * 6) + 100'000, .sliced = {{"i", 64}}};
+  Engine engine;
+  const std::vector<Number> sliced = ElementsOf(engine.Contract(request).tensor);
+  request.options = {};
+  EXPECT_TRUE(sliced == ElementsOf(engine.Contract(request).tensor));
+}
+
+TEST(SlicesTest, TheCallersBlocksShrinkUnlessARangeCountsInThem) {
+  const Operand twos = Filled(DType::kFloat32, {100'000}, 2.0F);
+  ContractRequest request{"a,a,a->", std::vector(3, twos)};
+  request.options = {
+      .path = Path{{0, 1}, {0, 1}}, .memory_limit_bytes = 1'300'000, .sliced = {{"a", 50'000}}};
+  EXPECT_THAT(ElementsOf(Engine().Contract(request).tensor), ElementsAre(800'000.0));
+  request.slices = {0, 1};
+  EXPECT_THAT([&] { Engine().Contract(request); },
+              Fails(ErrorCode::kResourceExhausted, "even sliced"));
 }
 
 TEST(SlicesTest, BroadcastOperandsTakeNoRoom) {
@@ -96,14 +142,14 @@ TEST(SlicesTest, BroadcastOperandsTakeNoRoom) {
   EXPECT_THAT(ElementsOf(Engine().Contract(request).tensor), ElementsAre(4e6));
 }
 
-TEST(SlicesTest, WhatWouldTakeYearsNeedsALimitAndCanBeStopped) {
+TEST(SlicesTest, WhatWouldTakeYearsRunsOnlyFromAPlanAndCanBeStopped) {
   Operand ones = Filled(DType::kFloat32, {1, 1, 1}, 1.0F);
   ones.tensor.shape = {20'000, 20'000, 20'000};
   ones.tensor.strides = {0, 0, 0};
   ContractRequest request{"abc,ade,bdf,cef->", std::vector(4, ones)};
   Engine engine({.memory_budget_bytes = 64 << 20});
   EXPECT_THAT([&] { engine.Contract(request); }, Fails(ErrorCode::kResourceExhausted, "years"));
-  request.options.memory_limit_bytes = 32 << 20;
+  request.options = {.path = Path{{0, 1}, {0, 2}, {0, 1}}, .sliced = {{"b"}}};
   std::atomic<bool> is_running = false;
   const CallContext context{
       .is_cancelled = [&] { return is_running.load(); },
@@ -146,6 +192,17 @@ TEST(ExponentTest, SlicesOfZerosAndOfOtherSizesAddUp) {
   EXPECT_EQ(engine.Contract(request).exponent, 0);
   static_cast<double*>(terms.tensor.data)[1] = NAN;
   EXPECT_TRUE(std::isnan(ElementsOf(engine.Contract(request).tensor).front().real()));
+}
+
+TEST(ExponentTest, AnInfinityStaysOneInASliceThatIsOtherwiseNegligible) {
+  const Operand terms = Filled(DType::kFloat32, {4}, 1e-30F);
+  static_cast<float*>(terms.tensor.data)[0] = 1e30F;
+  static_cast<float*>(terms.tensor.data)[2] = INFINITY;
+  const ContractRequest request{.subscripts = "i,i->i",
+                                .operands = {terms, terms},
+                                .options = {.path = Path{{0, 1}}, .sliced = {{"i", 2}}},
+                                .separate_exponent = true};
+  EXPECT_EQ(ElementsOf(Engine().Contract(request).tensor)[2].real(), INFINITY);
 }
 
 TEST(ExponentTest, IsRefusedForIntegersAndWithBeta) {

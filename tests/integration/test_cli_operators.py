@@ -116,7 +116,7 @@ def test_refuses_bad_calls(cli):
         ("NN.BILINEAR x.npy x.npy x.npy", "BILINEAR"),
         ("NN.SOFTMAX x.npy", "it has BILINEAR, CONV, RMS_NORM"),
         ("nn.CONV x.npy", "the store has NN, test.calls"),
-        ("CONV x.npy", "such as NN.CONV"),
+        ("CONV x.npy", "such as nn.CONV"),
         ("test.calls.VAGUE v.npy", "leaves the shape of result 0 unknown"),
         ("test.calls.BODILESS v.npy", "no body"),
         ("test.calls.ONES huge.npy", "memory"),

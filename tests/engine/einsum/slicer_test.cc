@@ -24,9 +24,9 @@ Expression Tetrahedron(int64_t extent) {
 }
 
 // The bytes that a refusal says are needed, or 0 if there is none.
-int64_t LeastLimit(const Expression& expr, const PlanOptions& options) {
+int64_t LeastLimit(const Expression& expr, DType dtype, const PlanOptions& options) {
   try {
-    PlanContraction(expr, kType, options);
+    PlanContraction(expr, dtype, options);
   } catch (const Error& error) {
     const std::string message = error.what();
     return std::stoll(message.substr(message.find('(') + 1));
@@ -66,20 +66,21 @@ TEST(SlicerTest, MeetsEveryLimitFromTheLeastThatItQuotes) {
   int sliced = 0;
   for (int round = 0; round < 60; ++round) {
     SCOPED_TRACE(round);
+    const DType dtype = round % 7 < 3 ? DType::kFloat16 : kType;
     const Expression expr = round % 2 == 0 ? RandomExpression(3 + round / 3, 1, random)
                                            : RandomRegular(4 + round / 4 * 2, 3, random);
     PlanOptions options{.minimize = static_cast<Objective>(round % 3), .search_trials = 4};
-    const Plan whole = PlanContraction(expr, kType, options);
+    const Plan whole = PlanContraction(expr, dtype, options);
     if (round % 5 == 0) options.path = whole.path;
-    options.memory_limit_bytes = round % 4 < 2 ? 1 : static_cast<int64_t>(FixedBytes(expr, kType));
-    const int64_t least = LeastLimit(expr, options);
+    options.memory_limit_bytes = round % 4 < 2 ? 1 : static_cast<int64_t>(FixedBytes(expr, dtype));
+    const int64_t least = LeastLimit(expr, dtype, options);
     ASSERT_GT(least, options.memory_limit_bytes);
     for (const int64_t limit :
-         {least, (least + static_cast<int64_t>(PeakBytes(expr, whole, kType))) / 2}) {
+         {least, (least + static_cast<int64_t>(PeakBytes(expr, whole, dtype))) / 2}) {
       options.memory_limit_bytes = limit;
-      const Plan plan = PlanContraction(expr, kType, options);
+      const Plan plan = PlanContraction(expr, dtype, options);
       EXPECT_NO_THROW(CheckSlicing(expr, plan.sliced));
-      EXPECT_LE(PeakBytes(expr, plan, kType), limit);
+      EXPECT_LE(PeakBytes(expr, plan, dtype), limit);
       sliced += plan.sliced.empty() ? 0 : 1;
     }
   }

@@ -143,7 +143,7 @@ TEST(CostTest, CountsArithmeticAndLiveTensors) {
   EXPECT_EQ(cost.multiply_adds, 24 + 40 + 60);
   constexpr int kFixed = 6 + 12 + 20 + 30 + 12;
   EXPECT_EQ(cost.peak_bytes, (kFixed + 8 + 10) * 8);
-  EXPECT_EQ(CostOf(expr, tree, DType::kFloat16).peak_bytes, (kFixed * 6) + ((8 + 10) * 4));
+  EXPECT_EQ(CostOf(expr, tree, DType::kFloat16).peak_bytes, (kFixed * 2) + ((12 + 10 + 30) * 4));
 }
 
 TEST(CostTest, TimeFollowsTheRates) {

@@ -139,7 +139,11 @@ def test_only_connect_imports_grpc(python):
 
 
 @pytest.mark.parametrize(
-    "order", ["einloom, onnx, onnxruntime, grpc", "grpc, onnxruntime, onnx, einloom"]
+    "order",
+    [
+        "einloom, onnx, onnxruntime, grpc, grpc_tools.protoc",
+        "grpc_tools.protoc, grpc, onnxruntime, onnx, einloom",
+    ],
 )
 def test_it_is_imported_beside_other_users_of_protobuf(python, order):
     code = """
