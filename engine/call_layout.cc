@@ -193,25 +193,36 @@ void CheckFactors(const ContractRequest& request, DType result_dtype) {
 }
 
 void AppendCallKey(const ContractRequest& request, std::string& key) {
+  const PlanOptions& options = request.options;
+  // Most calls have none of these, and for a small one the key is a good part of the time.
+  const bool has_more = options.path || options.minimize != Objective::kTime ||
+                        options.memory_limit_bytes != 0 || !options.sliced.empty() ||
+                        options.seed != 0 || options.search_trials != 0 ||
+                        !options.constants.empty() || !options.may_slice || request.slices ||
+                        request.separate_exponent;
   KeyWriter writer(key);
   writer.Add(request.operands);
   writer.Add(request.out);
   writer.Add(request.result_dtype);
-  writer.Add(request.options.path);
-  writer.Add(static_cast<int64_t>(request.options.minimize));
-  writer.Add(request.options.memory_limit_bytes);
-  writer.Add(request.options.sliced);
-  writer.Add(static_cast<int64_t>(request.options.seed));
-  writer.Add(request.options.search_trials);
-  writer.Add(request.options.constants);
   int64_t flags = 0;
-  for (const bool flag :
-       {request.options.optimize_layout, request.alpha != 1.0, request.beta != 0.0,
-        HasComplexFactors(request), OutOverlapsAnOperand(request), request.subscripts.index() == 0,
-        request.options.may_slice, request.slices.has_value(), request.separate_exponent}) {
+  for (const bool flag : {has_more, options.optimize_layout, request.alpha != 1.0,
+                          request.beta != 0.0, HasComplexFactors(request),
+                          OutOverlapsAnOperand(request), request.subscripts.index() == 0}) {
     flags = flags * 2 + (flag ? 1 : 0);
   }
   writer.Add(flags);
+  if (has_more) {
+    writer.Add(options.path);
+    writer.Add(static_cast<int64_t>(options.minimize));
+    writer.Add(options.memory_limit_bytes);
+    writer.Add(options.sliced);
+    writer.Add(static_cast<int64_t>(options.seed));
+    writer.Add(options.search_trials);
+    writer.Add(options.constants);
+    writer.Add(options.may_slice);
+    writer.Add(request.slices.has_value());
+    writer.Add(request.separate_exponent);
+  }
   if (const auto* labels = std::get_if<IntegerSubscripts>(&request.subscripts)) {
     writer.Add(labels->inputs);
     writer.Add(labels->output);
