@@ -107,7 +107,7 @@ TEST(PlannerTest, PlansTenThousandOperandsOnOneLabel) {
 
 TEST(PlannerTest, NeverWorsensAKnownPlan) {
   const Expression expr = Lattice(9, 2);
-  const Plan known = PlanContraction(expr, kType, {.search_seconds = 0.1});
+  const Plan known = PlanContraction(expr, kType, {.search_trials = 12});
   const Plan again = PlanContraction(expr, kType, {}, {}, {.known = &known});
   const double seconds = Planned(expr, {.path = known.path}).seconds;
   EXPECT_LE(Planned(expr, {.path = again.path}).seconds, seconds * (1 + 1e-9));
