@@ -5,6 +5,10 @@
 #include <mutex>
 #include <vector>
 
+#ifdef EINLOOM_THREAD_SANITIZER
+#include <sanitizer/tsan_interface.h>
+#endif
+
 namespace einloom {
 namespace {
 
@@ -25,8 +29,16 @@ void Prepare() {
 }
 
 // The child's copy of the lock counts waiting threads that it doesn't have.
+void ReopenInChild() {
+#ifdef EINLOOM_THREAD_SANITIZER
+  __tsan_mutex_pre_unlock(&gate, 0);
+  __tsan_mutex_post_unlock(&gate, 0);
+#endif
+  gate = kOpenGate;
+}
+
 [[maybe_unused]] const int kRegistered =
-    pthread_atfork(Prepare, [] { pthread_rwlock_unlock(&gate); }, [] { gate = kOpenGate; });
+    pthread_atfork(Prepare, [] { pthread_rwlock_unlock(&gate); }, ReopenInChild);
 
 }  // namespace
 
