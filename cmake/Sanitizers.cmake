@@ -22,10 +22,6 @@ add_link_options(${sanitizers})
 
 function(einloom_sanitize_library target)
   string(REPLACE einloom_ "" name ${target})
-  if(EINLOOM_SANITIZE STREQUAL thread AND name STREQUAL core)
-    target_compile_definitions(${target} PRIVATE EINLOOM_THREAD_SANITIZER)
-  endif()
-
   # The branches of these guide the fuzzers. Counting those of the others would only slow them.
   set(fuzzed arrays compiler einsum facade graph od od_cpp ops registry rule_runtime rules runtime)
   if(EINLOOM_SANITIZE STREQUAL address AND name IN_LIST fuzzed)

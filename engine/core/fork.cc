@@ -5,8 +5,11 @@
 #include <mutex>
 #include <vector>
 
-#ifdef EINLOOM_THREAD_SANITIZER
+#ifdef __has_feature
+#if __has_feature(thread_sanitizer)
+#define EINLOOM_THREAD_SANITIZER
 #include <sanitizer/tsan_interface.h>
+#endif
 #endif
 
 namespace einloom {
