@@ -1,11 +1,17 @@
 # The two kinds of target that most folders declare.
 
-# einloom_library(NAME SOURCES file... [PUBLIC target...] [PRIVATE target...])
+include(${CMAKE_CURRENT_LIST_DIR}/Precompiled.cmake)
+
+# einloom_library(NAME SOURCES file... [HEADERS set] [PUBLIC target...] [PRIVATE target...])
 function(einloom_library name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
+  cmake_parse_arguments(ARG "" HEADERS "SOURCES;PUBLIC;PRIVATE" ${ARGN})
   add_library(${name} STATIC ${ARG_SOURCES})
   target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_link_libraries(${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+  if(NOT ARG_HEADERS)
+    set(ARG_HEADERS standard)
+  endif()
+  einloom_precompile(${name} ${ARG_HEADERS})
   if(EINLOOM_SANITIZE)
     einloom_sanitize_library(${name})
   endif()
@@ -19,6 +25,7 @@ function(einloom_test name)
   target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} GTest::gmock GTest::gtest_main)
   # GoogleTest's macros take three times as long to compile when optimised.
   target_compile_options(${name} PRIVATE -O0)
+  einloom_precompile(${name} test)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 endfunction()

@@ -25,8 +25,10 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 find_program(EINLOOM_CCACHE ccache)
 if(EINLOOM_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # With relative paths, checkouts in different folders share their cache entries.
-  set(CMAKE_CXX_COMPILER_LAUNCHER
-      ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${EINLOOM_CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+      CCACHE_SLOPPINESS=pch_defines,time_macros ${EINLOOM_CCACHE})
+  # Both this and the sloppiness are what ccache asks for, to serve precompiled headers.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
 endif()
 
 include(CheckLinkerFlag)

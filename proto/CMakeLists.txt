@@ -22,6 +22,7 @@ endforeach()
 
 einloom_library(einloom_proto
   SOURCES ${messages} ${stubs}
+  HEADERS grpc
   PUBLIC einloom_spec protobuf::libprotobuf gRPC::grpc++)
 target_include_directories(einloom_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 

@@ -16,6 +16,7 @@ einloom_library(einloom_server
   SOURCES call.cc handle_table.cc leases.cc listener.cc log.cc owner_gate.cc prepare_store.cc
           results.cc server.cc services.cc socket_claim.cc socket_owner.cc status_service.cc tokens.cc
           ${CMAKE_CURRENT_BINARY_DIR}/health.pb.cc
+  HEADERS grpc
   PUBLIC einloom_engine
   PRIVATE einloom_wire fmt::fmt gRPC::grpc++_reflection OpenSSL::Crypto spdlog::spdlog)
 target_include_directories(einloom_server SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
@@ -24,4 +25,4 @@ add_executable(einloomd admin_endpoint.cc daemon.cc main.cc metrics.cc settings.
 target_link_libraries(einloomd
   PRIVATE einloom_server einloom_wire Boost::headers CLI11::CLI11 fmt::fmt PkgConfig::PROMETHEUS)
 # Asio, Beast and CLI11 are slow to optimise, and no call passes through them.
-set_source_files_properties(admin_endpoint.cc daemon.cc settings.cc PROPERTIES COMPILE_OPTIONS -O0)
+einloom_source_options(-O0 admin_endpoint.cc daemon.cc settings.cc)

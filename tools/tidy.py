@@ -17,7 +17,9 @@ from pathlib import Path
 
 # The flags are meant for g++, and its warnings are the build's business.
 TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-w"]
-GCC_ONLY_FLAGS = re.compile(r" (?:-fvect-cost-model|-fipa-|-fno-ipa-|--param)\S*")
+GCC_ONLY_FLAGS = re.compile(
+    r" (?:-fvect-cost-model|-fipa-|-fno-ipa-|--param|-fpch-|-include \S*cmake_pch)\S*"
+)
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,8 @@ einloom_library(einloom_commands
   PRIVATE einloom_od_files einloom_wire CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
           PkgConfig::XXHASH Threads::Threads)
 # These are slow to compile, and nothing in them is hot.
-set_source_files_properties(
-  command_line.cc json_line.cc model_grammar.cc operator_flags.cc plan_file.cc query_file.cc
-  PROPERTIES COMPILE_OPTIONS -O0)
+einloom_source_options(-O0
+  command_line.cc json_line.cc model_grammar.cc operator_flags.cc plan_file.cc query_file.cc)
 
 einloom_shared_data(einloom_compare_module compare python/einloom_compare)
 add_dependencies(einloom_commands einloom_compare_module)

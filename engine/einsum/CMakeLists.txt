@@ -10,7 +10,5 @@ einloom_library(einloom_einsum
   PRIVATE fmt::fmt ${METIS_LIBRARY})
 target_include_directories(einloom_einsum SYSTEM PRIVATE ${METIS_INCLUDE_DIR})
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  # Clang refuses a precompiled header that was built for other instructions.
-  set_source_files_properties(anneal.cc
-    PROPERTIES COMPILE_OPTIONS -mpopcnt SKIP_PRECOMPILE_HEADERS ON)
+  einloom_source_options(-mpopcnt anneal.cc)
 endif()

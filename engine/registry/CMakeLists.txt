@@ -1,9 +1,11 @@
 einloom_library(einloom_rules
   SOURCES attributes.cc infer.cc interpreter.cc rule_inputs.cc
+  HEADERS protobuf
   PUBLIC einloom_graph
   PRIVATE einloom_rule_runtime fmt::fmt)
 
 einloom_library(einloom_registry
   SOURCES domain.cc import.cc onnx_domain.cc registry.cc
+  HEADERS protobuf
   PUBLIC einloom_rules einloom_store
   PRIVATE einloom_embedded_onnx einloom_od fmt::fmt)

@@ -25,7 +25,7 @@ target_compile_options(einloom_value PRIVATE -ffp-contract=off)
 target_compile_features(einloom_value INTERFACE cxx_std_20)
 # The GDB printer reads a Value's Storage, which no public header defines. This puts its description
 # into every program that has Values, however the library was built.
-set_source_files_properties(value.cc PROPERTIES COMPILE_OPTIONS -g)
+einloom_source_options(-g value.cc)
 
 add_library(einloom_value_llvm INTERFACE)
 add_library(einloom::value_llvm ALIAS einloom_value_llvm)

@@ -15,9 +15,11 @@ add_custom_command(
 # What the interpreter and the generator share.
 einloom_library(einloom_rule_runtime
   SOURCES ${runtime} describe.cc effects.cc function.cc primitives.cc
+  HEADERS protobuf
   PUBLIC einloom_spec)
 
 einloom_library(einloom_od_cpp
   SOURCES cpp_text.cc generate.cc runtime_text.cc write_rules.cc write_tables.cc
+  HEADERS protobuf
   PUBLIC einloom_rule_runtime
   PRIVATE fmt::fmt)
