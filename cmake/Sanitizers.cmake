@@ -23,20 +23,20 @@ add_link_options(${sanitizers})
 function(einloom_sanitize_library target)
   string(REPLACE einloom_ "" name ${target})
   # The branches of these guide the fuzzers. Counting those of the others would only slow them.
-  set(fuzzed arrays compiler contract einsum facade graph od od_cpp ops registry rewrite
-      rule_runtime rules runtime)
+  set(fuzzed arrays contract einsum exec facade graph model od od_cpp ops registry rewrite
+      rule_runtime rules steps)
   if(EINLOOM_SANITIZE STREQUAL address AND name IN_LIST fuzzed)
     target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
   endif()
 
   # These builds usually start cold, and compiling takes longer than the tests.
-  set(many_files compiler einsum ops ranges rewrite runtime value)
+  set(many_files contract einsum model ops ranges rewrite steps value)
   if(name IN_LIST many_files)
     target_precompile_headers(${target} PRIVATE
       <algorithm> <chrono> <complex> <functional> <map> <memory> <mutex> <optional> <ranges> <span>
       <string> <unordered_map> <variant> <vector> <fmt/format.h>)
   endif()
-  set(seldom_hot client commands compiler ops ranges rewrite server wire)
+  set(seldom_hot client commands model ops ranges rewrite server wire)
   if(name IN_LIST seldom_hot OR (EINLOOM_SANITIZE STREQUAL thread AND NOT name STREQUAL kernels))
     target_compile_options(${target} PRIVATE -O0)
   endif()

@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "engine/compiler/model_requests.h"
+#include "engine/model/model_requests.h"
 #include "engine/core/shape.h"
 #include "engine/einsum/plan.h"
 

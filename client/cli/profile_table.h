@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/compiler/model_requests.h"
+#include "engine/model/model_requests.h"
 
 namespace einloom {
 

@@ -17,7 +17,7 @@
 #include "engine/einsum/drawing.h"
 #include "engine/einsum/slices.h"
 #include "engine/einsum/stablehlo.h"
-#include "engine/runtime/executor.h"
+#include "engine/exec/executor.h"
 
 namespace einloom {
 namespace {
@@ -97,7 +97,7 @@ std::optional<ContractResult> Contractions::TryContract(const ContractRequest& r
     if (!exponent) return std::nullopt;
     result.exponent = *exponent;
   } else {
-    RunSchedule(call->schedule, data, budget_, context);
+    RunProgram(call->program, data, budget_, context);
   }
   return result;
 }
@@ -145,8 +145,8 @@ Target Contractions::CurrentTarget() const {
 PlanCache::Found Contractions::FindPlan(const Expression& expr, DType dtype,
                                         const PlanOptions& options, const CallContext& context) {
   PlanCache::Found found = plans_.Get(expr, dtype, options, context);
-  // A longer search may have replaced the plan that a schedule was made from.
-  if (options.search_seconds != 0) schedules_.Clear();
+  // A longer search may have replaced the plan that a program was made from.
+  if (options.search_seconds != 0) programs_.Clear();
   return found;
 }
 
@@ -182,13 +182,13 @@ std::shared_ptr<const PreparedCall> Contractions::Prepare(const ContractRequest&
   AppendCallKey(request, key);
   cached = true;
   if (request.options.search_seconds == 0) {
-    if (auto call = schedules_.Find(key)) return call;
+    if (auto call = programs_.Find(key)) return call;
   }
   std::string own_key = key;
   std::optional<Flight> flight;
   if (request.options.search_seconds == 0) {
     flight.emplace(scheduling_, own_key, context);
-    if (auto call = schedules_.Find(own_key)) return call;
+    if (auto call = programs_.Find(own_key)) return call;
   }
   const auto find_plan = [&](const Expression& expr, DType dtype, const PlanOptions& options) {
     PlanCache::Found found = FindPlan(expr, dtype, options, context);
@@ -197,7 +197,7 @@ std::shared_ptr<const PreparedCall> Contractions::Prepare(const ContractRequest&
   };
   auto call = std::make_shared<const PreparedCall>(
       PrepareCall(request, is_wide, find_plan, target, budget_, context));
-  schedules_.Insert(std::move(own_key), call);
+  programs_.Insert(std::move(own_key), call);
   return call;
 }
 
@@ -229,12 +229,12 @@ int64_t Contractions::BenchmarkBytes(const PlanRequest& request, const CallConte
 std::string Contractions::DescribeKernels(const PlanRequest& request, const Expression& expr,
                                           const einloom::Plan& plan,
                                           const CallContext& context) const {
-  // A sliced schedule numbers its steps anew in each part, so show one slice of the whole tree.
+  // A sliced program numbers its steps anew in each part, so show one slice of the whole tree.
   const Expression slice = OneSlice(expr, plan.sliced);
   const int threads = CurrentTarget().threads;
   return fmt::format("kernels ({}, {} {}):\n{}", IsaName(target_.isa), threads,
                      threads == 1 ? "thread" : "threads",
-                     DescribeSchedule(PlainCall(request, slice, {plan.path}, context).schedule,
+                     DescribeKernelsOf(PlainCall(request, slice, {plan.path}, context).program,
                                       static_cast<int>(request.shapes.size())));
 }
 

@@ -1,5 +1,5 @@
 // The part of Engine that plans, runs and times einsums. It joins the caches of plans and of
-// schedules to the runtime. Thread-safe.
+// programs to the runtime. Thread-safe.
 #ifndef ENGINE_API_CONTRACTIONS_H_
 #define ENGINE_API_CONTRACTIONS_H_
 
@@ -10,7 +10,7 @@
 #include "base/single_flight.h"
 #include "engine/contract/plan_cache.h"
 #include "engine/contract/requests.h"
-#include "engine/contract/schedule_cache.h"
+#include "engine/contract/program_cache.h"
 #include "engine/core/memory_budget.h"
 
 namespace einloom {
@@ -28,7 +28,7 @@ class Contractions {
   // With the threads that a request has now.
   Target CurrentTarget() const;
 
-  void ForgetSchedules() { schedules_.Clear(); }
+  void ForgetSchedules() { programs_.Clear(); }
 
  private:
   PlanCache::Found FindPlan(const Expression& expr, DType dtype, const PlanOptions& options,
@@ -49,7 +49,7 @@ class Contractions {
   const Target& target_;
   MemoryBudget& budget_;
   PlanCache& plans_;
-  ScheduleCache schedules_;
+  ProgramCache programs_;
   SingleFlight scheduling_;
 };
 

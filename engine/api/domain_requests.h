@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "engine/core/tensor.h"
+#include "engine/exec/dump_stage.h"
 #include "engine/graph/attribute.h"
 #include "engine/registry/domain_info.h"
 #include "engine/registry/infer.h"
@@ -69,12 +70,14 @@ struct CallRequest {
   std::vector<std::optional<Tensor>> arguments;  // As in InferRequest.
   CallMode mode = CallMode::kCompile;
   int64_t repeat = 0;  // How many more times to run it, for timing.
+  DumpStage dump = DumpStage::kNone;
 };
 
 struct CallResult {
   std::vector<Tensor> results;  // New and row-major.
   // From the operator's look-up to its results: the best of the repeats, or else the only run.
   double seconds = 0;
+  std::string dump;  // The stage that was asked for, as text for people.
 };
 
 }  // namespace einloom

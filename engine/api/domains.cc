@@ -177,7 +177,7 @@ GenerateResult Domains::Generate(const GenerateRequest& request) {
   }
 }
 
-CallResult Domains::Call(const CallRequest& request, const compiler::Services& services,
+CallResult Domains::Call(const CallRequest& request, const model::Services& services,
                          const CallContext& context) {
   CheckUse(request.op);
   CheckSize(request);
@@ -191,7 +191,7 @@ CallResult Domains::Call(const CallRequest& request, const compiler::Services& s
       [&](const CallContext& limited) { return Repeat(request, services, limited); });
 }
 
-CallResult Domains::Repeat(const CallRequest& request, const compiler::Services& services,
+CallResult Domains::Repeat(const CallRequest& request, const model::Services& services,
                            const CallContext& context) {
   CallResult result;
   for (int64_t run = 0;; ++run) {
@@ -205,7 +205,7 @@ CallResult Domains::Repeat(const CallRequest& request, const compiler::Services&
   }
 }
 
-std::vector<Tensor> Domains::Run(const CallRequest& request, const compiler::Services& services,
+std::vector<Tensor> Domains::Run(const CallRequest& request, const model::Services& services,
                                  const CallContext& context) {
   const OperatorUse& use = request.op;
   const auto domain = registry_.Get(use.domain.name, use.domain.version);

@@ -10,7 +10,7 @@
 
 #include "engine/api/domain_requests.h"
 #include "engine/api/engine.h"
-#include "engine/compiler/services.h"
+#include "engine/model/services.h"
 #include "engine/ops/call.h"
 #include "engine/registry/registry.h"
 
@@ -30,13 +30,13 @@ class Domains {
   RegisteredDomain Get(const DomainRef& ref);
   InferResult Infer(const InferRequest& request, const CallContext& context);
   GenerateResult Generate(const GenerateRequest& request);
-  CallResult Call(const CallRequest& request, const compiler::Services& services,
+  CallResult Call(const CallRequest& request, const model::Services& services,
                   const CallContext& context);
 
  private:
-  CallResult Repeat(const CallRequest& request, const compiler::Services& services,
+  CallResult Repeat(const CallRequest& request, const model::Services& services,
                     const CallContext& context);
-  std::vector<Tensor> Run(const CallRequest& request, const compiler::Services& services,
+  std::vector<Tensor> Run(const CallRequest& request, const model::Services& services,
                           const CallContext& context);
 
   const double default_timeout_seconds_;

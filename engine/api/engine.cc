@@ -84,7 +84,7 @@ struct Engine::Impl {
     SetPoolCeiling(budget.limit());
   }
 
-  compiler::Services ServicesForModels() {
+  model::Services ServicesForModels() {
     return {.target = contractions.CurrentTarget(),
             .budget = &budget,
             .bodies = &domains.bodies(),

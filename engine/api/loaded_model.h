@@ -9,7 +9,7 @@
 
 #include "base/cancellation.h"
 #include "base/export.h"
-#include "engine/compiler/model_requests.h"
+#include "engine/model/model_requests.h"
 #include "engine/graph/graph.h"
 #include "engine/graph/model.h"
 #include "engine/graph/onnx_file.h"

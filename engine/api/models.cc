@@ -11,8 +11,8 @@
 #include "base/call_scope.h"
 #include "base/refuse.h"
 #include "engine/api/default_timeout.h"
-#include "engine/compiler/infer_graph.h"
-#include "engine/compiler/model.h"
+#include "engine/model/infer_graph.h"
+#include "engine/model/model.h"
 #include "engine/contract/call_layout.h"
 #include "engine/graph/inline_functions.h"
 #include "engine/graph/onnx_folder.h"
@@ -62,7 +62,7 @@ class GraphBytes {
 
 // Replaces what the file says of its outputs by what can be inferred. Inference takes about as long
 // as lowering, so a model that gives every size as a number is spared it.
-void InferOutputs(graph::Graph& graph, const compiler::Services& services,
+void InferOutputs(graph::Graph& graph, const model::Services& services,
                   const CallContext& context) {
   const auto is_fixed = [](const graph::TensorInfo& output) {
     return output.dtype && output.dims && std::ranges::all_of(*output.dims, [](const auto& dim) {
@@ -70,10 +70,10 @@ void InferOutputs(graph::Graph& graph, const compiler::Services& services,
            });
   };
   if (std::ranges::all_of(graph.outputs, is_fixed)) return;
-  const compiler::GraphFacts facts =
-      compiler::InferGraph(graph, services, {.defaults_are_constant = false}, context);
+  const model::GraphFacts facts =
+      model::InferGraph(graph, services, {.defaults_are_constant = false}, context);
   for (graph::TensorInfo& output : graph.outputs) {
-    const compiler::TensorFacts& found = facts.tensors.at(output.name);
+    const model::TensorFacts& found = facts.tensors.at(output.name);
     if (!output.dtype) output.dtype = found.dtype;
     if (!found.dims) continue;
     if (!output.dims || output.dims->size() != found.dims->size()) output.dims = found.dims;
@@ -85,7 +85,7 @@ void InferOutputs(graph::Graph& graph, const compiler::Services& services,
 
 class LocalModel final : public LoadedModel {
  public:
-  LocalModel(graph::Graph graph, compiler::Services services, double default_timeout_seconds)
+  LocalModel(graph::Graph graph, model::Services services, double default_timeout_seconds)
       : services_(std::move(services)),
         default_timeout_seconds_(default_timeout_seconds),
         reservation_(services_.budget->Reserve(GraphBytes()(graph), "the model's graph")),
@@ -139,10 +139,10 @@ class LocalModel final : public LoadedModel {
   }
 
   const Limits limits_ = CurrentLimits();
-  const compiler::Services services_;
+  const model::Services services_;
   const double default_timeout_seconds_;
   const Reservation reservation_;
-  const compiler::Model model_;
+  const model::Model model_;
   const ModelSignature signature_;
 };
 
@@ -154,7 +154,7 @@ graph::WriteOptions WriteOptionsFor(const OptimizedModel& optimized) {
 }  // namespace
 
 std::shared_ptr<const LoadedModel> PrepareModel(const ModelSource& source,
-                                                const compiler::Services& services,
+                                                const model::Services& services,
                                                 double default_timeout_seconds,
                                                 const CallContext& context) {
   graph::Graph graph = graph::InlineFunctions(ReadModel(source, services.budget));
@@ -165,7 +165,7 @@ std::shared_ptr<const LoadedModel> PrepareModel(const ModelSource& source,
 }
 
 OptimizedModel RewriteModel(const ModelSource& source, const RewriteOptions& options,
-                            const compiler::Services& services, double default_timeout_seconds,
+                            const model::Services& services, double default_timeout_seconds,
                             const CallContext& context) {
   for (const auto& [name, size] : options.dims) {
     if (size < 1) Refuse("the size of {:?} must be 1 or more, not {}", name, size);
@@ -174,13 +174,13 @@ OptimizedModel RewriteModel(const ModelSource& source, const RewriteOptions& opt
                         .external_data = !ExternalFilesOf(source).empty()};
   result.nodes = WithinDefaultTimeout(
       "the rewriting", default_timeout_seconds, context, [&](const CallContext& limited) {
-        return compiler::RewriteEinsums(result.model, options, services, limited);
+        return model::RewriteEinsums(result.model, options, services, limited);
       });
   return result;
 }
 
 AnalysedModel FindRanges(const ModelSource& source, RangesRequest request,
-                         const compiler::Services& services, double default_timeout_seconds,
+                         const model::Services& services, double default_timeout_seconds,
                          const CallContext& context) {
   CheckMaxBlocks(request.max_blocks);
   if (!std::isfinite(request.search_seconds) || request.search_seconds < 0) {

@@ -8,22 +8,22 @@
 #include "engine/api/analysed_model.h"
 #include "engine/api/loaded_model.h"
 #include "engine/api/optimized_model.h"
-#include "engine/compiler/services.h"
+#include "engine/model/services.h"
 
 namespace einloom {
 
 // What `services` refers to must outlive the result.
 std::shared_ptr<const LoadedModel> PrepareModel(const ModelSource& source,
-                                                const compiler::Services& services,
+                                                const model::Services& services,
                                                 double default_timeout_seconds,
                                                 const CallContext& context);
 
 OptimizedModel RewriteModel(const ModelSource& source, const RewriteOptions& options,
-                            const compiler::Services& services, double default_timeout_seconds,
+                            const model::Services& services, double default_timeout_seconds,
                             const CallContext& context);
 
 AnalysedModel FindRanges(const ModelSource& source, RangesRequest request,
-                         const compiler::Services& services, double default_timeout_seconds,
+                         const model::Services& services, double default_timeout_seconds,
                          const CallContext& context);
 
 }  // namespace einloom

@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "engine/compiler/model.h"
+#include "engine/model/model.h"
 #include "engine/registry/onnx_domain.h"
 
 namespace einloom {
@@ -22,7 +22,7 @@ Tensor Owned(Tensor result, MemoryBudget* budget) {
 }  // namespace
 
 std::vector<Tensor> RunAsModel(const CallRequest& request, size_t result_count,
-                               const compiler::Services& services, const CallContext& context) {
+                               const model::Services& services, const CallContext& context) {
   const OperatorUse& use = request.op;
   graph::Graph graph;
   graph.opsets[""] = use.opset > 0 ? use.opset : registry::kNewestOnnxOpset;
@@ -38,7 +38,7 @@ std::vector<Tensor> RunAsModel(const CallRequest& request, size_t result_count,
   for (size_t i = 0; i < result_count; ++i)
     graph.outputs.push_back({node.outputs.emplace_back("result " + std::to_string(i))});
 
-  ModelResult run = compiler::Model(std::move(graph), services)
+  ModelResult run = model::Model(std::move(graph), services)
                         .Run(inputs, {.compile = request.mode == CallMode::kCompile}, context);
   std::vector<Tensor> results;
   results.reserve(run.outputs.size());

@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "engine/api/domain_requests.h"
-#include "engine/compiler/services.h"
+#include "engine/model/services.h"
 
 namespace einloom {
 
 // The node has `result_count` outputs. They are new and row-major.
 std::vector<Tensor> RunAsModel(const CallRequest& request, size_t result_count,
-                               const compiler::Services& services, const CallContext& context);
+                               const model::Services& services, const CallContext& context);
 
 }  // namespace einloom
 

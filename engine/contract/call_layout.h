@@ -7,7 +7,7 @@
 
 #include "engine/contract/requests.h"
 #include "engine/einsum/expression.h"
-#include "engine/runtime/scheduler.h"
+#include "engine/contract/lower_tree.h"
 
 namespace einloom {
 
@@ -21,7 +21,7 @@ CallLayout LayoutOfCall(const ContractRequest& request, const Expression& expr);
 // Throws Error (kInvalidArgument) unless alpha and beta are values of the result's kind.
 void CheckFactors(const ContractRequest& request, DType result_dtype);
 
-// Appends bytes that are equal for two requests only if one schedule serves both.
+// Appends bytes that are equal for two requests only if one program serves both.
 void AppendCallKey(const ContractRequest& request, std::string& key);
 
 }  // namespace einloom

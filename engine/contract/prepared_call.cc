@@ -89,7 +89,7 @@ class CallPreparer {
 
   static double WorkspaceOf(const PreparedCall& call) {
     return static_cast<double>(
-        ChargedBytes(call.sliced ? call.sliced->workspace_bytes : call.schedule.workspace_bytes));
+        ChargedBytes(call.sliced ? call.sliced->workspace_bytes : call.program.workspace_bytes));
   }
 
   // Kernels' scratch hardly shrinks with slices. It counts unless it would take most of the room.
@@ -98,7 +98,7 @@ class CallPreparer {
     return scratch <= (room() - sum_) / 2 ? scratch : 0;
   }
 
-  // Slices `plan` anew, for less and less room, until its schedule fits.
+  // Slices `plan` anew, for less and less room, until its program fits.
   PreparedCall Fit(Plan& plan, const Slicing& kept) const {
     PreparedCall call = PrepareCall(expr_, plan, layout_, target_, context_);
     if (limit_ == kNoMemoryLimit) return call;
@@ -182,9 +182,9 @@ PreparedCall PrepareCall(const Expression& expr, const Plan& plan, const CallLay
   const EinsumTree tree = TreeOf(expr, plan, layout.optimize_layout);
   if ((plan.sliced.empty() && !layout.keeps_exponent()) ||
       std::ranges::count(expr.extents, 0) > 0) {
-    call.schedule = MakeSchedule(expr, tree, layout, target, context);
+    call.program = LowerTree(expr, tree, layout, target, context);
   } else {
-    call.sliced = MakeSlicedSchedule(expr, tree, plan.sliced, layout, target, context);
+    call.sliced = LowerSlices(expr, tree, plan.sliced, layout, target, context);
   }
   return call;
 }

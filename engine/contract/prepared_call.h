@@ -1,5 +1,5 @@
 // A contraction made ready for operands of known types and strides, within its memory limit. A plan
-// only estimates its peak, so its schedule is measured, and sliced further if it needs more.
+// only estimates its peak, so its program is measured, and sliced further if it needs more.
 #ifndef ENGINE_CONTRACT_PREPARED_CALL_H_
 #define ENGINE_CONTRACT_PREPARED_CALL_H_
 
@@ -8,19 +8,19 @@
 #include <optional>
 
 #include "engine/contract/requests.h"
-#include "engine/runtime/run_slices.h"
+#include "engine/contract/run_slices.h"
 
 namespace einloom {
 
 struct PreparedCall {
-  Schedule schedule;
-  std::optional<SlicedSchedule> sliced;  // If present, in place of `schedule`.
+  Program program;
+  std::optional<SlicedProgram> sliced;  // If present, in place of `program`.
   DType result_dtype = DType::kFloat32;
   Shape result_shape;
   // The slices that the caller knows of. Each is an equal run of those of `sliced`.
   int64_t given_slices = 1;
 
-  int64_t charged_bytes() const { return ChargedBytes(sliced ? sliced->bytes : schedule.bytes()); }
+  int64_t charged_bytes() const { return ChargedBytes(sliced ? sliced->bytes : program.bytes()); }
 
   // Throws Error (kInvalidArgument) if the request's range is not within its plan.
   IndexRange SlicesFor(const ContractRequest& request) const;

@@ -14,6 +14,7 @@
 #include "engine/core/tensor.h"
 #include "engine/einsum/plan.h"
 #include "engine/einsum/subscripts.h"
+#include "engine/exec/dump_stage.h"
 
 namespace einloom {
 
@@ -67,12 +68,14 @@ struct ContractRequest {
   std::optional<SliceRange> slices;
   // For floats, and with a beta of 0: the contraction is the result times 2^exponent.
   bool separate_exponent = false;
+  DumpStage dump = DumpStage::kNone;
 };
 
 struct ContractResult {
   Tensor tensor;
   bool cached = false;  // As in PlanResult.
   int64_t exponent = 0;
+  std::string dump;  // The stage that was asked for, as text for people.
 };
 
 // Times a contraction on random operands.

@@ -1,4 +1,4 @@
-// The broadcast form: a GEMM's register tile, in every size that fits, so that an edge of a box
+// The broadcast form: a GEMM's register tile, in every size that fits, so that an edge of a block
 // wastes no arithmetic on padding rows.
 #include <algorithm>
 #include <array>
@@ -180,36 +180,36 @@ constexpr auto MakeTiles(std::integer_sequence<int, kIndex...> /*indices*/) {
 }
 
 template <typename T, int kParts>
-void MultiplyBox(const BoxTables& box, const void* a, const void* b, void* c,
+void MultiplyBlock(const BlockTables& block, const void* a, const void* b, void* c,
                  const Epilogue& epilogue, Lookahead& ahead) {
   constexpr auto kIndices = std::make_integer_sequence<int, kMaxRows * kMaxTileVectors>();
   static constexpr std::array kTiles = {MakeTiles<T, kParts, false>(kIndices),
                                         MakeTiles<T, kParts, true>(kIndices)};
-  const EvenParts strips(box.slots.size(), box.tile_vectors);
-  const EvenParts groups(box.rows.size(), MaxTileRows(kIsa, kParts == 2, strips.Size(0)));
-  TileInputs<T> in{Finisher<T>(epilogue), box.depth.data(), box.depth.data() + box.depth.size()};
-  const int outer_count = box.strips_outermost ? strips.parts() : groups.parts();
-  const int inner_count = box.strips_outermost ? groups.parts() : strips.parts();
+  const EvenParts strips(block.slots.size(), block.tile_vectors);
+  const EvenParts groups(block.rows.size(), MaxTileRows(kIsa, kParts == 2, strips.Size(0)));
+  TileInputs<T> in{Finisher<T>(epilogue), block.depth.data(), block.depth.data() + block.depth.size()};
+  const int outer_count = block.strips_outermost ? strips.parts() : groups.parts();
+  const int inner_count = block.strips_outermost ? groups.parts() : strips.parts();
   // Lines are asked for evenly. In a burst, they would fill the queue of misses and stall the tile.
-  const int64_t share = ahead.ShareOf(std::ssize(box.batch) * outer_count * inner_count);
-  const int64_t stops = std::ssize(box.depth);
+  const int64_t share = ahead.ShareOf(std::ssize(block.batch) * outer_count * inner_count);
+  const int64_t stops = std::ssize(block.depth);
   const int64_t paced = std::min(share, stops);
   if (paced > 0) in.pace = std::min(stops / paced, kLongestPace);
-  for (const Offsets& batch : box.batch) {
+  for (const Offsets& batch : block.batch) {
     in.a = static_cast<const T*>(a) + batch.a;
     in.b = static_cast<const T*>(b) + batch.b;
     in.c = static_cast<T*>(c) + batch.c;
     for (int outer = 0; outer < outer_count; ++outer) {
       for (int inner = 0; inner < inner_count; ++inner) {
-        const int strip = box.strips_outermost ? outer : inner;
-        const int group = box.strips_outermost ? inner : outer;
+        const int strip = block.strips_outermost ? outer : inner;
+        const int group = block.strips_outermost ? inner : outer;
         if (share > 0) {
           in.ahead = ahead.Take(paced);
           ahead.Fetch(share - (in.ahead.end - in.ahead.next));
         }
-        const bool even = !box.even_strips.empty() && box.even_strips[strip] != 0;
+        const bool even = !block.even_strips.empty() && block.even_strips[strip] != 0;
         kTiles[even][(strips.Size(strip) - 1) * kMaxRows + groups.Size(group) - 1](
-            in, &box.rows[groups.Begin(group)], &box.slots[strips.Begin(strip)]);
+            in, &block.rows[groups.Begin(group)], &block.slots[strips.Begin(strip)]);
       }
     }
   }
@@ -218,9 +218,9 @@ void MultiplyBox(const BoxTables& box, const void* a, const void* b, void* c,
 }  // namespace
 
 MultiplyKernel FindBroadcastKernel(DType dtype) {
-  if (dtype == DType::kFloat32) return &MultiplyBox<float, 1>;
-  if (dtype == DType::kFloat64) return &MultiplyBox<double, 1>;
-  return dtype == DType::kComplex64 ? &MultiplyBox<float, 2> : &MultiplyBox<double, 2>;
+  if (dtype == DType::kFloat32) return &MultiplyBlock<float, 1>;
+  if (dtype == DType::kFloat64) return &MultiplyBlock<double, 1>;
+  return dtype == DType::kComplex64 ? &MultiplyBlock<float, 2> : &MultiplyBlock<double, 2>;
 }
 
 }  // namespace einloom::HWY_NAMESPACE

@@ -22,7 +22,7 @@ namespace {
 template <typename T>
 struct TileInputs {
   Finisher<T> finisher;
-  const BoxTables* box;
+  const BlockTables* block;
   const T* a;
   const T* b;
   T* c;
@@ -36,7 +36,7 @@ template <typename T, int kParts, int kRows, int kColumns>
 class Tile {
  public:
   HWY_INLINE Tile(const TileInputs<T>& in, const Offsets* rows, const Offsets* columns)
-      : depth_(in.box->depth.data()), depth_end_(depth_ + in.box->depth.size()) {
+      : depth_(in.block->depth.data()), depth_end_(depth_ + in.block->depth.size()) {
     EINLOOM_UNROLL
     for (int r = 0; r < kRows; ++r) a_[r] = in.a + rows[r].a;
     EINLOOM_UNROLL
@@ -101,7 +101,7 @@ template <typename T, int kParts, int kRows, int kColumns>
 void LanewiseTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* columns) {
   Tile<T, kParts, kRows, kColumns> tile(in, rows, columns);
   const Finisher<T> finisher = in.finisher;
-  for (const Offsets batch : in.box->batch) {
+  for (const Offsets batch : in.block->batch) {
     T* const c = in.c + batch.c;
     for (const Slot slot : in.slots) {
       in.ahead.Fetch(in.share);
@@ -137,7 +137,7 @@ template <typename T, int kParts, int kRows, int kColumns>
 void DotTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* columns) {
   Tile<T, kParts, kRows, kColumns> tile(in, rows, columns);
   const Finisher<T> finisher = in.finisher;
-  for (const Offsets batch : in.box->batch) {
+  for (const Offsets batch : in.block->batch) {
     tile.Clear();
     for (const Slot& slot : in.slots) {
       in.ahead.Fetch(in.share);
@@ -188,30 +188,30 @@ constexpr auto MakeTiles(std::integer_sequence<int, kIndex...> /*indices*/) {
 }
 
 template <typename T, int kParts, KernelForm kForm>
-void MultiplyBox(const BoxTables& box, const void* a, const void* b, void* c,
+void MultiplyBlock(const BlockTables& block, const void* a, const void* b, void* c,
                  const Epilogue& epilogue, Lookahead& ahead) {
   static constexpr auto kTiles =
       MakeTiles<T, kParts, kForm>(std::make_integer_sequence<int, kTileHeights * kTileWidths>());
   constexpr size_t kMostRows = MaxLaneTileRows(kParts == 2);
-  const EvenParts columns(box.columns.size(), MaxLaneTileColumns(kIsa, kParts == 2));
-  const size_t stops = (box.rows.size() + kMostRows - 1) / kMostRows * columns.parts() *
-                       box.batch.size() * box.slots.size();
+  const EvenParts columns(block.columns.size(), MaxLaneTileColumns(kIsa, kParts == 2));
+  const size_t stops = (block.rows.size() + kMostRows - 1) / kMostRows * columns.parts() *
+                       block.batch.size() * block.slots.size();
   TileInputs<T> in{Finisher<T>(epilogue),
-                   &box,
+                   &block,
                    static_cast<const T*>(a),
                    static_cast<const T*>(b),
                    static_cast<T*>(c),
                    {},
                    ahead,
                    ahead.ShareOf(static_cast<int64_t>(stops))};
-  const size_t together = box.strips_outermost ? 1 : box.slots.size();
-  for (size_t slot = 0; slot < box.slots.size(); slot += together) {
-    in.slots = {&box.slots[slot], together};
-    for (size_t row = 0; row < box.rows.size();) {
-      const size_t rows = std::bit_floor(std::min(kMostRows, box.rows.size() - row));
+  const size_t together = block.strips_outermost ? 1 : block.slots.size();
+  for (size_t slot = 0; slot < block.slots.size(); slot += together) {
+    in.slots = {&block.slots[slot], together};
+    for (size_t row = 0; row < block.rows.size();) {
+      const size_t rows = std::bit_floor(std::min(kMostRows, block.rows.size() - row));
       for (int part = 0; part < columns.parts(); ++part) {
-        kTiles[rows / 2 * kTileWidths + columns.Size(part) - 1](in, &box.rows[row],
-                                                                &box.columns[columns.Begin(part)]);
+        kTiles[rows / 2 * kTileWidths + columns.Size(part) - 1](in, &block.rows[row],
+                                                                &block.columns[columns.Begin(part)]);
       }
       row += rows;
     }
@@ -220,10 +220,10 @@ void MultiplyBox(const BoxTables& box, const void* a, const void* b, void* c,
 
 template <KernelForm kForm>
 MultiplyKernel KernelOfForm(DType dtype) {
-  if (dtype == DType::kFloat32) return &MultiplyBox<float, 1, kForm>;
-  if (dtype == DType::kFloat64) return &MultiplyBox<double, 1, kForm>;
-  return dtype == DType::kComplex64 ? &MultiplyBox<float, 2, kForm>
-                                    : &MultiplyBox<double, 2, kForm>;
+  if (dtype == DType::kFloat32) return &MultiplyBlock<float, 1, kForm>;
+  if (dtype == DType::kFloat64) return &MultiplyBlock<double, 1, kForm>;
+  return dtype == DType::kComplex64 ? &MultiplyBlock<float, 2, kForm>
+                                    : &MultiplyBlock<double, 2, kForm>;
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
-// The cache lines that the next boxes will need. A kernel asks for them a few at a time while it
+// The cache lines that the next blocks will need. A kernel asks for them a few at a time while it
 // works, so that waiting for memory overlaps with arithmetic. The hardware's prefetchers can't do
-// this: they follow only a few long runs, and know nothing of a box until it is touched.
+// this: they follow only a few long runs, and know nothing of a block until it is touched.
 #ifndef ENGINE_KERNELS_LOOKAHEAD_H_
 #define ENGINE_KERNELS_LOOKAHEAD_H_
 
@@ -22,7 +22,7 @@ class Lookahead {
     const int32_t* next = nullptr;
     const int32_t* end = nullptr;
 
-    // Into the second-level cache: the first is for the box at hand.
+    // Into the second-level cache: the first is for the block at hand.
     void FetchOne() { __builtin_prefetch(base + *next++ * kLookaheadUnit, 0, 2); }
   };
 

@@ -1,4 +1,4 @@
-// The SIMD kernels that multiply one cache-sized box of a contraction, on one thread. They find
+// The SIMD kernels that multiply one cache-sized block of a contraction, on one thread. They find
 // elements through tables of offsets, so a class may have any number of labels, and an operand can
 // be read where it lies or from a packed copy by the same code. Offsets count real numbers: a
 // complex element is two. The element types are float32, float64, complex64 and complex128.
@@ -38,7 +38,7 @@ struct Slot {
 
 // C[batch + row + column + slot] = the sum over depth of
 // A[batch + row + depth + slot] * B[batch + column + depth + slot]. No table is empty.
-struct BoxTables {
+struct BlockTables {
   std::vector<Offsets> batch;
   std::vector<Offsets> rows;
   std::vector<Offsets> columns;  // In the broadcast form, only the origin.
@@ -65,7 +65,7 @@ struct Epilogue {
   bool streams = false;
 };
 
-using MultiplyKernel = void (*)(const BoxTables& box, const void* a, const void* b, void* c,
+using MultiplyKernel = void (*)(const BlockTables& block, const void* a, const void* b, void* c,
                                 const Epilogue& epilogue, Lookahead& ahead);
 
 // Cuts `count` into the fewest parts of at most `most`, of sizes that differ by one at most: a

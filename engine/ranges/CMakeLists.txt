@@ -14,5 +14,5 @@ einloom_library(einloom_ranges
           terms/formula.cc terms/map_code.cc terms/quotients.cc terms/recipe.cc terms/shifts.cc
           terms/term_bounds.cc terms/term_index.cc walk/bound_loop.cc walk/bound_node.cc
           walk/ledger.cc walk/values.cc
-  PUBLIC einloom_graph einloom_runtime
-  PRIVATE einloom_compiler einloom_ops einloom_registry einloom_spec fmt::fmt)
+  PUBLIC einloom_graph einloom_contract
+  PRIVATE einloom_model einloom_ops einloom_registry einloom_spec fmt::fmt)

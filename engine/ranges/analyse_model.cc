@@ -25,7 +25,7 @@ void AddSeen(const Extents& seen, RangesReport& report) {
 }  // namespace
 
 Analysis AnalyseModel(const graph::Model& model, const RangesRequest& request,
-                      const compiler::Services& services, const CallContext& context) {
+                      const model::Services& services, const CallContext& context) {
   CheckRequest(request);
   const graph::Graph stored = InlineFunctions(model);
   const Problem problem = PoseProblem(stored, request);

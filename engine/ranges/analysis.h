@@ -5,13 +5,13 @@
 
 #include <optional>
 
-#include "engine/compiler/services.h"
+#include "engine/model/services.h"
 #include "engine/graph/model.h"
 #include "engine/ranges/requests.h"
 
 namespace einloom::ranges {
 
-AbstractResult AnswerQuery(const AbstractRequest& request, const compiler::Services& services,
+AbstractResult AnswerQuery(const AbstractRequest& request, const model::Services& services,
                            const CallContext& context);
 
 struct Analysis {
@@ -20,7 +20,7 @@ struct Analysis {
 };
 
 Analysis AnalyseModel(const graph::Model& model, const RangesRequest& request,
-                      const compiler::Services& services, const CallContext& context);
+                      const model::Services& services, const CallContext& context);
 
 }  // namespace einloom::ranges
 

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/refuse.h"
-#include "engine/compiler/folder.h"
-#include "engine/compiler/walk.h"
+#include "engine/model/folder.h"
+#include "engine/model/walk.h"
 #include "engine/ranges/walk/bound_loop.h"
 #include "engine/ranges/walk/bound_node.h"
 #include "engine/ranges/walk/masks.h"
@@ -13,9 +13,9 @@
 namespace einloom::ranges {
 namespace {
 
-using compiler::Body;
-using compiler::kLeftOut;
-using compiler::TensorId;
+using model::Body;
+using model::kLeftOut;
+using model::TensorId;
 
 // The nodes that the bodies of all loops may add up to while they are unrolled.
 constexpr double kMostUnrolledNodes = 20'000;
@@ -30,7 +30,7 @@ bool IsHuge(const Value& value) {
 // NOLINTBEGIN(misc-no-recursion): graphs nest no deeper than graph::kMaxNesting.
 class Walker {
  public:
-  Walker(const peer::Neighbours& neighbours, int64_t max_blocks, const compiler::Services& services,
+  Walker(const peer::Neighbours& neighbours, int64_t max_blocks, const model::Services& services,
          const CallContext& context)
       : services_(services),
         context_(context),
@@ -50,7 +50,7 @@ class Walker {
         Refuse("the input '{}' has no range", input.name);
       }
     }
-    for (const compiler::Op& op : body.ops) {
+    for (const model::Op& op : body.ops) {
       outer_ = op.node - body.graph->nodes.data();
       Step(op, body, true);
     }
@@ -102,13 +102,13 @@ class Walker {
     Enter(body);
     for (size_t i = 0; i < inputs.size(); ++i) values_[body.inputs[i]] = inputs[i];
     ++depth_;
-    for (const compiler::Op& op : body.ops) Step(op, body, certain);
+    for (const model::Op& op : body.ops) Step(op, body, certain);
     --depth_;
     nested_nodes_ += 1 + std::ssize(body.ops);
     return OutputsOf(body);
   }
 
-  void Step(const compiler::Op& op, const Body& body, bool certain) {
+  void Step(const model::Op& op, const Body& body, bool certain) {
     context_.ThrowIfStopped();
     ops::Evaluator::Current().site = op.site;
     Values inputs;
@@ -125,7 +125,7 @@ class Walker {
     }
   }
 
-  Values Branch(const compiler::Op& op, const Value& condition, bool certain) {
+  Values Branch(const model::Op& op, const Value& condition, bool certain) {
     const Interval truth = maker_.HullsOf(condition)[kAllRuns];
     if (truth.IsPoint()) return RunBody(op.bodies[truth.lo != 0 ? 0 : 1], {}, certain);
     Values results = RunBody(op.bodies[0], {}, false);
@@ -137,14 +137,14 @@ class Walker {
     return results;
   }
 
-  Values Repeat(const compiler::Op& op, const Values& inputs, bool certain) {
+  Values Repeat(const model::Op& op, const Values& inputs, bool certain) {
     const LoopBody body{
         [&](const Values& own, bool sure) { return RunBody(op.bodies[0], own, certain && sure); },
         [&] { return static_cast<double>(nested_nodes_) / kMostUnrolledNodes; }};
     return BoundLoop(op, inputs, body, maker_, ledger_);
   }
 
-  Values Compute(const compiler::Op& op, const Values& inputs, const Body& body, bool certain) {
+  Values Compute(const model::Op& op, const Values& inputs, const Body& body, bool certain) {
     const bool blind = std::ranges::any_of(inputs, &Value::blind);
     NodeBounds bounds =
         BoundNode(op, inputs, *body.graph, certain && !blind, maker_, around_, services_, context_);
@@ -195,7 +195,7 @@ class Walker {
   }
 
   // Whether it computes an infinity from one that is no mask, and that no suspect accounts for.
-  bool SpreadsInfinity(const compiler::Op& op, size_t output, const Values& inputs,
+  bool SpreadsInfinity(const model::Op& op, size_t output, const Values& inputs,
                        const Value& result) const {
     if (result.IsConstant() || OnlySelects(op)) return false;
     const Interval made = maker_.HullsOf(result)[kUnspoiltRuns];
@@ -211,7 +211,7 @@ class Walker {
   }
 
   // A constant -Inf is taken for a mask here. An infinity in the file is judged where it is used.
-  Causes CausesOf(const compiler::Op& op, const Values& inputs, Value& result) const {
+  Causes CausesOf(const model::Op& op, const Values& inputs, Value& result) const {
     if (!result.IsConstant()) return maker_.HullsOf(result)[kUnspoiltRuns].causes;
     if (op.what.definition != nullptr && op.what.definition->kind == ops::Kind::kView) return 0;
     result.hulls = maker_.HullsOf(result);
@@ -244,7 +244,7 @@ class Walker {
     }
   }
 
-  const compiler::Services& services_;
+  const model::Services& services_;
   const CallContext& context_;
   TermBounds terms_;
   const ValueMaker maker_;
@@ -262,11 +262,11 @@ class Walker {
 GraphBounds BoundGraph(const graph::Graph& graph,
                        const std::map<std::string, AbstractTensor>& inputs,
                        const std::set<std::string>& weights, int64_t max_blocks,
-                       const compiler::Services& services, const CallContext& context) {
+                       const model::Services& services, const CallContext& context) {
   Workers workers(services.target.threads);
   const value::RunOptions limits{&context, services.budget, &workers};
-  const compiler::Folder folder(services, limits);
-  const Body body = compiler::Wire(graph, services.find_domain, compiler::Unknowns::kKeep);
+  const model::Folder folder(services, limits);
+  const Body body = model::Wire(graph, services.find_domain, model::Unknowns::kKeep);
   const peer::Neighbours neighbours(body, weights);
   return Walker(neighbours, max_blocks, services, context).Walk(body, inputs);
 }

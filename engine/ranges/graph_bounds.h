@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/compiler/services.h"
+#include "engine/model/services.h"
 #include "engine/graph/graph.h"
 #include "engine/ranges/abstract_tensor.h"
 
@@ -66,7 +66,7 @@ struct GraphBounds {
 GraphBounds BoundGraph(const graph::Graph& graph,
                        const std::map<std::string, AbstractTensor>& inputs,
                        const std::set<std::string>& weights, int64_t max_blocks,
-                       const compiler::Services& services, const CallContext& context);
+                       const model::Services& services, const CallContext& context);
 
 }  // namespace einloom::ranges
 

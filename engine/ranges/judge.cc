@@ -1,6 +1,6 @@
 #include <chrono>
 
-#include "engine/compiler/wiring.h"
+#include "engine/model/wiring.h"
 #include "engine/ranges/findings.h"
 #include "engine/ranges/problem.h"
 
@@ -24,7 +24,7 @@ std::vector<TensorRange> ListTensors(const Subject& subject) {
   for (const Assumption& input : subject.problem.inputs) list(input.range.name, "");
   for (const size_t position : subject.flow.order()) {
     const graph::Node& node = subject.problem.graph.nodes[position];
-    const std::string name = compiler::SiteOf(node)->name;
+    const std::string name = model::SiteOf(node)->name;
     for (const std::string& output : node.outputs) list(output, name);
   }
   return tensors;
@@ -33,7 +33,7 @@ std::vector<TensorRange> ListTensors(const Subject& subject) {
 }  // namespace
 
 RangesReport Judge(const Problem& problem, double search_seconds, const std::vector<Feed>& hints,
-                   const compiler::Services& services, const CallContext& context,
+                   const model::Services& services, const CallContext& context,
                    std::vector<Feed>* witnesses) {
   RangesReport report{.verdict = Verdict::kSafe, .assumptions = problem.inputs};
   Clock::time_point start = Clock::now();

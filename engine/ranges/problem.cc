@@ -283,7 +283,7 @@ Problem PoseProblem(graph::Graph graph, const RangesRequest& request) {
   return {std::move(graph), std::move(assumptions), request.max_blocks};
 }
 
-GraphBounds BoundProblem(const Problem& problem, const compiler::Services& services,
+GraphBounds BoundProblem(const Problem& problem, const model::Services& services,
                          const CallContext& context) {
   std::map<std::string, AbstractTensor> inputs;
   std::set<std::string> weights;

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "engine/compiler/services.h"
+#include "engine/model/services.h"
 #include "engine/graph/graph.h"
 #include "engine/ranges/graph_bounds.h"
 #include "engine/ranges/requests.h"
@@ -22,7 +22,7 @@ struct Problem {
 // and the flag to add.
 Problem PoseProblem(graph::Graph graph, const RangesRequest& request);
 
-GraphBounds BoundProblem(const Problem& problem, const compiler::Services& services,
+GraphBounds BoundProblem(const Problem& problem, const model::Services& services,
                          const CallContext& context);
 
 // The values of each input, for one run of a model.
@@ -32,7 +32,7 @@ using Feed = std::vector<NamedTensor>;
 // first, where they lie in range. `witnesses` gains the inputs on which the first few suspects
 // were seen to fail.
 RangesReport Judge(const Problem& problem, double search_seconds, const std::vector<Feed>& hints,
-                   const compiler::Services& services, const CallContext& context,
+                   const model::Services& services, const CallContext& context,
                    std::vector<Feed>* witnesses = nullptr);
 
 }  // namespace einloom::ranges

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "engine/compiler/model_requests.h"
+#include "engine/model/model_requests.h"
 #include "engine/graph/graph.h"
 
 namespace einloom {

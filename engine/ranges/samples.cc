@@ -117,7 +117,7 @@ Extent Join(const Extent& a, const Extent& b) {
   return {Join(a.range, b.range), std::min(a.least, b.least)};
 }
 
-Observer::Observer(const graph::Graph& graph, const compiler::Services& services,
+Observer::Observer(const graph::Graph& graph, const model::Services& services,
                    const CallContext& context)
     : graph_(graph), services_(services), context_(context) {
   for (const graph::Node& node : graph.nodes) {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/compiler/model.h"
+#include "engine/model/model.h"
 #include "engine/ranges/problem.h"
 
 namespace einloom::ranges {
@@ -30,7 +30,7 @@ using Extents = std::map<std::string, Extent>;
 // It compiles the graph when it is first run. All that it is given must outlive it.
 class Observer {
  public:
-  Observer(const graph::Graph& graph, const compiler::Services& services,
+  Observer(const graph::Graph& graph, const model::Services& services,
            const CallContext& context);
 
   // Of the floats among the inputs and the results of the outermost graph's nodes. If they don't
@@ -45,9 +45,9 @@ class Observer {
   ModelResult Run(const Feed& feed, const ModelOptions& options);
 
   const graph::Graph& graph_;
-  const compiler::Services& services_;
+  const model::Services& services_;
   const CallContext& context_;
-  std::optional<compiler::Model> model_;
+  std::optional<model::Model> model_;
   std::vector<std::string> names_;
   size_t at_once_;
 };

@@ -12,7 +12,7 @@
 #include "engine/rewrite/network.h"
 #include "engine/rewrite/node_writer.h"
 
-namespace einloom::compiler {
+namespace einloom::model {
 
 struct AxisSize {
   int64_t fixed = -1;
@@ -75,6 +75,6 @@ class Arranger {
   NameSet large_transposes_;
 };
 
-}  // namespace einloom::compiler
+}  // namespace einloom::model
 
 #endif  // ENGINE_REWRITE_ARRANGER_H_

@@ -9,7 +9,7 @@
 #include "engine/graph/check_limits.h"
 #include "engine/graph/visit.h"
 
-namespace einloom::compiler {
+namespace einloom::model {
 namespace {
 
 using graph::Function;
@@ -126,4 +126,4 @@ class Binder {
 
 void BindEquations(graph::Model& model) { Binder(model).Run(); }
 
-}  // namespace einloom::compiler
+}  // namespace einloom::model

@@ -6,11 +6,11 @@
 
 #include "engine/graph/model.h"
 
-namespace einloom::compiler {
+namespace einloom::model {
 
 // Throws Error (kResourceExhausted) if the copies pass the CallScope's limit on nodes.
 void BindEquations(graph::Model& model);
 
-}  // namespace einloom::compiler
+}  // namespace einloom::model
 
 #endif  // ENGINE_REWRITE_BIND_EQUATIONS_H_

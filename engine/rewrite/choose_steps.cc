@@ -7,7 +7,7 @@
 
 #include "engine/rewrite/transposes.h"
 
-namespace einloom::compiler {
+namespace einloom::model {
 namespace {
 
 // Nanoseconds in ONNX Runtime on two AVX2 cores, roughly. Only their ratios matter.
@@ -262,4 +262,4 @@ std::vector<ProductStep> ChooseSteps(const EinsumTree& tree, const Shape& extent
   return Search(tree, extents, options).Run(context);
 }
 
-}  // namespace einloom::compiler
+}  // namespace einloom::model

@@ -8,7 +8,7 @@
 
 #include "engine/rewrite/network.h"
 
-namespace einloom::compiler {
+namespace einloom::model {
 
 // With no summed labels, or with `elementwise`, it is a Mul over `batch`, and a sum if need be.
 struct ProductStep {
@@ -36,6 +36,6 @@ struct StepOptions {
 std::vector<ProductStep> ChooseSteps(const EinsumTree& tree, const Shape& extents,
                                      const StepOptions& options, const CallContext& context);
 
-}  // namespace einloom::compiler
+}  // namespace einloom::model
 
 #endif  // ENGINE_REWRITE_CHOOSE_STEPS_H_

@@ -5,7 +5,7 @@
 #include "engine/rewrite/choose_steps.h"
 #include "engine/rewrite/lower.h"
 
-namespace einloom::compiler {
+namespace einloom::model {
 namespace {
 
 class Lowering {
@@ -244,4 +244,4 @@ RewriteCost LowerToMatMuls(const Network& network, const std::string& output,
   return Lowering(network, writer).Run(output, options, context);
 }
 
-}  // namespace einloom::compiler
+}  // namespace einloom::model

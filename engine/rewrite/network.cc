@@ -7,7 +7,7 @@
 #include "engine/einsum/layout.h"
 #include "engine/einsum/planner.h"
 
-namespace einloom::compiler {
+namespace einloom::model {
 namespace {
 
 constexpr int64_t kGuessedSize = 64;
@@ -220,4 +220,4 @@ std::vector<Labels> LabelsOf(const Network& network) {
   return labels;
 }
 
-}  // namespace einloom::compiler
+}  // namespace einloom::model

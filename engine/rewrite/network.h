@@ -9,11 +9,11 @@
 #include <string>
 #include <vector>
 
-#include "engine/compiler/infer_graph.h"
+#include "engine/model/infer_graph.h"
 #include "engine/einsum/tree.h"
 #include "engine/rewrite/requests.h"
 
-namespace einloom::compiler {
+namespace einloom::model {
 
 // Why a node is left as it is.
 class LeftAlone : public std::runtime_error {
@@ -76,6 +76,6 @@ RewriteCost CostAsEinsum(const std::vector<Labels>& inputs, const Labels& output
 
 std::vector<Labels> LabelsOf(const Network& network);
 
-}  // namespace einloom::compiler
+}  // namespace einloom::model
 
 #endif  // ENGINE_REWRITE_NETWORK_H_

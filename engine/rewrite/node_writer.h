@@ -9,7 +9,7 @@
 
 #include "engine/graph/graph.h"
 
-namespace einloom::compiler {
+namespace einloom::model {
 
 using NameSet = std::unordered_set<std::string>;
 
@@ -46,6 +46,6 @@ class NodeWriter {
   int count_ = 0;
 };
 
-}  // namespace einloom::compiler
+}  // namespace einloom::model
 
 #endif  // ENGINE_REWRITE_NODE_WRITER_H_

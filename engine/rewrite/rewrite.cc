@@ -6,14 +6,14 @@
 
 #include "base/call_scope.h"
 #include "base/refuse.h"
-#include "engine/compiler/folder.h"
+#include "engine/model/folder.h"
 #include "engine/graph/call_graph.h"
 #include "engine/graph/inline_functions.h"
 #include "engine/graph/visit.h"
 #include "engine/rewrite/bind_equations.h"
 #include "engine/rewrite/rewrite_graph.h"
 
-namespace einloom::compiler {
+namespace einloom::model {
 namespace {
 
 using graph::Function;
@@ -188,4 +188,4 @@ std::vector<EinsumReport> RewriteEinsums(graph::Model& model, const RewriteOptio
   return ModelRewriter(model, options, services, context).Run();
 }
 
-}  // namespace einloom::compiler
+}  // namespace einloom::model

@@ -6,11 +6,11 @@
 
 #include <vector>
 
-#include "engine/compiler/services.h"
+#include "engine/model/services.h"
 #include "engine/graph/model.h"
 #include "engine/rewrite/requests.h"
 
-namespace einloom::compiler {
+namespace einloom::model {
 
 // Gives a report for each Einsum node. Throws Error (kInvalidArgument) if the model is wired
 // wrongly, if an equation of the outermost graph disagrees with its operands, or if the model has
@@ -18,6 +18,6 @@ namespace einloom::compiler {
 std::vector<EinsumReport> RewriteEinsums(graph::Model& model, const RewriteOptions& options,
                                          const Services& services, const CallContext& context);
 
-}  // namespace einloom::compiler
+}  // namespace einloom::model
 
 #endif  // ENGINE_REWRITE_REWRITE_H_

@@ -6,10 +6,10 @@
 
 #include "base/call_scope.h"
 #include "base/error.h"
-#include "engine/compiler/wiring.h"
+#include "engine/model/wiring.h"
 #include "engine/rewrite/lower.h"
 
-namespace einloom::compiler {
+namespace einloom::model {
 namespace {
 
 using graph::Node;
@@ -302,4 +302,4 @@ void RewriteGraph(graph::Graph& graph, const FactsOf& facts, const GraphSetting&
   GraphRewriter(graph, facts, setting).Run();
 }
 
-}  // namespace einloom::compiler
+}  // namespace einloom::model

@@ -7,7 +7,7 @@
 #include "engine/rewrite/network.h"
 #include "engine/rewrite/node_writer.h"
 
-namespace einloom::compiler {
+namespace einloom::model {
 
 struct GraphSetting {
   const RewriteOptions& options;
@@ -22,6 +22,6 @@ struct GraphSetting {
 
 void RewriteGraph(graph::Graph& graph, const FactsOf& facts, const GraphSetting& setting);
 
-}  // namespace einloom::compiler
+}  // namespace einloom::model
 
 #endif  // ENGINE_REWRITE_REWRITE_GRAPH_H_

@@ -8,9 +8,9 @@ add_subdirectory(ops)
 add_subdirectory(kernels)
 add_subdirectory(einsum)
 add_subdirectory(registry)
-add_subdirectory(runtime)
+add_subdirectory(steps)
 add_subdirectory(value)
-add_subdirectory(compiler)
+add_subdirectory(model)
 add_subdirectory(ranges)
 
 einloom_test(engine_test
@@ -18,4 +18,4 @@ einloom_test(engine_test
           node_body_test.cc sharing_test.cc slices_test.cc wide_numbers_test.cc
   LIBRARIES einloom::engine einloom::value einloom_od einloom_test_support)
 einloom_test(limits_test SOURCES limits_test.cc
-  LIBRARIES einloom::engine einloom::value einloom_graph einloom_ranges einloom_runtime)
+  LIBRARIES einloom::engine einloom::value einloom_graph einloom_ranges einloom_contract)

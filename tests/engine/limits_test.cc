@@ -14,7 +14,7 @@
 #include "engine/graph/order.h"
 #include "engine/ranges/moves.h"
 #include "engine/ranges/products.h"
-#include "engine/runtime/workspace.h"
+#include "engine/exec/place_buffers.h"
 #include "engine/value/control_flow.h"
 #include "engine/value/kernel.h"
 #include "tests/engine/core/error_matcher.h"

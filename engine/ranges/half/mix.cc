@@ -19,7 +19,7 @@ constexpr double kShareOfSearch = 0.6;
 
 class Mixer {
  public:
-  Mixer(const Task& task, Observer& original, const compiler::Services& services,
+  Mixer(const Task& task, Observer& original, const model::Services& services,
         const CallContext& context)
       : task_(task),
         original_(original),
@@ -122,7 +122,7 @@ class Mixer {
 
   const Task& task_;
   Observer& original_;
-  const compiler::Services& services_;
+  const model::Services& services_;
   const CallContext& context_;
   const Outline outline_;
   const GraphBounds wide_;
@@ -145,7 +145,7 @@ class Mixer {
 
 }  // namespace
 
-Mix MixPrecisions(const Task& task, Observer& original, const compiler::Services& services,
+Mix MixPrecisions(const Task& task, Observer& original, const model::Services& services,
                   const CallContext& context) {
   return Mixer(task, original, services, context).Run();
 }

@@ -25,7 +25,7 @@ struct Mix {
 };
 
 // `original` runs the problem's graph.
-Mix MixPrecisions(const Task& task, Observer& original, const compiler::Services& services,
+Mix MixPrecisions(const Task& task, Observer& original, const model::Services& services,
                   const CallContext& context);
 
 }  // namespace einloom::ranges::half

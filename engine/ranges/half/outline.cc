@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/refuse.h"
-#include "engine/compiler/infer_graph.h"
+#include "engine/model/infer_graph.h"
 #include "engine/core/element.h"
 #include "engine/graph/order.h"
 #include "engine/ranges/half/operator_types.h"
@@ -15,8 +15,8 @@
 namespace einloom::ranges::half {
 namespace {
 
-using compiler::GraphFacts;
-using compiler::TensorFacts;
+using model::GraphFacts;
+using model::TensorFacts;
 
 bool Is(const graph::Node& node, std::string_view op_type) {
   return node.domain.empty() && node.op_type == op_type;
@@ -52,7 +52,7 @@ void Round(const Tensor& wide, Literal& literal) {
 
 class Outliner {
  public:
-  Outliner(const graph::Graph& posed, Outline& outline, const compiler::Services& services,
+  Outliner(const graph::Graph& posed, Outline& outline, const model::Services& services,
            const CallContext& context)
       : outline_(outline),
         orders_(TopologicalOrders(posed)),
@@ -291,7 +291,7 @@ class Outliner {
   Outline& outline_;
   const graph::Orders orders_;
   const std::map<std::string, int64_t>& opsets_;
-  const compiler::Services& services_;
+  const model::Services& services_;
   const CallContext& context_;
   std::vector<Traits> traits_;  // For each value.
   std::vector<Scope*> scopes_;
@@ -313,7 +313,7 @@ std::string Outline::Original(std::string text) const {
 }
 
 Outline MakeOutline(const graph::Graph& posed, const graph::Graph& stored, DType narrow,
-                    const compiler::Services& services, const CallContext& context) {
+                    const model::Services& services, const CallContext& context) {
   const auto opset = posed.opsets.find("");
   if (opset != posed.opsets.end() && !TakesType("Cast", opset->second, narrow)) {
     Refuse("the model's opset, {}, is too old for {}; export it with {}", opset->second,

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/compiler/services.h"
+#include "engine/model/services.h"
 #include "engine/graph/graph.h"
 
 namespace einloom::ranges::half {
@@ -84,7 +84,7 @@ struct Outline {
 // `posed` is `stored` as PoseProblem leaves it, and both must outlive the result. Throws Error
 // (kInvalidArgument) if the opset can't express the type at all.
 Outline MakeOutline(const graph::Graph& posed, const graph::Graph& stored, DType narrow,
-                    const compiler::Services& services, const CallContext& context);
+                    const model::Services& services, const CallContext& context);
 
 }  // namespace einloom::ranges::half
 

@@ -33,7 +33,7 @@ bool CastsAlike(const Call& call) {
 }
 
 bool FoldsAlike(const Call& call) {
-  const compiler::Op* op = &call.op;
+  const model::Op* op = &call.op;
   const Term& result = call.results[0];
   if (!result || result.count() == 0) return std::ranges::none_of(call.results, IsFloat);
   if (Is(op, {"Cast", "CastLike"})) return CastsAlike(call);

@@ -103,9 +103,9 @@ void Where(Call& call) {
 
 bool IsInGelu(const Call& call) {
   const Neighbours& neighbours = call.around.neighbours;
-  const auto is_mul = [](const compiler::Op* op) { return Is(op, {"Mul"}); };
+  const auto is_mul = [](const model::Op* op) { return Is(op, {"Mul"}); };
   return Is(neighbours.MakerOf(call.op.inputs[0]), {"Div", "Mul"}) &&
-         std::ranges::any_of(neighbours.ReadersOf(call.op.outputs[0]), [&](const compiler::Op* op) {
+         std::ranges::any_of(neighbours.ReadersOf(call.op.outputs[0]), [&](const model::Op* op) {
            return Is(op, {"Add"}) && !op->outputs.empty() &&
                   std::ranges::any_of(neighbours.ReadersOf(op->outputs[0]), is_mul);
          });

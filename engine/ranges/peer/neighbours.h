@@ -11,42 +11,42 @@
 #include <unordered_set>
 #include <vector>
 
-#include "engine/compiler/wiring.h"
+#include "engine/model/wiring.h"
 
 namespace einloom::ranges::peer {
 
-using compiler::TensorId;
+using model::TensorId;
 
 // Whether there is an op, and it is one of these built-in operators.
-bool Is(const compiler::Op* op, std::initializer_list<std::string_view> op_types);
+bool Is(const model::Op* op, std::initializer_list<std::string_view> op_types);
 
 class Neighbours {
  public:
   // `weights` names the inputs that are constants in the model that will run.
-  Neighbours(const compiler::Body& body, const std::set<std::string>& weights);
+  Neighbours(const model::Body& body, const std::set<std::string>& weights);
 
   // Whether it follows from weights and shapes alone, so that it may be folded to a constant.
-  bool IsFixed(TensorId id) const { return id == compiler::kLeftOut || fixed_.contains(id); }
+  bool IsFixed(TensorId id) const { return id == model::kLeftOut || fixed_.contains(id); }
   // Whether it is the default of an input, which is never folded.
   bool IsDefault(TensorId id) const { return defaults_.contains(id); }
 
   // These look past the casts, transposes and reshapes that an optimiser may remove or move.
-  const compiler::Op* MakerOf(TensorId id) const;  // Null for an input or an initializer.
-  std::vector<const compiler::Op*> ReadersOf(TensorId id) const;
+  const model::Op* MakerOf(TensorId id) const;  // Null for an input or an initializer.
+  std::vector<const model::Op*> ReadersOf(TensorId id) const;
   // Whether it is an input or an initializer, at most in another shape.
   bool IsStored(TensorId id) const;
 
  private:
   struct Origin {
-    const compiler::Op* maker = nullptr;
+    const model::Op* maker = nullptr;
     bool cast = false;
   };
 
-  void Add(const compiler::Body& body);
+  void Add(const model::Body& body);
   Origin OriginOf(TensorId id) const;
 
   std::unordered_map<TensorId, Origin> origins_;
-  std::unordered_map<TensorId, std::vector<const compiler::Op*>> readers_;
+  std::unordered_map<TensorId, std::vector<const model::Op*>> readers_;
   std::unordered_set<TensorId> fixed_;
   std::unordered_set<TensorId> defaults_;
 };

@@ -74,17 +74,17 @@ void LayerNormalization(Call& call) {
 // LayerNorm of that, whatever the second mean is of.
 void FusedLayerNormalization(Call& call) {
   const Neighbours& neighbours = call.around.neighbours;
-  const auto maker = [&](const compiler::Op* op, size_t input, std::string_view op_type) {
-    const compiler::Op* found = op != nullptr && input < op->inputs.size()
+  const auto maker = [&](const model::Op* op, size_t input, std::string_view op_type) {
+    const model::Op* found = op != nullptr && input < op->inputs.size()
                                     ? neighbours.MakerOf(op->inputs[input])
                                     : nullptr;
     return Is(found, {op_type}) ? found : nullptr;
   };
-  const compiler::Op* difference = maker(&call.op, 0, "Sub");
-  const compiler::Op* sum = maker(maker(&call.op, 1, "Sqrt"), 0, "Add");
+  const model::Op* difference = maker(&call.op, 0, "Sub");
+  const model::Op* sum = maker(maker(&call.op, 1, "Sqrt"), 0, "Add");
   if (maker(difference, 1, "ReduceMean") == nullptr || sum == nullptr || sum->inputs.size() != 2 ||
       std::ranges::none_of(neighbours.ReadersOf(call.op.outputs[0]),
-                           [](const compiler::Op* op) { return Is(op, {"Mul"}); }))
+                           [](const model::Op* op) { return Is(op, {"Mul"}); }))
     return;
   const size_t side = maker(sum, 0, "ReduceMean") != nullptr ? 0 : 1;
   const TensorId epsilon = sum->inputs[1 - side];

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "einloom/v1/domain_spec.pb.h"
-#include "engine/compiler/lower_node.h"
+#include "engine/model/lower_node.h"
 #include "engine/ranges/peer/rules.h"
 #include "engine/registry/attributes.h"
 
@@ -23,7 +23,7 @@ const Rules& AllRules() {
 }
 
 // The peer computes other operators in float32, and hands one's result to the next unrounded.
-bool HasFloat16Kernel(const compiler::Op& op) {
+bool HasFloat16Kernel(const model::Op& op) {
   return op.what.definition->kind == ops::Kind::kView || Is(&op, {"Attention",
                                                                   "Celu",
                                                                   "Clip",
@@ -76,10 +76,10 @@ void KeepFromFolding(Call& call) {
 
 }  // namespace
 
-Lowered LowerForBoth(const compiler::Op& op, Terms inputs, const Surroundings& around,
-                     const compiler::Services& services, const CallContext& context) {
+Lowered LowerForBoth(const model::Op& op, Terms inputs, const Surroundings& around,
+                     const model::Services& services, const CallContext& context) {
   const auto lower = [&](const Terms& operands) {
-    return compiler::LowerNode(*op.node, op.what, operands, services, context);
+    return model::LowerNode(*op.node, op.what, operands, services, context);
   };
   if (op.what.definition == nullptr) return {lower(inputs)};
 

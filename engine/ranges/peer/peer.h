@@ -15,7 +15,7 @@ namespace einloom::ranges::peer {
 // What the walk knows as it comes to a node.
 struct Surroundings {
   const Neighbours& neighbours;
-  const std::unordered_map<compiler::TensorId, Value>& values;
+  const std::unordered_map<model::TensorId, Value>& values;
   const ValueMaker& maker;
   int64_t max_blocks = 0;
 };
@@ -26,9 +26,9 @@ struct Lowered {
   std::string_view note = {};
 };
 
-// As compiler::LowerNode.
-Lowered LowerForBoth(const compiler::Op& op, ops::Terms inputs, const Surroundings& around,
-                     const compiler::Services& services, const CallContext& context);
+// As model::LowerNode.
+Lowered LowerForBoth(const model::Op& op, ops::Terms inputs, const Surroundings& around,
+                     const model::Services& services, const CallContext& context);
 
 }  // namespace einloom::ranges::peer
 

@@ -14,7 +14,7 @@ namespace einloom::ranges::peer {
 namespace {
 
 using ops::Term;
-using Nodes = std::vector<const compiler::Op*>;
+using Nodes = std::vector<const model::Op*>;
 
 // No model has so many scales and biases in a row, and the limit keeps the work linear.
 constexpr size_t kLongestChain = 64;
@@ -22,14 +22,14 @@ constexpr size_t kLongestChain = 64;
 constexpr double kRoundingsPerStep = 6;
 constexpr size_t kVariance = 4;  // Among its inputs.
 
-bool IsProduct(const compiler::Op* op) {
+bool IsProduct(const model::Op* op) {
   return Is(op, {"Conv", "Gemm", "MatMul"}) && op->inputs.size() >= 2 && !op->outputs.empty();
 }
 
-bool IsScale(const compiler::Op* op) { return Is(op, {"BatchNormalization", "Div", "Mul"}); }
+bool IsScale(const model::Op* op) { return Is(op, {"BatchNormalization", "Div", "Mul"}); }
 
 // The operand of a node that only scales or shifts it by constants.
-std::optional<size_t> OperandOfStep(const compiler::Op* op, const Neighbours& neighbours) {
+std::optional<size_t> OperandOfStep(const model::Op* op, const Neighbours& neighbours) {
   if ((!IsScale(op) && !Is(op, {"Add", "Sum"})) || op->outputs.empty()) return std::nullopt;
   // It may not have been checked, or have failed in a branch that never runs.
   if (op->inputs.size() < (Is(op, {"BatchNormalization"}) ? kVariance + 1 : 2)) return std::nullopt;
@@ -43,7 +43,7 @@ std::optional<size_t> OperandOfStep(const compiler::Op* op, const Neighbours& ne
 // The steps that lead to a tensor, from the last back, and the node before them.
 struct Chain {
   Nodes steps;
-  const compiler::Op* head = nullptr;
+  const model::Op* head = nullptr;
 };
 
 Chain ChainTo(TensorId id, const Neighbours& neighbours, bool only_scales = false) {
@@ -57,10 +57,10 @@ Chain ChainTo(TensorId id, const Neighbours& neighbours, bool only_scales = fals
   return chain;
 }
 
-Nodes StepsAfter(const compiler::Op& op, const Neighbours& neighbours) {
+Nodes StepsAfter(const model::Op& op, const Neighbours& neighbours) {
   Nodes steps = {&op};
   for (size_t i = 0; i < steps.size() && steps.size() <= kLongestChain; ++i) {
-    for (const compiler::Op* reader : neighbours.ReadersOf(steps[i]->outputs[0])) {
+    for (const model::Op* reader : neighbours.ReadersOf(steps[i]->outputs[0])) {
       if (OperandOfStep(reader, neighbours)) steps.push_back(reader);
     }
   }
@@ -68,13 +68,13 @@ Nodes StepsAfter(const compiler::Op& op, const Neighbours& neighbours) {
   return steps;
 }
 
-Nodes ScalesBefore(const compiler::Op& product, size_t input, const Neighbours& neighbours) {
+Nodes ScalesBefore(const model::Op& product, size_t input, const Neighbours& neighbours) {
   return Is(&product, {"MatMul"}) ? ChainTo(product.inputs[input], neighbours, true).steps
                                   : Nodes();
 }
 
 // The number of terms in each of its sums, or 0 if that isn't known.
-double DepthOf(const compiler::Op& product, const Call& call) {
+double DepthOf(const model::Op& product, const Call& call) {
   const Term x = call.TermOf(product.inputs[0]);
   const Term weights = call.TermOf(product.inputs[1]);
   if (!IsFloat(x) || !weights || x.rank() == 0 || weights.rank() == 0 || weights.count() == 0)
@@ -85,7 +85,7 @@ double DepthOf(const compiler::Op& product, const Call& call) {
 }
 
 // The steps after a Conv, and a BatchNormalization, are folded into the weights in their own type.
-DType FoldingType(const compiler::Op& product, const Nodes& steps, DType dtype) {
+DType FoldingType(const model::Op& product, const Nodes& steps, DType dtype) {
   const bool folds = Is(&product, {"Conv"}) || std::ranges::any_of(steps, [](const auto* step) {
                        return Is(step, {"BatchNormalization"});
                      });
@@ -104,7 +104,7 @@ void LoosenInput(Call& call, size_t input, const Leeway& leeway) {
 // A constant operand stays, since the bounds of a product count each of its elements.
 size_t OperandToLoosen(const Call& call) { return call.node[1].IsConstant() ? 0 : 1; }
 
-bool HasAlpha(const compiler::Op& product) {
+bool HasAlpha(const model::Op& product) {
   const auto alpha = product.node->attributes.find("alpha");
   return alpha != product.node->attributes.end() && std::holds_alternative<double>(alpha->second) &&
          std::get<double>(alpha->second) != 1;
@@ -117,7 +117,7 @@ void LoosenQuantised(Call& call) {
   const Neighbours& neighbours = call.around.neighbours;
   if (Is(&call.op, {"Conv"}) || !Is(neighbours.MakerOf(call.op.inputs[1]), {"DequantizeLinear"}))
     return;
-  const compiler::Op* left = neighbours.MakerOf(call.op.inputs[0]);
+  const model::Op* left = neighbours.MakerOf(call.op.inputs[0]);
   Leeway leeway{.absolute = call.Magnitude(0) / kSteps, .keeps_zero = true};
   if (Is(left, {"DequantizeLinear"}) && left->inputs.size() > 1)
     leeway = {.absolute = (kSteps + 1) * call.HullOf(left->inputs[1]).Magnitude()};
@@ -125,7 +125,7 @@ void LoosenQuantised(Call& call) {
 }
 
 void LoosenProduct(Call& call) {
-  const compiler::Op& op = call.op;
+  const model::Op& op = call.op;
   const Neighbours& neighbours = call.around.neighbours;
   const double depth = DepthOf(op, call);
   if (depth == 0) return;
@@ -143,7 +143,7 @@ void LoosenProduct(Call& call) {
 
 // What is added to a product may be the first term of its sum, and is scaled with it.
 void LoosenAddends(Call& call) {
-  const compiler::Op& op = call.op;
+  const model::Op& op = call.op;
   const Neighbours& neighbours = call.around.neighbours;
   const bool norm = Is(&op, {"BatchNormalization"});
   std::vector<double> errors(call.node.inputs.size());
@@ -180,7 +180,7 @@ struct Gain {
   double shift = 0;
 };
 
-Gain GainOf(const compiler::Op& step, const Call& call) {
+Gain GainOf(const model::Op& step, const Call& call) {
   const auto magnitude = [&](size_t i) { return call.HullOf(step.inputs[i]).Magnitude(); };
   if (Is(&step, {"BatchNormalization"})) {
     constexpr double kUsualEpsilon = 1e-5;
@@ -215,7 +215,7 @@ void MovedScales(Call& call) {
   }
   const double depth = IsFloat(y) && IsProduct(chain.head) ? DepthOf(*chain.head, call) : 0;
   if (depth == 0) return;
-  const compiler::Op& product = *chain.head;
+  const model::Op& product = *chain.head;
   const std::array before = {ScalesBefore(product, 0, neighbours),
                              ScalesBefore(product, 1, neighbours)};
   if (chain.steps.empty() && before[0].empty() && before[1].empty() && !HasAlpha(product)) return;
@@ -224,7 +224,7 @@ void MovedScales(Call& call) {
   double shift = product.inputs.size() > 2 && call.TermOf(product.inputs[2])
                      ? call.HullOf(product.inputs[2]).Magnitude()
                      : 0;
-  const auto take = [&](const compiler::Op* step) {
+  const auto take = [&](const model::Op* step) {
     const Gain own = GainOf(*step, call);
     gain *= std::max(1.0, own.scale);
     shift += own.shift;
@@ -235,7 +235,7 @@ void MovedScales(Call& call) {
   std::array<double, 2> operands = {};  // With or without their scales.
   for (const size_t side : {0, 1}) {
     operands[side] = call.HullOf(product.inputs[side]).Magnitude();
-    for (const compiler::Op* step : before[side]) {
+    for (const model::Op* step : before[side]) {
       take(step);
       const TensorId unscaled = step->inputs[OperandOfStep(step, neighbours).value_or(0)];
       operands[side] = std::max(operands[side], call.HullOf(unscaled).Magnitude());
@@ -285,7 +285,7 @@ void Requantisation(Call& call) {
   std::vector<TensorId> tensors = {call.op.inputs[0]};
   for (int nodes = 0; nodes < kMostNodes; ++nodes) {
     for (const TensorId id : std::exchange(tensors, {})) {
-      const compiler::Op* maker = neighbours.MakerOf(id);
+      const model::Op* maker = neighbours.MakerOf(id);
       if (maker == nullptr || neighbours.IsFixed(id)) continue;
       if (Is(maker, {"DequantizeLinear"})) {
         call.results[0] = OrElse(call.results[0], AnyNumber(call.results[0].dtype()));

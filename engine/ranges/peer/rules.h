@@ -13,7 +13,7 @@ namespace einloom::ranges::peer {
 
 // A built-in node on its way to Terms.
 struct Call {
-  const compiler::Op& op;
+  const model::Op& op;
   const Surroundings& around;
   ops::Node node;  // Its `results` are not set.
   ops::Terms results = {};
@@ -21,12 +21,12 @@ struct Call {
 
   // Of a tensor that has been made, in the runs in which no node before it made NaN or Inf.
   Interval HullOf(TensorId id) const {
-    if (id == compiler::kLeftOut) return Point(0);
+    if (id == model::kLeftOut) return Point(0);
     return around.maker.HullsOf(around.values.at(id))[kUnspoiltRuns];
   }
   // Empty if it is left out, or its shape is open.
   ops::Term TermOf(TensorId id) const {
-    return id == compiler::kLeftOut ? ops::Term() : around.values.at(id).term;
+    return id == model::kLeftOut ? ops::Term() : around.values.at(id).term;
   }
   Interval InputHull(size_t input) const {
     return node.Has(input) ? HullOf(op.inputs[input]) : Point(0);

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/refuse.h"
-#include "engine/compiler/infer_sizes.h"
+#include "engine/model/infer_sizes.h"
 
 namespace einloom::ranges {
 namespace {
@@ -30,8 +30,8 @@ void CheckAxis(size_t axis, int64_t size, const std::vector<int64_t>& starts) {
 // The number of blocks along each axis.
 Shape CheckGrid(const BlockTensor& given) {
   const size_t rank = given.shape.size();
-  if (rank > compiler::kMaxInferredRank) {
-    Refuse("it has {} axes, and the most is {}", rank, compiler::kMaxInferredRank);
+  if (rank > model::kMaxInferredRank) {
+    Refuse("it has {} axes, and the most is {}", rank, model::kMaxInferredRank);
   }
   if (given.splits.size() != rank) {
     Refuse("its shape has rank {}, but it has splits for rank {}", rank, given.splits.size());

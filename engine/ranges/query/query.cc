@@ -5,9 +5,9 @@
 #include <set>
 
 #include "base/refuse.h"
-#include "engine/compiler/infer_graph.h"
-#include "engine/compiler/infer_sizes.h"
-#include "engine/compiler/wiring.h"
+#include "engine/model/infer_graph.h"
+#include "engine/model/infer_sizes.h"
+#include "engine/model/wiring.h"
 #include "engine/graph/order.h"
 #include "engine/ranges/analysis.h"
 #include "engine/ranges/graph_bounds.h"
@@ -17,7 +17,7 @@
 namespace einloom::ranges {
 namespace {
 
-using compiler::TensorFacts;
+using model::TensorFacts;
 
 // A user's domain numbers its descriptions as it likes.
 constexpr int64_t kNewestUsersOpset = std::numeric_limits<int32_t>::max();
@@ -37,16 +37,16 @@ TensorFacts FactsOfInput(const AbstractTensor& input) {
     return block.IsPoint() && block.Magnitude() <= 0x1p53;
   };
   if (input.dtype != DType::kInt64 || input.shape.size() > 1 ||
-      count > compiler::InferOptions().max_folded_elements ||
+      count > model::InferOptions().max_folded_elements ||
       !std::ranges::all_of(input.blocks, is_exact)) {
-    return {input.dtype, compiler::Dims(input.shape.begin(), input.shape.end())};
+    return {input.dtype, model::Dims(input.shape.begin(), input.shape.end())};
   }
   std::vector<int64_t> elements;
   for (int64_t i = 0, block = 0; i < count; ++i) {
     if (block + 1 < std::ssize(input.blocks) && input.splits[0][block + 1] == i) ++block;
     elements.push_back(static_cast<int64_t>(input.blocks[block].lo));
   }
-  return compiler::FactsOf(Int64Tensor(input.shape, elements));
+  return model::FactsOf(Int64Tensor(input.shape, elements));
 }
 
 // The operators that take their target from an attribute, and are not ONNX's.
@@ -93,7 +93,7 @@ Shape TargetOf(const graph::Node& node, const Shape& source) {
 // Knows the shape of each tensor as it goes, since Flatten's target depends on its input's.
 class QueryGraph {
  public:
-  QueryGraph(const AbstractRequest& request, const compiler::Services& services,
+  QueryGraph(const AbstractRequest& request, const model::Services& services,
              const CallContext& context)
       : max_blocks_(request.max_blocks), services_(services), context_(context) {
     graph.nodes = request.nodes;
@@ -149,13 +149,13 @@ class QueryGraph {
     if (node.inputs.size() != 1 || node.inputs[0].empty()) {
       Refuse("{}: it takes one input, since an attribute gives the shape", Describe(node));
     }
-    const std::optional<Shape> source = compiler::KnownShape(facts_.at(node.inputs[0]).dims);
+    const std::optional<Shape> source = model::KnownShape(facts_.at(node.inputs[0]).dims);
     if (!source) Refuse("{}: the shape of its input depends on elements", Describe(node));
     const Shape target = TargetOf(node, *source);
     std::string name = node.outputs[0] + "/shape";
     while (facts_.contains(name)) name += '_';
     const Tensor sizes = Int64Tensor({std::ssize(target)}, target);
-    facts_[name] = compiler::FactsOf(sizes);
+    facts_[name] = model::FactsOf(sizes);
     graph.initializers.push_back({name, sizes});
     node.op_type = "Reshape";
     node.inputs.push_back(name);
@@ -165,7 +165,7 @@ class QueryGraph {
   void Infer(const graph::Node& node) {
     const int64_t opset = graph.opsets.at(node.domain);
     try {
-      compiler::FindOperator(node, opset, services_.find_domain);
+      model::FindOperator(node, opset, services_.find_domain);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::kNotFound) throw;
       Refuse("{}: unsupported operator ({})", Describe(node), error.what());
@@ -183,7 +183,7 @@ class QueryGraph {
         alone.inputs.push_back({name, facts.dtype, facts.dims});
       }
     }
-    compiler::GraphFacts found = compiler::InferGraph(alone, services_, {}, context_);
+    model::GraphFacts found = model::InferGraph(alone, services_, {}, context_);
     if (!found.faults.empty()) Refuse("{}", found.faults[0]);
     for (const std::string& name : node.outputs) {
       if (name.empty()) continue;
@@ -195,14 +195,14 @@ class QueryGraph {
   // A node of a few bytes can make a tensor of a million blocks, and all are kept to the end.
   void Charge(const std::string& name, int64_t copies) {
     if (services_.budget == nullptr) return;
-    const std::optional<Shape> shape = compiler::KnownShape(facts_.at(name).dims);
+    const std::optional<Shape> shape = model::KnownShape(facts_.at(name).dims);
     const int64_t blocks = shape ? std::min(ElementCount(*shape), max_blocks_) : max_blocks_;
     charges_.push_back(services_.budget->Reserve(copies * blocks * int64_t{sizeof(Interval)},
                                                  fmt::format("the blocks of {:?}", name)));
   }
 
   const int64_t max_blocks_;
-  const compiler::Services& services_;
+  const model::Services& services_;
   const CallContext& context_;
   std::map<std::string, TensorFacts> facts_;
   std::vector<Reservation> charges_;
@@ -210,7 +210,7 @@ class QueryGraph {
 
 AbstractTensor BlocksOf(const std::string& name, TensorBounds bounds, const TensorFacts& facts) {
   if (bounds.blocks) return std::move(*bounds.blocks);
-  const std::optional<Shape> shape = compiler::KnownShape(facts.dims);
+  const std::optional<Shape> shape = model::KnownShape(facts.dims);
   if (!shape || !facts.dtype) {
     Refuse(
         "the shape of {:?} depends on elements, so it has no blocks; give an operand that "
@@ -222,7 +222,7 @@ AbstractTensor BlocksOf(const std::string& name, TensorBounds bounds, const Tens
 
 }  // namespace
 
-AbstractResult AnswerQuery(const AbstractRequest& request, const compiler::Services& services,
+AbstractResult AnswerQuery(const AbstractRequest& request, const model::Services& services,
                            const CallContext& context) {
   CheckMaxBlocks(request.max_blocks);
   const QueryGraph query(request, services, context);

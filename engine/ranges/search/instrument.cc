@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "engine/compiler/wiring.h"
+#include "engine/model/wiring.h"
 
 namespace einloom::ranges {
 namespace {
@@ -17,11 +17,11 @@ using graph::Node;
 constexpr int64_t kOpset = 18;
 constexpr int kMostCounted = 64;  // Each copies its subgraphs, and adds some twenty nodes.
 
-bool CanRun(const Node& node, const Graph& top, const compiler::DomainFinder& find_domain) {
+bool CanRun(const Node& node, const Graph& top, const model::DomainFinder& find_domain) {
   const auto opset = top.opsets.find(node.domain);
   if (opset == top.opsets.end()) return false;
   try {
-    compiler::FindOperator(node, node.opset.value_or(opset->second), find_domain);
+    model::FindOperator(node, node.opset.value_or(opset->second), find_domain);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kNotFound) throw;
     return false;
@@ -98,7 +98,7 @@ class Writer {
       if (const std::string inner = Expose(body.nodes[i], suspect, only_nan); !inner.empty())
         counts.push_back(Total(body, inner));
       const Node node = body.nodes[i];
-      if (node.op_type != suspect.op_type || compiler::SiteOf(node)->name != suspect.node ||
+      if (node.op_type != suspect.op_type || model::SiteOf(node)->name != suspect.node ||
           std::ranges::count(node.outputs, suspect.tensor) == 0)
         continue;
       std::vector<std::string> before;
@@ -139,7 +139,7 @@ void AddWidened(Node node, Graph& graph, Writer& writer) {
 }  // namespace
 
 Instrumented Instrument(const Graph& graph, const Dataflow& flow, const GraphBounds& bounds,
-                        const compiler::DomainFinder& find_domain, const ProbeOptions& options) {
+                        const model::DomainFinder& find_domain, const ProbeOptions& options) {
   Instrumented result{.graph = {.opsets = graph.opsets},
                       .runs = std::vector<bool>(graph.nodes.size()),
                       .counters = std::vector<Counters>(bounds.suspects.size())};

@@ -31,7 +31,7 @@ struct Instrumented {
 
 // Leaves out the nodes that can't run, and the nodes and outputs that depend on them.
 Instrumented Instrument(const graph::Graph& graph, const Dataflow& flow, const GraphBounds& bounds,
-                        const compiler::DomainFinder& find_domain, const ProbeOptions& options);
+                        const model::DomainFinder& find_domain, const ProbeOptions& options);
 
 }  // namespace einloom::ranges
 

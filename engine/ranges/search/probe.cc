@@ -140,7 +140,7 @@ Probe::Probe(const Subject& subject, const ProbeOptions& options)
   // An element that is interpreted, and a node that is lowered again for each run, cost more.
   cost_ = compiles_ ? elements + 256 * nodes : 32 * elements + 4096 * nodes;
   for (const graph::TensorInfo& output : part_.graph.outputs) outputs_.push_back(output.name);
-  model_ = std::make_unique<compiler::Model>(std::move(part_.graph), subject.services);
+  model_ = std::make_unique<model::Model>(std::move(part_.graph), subject.services);
   watches_all_ = Watch(kMostWatched);
 }
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/compiler/model.h"
+#include "engine/model/model.h"
 #include "engine/ranges/search/dataflow.h"
 #include "engine/ranges/search/input_space.h"
 #include "engine/ranges/search/instrument.h"
@@ -21,7 +21,7 @@ struct Subject {
   const Problem& problem;
   const GraphBounds& bounds;
   const Dataflow& flow;
-  const compiler::Services& services;
+  const model::Services& services;
 };
 
 // A node made NaN from operands that had none, or an infinity from finite ones, and not because
@@ -73,7 +73,7 @@ class Probe {
 
   Subject subject_;
   Instrumented part_;
-  std::unique_ptr<compiler::Model> model_;
+  std::unique_ptr<model::Model> model_;
   std::vector<std::string> outputs_;
   std::vector<std::vector<std::string>> watched_;  // For each suspect.
   std::vector<std::string> wanted_;

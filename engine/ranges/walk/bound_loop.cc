@@ -5,7 +5,7 @@
 namespace einloom::ranges {
 namespace {
 
-using compiler::kLeftOut;
+using model::kLeftOut;
 using registry::TensorType;
 
 // For a loop that may have stopped already, and may have no last round at all.
@@ -14,7 +14,7 @@ constexpr int kMostWidenings = 64;
 
 class LoopBounder {
  public:
-  LoopBounder(const compiler::Op& op, const Values& inputs, const LoopBody& body,
+  LoopBounder(const model::Op& op, const Values& inputs, const LoopBody& body,
               const ValueMaker& maker, Ledger& ledger)
       : graph_(*op.bodies[0].graph),
         body_(body),
@@ -178,7 +178,7 @@ class LoopBounder {
 
 }  // namespace
 
-Values BoundLoop(const compiler::Op& op, const Values& inputs, const LoopBody& body,
+Values BoundLoop(const model::Op& op, const Values& inputs, const LoopBody& body,
                  const ValueMaker& maker, Ledger& ledger) {
   return LoopBounder(op, inputs, body, maker, ledger).Bound();
 }

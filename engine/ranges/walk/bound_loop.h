@@ -17,7 +17,7 @@ struct LoopBody {
 };
 
 // One for each variable, and then for each scan output.
-Values BoundLoop(const compiler::Op& op, const Values& inputs, const LoopBody& body,
+Values BoundLoop(const model::Op& op, const Values& inputs, const LoopBody& body,
                  const ValueMaker& maker, Ledger& ledger);
 
 }  // namespace einloom::ranges

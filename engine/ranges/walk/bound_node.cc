@@ -4,13 +4,13 @@
 
 #include "base/error.h"
 #include "einloom/v1/domain_spec.pb.h"
-#include "engine/compiler/lower_node.h"
+#include "engine/model/lower_node.h"
 #include "engine/registry/domain.h"
 
 namespace einloom::ranges {
 namespace {
 
-using compiler::kLeftOut;
+using model::kLeftOut;
 using ops::Term;
 using ops::Terms;
 using registry::TensorType;
@@ -19,8 +19,8 @@ constexpr std::string_view kOpenShape = "a shape that it works on depends on the
 
 class NodeBounder {
  public:
-  NodeBounder(const compiler::Op& op, const Values& inputs, const ValueMaker& maker,
-              const peer::Surroundings& around, const compiler::Services& services,
+  NodeBounder(const model::Op& op, const Values& inputs, const ValueMaker& maker,
+              const peer::Surroundings& around, const model::Services& services,
               const CallContext& context)
       : op_(op),
         node_(*op.node),
@@ -82,7 +82,7 @@ class NodeBounder {
       terms.push_back(inputs_[i].term);
     }
     const bool dynamic = op_.what.definition != nullptr && op_.what.definition->dynamic;
-    const std::vector<size_t> needed = compiler::InputsToKnow(node_, op_.what, terms, context_);
+    const std::vector<size_t> needed = model::InputsToKnow(node_, op_.what, terms, context_);
     for (size_t i = 0; i < terms.size(); ++i) {
       if (!Has(i) || (!dynamic && std::ranges::count(needed, i) == 0)) continue;
       const Term constant = maker_.terms().AsConstant(terms[i]);
@@ -206,20 +206,20 @@ class NodeBounder {
     return {{maker_.Within(type, maker_.HullsOf(Lower(terms).results[0]))}};
   }
 
-  const compiler::Op& op_;
+  const model::Op& op_;
   const graph::Node& node_;
   const Values& inputs_;
   const ValueMaker& maker_;
   const peer::Surroundings& around_;
-  const compiler::Services& services_;
+  const model::Services& services_;
   const CallContext& context_;
 };
 
 }  // namespace
 
-NodeBounds BoundNode(const compiler::Op& op, const Values& inputs, const graph::Graph& graph,
+NodeBounds BoundNode(const model::Op& op, const Values& inputs, const graph::Graph& graph,
                      bool certain, const ValueMaker& maker, const peer::Surroundings& around,
-                     const compiler::Services& services, const CallContext& context) {
+                     const model::Services& services, const CallContext& context) {
   const NodeBounder bounder(op, inputs, maker, around, services, context);
   if (op.what.spec == nullptr) return bounder.Declared(graph, "its operator is unknown");
   try {

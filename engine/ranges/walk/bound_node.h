@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/compiler/wiring.h"
+#include "engine/model/wiring.h"
 #include "engine/ranges/peer/peer.h"
 #include "engine/ranges/walk/values.h"
 
@@ -20,9 +20,9 @@ struct NodeBounds {
 
 // `graph` is the one that has the node. If the node is not `certain` to run, one that refuses its
 // inputs is no error. An ops::Evaluator must be serving this thread.
-NodeBounds BoundNode(const compiler::Op& op, const Values& inputs, const graph::Graph& graph,
+NodeBounds BoundNode(const model::Op& op, const Values& inputs, const graph::Graph& graph,
                      bool certain, const ValueMaker& maker, const peer::Surroundings& around,
-                     const compiler::Services& services, const CallContext& context);
+                     const model::Services& services, const CallContext& context);
 
 }  // namespace einloom::ranges
 

@@ -44,7 +44,7 @@ void Ledger::RecordSource(const std::string& name, Value& value) {
   records_.push_back({{.tensor = name, .range = value.hulls.value_or(Hulls())[kUnspoiltRuns]}});
 }
 
-void Ledger::RecordResult(const compiler::Op& op, size_t output, const Values& inputs,
+void Ledger::RecordResult(const model::Op& op, size_t output, const Values& inputs,
                           Value& value) {
   const Hulls hulls = value.hulls.value_or(Hulls());
   Record record{{op.site->name, op.site->op_type, op.node->outputs[output], hulls[kUnspoiltRuns]}};
@@ -65,7 +65,7 @@ void Ledger::RecordAlternative(const Value& other, Value& value) {
   records_.push_back(std::move(record));
 }
 
-const Value* Ledger::OperandAtFault(const compiler::Op& op, const Values& inputs,
+const Value* Ledger::OperandAtFault(const model::Op& op, const Values& inputs,
                                     Causes causes) const {
   const auto first_that = [&](const auto& holds) -> const Value* {
     const auto found = std::ranges::find_if(inputs, [&](const Value& input) {
@@ -88,7 +88,7 @@ const Value* Ledger::OperandAtFault(const compiler::Op& op, const Values& inputs
                                : first_that([](const Interval& /*hull*/) { return true; });
 }
 
-void Ledger::Accuse(const compiler::Op& op, const Values& inputs,
+void Ledger::Accuse(const model::Op& op, const Values& inputs,
                     const std::vector<const Value*>& results, Causes causes,
                     const std::string& why_unknown, std::string_view peer_note) {
   const auto [entry, is_new] = suspect_of_.try_emplace(&op, static_cast<int>(suspects_.size()));
@@ -116,7 +116,7 @@ void Ledger::Accuse(const compiler::Op& op, const Values& inputs,
   suspects_.push_back(std::move(suspect));
 }
 
-void Ledger::AccuseIfSeen(const compiler::Op& op, const Values& inputs, const Value& result) {
+void Ledger::AccuseIfSeen(const model::Op& op, const Values& inputs, const Value& result) {
   const bool excused = !suspect_of_.contains(&op) || excused_.contains(suspect_of_.at(&op));
   Accuse(op, inputs, {&result}, op.site->op_type == "Log" ? kLogOfZero : kOverflow, "");
   if (excused) excused_.insert(suspect_of_.at(&op));

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/compiler/wiring.h"
+#include "engine/model/wiring.h"
 #include "engine/ranges/graph_bounds.h"
 #include "engine/ranges/walk/values.h"
 
@@ -27,18 +27,18 @@ class Ledger {
   // An input or an initializer.
   void RecordSource(const std::string& name, Value& value);
   // Output `output` of `op`, which was made from `inputs`. Those left out have no record.
-  void RecordResult(const compiler::Op& op, size_t output, const Values& inputs, Value& value);
+  void RecordResult(const model::Op& op, size_t output, const Values& inputs, Value& value);
   // `value` stands for `other` too.
   void RecordAlternative(const Value& other, Value& value);
 
   // The op is suspect of having spoilt these of its results, which have been recorded. An op that
   // runs many times is one suspect.
-  void Accuse(const compiler::Op& op, const Values& inputs,
+  void Accuse(const model::Op& op, const Values& inputs,
               const std::vector<const Value*>& results, Causes causes,
               const std::string& why_unknown, std::string_view peer_note = {});
   // The op made -Inf of finite constants. That is taken for a mask, unless it may reach an output
   // and there is no other suspect, which would make the model seem safe.
-  void AccuseIfSeen(const compiler::Op& op, const Values& inputs, const Value& result);
+  void AccuseIfSeen(const model::Op& op, const Values& inputs, const Value& result);
   // For a NaN or a +Inf that no node has computed with.
   void AccuseSource(const Value& value, Causes cause);
   // Whether a suspect already accounts for its NaN or Inf.
@@ -58,14 +58,14 @@ class Ledger {
   bool IsSpoilt(const Value& value) const;
   // Whether no NaN or Inf before it has widened its bounds.
   bool IsClean(const Value& value) const;
-  const Value* OperandAtFault(const compiler::Op& op, const Values& inputs, Causes causes) const;
+  const Value* OperandAtFault(const model::Op& op, const Values& inputs, Causes causes) const;
 
   const ValueMaker& maker_;
   size_t outer_ = 0;
   bool nested_ = false;
   std::vector<Record> records_;
   std::vector<Suspect> suspects_;
-  std::map<const compiler::Op*, int> suspect_of_;
+  std::map<const model::Op*, int> suspect_of_;
   std::set<int> excused_;  // The suspects that only AccuseIfSeen has named.
 };
 

@@ -6,12 +6,12 @@
 #include <set>
 #include <string_view>
 
-#include "engine/compiler/wiring.h"
+#include "engine/model/wiring.h"
 
 namespace einloom::ranges {
 
 // Whether each element of its results is one of its operands'.
-inline bool OnlySelects(const compiler::Op& op) {
+inline bool OnlySelects(const model::Op& op) {
   static const std::set<std::string_view> kSelections = {"Cast",
                                                          "CastLike",
                                                          "Clip",

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <random>
 
-#include "engine/compiler/folder.h"
+#include "engine/model/folder.h"
 #include "engine/ranges/tensor/grid.h"
 #include "engine/value/kernel_cache.h"
 
@@ -134,7 +134,7 @@ class RandomTensors : public testing::Test {
   value::KernelCache kernels_;
   MemoryBudget budget_;
   Workers workers_{1};
-  compiler::Services services_ = {
+  model::Services services_ = {
       .target = {.kernels = &kernels_},
       .budget = &budget_,
       .find_plan = [this](const Expression& expression, DType, const CallContext&) {
@@ -146,7 +146,7 @@ class RandomTensors : public testing::Test {
         return plan;
       }};
   value::RunOptions limits_{&context_, &budget_, &workers_};
-  compiler::Folder folder_{services_, limits_};
+  model::Folder folder_{services_, limits_};
 };
 
 }  // namespace einloom::ranges

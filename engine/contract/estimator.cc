@@ -1,0 +1,26 @@
+#include "engine/contract/estimator.h"
+
+namespace einloom {
+
+double Estimator::Cycles(const Operation& product, const Shape& extents, int threads) {
+  const Product shape = ProductOf(product, extents);
+  const auto [entry, is_new] = known_.try_emplace(KeyOf(shape, threads));
+  if (is_new) {
+    context_.ThrowIfStopped();
+    --searches_left_;
+    entry->second = RoughCycles(shape, {target_.isa, threads, target_.machine});
+  }
+  return entry->second;
+}
+
+double LeastCycles(const Operation& operation, const Shape& extents, const Target& target) {
+  const DType dtype = operation.views[kSideC].dtype;
+  double vectors = static_cast<double>(ElementSize(dtype) * (IsComplex(dtype) ? 2 : 1)) /
+                   static_cast<double>(VectorBytes(target.isa));
+  for (const Axis& axis : AxesOf(operation, extents)) vectors *= static_cast<double>(axis.extent);
+  double bytes = 0;
+  for (const View& view : operation.views) bytes += view.Bytes(extents);
+  return (vectors / 2 + bytes / 16) / target.threads;
+}
+
+}  // namespace einloom

@@ -1,0 +1,91 @@
+// A step that gets faster as it is used. The model's choice runs first. Once the step has taken
+// long enough to repay the trouble, its candidates each get a trial, and the quickest stays. All
+// candidates add in the same order, so no result ever shows which of them ran. Thread-safe.
+#ifndef ENGINE_EXEC_TUNED_KERNEL_H_
+#define ENGINE_EXEC_TUNED_KERNEL_H_
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "engine/exec/step_kernel.h"
+
+namespace einloom {
+
+class TunedKernel {
+ public:
+  // It may return null.
+  using Maker = std::function<std::unique_ptr<StepKernel>()>;
+
+  struct Candidates {
+    std::function<std::vector<Maker>()> list;  // The likeliest first.
+    Maker compiled;                            // Takes tens of milliseconds to make.
+    int64_t scratch_bytes = 0;                 // One that needs more is passed over.
+  };
+
+  struct Trial {
+    std::shared_ptr<const StepKernel> step;  // Null if this run is not to be timed.
+    size_t entry = 0;
+  };
+
+  explicit TunedKernel(std::unique_ptr<StepKernel> first) : TunedKernel(std::move(first), {}) {}
+  TunedKernel(std::unique_ptr<StepKernel> first, Candidates candidates);
+
+  // Of the first step, but with the scratch of the largest candidate.
+  const StepSize& size() const { return size_; }
+  const StepKernel& best() const { return *best_.load(std::memory_order_acquire); }
+
+  // Calls run(step), with the best step so far or with one on trial.
+  template <typename Runner>
+  void Run(const Runner& run) {
+    const int64_t untimed = untimed_.load(std::memory_order_relaxed);
+    if (untimed > 0) {
+      // Threads may lose each other's counts, which only delays a trial.
+      if (untimed != kSettled) untimed_.store(untimed - 1, std::memory_order_relaxed);
+      return run(best());
+    }
+    const Trial trial = Begin();
+    if (!trial.step) return run(best());
+    const auto start = std::chrono::steady_clock::now();
+    run(*trial.step);
+    End(trial, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+
+  // The two halves of a timed run.
+  Trial Begin();
+  void End(const Trial& trial, double seconds);
+
+ private:
+  static constexpr int64_t kSettled = INT64_MAX;
+
+  struct Entry {
+    Maker make;
+    std::shared_ptr<const StepKernel> step;  // Null before it is made, and after it has lost.
+    double seconds = 1e300;            // Its best.
+    int runs = 0;
+  };
+
+  bool NextRound();
+  void Wait(double seconds);
+
+  StepSize size_;
+  std::atomic<const StepKernel*> best_;
+  std::atomic<int64_t> untimed_ = kSettled;  // The runs before the next trial.
+
+  std::mutex mutex_;  // Guards the members below.
+  Candidates candidates_;
+  std::vector<Entry> entries_;
+  // All that have been `best_`, since another thread may still be running one.
+  std::vector<std::shared_ptr<const StepKernel>> leaders_;
+  std::vector<size_t> queue_;  // The entries that this round has yet to time, the next one last.
+  size_t leader_ = 0;
+  int round_ = 0;
+  double spent_seconds_ = 0;
+};
+
+}  // namespace einloom
+
+#endif  // ENGINE_EXEC_TUNED_KERNEL_H_

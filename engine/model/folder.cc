@@ -1,0 +1,38 @@
+#include "engine/model/folder.h"
+
+#include "engine/model/fold_node.h"
+#include "engine/model/lower_node.h"
+#include "engine/model/lower_terms.h"
+
+namespace einloom::model {
+
+std::vector<Tensor> Folder::Evaluate(const ops::Terms& terms) {
+  return LowerTerms({}, terms, options_).Run({}, limits_);
+}
+
+Tensor Folder::Allocate(DType dtype, const Shape& shape) {
+  return AllocateTensor(dtype, shape, limits_.budget);
+}
+
+Reservation Folder::AdmitPrimitive() {
+  // As much again is a fair guess at its lists, and at what the passes note about it.
+  constexpr int64_t kBytes = 2 * sizeof(ops::Primitive);
+  limits_.call->ThrowIfStopped();
+  return limits_.budget->Reserve(kBytes, "the model's unrolled graph");
+}
+
+std::vector<Tensor> FoldNode(const graph::Node& node, int64_t opset,
+                             const std::vector<std::optional<Tensor>>& inputs,
+                             const Services& services, const CallContext& context) {
+  Workers workers(services.target.threads);
+  const value::RunOptions limits{&context, services.budget, &workers};
+  Folder folder(services, limits);
+  ops::Terms terms;
+  terms.reserve(inputs.size());
+  for (const std::optional<Tensor>& input : inputs)
+    terms.push_back(input ? ops::Constant(*input) : ops::Term());
+  return folder.Evaluate(
+      LowerNode(node, FindOperator(node, opset, services.find_domain), terms, services, context));
+}
+
+}  // namespace einloom::model

@@ -1,0 +1,132 @@
+#include "engine/model/layout.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+
+#include "base/error.h"
+
+namespace einloom::model {
+
+using ops::Primitive;
+
+namespace {
+
+// Axes of size 1 matter only to a join along them. They keep their row-major places if the others
+// have theirs, but never come last, where they would put gaps between a part's elements.
+AxisOrder WithUnitAxes(const AxisOrder& others, const Shape& shape) {
+  AxisOrder order;
+  const bool row_major = std::ranges::is_sorted(others);
+  const int last = others.empty() || !row_major ? -1 : others.back();
+  for (int axis = last + 1; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] == 1) order.push_back(axis);
+  }
+  const AxisOrder rest = row_major ? RowMajorOrder(last + 1) : others;
+  order.insert(order.end(), rest.begin(), rest.end());
+  return order;
+}
+
+// In bytes from the element at index 0.
+struct Reach {
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+Reach ReachOf(DType dtype, const Shape& shape, const Strides& strides) {
+  Reach reach{0, ElementSize(dtype)};
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    (strides[axis] < 0 ? reach.begin : reach.end) +=
+        (shape[axis] - 1) * strides[axis] * ElementSize(dtype);
+  return reach;
+}
+
+}  // namespace
+
+AxisOrder RowMajorOrder(size_t rank) {
+  AxisOrder order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+AxisOrder OrderOf(const Shape& shape, const Strides& strides) {
+  AxisOrder order = RowMajorOrder(shape.size());
+  std::erase_if(order, [&](int axis) { return shape[axis] == 1; });
+  if (std::ranges::all_of(order, [&](int axis) { return strides[axis] != 0; }))
+    std::ranges::stable_sort(order, {}, [&](int axis) { return -std::abs(strides[axis]); });
+  return WithUnitAxes(order, shape);
+}
+
+AxisOrder OrderThrough(const AxisOrder& loops, const ops::AxisMap& map, const Shape& shape) {
+  AxisOrder order;
+  for (const int loop : loops) {
+    if (map[loop].axis < 0) continue;
+    std::erase(order, map[loop].axis);
+    order.push_back(map[loop].axis);
+  }
+  return WithUnitAxes(order, shape);
+}
+
+const Placed* Placement::Find(const Primitive& primitive) const {
+  const auto found = placed_.find(&primitive);
+  return found == placed_.end() ? nullptr : &found->second;
+}
+
+const Placed& Placement::Set(const Primitive& primitive, Placed placed) {
+  return placed_[&primitive] = std::move(placed);
+}
+
+Executable::Address Placement::AddBuffer(Executable::Buffer buffer) {
+  executable_.buffers.push_back(std::move(buffer));
+  return {static_cast<int>(executable_.buffers.size()) - 1};
+}
+
+Placed Placement::NewArray(DType dtype, const Shape& shape, const AxisOrder& order) {
+  return {AddBuffer({.bytes = ByteSize(dtype, shape)}),
+          value::MemoryLayout::Ordered(shape, order).strides()};
+}
+
+const Placed& Placement::Choose(const Primitive& primitive, const AxisOrder& order) {
+  return Choose(primitive, order, 0);
+}
+
+const Placed& Placement::Choose(const Primitive& primitive, const AxisOrder& order, int depth) {
+  // A longer chain of joins, such as a cache that grows, is copied now and then.
+  constexpr int kMostDepth = 16;
+  if (const Placed* placed = Find(primitive)) return *placed;
+  const auto readers = fusion_.readers.find(&primitive);
+  if (readers != fusion_.readers.end() && depth < kMostDepth) {
+    for (const Primitive* join : readers->second) {
+      if (join->kind != Primitive::Kind::kAssemble) continue;
+      const auto part = std::ranges::find(join->inputs, &primitive,
+                                          [](const ops::Term& term) { return &term.primitive(); });
+      if (part == join->inputs.end()) continue;
+      const Placed& whole = Choose(*join, order, depth + 1);
+      if (ElementCount(primitive.shape) > 1 && whole.strides[order.back()] != 1) continue;
+      const size_t input = part - join->inputs.begin();
+      made_in_place_.insert({join, input});
+      return Set(primitive, PartOf(*join, input));
+    }
+  }
+  return Set(primitive, NewArray(primitive.dtype, primitive.shape, order));
+}
+
+Placed Placement::PartOf(const Primitive& join, size_t input) const {
+  Placed part = placed_.at(&join);
+  part.address.offset += ops::OffsetOf(join.origins[input], part.strides) * ElementSize(join.dtype);
+  return part;
+}
+
+void Placement::CheckInside(const Placed& placed, DType dtype, const Shape& shape) const {
+  if (std::ranges::count(shape, 0) > 0) return;
+  const Executable::Buffer& buffer = executable_.buffers[placed.address.buffer];
+  const Tensor& constant = buffer.constant;
+  const Reach room = buffer.kind == Executable::Buffer::Kind::kConstant
+                         ? ReachOf(constant.dtype, constant.shape, constant.strides)
+                         : Reach{0, buffer.bytes};
+  const Reach reach = ReachOf(dtype, shape, placed.strides);
+  if (placed.address.offset + reach.begin < room.begin ||
+      placed.address.offset + reach.end > room.end)
+    throw Error(ErrorCode::kInternal, "a kernel's array reaches outside its buffer");
+}
+
+}  // namespace einloom::model

@@ -1,0 +1,68 @@
+// Where tensors lie. Whatever makes a tensor chooses the order of its axes in memory, a view is
+// strides over its source, and a part of a join is made inside the join.
+#ifndef ENGINE_MODEL_LAYOUT_H_
+#define ENGINE_MODEL_LAYOUT_H_
+
+#include <map>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "engine/model/executable.h"
+#include "engine/model/fusion.h"
+
+namespace einloom::model {
+
+struct Placed {
+  Executable::Address address;  // Of the element at index 0.
+  Strides strides;
+};
+
+// The axes of a tensor from the outermost in memory to the innermost.
+using AxisOrder = std::vector<int>;
+
+// The order in which a tensor with these strides lies, or row-major if it repeats along an axis.
+AxisOrder OrderOf(const Shape& shape, const Strides& strides);
+
+// Of a tensor of this shape, for loops that are in the order `loops` and reach it through `map`.
+AxisOrder OrderThrough(const AxisOrder& loops, const ops::AxisMap& map, const Shape& shape);
+
+AxisOrder RowMajorOrder(size_t rank);
+
+class Placement {
+ public:
+  Placement(const Fusion& fusion, Executable& executable)
+      : fusion_(fusion), executable_(executable) {}
+
+  // Null if it has no place yet.
+  const Placed* Find(const ops::Primitive& primitive) const;
+  const Placed& Set(const ops::Primitive& primitive, Placed placed);
+
+  Executable::Address AddBuffer(Executable::Buffer buffer);
+  Placed NewArray(DType dtype, const Shape& shape, const AxisOrder& order);
+
+  // Finds room for a tensor that is about to be made, and would like to be in this order.
+  const Placed& Choose(const ops::Primitive& primitive, const AxisOrder& order);
+
+  // The block of a join, which has its place, for one of its inputs.
+  Placed PartOf(const ops::Primitive& join, size_t input) const;
+  bool IsMadeInPlace(const ops::Primitive& join, size_t input) const {
+    return made_in_place_.contains({&join, input});
+  }
+
+  // Throws Error (kInternal) if an array of this shape would reach outside its buffer. Kernels
+  // don't check their accesses, so a slip in scheduling would otherwise damage the heap.
+  void CheckInside(const Placed& placed, DType dtype, const Shape& shape) const;
+
+ private:
+  const Placed& Choose(const ops::Primitive& primitive, const AxisOrder& order, int depth);
+
+  const Fusion& fusion_;
+  Executable& executable_;
+  std::unordered_map<const ops::Primitive*, Placed> placed_;
+  std::set<std::pair<const ops::Primitive*, size_t>> made_in_place_;
+};
+
+}  // namespace einloom::model
+
+#endif  // ENGINE_MODEL_LAYOUT_H_

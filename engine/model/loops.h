@@ -1,0 +1,27 @@
+// Writes a nest of maps, reductions and gathers with Values, in the current context. Each row,
+// which is a point of the kept axes, takes one pass for each reduction and one for its results.
+#ifndef ENGINE_MODEL_LOOPS_H_
+#define ENGINE_MODEL_LOOPS_H_
+
+#include <span>
+
+#include "engine/model/nest.h"
+#include "engine/value/value.h"
+
+namespace einloom::model {
+
+struct LoopPlan {
+  int lane_axis = 0;
+  int width = 1;
+  bool parallel = false;
+};
+
+// Orders and merges the axes. `vector_bytes` is 0 for a nest that will be interpreted, where a wide
+// vector spreads the cost of each operation.
+LoopPlan PlanLoops(Nest& nest, int vector_bytes);
+
+void WriteLoops(const Nest& nest, const LoopPlan& plan, std::span<const value::Value> arrays);
+
+}  // namespace einloom::model
+
+#endif  // ENGINE_MODEL_LOOPS_H_

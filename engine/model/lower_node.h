@@ -1,0 +1,22 @@
+// From a node to Terms: its rule infers the results, its definition or its body makes them, and the
+// two have to agree.
+#ifndef ENGINE_MODEL_LOWER_NODE_H_
+#define ENGINE_MODEL_LOWER_NODE_H_
+
+#include <vector>
+
+#include "engine/model/wiring.h"
+
+namespace einloom::model {
+
+// The positions of the inputs that have to be constants for LowerNode, and aren't.
+std::vector<size_t> InputsToKnow(const graph::Node& node, const Operator& op,
+                                 const ops::Terms& inputs, const CallContext& context);
+
+// One for each output up to the last that has a name. An Evaluator must be serving this thread.
+ops::Terms LowerNode(const graph::Node& node, const Operator& op, ops::Terms inputs,
+                     const Services& services, const CallContext& context);
+
+}  // namespace einloom::model
+
+#endif  // ENGINE_MODEL_LOWER_NODE_H_

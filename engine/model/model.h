@@ -1,0 +1,41 @@
+// An ONNX model that is ready to run, any number of times and from any number of threads.
+#ifndef ENGINE_MODEL_MODEL_H_
+#define ENGINE_MODEL_MODEL_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/model/model_requests.h"
+#include "engine/model/services.h"
+#include "engine/graph/graph.h"
+
+namespace einloom::model {
+
+class Model {
+ public:
+  // `graph` has no calls of local functions left. Throws Error (kInvalidArgument) if it is wired
+  // wrongly, or has operators that can't run, which are listed all at once. It keeps the versions
+  // of the domains that it finds now. What `services` refers to must outlive it.
+  Model(graph::Graph graph, const Services& services);
+  ~Model();
+
+  // Those that have no default.
+  std::vector<graph::TensorInfo> inputs() const;
+  std::vector<graph::TensorInfo> outputs() const;
+
+  // Throws Error (kInvalidArgument) for a wrong input, naming it and what is expected, or for a
+  // node that fails, naming the node.
+  ModelResult Run(const std::vector<NamedTensor>& inputs, const ModelOptions& options,
+                  const CallContext& context) const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace einloom::model
+
+#endif  // ENGINE_MODEL_MODEL_H_

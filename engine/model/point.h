@@ -1,0 +1,51 @@
+// A point of a nest that is being written with Values: an index for each axis, and a run of lanes
+// along one of them. It loads, stores and works out formulas there.
+#ifndef ENGINE_MODEL_POINT_H_
+#define ENGINE_MODEL_POINT_H_
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/model/nest.h"
+#include "engine/value/control_flow.h"
+
+namespace einloom::model {
+
+// The values of formulas that are known at a point.
+using Known = std::vector<std::optional<value::Scalar>>;
+
+class Point {
+ public:
+  // `arrays` are as ParameterOf gives them. Every index starts as 0.
+  Point(const Nest& nest, std::span<const value::Value> arrays, int lane_axis)
+      : nest_(nest), arrays_(arrays), lane_axis_(lane_axis), index_(nest.axes.size()) {}
+
+  void MoveTo(int axis, const value::Scalar& index) { index_[axis].emplace(index); }
+  void Reset(int axis) { index_[axis].reset(); }
+  value::Scalar IndexOf(int axis) const { return index_[axis].value_or(int64_t{0}); }
+  // Takes the index along each of `axes` from a position among them, in row-major order.
+  void MoveTo(std::span<const int> axes, const value::Scalar& position);
+  // Visits each index along `axes`, and leaves them at 0.
+  void Sweep(std::span<const int> axes, const std::function<void()>& body);
+
+  value::Scalar Load(int array, std::span<const value::Scalar> gathered = {}) const;
+  // Works out, into `known`, what it doesn't have yet.
+  const value::Scalar& Evaluate(int formula, Known& known) const;
+  void Store(int formula, Known& known) const;
+
+  int width = 1;
+
+ private:
+  value::Element ElementOf(int array, std::span<const value::Scalar> gathered) const;
+
+  const Nest& nest_;
+  std::span<const value::Value> arrays_;
+  int lane_axis_;
+  std::vector<std::optional<value::Scalar>> index_;
+};
+
+}  // namespace einloom::model
+
+#endif  // ENGINE_MODEL_POINT_H_

@@ -1,0 +1,133 @@
+#include "engine/model/walk.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/error.h"
+#include "engine/model/loop.h"
+#include "engine/model/lower_node.h"
+
+namespace einloom::model {
+namespace {
+
+using ops::Term;
+using ops::Terms;
+
+bool IsFinite(const Term& term) {
+  if (KindOf(term.dtype()) < DTypeKind::kFloat) return true;
+  const auto finite = [](const value::Scalar& x) {
+    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    return Abs(Real(x)) < kInfinity && Abs(Imag(x)) < kInfinity;
+  };
+  return Reduce(ops::Reduction::kMin, Reshape(ops::Map(finite, term), {term.count()}), {0})
+             .Integers()[0] != 0;
+}
+
+void NoteNonFinite(const Op& op, const Terms& results, std::optional<NonFinite>& first) {
+  for (size_t i = 0; i < std::min(results.size(), op.outputs.size()) && !first; ++i) {
+    if (op.varies && op.outputs[i] != kLeftOut && !IsFinite(results[i]))
+      first = {op.site->name, op.site->op_type, op.node->outputs[i]};
+  }
+}
+
+Terms ComputeLoop(const Op& op, const std::map<TensorId, Term>& values, const Session& session) {
+  const Body& body = op.bodies[0];
+  return RunLoop(op, values, session.services, *session.limits.call, [&](const Terms& inputs) {
+    std::map<TensorId, Term> own;
+    for (const TensorId id : op.reads) own[id] = values.at(id);
+    for (size_t i = 0; i < inputs.size(); ++i) own[body.inputs[i]] = inputs[i];
+    Walk walk(body, std::move(own));
+    walk.Advance(session.WithoutProfile());
+    Terms outputs;
+    for (const TensorId id : body.outputs) outputs.push_back(walk.values.at(id));
+    return outputs;
+  });
+}
+
+}  // namespace
+
+void RethrowAt(const Op& op, const Error& error) {
+  throw Error(error.code(), op.site->description + ": " + error.what());
+}
+
+Walk::Walk(const Body& body, std::map<TensorId, Term> values, std::set<TensorId> kept)
+    : values(std::move(values)), kept_(std::move(kept)) {
+  Enter(body);
+}
+
+void Walk::Enter(const Body& body) {
+  frames_.push_back({&body});
+  values.insert(body.constants.begin(), body.constants.end());
+}
+
+void Walk::Leave() {
+  const Body& branch = *frames_.back().body;
+  frames_.pop_back();
+  Terms results;
+  for (const TensorId id : branch.outputs) results.push_back(values.at(id));
+  for (const auto& [name, id] : branch.names) values.erase(id);
+  Assign(Next(), results);
+}
+
+void Walk::Assign(const Op& op, const Terms& results) {
+  for (size_t i = 0; i < op.outputs.size(); ++i) {
+    if (op.outputs[i] != kLeftOut) values[op.outputs[i]] = results[i];
+  }
+  Skip();
+}
+
+void Walk::Skip() {
+  for (const TensorId id : Next().releases) {
+    if (!kept_.contains(id)) values.erase(id);
+  }
+  ++frames_.back().next;
+}
+
+std::optional<Walk::Stop> Walk::Advance(const Session& session) {
+  while (true) {
+    if (frames_.back().next == frames_.back().body->ops.size()) {
+      if (frames_.size() == 1) return std::nullopt;
+      Leave();
+      continue;
+    }
+    session.limits.call->ThrowIfStopped();
+    const Op& op = Next();
+    ops::Evaluator::Current().site = op.site;
+    try {
+      if (std::optional<Stop> stop = Step(op, session)) return stop;
+    } catch (const Error& error) {
+      RethrowAt(op, error);
+    }
+  }
+}
+
+std::optional<Walk::Stop> Walk::Step(const Op& op, const Session& session) {
+  Terms inputs;
+  for (const TensorId id : op.inputs) inputs.push_back(id == kLeftOut ? Term() : values.at(id));
+  if (op.IsIf()) {
+    if (!inputs[0].IsConstant()) return Stop{&op, op.inputs};
+    Enter(op.bodies[ReadCondition(inputs[0]) ? 0 : 1]);
+    return std::nullopt;
+  }
+  const bool dynamic = op.what.definition != nullptr && op.what.definition->dynamic;
+  if ((op.IsLoop() || dynamic) &&
+      !std::ranges::all_of(op.reads, [&](TensorId id) { return values.at(id).IsConstant(); }))
+    return Stop{&op};
+
+  const CallContext& context = *session.limits.call;
+  Stop stop{&op};
+  for (const size_t input : InputsToKnow(*op.node, op.what, inputs, context))
+    stop.needed.push_back(op.inputs[input]);
+  if (!stop.needed.empty()) return stop;
+  Terms results;
+  {
+    const Stopwatch stopwatch(session.profile, {&op.site, 1});
+    results = op.IsLoop() ? ComputeLoop(op, values, session)
+                          : LowerNode(*op.node, op.what, inputs, session.services, context);
+  }
+  if (session.first_non_finite != nullptr) NoteNonFinite(op, results, *session.first_non_finite);
+  Assign(op, results);
+  return std::nullopt;
+}
+
+}  // namespace einloom::model

@@ -1,0 +1,104 @@
+// How a product is computed: the kernel's form, each axis's role and block, which tensors go
+// through a packed copy, and how the blocks are shared among threads. ChooseBlocking is the one
+// place where kernels are picked; it compares candidates with the model in EstimateCycles.
+//
+// The loops run, from the outside in, over units of work (batch, columns, lanes and a chunk of the
+// rows), then the summed blocks, at each of which B is packed, then the blocks of rows.
+#ifndef ENGINE_STEPS_BLOCKING_H_
+#define ENGINE_STEPS_BLOCKING_H_
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "engine/core/dtype.h"
+#include "engine/kernels/copy.h"
+#include "engine/kernels/multiply.h"
+#include "engine/exec/axes.h"
+#include "engine/exec/step_kernel.h"
+
+namespace einloom {
+
+struct Blocking {
+  DType dtype = DType::kFloat32;
+  KernelForm form = KernelForm::kBroadcast;
+  bool swapped = false;            // A and B have changed places, in `axes` too.
+  Axes axes;                       // Grouped by role, and innermost first within a role.
+  PerSide<double> far_bytes = {};  // As in Product.
+  PerSide<bool> packed = {};
+  // Each strip of the packed vectors of A and B is dense, so that a tile reads straight through it.
+  bool panels = false;
+  // The first so many axes are one run of lanes: contiguous on each side that is read in place.
+  size_t run_axes = 0;
+  int tile_vectors = 1;
+  bool strips_outermost = false;
+  int64_t row_chunks = 1;
+  // If over 1, each part of the sum goes to a C of its own, and the caller adds those up.
+  int64_t sum_splits = 1;
+  PerSide<bool> prefetched = {};  // Each block is fetched while the one before it is computed.
+  bool streams = false;           // C is written past the caches, where its lines allow.
+  // Estimated for one block, with its tensors in the cache.
+  double kernel_cycles = 0;
+  PerSide<double> copy_cycles = {};
+  double cycles = 0;          // Estimated, over all threads.
+  double elapsed_cycles = 0;  // Estimated, from start to end.
+};
+
+struct Product {
+  Axes axes;                      // Simplified, and none is empty.
+  DType dtype = DType::kFloat32;  // One that the SIMD kernels have.
+  // If a tensor is a chunk of a larger one, the size of that, which tells how far away it is.
+  PerSide<double> far_bytes = {};
+};
+
+Blocking ChooseBlocking(const Product& product, const Target& target);
+
+// The elapsed cycles of nearly the best blocking, found in a tenth of the time.
+double RoughCycles(const Product& product, const Target& target);
+
+// Visits the candidates for the product of `model` that cut and order its summed axes as it does.
+void VisitBlockingsThatSumAs(const Blocking& model, const Target& target,
+                             const std::function<void(const Blocking&)>& visit);
+
+// All that ChooseBlocking compares.
+std::vector<Blocking> CandidateBlockings(const Product& product, const Target& target);
+
+// Sets the tile, the sharing among threads and the estimates, from the rest of `blocking`.
+void EstimateCycles(Blocking& blocking, const Target& target);
+
+// Its axes, with A and B as they were in the Product.
+Axes UnswappedAxes(const Blocking& blocking);
+
+// The size of the tensor that a side is, or is part of.
+double HomeBytes(const Blocking& blocking, Side side);
+
+inline int64_t LanesOf(DType dtype, Isa isa) { return VectorBytes(isa) / ElementSize(dtype); }
+
+constexpr bool IsVectorSide(KernelForm form, Side side) {
+  return side != (form == KernelForm::kDot ? kSideC : kSideA) || form == KernelForm::kLanewise;
+}
+
+// The elements of a role in one block, and the blocks that the role is cut into.
+int64_t BlockSize(const Axes& axes, Role role);
+double BlockCount(const Axes& axes, Role role);
+
+// The elements in the run of lanes, given the blocks in `axes`.
+int64_t RunLength(const Blocking& blocking, const Axes& axes);
+
+// Where the kernel finds one side's block: in the tensor, or in its packed copy.
+struct BlockLayout {
+  std::vector<int64_t> strides;  // For each axis.
+  int64_t packed_elements = 0;
+  // For panels, where the strides are as Panels describes, and rows are `row_stride` apart in them.
+  int64_t row_stride = 0;
+  int64_t panel_elements = 0;
+};
+BlockLayout LayoutOf(const Blocking& blocking, Side side, Isa isa);
+
+// The copy into the packed A or B, or out of the packed C, of a block with the blocks in `axes`.
+CopySpec CopyOf(const Blocking& blocking, const Axes& axes, Side side, const BlockLayout& layout,
+                Isa isa);
+
+}  // namespace einloom
+
+#endif  // ENGINE_STEPS_BLOCKING_H_

@@ -1,0 +1,26 @@
+// A product on the SIMD kernels: C = alpha * (the sum of A * B) + beta * C, for real alpha and
+// beta.
+#ifndef ENGINE_STEPS_PRODUCT_STEP_H_
+#define ENGINE_STEPS_PRODUCT_STEP_H_
+
+#include <memory>
+
+#include "engine/steps/blocking.h"
+#include "engine/exec/step_kernel.h"
+
+namespace einloom {
+
+// A and B are those of the axes that `blocking` was chosen for, before any swap.
+struct ProductOptions {
+  bool conjugate_a = false;
+  bool conjugate_b = false;
+  bool may_add = false;      // Whether beta may be other than 0.
+  int64_t split_stride = 0;  // The elements between the Cs of a split sum.
+};
+
+std::unique_ptr<StepKernel> MakeProductStep(const Blocking& blocking, const ProductOptions& options,
+                                      const Target& target);
+
+}  // namespace einloom
+
+#endif  // ENGINE_STEPS_PRODUCT_STEP_H_
