@@ -19,6 +19,8 @@ einloom_library(einloom_server
   HEADERS grpc
   PUBLIC einloom_engine
   PRIVATE einloom_wire fmt::fmt gRPC::grpc++_reflection OpenSSL::Crypto spdlog::spdlog)
+# A call spends its time in gRPC and in the engine, so optimising harder would only slow the build.
+target_compile_options(einloom_server PRIVATE -O1)
 target_include_directories(einloom_server SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(einloomd admin_endpoint.cc daemon.cc main.cc metrics.cc settings.cc)

@@ -12,9 +12,12 @@ einloom_library(einloom_commands
           profile_table.cc progress.cc
           query_file.cc ranges_command.cc ranges_page.cc ranges_plot.cc ranges_text.cc
           run_command.cc session.cc status_command.cc summary.cc
+  HEADERS grpc
   PUBLIC einloom_arrays einloom_client
   PRIVATE einloom_od_files einloom_wire CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
           PkgConfig::XXHASH Threads::Threads)
+# The engine does the work, so optimising harder would only slow the build.
+target_compile_options(einloom_commands PRIVATE -O1)
 # These are slow to compile, and nothing in them is hot.
 einloom_source_options(-O0
   command_line.cc json_line.cc model_grammar.cc operator_flags.cc plan_file.cc query_file.cc)
