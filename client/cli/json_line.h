@@ -9,9 +9,9 @@
 #include <variant>
 #include <vector>
 
-#include "engine/model/model_requests.h"
 #include "engine/core/shape.h"
 #include "engine/einsum/plan.h"
+#include "engine/model/model_requests.h"
 
 namespace einloom {
 

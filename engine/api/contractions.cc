@@ -8,9 +8,11 @@
 #include <limits>
 #include <utility>
 
+#include "base/call_scope.h"
 #include "base/error.h"
 #include "engine/api/engine.h"
 #include "engine/contract/call_layout.h"
+#include "engine/contract/dump_call.h"
 #include "engine/contract/parse_within_limits.h"
 #include "engine/core/affinity.h"
 #include "engine/einsum/cost.h"
@@ -53,7 +55,7 @@ PlanResult Contractions::Plan(const PlanRequest& request, const CallContext& con
     // tensor may be too large to have strides.
     if (cost.peak_bytes <= std::min(static_cast<double>(budget_.limit()), kMostDescribedBytes) &&
         std::ranges::find(expr.extents, 0) == expr.extents.end()) {
-      result.drawing += DescribeKernels(request, expr, plan, context);
+      result.drawing += DescribeKernels(request, expr, plan);
     }
   }
   if (request.format == PlanFormat::kDot)
@@ -85,19 +87,20 @@ std::optional<ContractResult> Contractions::TryContract(const ContractRequest& r
       request.out ? *request.out : AllocateTensor(call->result_dtype, call->result_shape, &budget_),
       cached};
 
+  if (request.dump != DumpStage::kNone) result.dump = DumpCall(*call, request.dump);
+
   const size_t count = request.operands.size();
   std::array<const void*, 16> few{};
   std::vector<const void*> many(count > few.size() ? count : 0);
   const std::span<const void*> operands(many.empty() ? few.data() : many.data(), count);
   for (size_t i = 0; i < count; ++i) operands[i] = request.operands[i].tensor.data;
-  const CallData data{operands, result.tensor.data, {request.alpha, request.beta}};
+  const CallData data{operands, {&result.tensor.data, 1}, {request.alpha, request.beta}};
   if (call->sliced) {
-    const std::optional<int64_t> exponent =
-        RunSlices(*call->sliced, slices, data, budget_, context);
+    const std::optional<int64_t> exponent = RunSlices(*call->sliced, slices, data, budget_);
     if (!exponent) return std::nullopt;
     result.exponent = *exponent;
   } else {
-    RunProgram(call->program, data, budget_, context);
+    RunProgram(call->program, data, budget_);
   }
   return result;
 }
@@ -125,6 +128,7 @@ BenchmarkResult Contractions::Benchmark(const BenchmarkRequest& request,
     call.options.seed = 0;  // The search improved the usual plan.
   call.options.search_seconds = 0;
   const CallContext quiet{context.deadline, context.is_cancelled};
+  const CallScope scope(quiet);
   const auto run = [&] { Contract(call, quiet); };
   result.cold_seconds = SecondsOf(run);
   for (double spent = 0; spent < request.min_seconds || result.runs < 3; ++result.runs) {
@@ -196,21 +200,21 @@ std::shared_ptr<const PreparedCall> Contractions::Prepare(const ContractRequest&
     return std::move(found.plan);
   };
   auto call = std::make_shared<const PreparedCall>(
-      PrepareCall(request, is_wide, find_plan, target, budget_, context));
+      PrepareCall(request, is_wide, find_plan, target, budget_));
   programs_.Insert(std::move(own_key), call);
   return call;
 }
 
 // For row-major operands of the plan's type.
 PreparedCall Contractions::PlainCall(const PlanRequest& request, const Expression& expr,
-                                     const einloom::Plan& plan, const CallContext& context) const {
+                                     const einloom::Plan& plan) const {
   CallLayout layout{.compute_dtype = WorkingType(request.dtype),
                     .result_dtype = request.dtype,
                     .result_strides = RowMajorStrides(ShapeOf(expr, expr.output)),
                     .optimize_layout = request.options.optimize_layout};
   for (const Shape& shape : request.shapes)
     layout.operands.push_back({request.dtype, RowMajorStrides(shape)});
-  return PrepareCall(expr, plan, layout, CurrentTarget(), context);
+  return PrepareCall(expr, plan, layout, CurrentTarget());
 }
 
 // What a benchmark holds at once. It leaves out the gaps in views, which are charged later.
@@ -221,21 +225,19 @@ int64_t Contractions::BenchmarkBytes(const PlanRequest& request, const CallConte
       std::ranges::count(expr.extents, 0) > 0)
     return 0;
   const einloom::Plan plan = plans_.Get(expr, request.dtype, request.options, context).plan;
-  return std::min(
-      static_cast<int64_t>(fixed) + PlainCall(request, expr, plan, context).charged_bytes(),
-      budget_.limit());
+  return std::min(static_cast<int64_t>(fixed) + PlainCall(request, expr, plan).charged_bytes(),
+                  budget_.limit());
 }
 
 std::string Contractions::DescribeKernels(const PlanRequest& request, const Expression& expr,
-                                          const einloom::Plan& plan,
-                                          const CallContext& context) const {
+                                          const einloom::Plan& plan) const {
   // A sliced program numbers its steps anew in each part, so show one slice of the whole tree.
   const Expression slice = OneSlice(expr, plan.sliced);
   const int threads = CurrentTarget().threads;
   return fmt::format("kernels ({}, {} {}):\n{}", IsaName(target_.isa), threads,
                      threads == 1 ? "thread" : "threads",
-                     DescribeKernelsOf(PlainCall(request, slice, {plan.path}, context).program,
-                                      static_cast<int>(request.shapes.size())));
+                     DescribeKernelsOf(PlainCall(request, slice, {plan.path}).program,
+                                       static_cast<int>(request.shapes.size())));
 }
 
 }  // namespace einloom

@@ -9,8 +9,8 @@
 
 #include "base/single_flight.h"
 #include "engine/contract/plan_cache.h"
-#include "engine/contract/requests.h"
 #include "engine/contract/program_cache.h"
+#include "engine/contract/requests.h"
 #include "engine/core/memory_budget.h"
 
 namespace einloom {
@@ -41,10 +41,10 @@ class Contractions {
   std::shared_ptr<const PreparedCall> Prepare(const ContractRequest& request, bool is_wide,
                                               const CallContext& context, bool& cached);
   PreparedCall PlainCall(const PlanRequest& request, const Expression& expr,
-                         const einloom::Plan& plan, const CallContext& context) const;
+                         const einloom::Plan& plan) const;
   int64_t BenchmarkBytes(const PlanRequest& request, const CallContext& context);
   std::string DescribeKernels(const PlanRequest& request, const Expression& expr,
-                              const einloom::Plan& plan, const CallContext& context) const;
+                              const einloom::Plan& plan) const;
 
   const Target& target_;
   MemoryBudget& budget_;

@@ -14,10 +14,6 @@
 #include "engine/api/one_node.h"
 #include "engine/api/request_limits.h"
 #include "engine/contract/call_layout.h"
-#include "engine/core/affinity.h"
-#include "engine/core/parallel.h"
-#include "engine/registry/attributes.h"
-#include "engine/registry/onnx_domain.h"
 #include "od/validate.h"
 
 namespace einloom {
@@ -26,8 +22,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using registry::TensorType;
 
-// An argument of up to this many elements is a constant to the rule. Shapes, axes and pads are far
-// smaller, and a rule that reads whatever has a value stays far from its limit of steps.
+// An argument of up to this many elements is a constant to the rule, as it is in a model.
 constexpr int64_t kSmallArgument = 1024;
 
 std::string FullName(const OperatorUse& op) { return op.domain.name + "." + op.name; }
@@ -48,61 +43,17 @@ void CheckUse(const OperatorUse& op) {
   }
 }
 
-std::vector<std::optional<TensorType>> TypesOf(const std::vector<std::optional<Tensor>>& arguments,
-                                               int64_t most_visible) {
+std::vector<std::optional<TensorType>> TypesOf(
+    const std::vector<std::optional<Tensor>>& arguments) {
   std::vector<std::optional<TensorType>> types;
   for (const std::optional<Tensor>& tensor : arguments) {
     std::optional<TensorType>& type = types.emplace_back();
     if (!tensor) continue;
     type = {.dtype = tensor->dtype,
             .dims = std::vector<graph::Dim>(tensor->shape.begin(), tensor->shape.end()),
-            .value = ElementCount(tensor->shape) <= most_visible ? tensor : std::nullopt};
+            .value = ElementCount(tensor->shape) <= kSmallArgument ? tensor : std::nullopt};
   }
   return types;
-}
-
-// Empty unless it is a tensor, and all of its type is known.
-std::optional<ops::ResultType> Concrete(const TensorType& type) {
-  std::optional<Shape> shape = ShapeOf(type);
-  if (!type.dtype || !shape) return std::nullopt;
-  return ops::ResultType{*type.dtype, *std::move(shape)};
-}
-
-bool IsSettled(const registry::Inference& inference) {
-  return inference.pending.empty() &&
-         std::ranges::all_of(inference.results,
-                             [](const TensorType& type) { return Concrete(type).has_value(); });
-}
-
-std::vector<ops::ResultType> ResultTypes(const registry::Domain& domain, const v1::OperatorSpec& op,
-                                         const CallRequest& request, const CallContext& context) {
-  const auto infer = [&](int64_t most_visible) {
-    return domain.rules().Infer(op, TypesOf(request.arguments, most_visible), request.op.attributes,
-                                request.op.result_count, context);
-  };
-  registry::Inference inference = infer(kSmallArgument);
-  // The rule needs the elements of a large argument, and no assertion may go unchecked.
-  if (!IsSettled(inference)) inference = infer(INT64_MAX);
-  CheckSize(inference);
-
-  std::vector<ops::ResultType> results;
-  for (const TensorType& type : inference.results) {
-    std::optional<ops::ResultType> result = Concrete(type);
-    if (!result) {
-      Refuse("{} can't be called: {}", FullName(request.op),
-             type.type_name.empty()
-                 ? fmt::format("its rule leaves the {} of result {} unknown",
-                               type.dtype ? "shape" : "element type", results.size())
-                 : fmt::format("result {} is a {}, not a tensor", results.size(), type.type_name));
-    }
-    results.push_back(std::move(*result));
-  }
-  if (!inference.pending.empty()) {
-    const registry::PendingCheck& check = inference.pending.front();
-    Refuse("{} can't be called: {}:{}: `{}` depends on something unknown", FullName(request.op),
-           check.file, check.line, check.text);
-  }
-  return results;
 }
 
 GenerateResult GenerateUnregistered(const GenerateRequest& request) {
@@ -117,13 +68,9 @@ GenerateResult GenerateUnregistered(const GenerateRequest& request) {
 
 }  // namespace
 
-Domains::Domains(const EngineOptions& options, int threads, Engine& engine,
-                 value::KernelCache& kernels)
+Domains::Domains(const EngineOptions& options)
     : default_timeout_seconds_(CheckTimeout(options.default_timeout_seconds)),
-      threads_(threads),
-      engine_(engine),
-      registry_(options.store_path),
-      bodies_(kernels) {}
+      registry_(options.store_path) {}
 
 std::shared_ptr<const registry::Domain> Domains::Find(std::string_view name) {
   try {
@@ -198,45 +145,26 @@ CallResult Domains::Repeat(const CallRequest& request, const model::Services& se
     context.ThrowIfStopped();
     result.results.clear();  // So that repeating needs no more memory.
     const Clock::time_point start = Clock::now();
-    result.results = Run(request, services, context);
+    CallResult made = Run(request, run == 0 ? request.dump : DumpStage::kNone, services, context);
+    result.results = std::move(made.results);
+    result.dump += made.dump;
     const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
     result.seconds = run <= 1 ? seconds : std::min(result.seconds, seconds);
     if (run == request.repeat) return result;
   }
 }
 
-std::vector<Tensor> Domains::Run(const CallRequest& request, const model::Services& services,
-                                 const CallContext& context) {
+CallResult Domains::Run(const CallRequest& request, DumpStage dump, model::Services services,
+                        const CallContext& context) {
   const OperatorUse& use = request.op;
   const auto domain = registry_.Get(use.domain.name, use.domain.version);
-  const v1::OperatorSpec& op = domain->GetOperator(use.name, use.opset);
-  if (domain == registry::OnnxDomain()) {
-    // Only the number of results is wanted, since some shapes come out only in the running.
-    const registry::Inference inference = domain->rules().Infer(
-        op, TypesOf(request.arguments, kSmallArgument), use.attributes, use.result_count, context);
-    CheckSize(inference);
-    return RunAsModel(request, inference.results.size(), services, context);
-  }
-  std::vector<ops::ResultType> results = ResultTypes(*domain, op, request, context);
-  if (!op.einsum().empty()) {
-    ContractRequest contraction{.subscripts = op.einsum(), .result_dtype = results.at(0).dtype};
-    for (const std::optional<Tensor>& tensor : request.arguments) {
-      if (tensor) contraction.operands.push_back({*tensor});
-    }
-    return {engine_.Contract(contraction, context).tensor};
-  }
-  int64_t bytes = 0;
-  for (const ops::ResultType& result : results)
-    bytes += std::min(ByteSize(result.dtype, result.shape), INT64_MAX - bytes);
-  const Admission admission(engine_.budget(), bytes, "the operator's result", context);
-  Workers workers(ThreadsOr(threads_));
-  return bodies_.Run({.domain = domain->spec(),
-                      .op = &op,
-                      .arguments = request.arguments,
-                      .results = std::move(results),
-                      .attributes = registry::CompleteAttributes(op, use.attributes),
-                      .compile = request.mode == CallMode::kCompile},
-                     {.call = &context, .budget = &engine_.budget(), .workers = &workers});
+  // Only the number of results is wanted, since some shapes come out only in the running.
+  const registry::Inference inference =
+      domain->rules().Infer(domain->GetOperator(use.name, use.opset), TypesOf(request.arguments),
+                            use.attributes, use.result_count, context);
+  CheckSize(inference);
+  services.find_domain = [domain](std::string_view /*name*/) { return domain; };
+  return RunAsModel(request, inference.results.size(), dump, services, context);
 }
 
 }  // namespace einloom

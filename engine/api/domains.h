@@ -1,5 +1,5 @@
-// The part of the facade that serves domains: it joins the registry to the generator, and an
-// operator's rule to whatever computes its results. Its methods are Engine's. Thread-safe.
+// The part of the facade that serves domains: it joins the registry to the generator, and runs
+// an operator as a model of one node. Its methods are Engine's. Thread-safe.
 #ifndef ENGINE_API_DOMAINS_H_
 #define ENGINE_API_DOMAINS_H_
 
@@ -18,11 +18,10 @@ namespace einloom {
 
 class Domains {
  public:
-  // `engine` runs contractions and has the budget. It and `kernels` must outlive this.
-  Domains(const EngineOptions& options, int threads, Engine& engine, value::KernelCache& kernels);
+  explicit Domains(const EngineOptions& options);
 
   registry::Registry& registry() { return registry_; }
-  ops::BodyRunner& bodies() { return bodies_; }
+  ops::Bodies& bodies() { return bodies_; }
   double default_timeout_seconds() const { return default_timeout_seconds_; }
 
   // The latest version, or null if no domain has this name.
@@ -36,14 +35,12 @@ class Domains {
  private:
   CallResult Repeat(const CallRequest& request, const model::Services& services,
                     const CallContext& context);
-  std::vector<Tensor> Run(const CallRequest& request, const model::Services& services,
-                          const CallContext& context);
+  CallResult Run(const CallRequest& request, DumpStage dump, model::Services services,
+                 const CallContext& context);
 
   const double default_timeout_seconds_;
-  const int threads_;
-  Engine& engine_;
   registry::Registry registry_;
-  ops::BodyRunner bodies_;
+  ops::Bodies bodies_;
 };
 
 }  // namespace einloom

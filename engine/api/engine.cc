@@ -66,7 +66,7 @@ class CodeBesidePlans final : public value::CodeStore {
 }  // namespace
 
 struct Engine::Impl {
-  Impl(const EngineOptions& options, Engine& engine)
+  explicit Impl(const EngineOptions& options)
       : limits(Validated(options.limits)),
         target(TargetOf(options)),
         budget(options.memory_budget_bytes, options.max_queued),
@@ -78,7 +78,7 @@ struct Engine::Impl {
         kernels(
             {.store = &stored_code, .max_vector_bytes = static_cast<int>(VectorBytes(target.isa))}),
         contractions(target, budget, plans),
-        domains(options, target.threads, engine, kernels) {
+        domains(options) {
     target.kernels = &kernels;
     target.budget_bytes = budget.limit();
     SetPoolCeiling(budget.limit());
@@ -90,11 +90,8 @@ struct Engine::Impl {
             .bodies = &domains.bodies(),
             .find_domain = [this](std::string_view name) { return domains.Find(name); },
             .find_plan =
-                [this](const Expression& expr, DType dtype, const CallContext& context) {
-                  return plans
-                      .Get(expr, dtype, {.memory_limit_bytes = budget.limit(), .may_slice = false},
-                           context)
-                      .plan;
+                [this](const Expression& expr, DType dtype, const PlanOptions& options) {
+                  return plans.Get(expr, dtype, options, CurrentContext()).plan;
                 },
             .checks_accesses = !Environment("EINLOOM_TEST_CHECK_ACCESSES").empty()};
   }
@@ -111,7 +108,7 @@ struct Engine::Impl {
   Domains domains;
 };
 
-Engine::Engine(const EngineOptions& options) : impl_(std::make_unique<Impl>(options, *this)) {}
+Engine::Engine(const EngineOptions& options) : impl_(std::make_unique<Impl>(options)) {}
 
 Engine::~Engine() = default;
 

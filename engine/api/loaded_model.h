@@ -9,10 +9,10 @@
 
 #include "base/cancellation.h"
 #include "base/export.h"
-#include "engine/model/model_requests.h"
 #include "engine/graph/graph.h"
 #include "engine/graph/model.h"
 #include "engine/graph/onnx_file.h"
+#include "engine/model/model_requests.h"
 
 namespace einloom {
 

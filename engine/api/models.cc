@@ -11,11 +11,11 @@
 #include "base/call_scope.h"
 #include "base/refuse.h"
 #include "engine/api/default_timeout.h"
-#include "engine/model/infer_graph.h"
-#include "engine/model/model.h"
 #include "engine/contract/call_layout.h"
 #include "engine/graph/inline_functions.h"
 #include "engine/graph/onnx_folder.h"
+#include "engine/model/infer_graph.h"
+#include "engine/model/model.h"
 #include "engine/ranges/analysis.h"
 #include "engine/rewrite/rewrite.h"
 #include "engine/value/kernel_cache.h"
@@ -117,13 +117,16 @@ class LocalModel final : public LoadedModel {
                    const CallContext& context) const {
     const value::KernelCacheStats before = services_.target.kernels->stats();
     RunResult result;
+    ModelOptions options = request.options;
+    std::string dump;
     for (int64_t run = 0;; ++run) {
       context.ThrowIfStopped();
       result.best.outputs.clear();  // So that repeating needs no more memory.
       const Clock::time_point start = Clock::now();
-      ModelResult latest = model_.Run(inputs, request.options, context);
+      ModelResult latest = model_.Run(inputs, options, context);
       const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
       if (run == 0) result.first_seconds = seconds;
+      if (std::exchange(options.dump, DumpStage::kNone) != DumpStage::kNone) dump = latest.dump;
       if (run <= 1 || seconds < result.seconds) {
         result.seconds = seconds;
         result.best = std::move(latest);
@@ -132,6 +135,7 @@ class LocalModel final : public LoadedModel {
       }
       if (run == request.repeat) break;
     }
+    result.best.dump = std::move(dump);
     const value::KernelCacheStats after = services_.target.kernels->stats();
     result.kernels_compiled = after.compiled - before.compiled;
     result.kernels_loaded = after.loaded - before.loaded;

@@ -21,13 +21,15 @@ Tensor Owned(Tensor result, MemoryBudget* budget) {
 
 }  // namespace
 
-std::vector<Tensor> RunAsModel(const CallRequest& request, size_t result_count,
-                               const model::Services& services, const CallContext& context) {
+CallResult RunAsModel(const CallRequest& request, size_t result_count, DumpStage dump,
+                      const model::Services& services, const CallContext& context) {
   const OperatorUse& use = request.op;
   graph::Graph graph;
-  graph.opsets[""] = use.opset > 0 ? use.opset : registry::kNewestOnnxOpset;
-  graph::Node& node = graph.nodes.emplace_back(
-      graph::Node{.op_type = use.name, .name = use.name, .attributes = use.attributes});
+  const std::string domain = registry::IsOnnxDomain(use.domain.name) ? "" : use.domain.name;
+  const int64_t newest = domain.empty() ? registry::kNewestOnnxOpset : INT64_MAX;
+  graph.opsets[domain] = use.opset > 0 ? use.opset : newest;
+  graph::Node& node = graph.nodes.emplace_back(graph::Node{
+      .domain = domain, .op_type = use.name, .name = use.name, .attributes = use.attributes});
   std::vector<NamedTensor> inputs;
   for (const std::optional<Tensor>& argument : request.arguments) {
     node.inputs.push_back(argument ? "argument " + std::to_string(node.inputs.size()) : "");
@@ -38,13 +40,13 @@ std::vector<Tensor> RunAsModel(const CallRequest& request, size_t result_count,
   for (size_t i = 0; i < result_count; ++i)
     graph.outputs.push_back({node.outputs.emplace_back("result " + std::to_string(i))});
 
-  ModelResult run = model::Model(std::move(graph), services)
-                        .Run(inputs, {.compile = request.mode == CallMode::kCompile}, context);
-  std::vector<Tensor> results;
-  results.reserve(run.outputs.size());
+  ModelResult run =
+      model::Model(std::move(graph), services)
+          .Run(inputs, {.compile = request.mode == CallMode::kCompile, .dump = dump}, context);
+  CallResult result{.dump = std::move(run.dump)};
   for (NamedTensor& output : run.outputs)
-    results.push_back(Owned(std::move(output.tensor), services.budget));
-  return results;
+    result.results.push_back(Owned(std::move(output.tensor), services.budget));
+  return result;
 }
 
 }  // namespace einloom

@@ -1,4 +1,4 @@
-// Runs one of ONNX's operators as a model of one node.
+// Runs an operator, ONNX's or a user's, as a model of one node.
 #ifndef ENGINE_API_ONE_NODE_H_
 #define ENGINE_API_ONE_NODE_H_
 
@@ -11,8 +11,8 @@
 namespace einloom {
 
 // The node has `result_count` outputs. They are new and row-major.
-std::vector<Tensor> RunAsModel(const CallRequest& request, size_t result_count,
-                               const model::Services& services, const CallContext& context);
+CallResult RunAsModel(const CallRequest& request, size_t result_count, DumpStage dump,
+                      const model::Services& services, const CallContext& context);
 
 }  // namespace einloom
 

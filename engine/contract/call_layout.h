@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
+#include "engine/contract/lower_tree.h"
 #include "engine/contract/requests.h"
 #include "engine/einsum/expression.h"
-#include "engine/contract/lower_tree.h"
 
 namespace einloom {
 

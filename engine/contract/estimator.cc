@@ -1,12 +1,14 @@
 #include "engine/contract/estimator.h"
 
+#include "base/call_scope.h"
+
 namespace einloom {
 
 double Estimator::Cycles(const Operation& product, const Shape& extents, int threads) {
   const Product shape = ProductOf(product, extents);
   const auto [entry, is_new] = known_.try_emplace(KeyOf(shape, threads));
   if (is_new) {
-    context_.ThrowIfStopped();
+    CurrentContext().ThrowIfStopped();
     --searches_left_;
     entry->second = RoughCycles(shape, {target_.isa, threads, target_.machine});
   }
@@ -20,7 +22,7 @@ double LeastCycles(const Operation& operation, const Shape& extents, const Targe
   for (const Axis& axis : AxesOf(operation, extents)) vectors *= static_cast<double>(axis.extent);
   double bytes = 0;
   for (const View& view : operation.views) bytes += view.Bytes(extents);
-  return (vectors / 2 + bytes / 16) / target.threads;
+  return (vectors / kMultiplyAddsPerCycle + bytes / kBytesReadPerCycle) / target.threads;
 }
 
 }  // namespace einloom

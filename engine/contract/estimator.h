@@ -12,8 +12,7 @@ namespace einloom {
 
 class Estimator {
  public:
-  Estimator(const Target& target, const CallContext& context)
-      : target_(target), context_(context) {}
+  explicit Estimator(const Target& target) : target_(target) {}
 
   const Target& target() const { return target_; }
 
@@ -26,7 +25,6 @@ class Estimator {
 
  private:
   const Target& target_;
-  const CallContext& context_;
   std::map<std::vector<int64_t>, double> known_;
   int64_t searches_left_ = 0;
 };

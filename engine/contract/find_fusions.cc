@@ -8,6 +8,7 @@
 
 #include "engine/core/memory_pool.h"
 #include "engine/exec/place_buffers.h"
+#include "engine/steps/fused_step.h"
 
 namespace einloom {
 namespace {
@@ -153,7 +154,7 @@ class Finder {
     return part <= 16 * l2_ && buffers * part * threads_ <= whole;
   }
 
-  // As PlaceIntermediates will find it, with the gaps between buffers.
+  // As PlaceBuffers will find it, with the gaps between buffers.
   int64_t WorkspaceBytes() const {
     FirstFit memory;
     std::vector<int64_t> offsets(operations_.size());

@@ -29,10 +29,7 @@ void CheckLengthOfSum(const View& a, const View& c, const Shape& extents) {
 class Lister {
  public:
   Lister(const Expression& expr, const CallLayout& call, const Target& target)
-      : expr_(expr),
-        call_(call),
-        isa_(target.isa),
-        simd_(HasSimdKernels(call.compute_dtype, target.isa)) {}
+      : expr_(expr), call_(call), simd_(HasSimdKernels(call.compute_dtype, target.isa)) {}
 
   Operations Run(const EinsumTree& tree) {
     View result = Strided(expr_.output, call_.result_strides, call_.result_dtype);
@@ -163,7 +160,7 @@ class Lister {
     operations_.push_back({kind, {a, b, c}, node_});
   }
 
-  void Convert(const View& from, View& to) { Append(Kind::kConvert, from, {}, to); }
+  void Convert(const View& from, View& to) { Append(Kind::kCopy, from, {}, to); }
 
   // Permutes, and sums the labels that `to` lacks. Conjugation is left to the caller.
   void Reduce(View from, View& to) {
@@ -172,8 +169,7 @@ class Lister {
     if (to.scaled || !std::ranges::all_of(from.entries, is_kept)) {
       Append(Kind::kSum, from, OnesFor(from.dtype), to);
     } else {
-      Append(isa_ != Isa::kScalar && ElementSize(from.dtype) >= 4 ? Kind::kPermute : Kind::kConvert,
-             from, {}, to);
+      Convert(from, to);
     }
   }
 
@@ -192,7 +188,6 @@ class Lister {
 
   const Expression& expr_;
   const CallLayout& call_;
-  Isa isa_;
   bool simd_;
   Operations operations_;
   int node_ = -1;

@@ -1,10 +1,10 @@
-// The scheduler's first pass. Beside the tree's own steps, it adds the conversions of type and the
+// The first pass of lowering. Beside the tree's own steps, it adds the conversions of type and the
 // sums of labels that only one operand has.
 #ifndef ENGINE_CONTRACT_LIST_OPERATIONS_H_
 #define ENGINE_CONTRACT_LIST_OPERATIONS_H_
 
-#include "engine/contract/operation.h"
 #include "engine/contract/lower_tree.h"
+#include "engine/contract/operation.h"
 
 namespace einloom {
 

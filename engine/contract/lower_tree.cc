@@ -9,9 +9,9 @@
 #include "engine/contract/find_fusions.h"
 #include "engine/contract/list_operations.h"
 #include "engine/contract/step_builder.h"
+#include "engine/exec/place_buffers.h"
 #include "engine/exec/wide_number.h"
 #include "engine/steps/wide_steps.h"
-#include "engine/exec/place_buffers.h"
 
 namespace einloom {
 namespace {
@@ -26,26 +26,23 @@ int64_t SearchesFor(const Operations& operations, const Shape& extents, const Ta
 
 // One step for each operation, in the layouts of the tree.
 Program WideProgram(const Operations& operations, const Shape& extents, const CallLayout& call,
-                      const Target& target) {
-  Program program;
-  for (const Operation& operation : operations) {
-    Poll();
-    const auto& [a, b, c] = operation.views;
-    WideForm form{.dtype = call.compute_dtype,
-                  .has_b = operation.kind == Operation::Kind::kMultiply,
-                  .conjugate_a = a.conjugate,
-                  .conjugate_b = b.conjugate};
-    if (a.place.kind == Place::Kind::kOperand && !call.operands[a.place.index].is_normalized)
-      form.plain_a = a.dtype;
-    program.steps.push_back(
-        {std::make_shared<TunedKernel>(MakeWideStep(AxesOf(operation, extents), form, target)),
-         {a.place, b.place},
-         c.place,
-         c.bytes,
-         c.scaled,
-         operation.node});
-  }
-  PlaceIntermediates(program, target.threads);
+                    const Target& target) {
+  std::vector<Chain> chains(operations.size());
+  for (int i = 0; i < std::ssize(chains); ++i) chains[i].operations = {i};
+  Program program =
+      BuildSteps(operations, chains, extents, target, [&](const Operation& operation) {
+        const auto& [a, b, c] = operation.views;
+        WideForm form{.dtype = call.compute_dtype,
+                      .has_b = operation.kind == Operation::Kind::kMultiply,
+                      .conjugate_a = a.conjugate,
+                      .conjugate_b = b.conjugate};
+        if (a.place.kind == Place::Kind::kOperand && !call.operands[a.place.index].is_normalized)
+          form.plain_a = a.dtype;
+        const Axes axes = AxesOf(operation, extents);
+        return std::make_shared<TunedKernel>(std::vector{NestOfProduct(axes, form.dtype)},
+                                             MakeWideStep(axes, form, target));
+      });
+  PlaceBuffers(program, target.threads);
   return program;
 }
 
@@ -57,10 +54,10 @@ int64_t IntermediateBytes(const CallLayout& call, const Shape& shape) {
 }
 
 Program LowerTree(const Expression& expr, const EinsumTree& tree, const CallLayout& call,
-                      const Target& target, const CallContext& context) {
+                  const Target& target) {
   Operations operations = ListOperations(expr, tree, call, target);
   if (call.is_wide()) return WideProgram(operations, expr.extents, call, target);
-  Estimator estimator(target, context);
+  Estimator estimator(target);
   const bool searches = operations.size() > 1 && HasSimdKernels(call.compute_dtype, target.isa);
   const int64_t allowance = searches ? SearchesFor(operations, expr.extents, target) : 0;
   // Layouts come first, since chunks keep them.
@@ -69,8 +66,8 @@ Program LowerTree(const Expression& expr, const EinsumTree& tree, const CallLayo
   // Chunks that are normalised one by one would each have an exponent of their own.
   estimator.Allow(call.keeps_exponent() ? 0 : allowance);
   const std::vector<Chain> chains = FindFusions(operations, expr.extents, estimator);
-  Program program{BuildSteps(operations, chains, expr.extents, target, context)};
-  PlaceIntermediates(program, target.threads);
+  Program program = BuildSteps(operations, chains, expr.extents, target);
+  PlaceBuffers(program, target.threads);
   if (call.keeps_exponent()) program.normalized = call.compute_dtype;
   return program;
 }
@@ -78,7 +75,8 @@ Program LowerTree(const Expression& expr, const EinsumTree& tree, const CallLayo
 std::string DescribeKernelsOf(const Program& program, int operands) {
   std::string text;
   for (const Step& step : program.steps) {
-    text += fmt::format("  step {}: {}\n", step.node - operands, step.step->best().Describe());
+    text += fmt::format("  step {}: {}\n", step.nodes.back() - operands,
+                        step.kernel->best().Describe());
   }
   return text;
 }

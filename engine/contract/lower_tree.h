@@ -47,7 +47,7 @@ struct CallLayout {
 int64_t IntermediateBytes(const CallLayout& call, const Shape& shape = {});
 
 Program LowerTree(const Expression& expr, const EinsumTree& tree, const CallLayout& call,
-                      const Target& target, const CallContext& context);
+                  const Target& target);
 
 // One line for each step, with the kernel that it runs on.
 std::string DescribeKernelsOf(const Program& program, int operands);

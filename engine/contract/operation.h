@@ -1,5 +1,5 @@
-// A step before its kernel is chosen: tensors whose axes are labels. The scheduler's passes work on
-// a list of these, in which each intermediate is written by one and read by one later one.
+// A step before its kernel is chosen: tensors whose axes are labels. The passes of lower_tree.cc
+// work on a list of these, in which each intermediate is written by one and read by one later one.
 #ifndef ENGINE_CONTRACT_OPERATION_H_
 #define ENGINE_CONTRACT_OPERATION_H_
 
@@ -7,10 +7,23 @@
 #include <vector>
 
 #include "engine/einsum/expression.h"
-#include "engine/steps/blocking.h"
 #include "engine/exec/program.h"
+#include "engine/steps/blocking.h"
 
 namespace einloom {
+
+struct Place {
+  enum class Kind : uint8_t {
+    kOperand,
+    kResult,
+    kWorkspace,
+    kZero,  // A 0 of any type.
+    kOne,   // A 1 of the type `index`.
+  };
+
+  Kind kind = Kind::kZero;
+  int index = 0;  // Of the operand, or of the operation that writes an intermediate.
+};
 
 // It doesn't vary along a label that it doesn't list.
 struct View {
@@ -40,13 +53,12 @@ struct View {
 
 struct Operation {
   enum class Kind : uint8_t {
-    kConvert,  // On plain loops.
-    kPermute,
-    kSum,  // B is OnesFor(A's type).
+    kCopy,  // It may permute, convert, conjugate and scale.
+    kSum,   // B is OnesFor(A's type).
     kMultiply,
   };
 
-  Kind kind = Kind::kConvert;
+  Kind kind = Kind::kCopy;
   PerSide<View> views;
   int node = -1;  // Of the tree.
 

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/call_scope.h"
 #include "base/error.h"
 #include "engine/contract/call_layout.h"
 #include "engine/contract/parse_within_limits.h"
@@ -47,10 +48,9 @@ Expression ParseCall(const ContractRequest& request) {
 class CallPreparer {
  public:
   CallPreparer(const ContractRequest& request, bool is_wide, const Target& target,
-               const MemoryBudget& budget, const CallContext& context)
+               const MemoryBudget& budget)
       : request_(request),
         target_(target),
-        context_(context),
         expr_(ParseCall(request)),
         layout_(LayoutOfCall(request, expr_)),
         dtype_(PlannedType(layout_)),
@@ -100,7 +100,7 @@ class CallPreparer {
 
   // Slices `plan` anew, for less and less room, until its program fits.
   PreparedCall Fit(Plan& plan, const Slicing& kept) const {
-    PreparedCall call = PrepareCall(expr_, plan, layout_, target_, context_);
+    PreparedCall call = PrepareCall(expr_, plan, layout_, target_);
     if (limit_ == kNoMemoryLimit) return call;
     const bool may_slice = request_.options.may_slice && std::ranges::count(expr_.extents, 0) == 0;
     Scorer scorer{Objective::kTime, TimeModel(dtype_),
@@ -109,12 +109,12 @@ class CallPreparer {
          tries < kMostTightenings && may_slice && WorkspaceOf(call) + ScratchOf(call) > room();
          ++tries) {
       SlicedPlan tighter = SliceFurther(expr_, {plan.path, kept}, StagingOf(layout_, target_),
-                                        scorer, target_.threads, context_);
+                                        scorer, target_.threads, CurrentContext());
       const bool is_least = tighter.peak > scorer.room;
       if (is_least && WorkspaceOf(call) <= room()) break;
       if (tighter.plan != plan) {
         plan = std::move(tighter.plan);
-        call = PrepareCall(expr_, plan, layout_, target_, context_);
+        call = PrepareCall(expr_, plan, layout_, target_);
       }
       if (is_least) break;
       const double share =
@@ -145,7 +145,6 @@ class CallPreparer {
 
   const ContractRequest& request_;
   const Target& target_;
-  const CallContext& context_;
   Expression expr_;
   CallLayout layout_;
   DType dtype_;
@@ -176,23 +175,24 @@ EinsumTree TreeOf(const Expression& expr, const Plan& plan, bool optimize_layout
 }
 
 PreparedCall PrepareCall(const Expression& expr, const Plan& plan, const CallLayout& layout,
-                         const Target& target, const CallContext& context) {
-  PreparedCall call{.result_dtype = layout.result_dtype,
+                         const Target& target) {
+  PreparedCall call{.expr = expr,
+                    .tree = TreeOf(expr, plan, layout.optimize_layout),
+                    .slicing = plan.sliced,
+                    .result_dtype = layout.result_dtype,
                     .result_shape = ShapeOf(expr, expr.output)};
-  const EinsumTree tree = TreeOf(expr, plan, layout.optimize_layout);
   if ((plan.sliced.empty() && !layout.keeps_exponent()) ||
       std::ranges::count(expr.extents, 0) > 0) {
-    call.program = LowerTree(expr, tree, layout, target, context);
+    call.program = LowerTree(expr, call.tree, layout, target);
   } else {
-    call.sliced = LowerSlices(expr, tree, plan.sliced, layout, target, context);
+    call.sliced = LowerSlices(expr, call.tree, plan.sliced, layout, target);
   }
   return call;
 }
 
 PreparedCall PrepareCall(const ContractRequest& request, bool is_wide, const PlanFinder& find_plan,
-                         const Target& target, const MemoryBudget& budget,
-                         const CallContext& context) {
-  CallPreparer preparer(request, is_wide, target, budget, context);
+                         const Target& target, const MemoryBudget& budget) {
+  CallPreparer preparer(request, is_wide, target, budget);
   try {
     return preparer.Run(find_plan, request.options.sliced);
   } catch (const Error& error) {

@@ -13,6 +13,9 @@
 namespace einloom {
 
 struct PreparedCall {
+  Expression expr;
+  EinsumTree tree;
+  Slicing slicing;
   Program program;
   std::optional<SlicedProgram> sliced;  // If present, in place of `program`.
   DType result_dtype = DType::kFloat32;
@@ -29,15 +32,14 @@ struct PreparedCall {
 EinsumTree TreeOf(const Expression& expr, const Plan& plan, bool optimize_layout);
 
 PreparedCall PrepareCall(const Expression& expr, const Plan& plan, const CallLayout& layout,
-                         const Target& target, const CallContext& context);
+                         const Target& target);
 
 using PlanFinder = std::function<Plan(const Expression&, DType, const PlanOptions&)>;
 
 // Throws as PlanContraction does, and as call_layout.h does for a wrong request. With `is_wide`,
 // which is for a request with a separate exponent, each element has one of its own.
 PreparedCall PrepareCall(const ContractRequest& request, bool is_wide, const PlanFinder& find_plan,
-                         const Target& target, const MemoryBudget& budget,
-                         const CallContext& context);
+                         const Target& target, const MemoryBudget& budget);
 
 }  // namespace einloom
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/call_scope.h"
 #include "engine/core/memory_pool.h"
 #include "engine/exec/rescale.h"
 
@@ -21,9 +22,8 @@ double CyclesOf(const SlicedProgram& program, IndexRange slices) {
   const SlicedProgram::Variant& first = program.variants.front();
   double cycles =
       program.scale.cycles + (static_cast<double>(slices.end - slices.begin) *
-                               (kCyclesOfSlice + first.contract.cycles + first.add_term.cycles));
-  for (const SlicedProgram::Subtree& subtree : program.subtrees)
-    cycles += subtree.program.cycles;
+                              (kCyclesOfSlice + first.contract.cycles + first.add_term.cycles));
+  for (const SlicedProgram::Subtree& subtree : program.subtrees) cycles += subtree.program.cycles;
   return cycles;
 }
 
@@ -35,8 +35,9 @@ class SliceRunner {
         data_(data),
         memory_(memory),
         meter_(meter),
-        workers_(program.slots),
-        tensors_(data.operands.begin(), data.operands.end()) {}
+        own_workers_(program.slots),
+        workers_(data.workers != nullptr ? *data.workers : own_workers_),
+        tensors_(data.inputs.begin(), data.inputs.end()) {}
 
   std::optional<int64_t> Run(IndexRange slices) {
     int64_t exponent = 0;
@@ -56,7 +57,7 @@ class SliceRunner {
       sum_ = BytesOf(*program_.sum);
       std::ranges::fill(sum_, std::byte{0});
     } else {
-      Execute(program_.scale, {}, data_.result, {1, data_.scaling.beta});
+      Execute(program_.scale, {}, data_.outputs[0], {1, data_.scaling.beta});
     }
     for (int64_t slice = slices.begin; slice < slices.end; ++slice) {
       if (!AddSlice(slice)) return std::nullopt;
@@ -68,7 +69,7 @@ class SliceRunner {
     if (last) *last += sum_exponent_.value_or(0);
     if (UnderflowMayMatter(last)) return std::nullopt;
     const void* const sum = sum_.data();
-    Execute(program_.scale, {&sum, 1}, data_.result, data_.scaling);
+    Execute(program_.scale, {&sum, 1}, data_.outputs[0], data_.scaling);
     return last ? exponent + *last : 0;
   }
 
@@ -95,14 +96,15 @@ class SliceRunner {
   TakenOut Execute(const Program& program, std::span<const void* const> operands, void* result,
                    Scaling scaling) {
     return RunProgramIn(memory_ + program_.buffer_bytes, program,
-                         {operands, result, scaling, &workers_}, meter_, !program_.is_one_step);
+                        {operands, {&result, 1}, scaling, &workers_}, meter_,
+                        !program_.is_one_step);
   }
 
   // Returns false if it gave up.
   bool AddSlice(int64_t slice) {
     meter_.Add(kCyclesOfSlice);
     const std::span<const void*> inputs = Gather(program_.inputs);
-    std::byte* sum = program_.sum ? sum_.data() : static_cast<std::byte*>(data_.result);
+    std::byte* sum = program_.sum ? sum_.data() : static_cast<std::byte*>(data_.outputs[0]);
     int index = 0;
     for (auto loop = program_.loops.rbegin(); loop != program_.loops.rend(); ++loop) {
       const int64_t block = slice % loop->blocks;
@@ -147,7 +149,8 @@ class SliceRunner {
   const CallData& data_;
   std::byte* memory_;
   WorkMeter& meter_;
-  Workers workers_;
+  Workers own_workers_;
+  Workers& workers_;
   std::vector<const void*> tensors_;  // The operands, then the subtrees' results.
   std::vector<const void*> inputs_;
   std::span<std::byte> sum_;
@@ -156,11 +159,39 @@ class SliceRunner {
   std::optional<int64_t> spread_exponent_;  // The largest of a slice that may have underflowed.
 };
 
+class SlicesKernel final : public StepKernel {
+ public:
+  explicit SlicesKernel(SlicedProgram program) : program_(std::move(program)) {
+    size_ = {.cycles = CyclesOf(program_, {0, program_.slices}), .starts_threads = true};
+  }
+
+  void RunTask(const StepCall& call, int64_t /*task*/, std::byte* /*scratch*/,
+               WorkMeter& meter) const override {
+    const std::vector<const void*> inputs(call.arrays.begin(), call.arrays.end() - 2);
+    void* const result = call.c();
+    SliceRunner(program_, {inputs, {&result, 1}, {}, call.workers}, call.arrays[inputs.size()],
+                meter)
+        .Run({0, program_.slices});
+  }
+
+  std::string Describe() const override {
+    return "a contraction in " + std::to_string(program_.slices) + " slices";
+  }
+
+ private:
+  SlicedProgram program_;
+};
+
 }  // namespace
 
+std::shared_ptr<TunedKernel> MakeSlicesKernel(SlicedProgram program) {
+  return std::make_shared<TunedKernel>(std::vector<Nest>(),
+                                       std::make_unique<SlicesKernel>(std::move(program)));
+}
+
 std::optional<int64_t> RunSlices(const SlicedProgram& program, IndexRange slices,
-                                 const CallData& data, MemoryBudget& budget,
-                                 const CallContext& context) {
+                                 const CallData& data, MemoryBudget& budget) {
+  const CallContext& context = CurrentContext();
   context.ThrowIfStopped();
   const Reservation reservation =
       budget.Reserve(ChargedBytes(program.bytes), "the contraction's workspace");

@@ -43,12 +43,11 @@ bool HasNoIntermediate(const Expression& expr, const CallLayout& call) {
 class SliceLowerer {
  public:
   SliceLowerer(const Expression& expr, const Slicing& sliced, const CallLayout& call,
-                 const Target& target, const CallContext& context)
+               const Target& target)
       : expr_(expr),
         sliced_(sliced),
         call_(WithTypeOfSteps(call)),
         target_(target),
-        context_(context),
         shape_(ShapeOf(expr, expr.output)),
         tensors_(call.operands) {
     made_.slices = SliceCount(expr, sliced);
@@ -91,7 +90,7 @@ class SliceLowerer {
     EinsumTree tree = BuildTree(expr, plan);
     layout.optimize_layout = call_.optimize_layout;
     if (layout.optimize_layout) tree = OptimizeLayout(std::move(tree));
-    Program program = LowerTree(expr, tree, layout, target_, context_);
+    Program program = LowerTree(expr, tree, layout, target_);
     made_.workspace_bytes = std::max(made_.workspace_bytes, program.workspace_bytes);
     made_.bytes = std::max(made_.bytes, program.bytes());
     made_.slots = std::max(made_.slots, program.slots);
@@ -215,7 +214,6 @@ class SliceLowerer {
   const Slicing& sliced_;
   const CallLayout call_;
   const Target& target_;
-  const CallContext& context_;
   Shape shape_;                               // Of the result.
   std::vector<CallLayout::Operand> tensors_;  // The operands, then the subtrees' results.
   CallLayout to_sum_;
@@ -239,10 +237,9 @@ bool NeedsOwnSum(const CallLayout& call) {
   return call.keeps_exponent() || call.result_overlaps || call.result_dtype != call.compute_dtype;
 }
 
-SlicedProgram LowerSlices(const Expression& expr, const EinsumTree& tree,
-                                  const Slicing& sliced, const CallLayout& call,
-                                  const Target& target, const CallContext& context) {
-  return SliceLowerer(expr, sliced, call, target, context).Run(tree);
+SlicedProgram LowerSlices(const Expression& expr, const EinsumTree& tree, const Slicing& sliced,
+                          const CallLayout& call, const Target& target) {
+  return SliceLowerer(expr, sliced, call, target).Run(tree);
 }
 
 }  // namespace einloom

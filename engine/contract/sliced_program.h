@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "engine/einsum/slices.h"
 #include "engine/contract/lower_tree.h"
+#include "engine/einsum/slices.h"
 
 namespace einloom {
 
@@ -48,7 +48,7 @@ struct SlicedProgram {
   std::vector<Variant> variants;
   std::optional<Buffer> term;
   std::optional<Buffer> sum;  // If absent, the sum is the result itself.
-  Program scale;             // Without `sum`, applies beta first. With it, writes the result last.
+  Program scale;              // Without `sum`, applies beta first. With it, writes the result last.
   DType compute_dtype = DType::kFloat32;
   DType sum_dtype = DType::kFloat32;
   Exponents exponents = Exponents::kNone;
@@ -69,9 +69,8 @@ Staging StagingOf(const CallLayout& call, const Target& target);
 bool NeedsOwnSum(const CallLayout& call);
 
 // No extent may be 0. `tree` is the plan's, for the whole expression.
-SlicedProgram LowerSlices(const Expression& expr, const EinsumTree& tree,
-                                  const Slicing& sliced, const CallLayout& call,
-                                  const Target& target, const CallContext& context);
+SlicedProgram LowerSlices(const Expression& expr, const EinsumTree& tree, const Slicing& sliced,
+                          const CallLayout& call, const Target& target);
 
 }  // namespace einloom
 

@@ -1,24 +1,21 @@
-// The scheduler's last pass, and the one place that says which kernels serve an operation: the one
-// that runs first, and the candidates that a TunedKernel tries later.
+// The last pass of lowering: a step for each chain of operations, and a buffer for each tensor.
 #ifndef ENGINE_CONTRACT_STEP_BUILDER_H_
 #define ENGINE_CONTRACT_STEP_BUILDER_H_
 
+#include <functional>
+#include <memory>
 #include <vector>
 
 #include "engine/contract/find_fusions.h"
 #include "engine/contract/operation.h"
-#include "engine/steps/product_step.h"
 
 namespace einloom {
 
-// Intermediates are named by the step that writes them, and have no place yet.
-std::vector<Step> BuildSteps(const Operations& operations,
-                                      const std::vector<Chain>& chains, const Shape& extents,
-                                      const Target& target, const CallContext& context);
-
-// `scaled` is whether the step may be given an alpha other than 1, or a beta other than 0.
-TunedKernel::Candidates CandidatesOf(const Blocking& blocking, const ProductOptions& options,
-                                   bool scaled, const Target& target);
+// Its buffers are not placed yet. With `wide`, which gives each operation its kernel, there are no
+// cuts.
+using KernelOf = std::function<std::shared_ptr<TunedKernel>(const Operation&)>;
+Program BuildSteps(const Operations& operations, const std::vector<Chain>& chains,
+                   const Shape& extents, const Target& target, const KernelOf& wide = nullptr);
 
 }  // namespace einloom
 

@@ -114,7 +114,8 @@ Axes AxesOfVariant(Axes axes, int variant) {
   return axes;
 }
 
-void BlockLoop::Add(std::span<const Axis> axes, size_t index, const PerSide<int64_t>& element_bytes) {
+void BlockLoop::Add(std::span<const Axis> axes, size_t index,
+                    const PerSide<int64_t>& element_bytes) {
   const Axis& axis = axes[index];
   if (axis.blocks() == 1) return;
   Loop loop{axis.blocks(), {}, IsRagged(axis) ? VariantCount(axes.first(index)) : 0};

@@ -1,6 +1,7 @@
-// A step seen as loops. It reads two tensors, A and B, and writes a third, C; each axis has a
-// stride in all three, which is 0 where the tensor doesn't vary along it. So an axis with no stride
-// in C is summed. Cutting each axis into blocks cuts the step into blocks that fit a cache.
+// The nest of a product or a copy, in the small form that searches vary by the thousand. It reads
+// two tensors, A and B, and writes a third, C; each axis has a stride in all three, which is 0
+// where the tensor doesn't vary along it. So an axis with no stride in C is summed. Cutting the
+// axes cuts the step into blocks that fit a cache.
 #ifndef ENGINE_EXEC_AXES_H_
 #define ENGINE_EXEC_AXES_H_
 
@@ -19,7 +20,8 @@ inline constexpr std::array kSides = {kSideA, kSideB, kSideC};
 template <typename T>
 using PerSide = std::array<T, 3>;
 
-// What an axis is to a multiplying kernel. See BlockTables.
+// What an axis is to a kernel. The depth is summed or reduced, and an axis that is kept and has no
+// other role is of the batch. See BlockTables.
 enum class Role : uint8_t { kLanes, kDepth, kRows, kColumns, kBatch };
 
 struct Axis {
@@ -54,8 +56,8 @@ void GrowContiguousRun(std::span<Axis> axes, Side side, int64_t wanted, int64_t 
 // tensor. Where that doesn't move, its block is used again while it is in the cache.
 std::vector<size_t> OrderOfLoops(std::span<const Axis> axes);
 
-// Blocks differ in shape where a block doesn't divide its axis. A block's variant has one bit for each
-// such axis, in order, which is set if the block is the short one.
+// Blocks differ in shape where a block doesn't divide its axis. A block's variant has one bit for
+// each such axis, in order, which is set if the block is the short one.
 int VariantCount(std::span<const Axis> axes);
 Axes AxesOfVariant(Axes axes, int variant);
 

@@ -4,7 +4,8 @@
 #include <atomic>
 #include <complex>
 
-#include "engine/core/element.h"
+#include "base/call_scope.h"
+#include "base/error.h"
 #include "engine/core/memory_pool.h"
 #include "engine/core/parallel.h"
 #include "engine/exec/rescale.h"
@@ -14,18 +15,9 @@ namespace {
 
 // A call that needs no more than this allocates nothing but its result.
 constexpr int64_t kStackBytes = 32 << 10;
+constexpr size_t kArraysOnStack = 32;
 
-const void* ZeroOfAnyType() {
-  static constexpr std::complex<double> kZero = 0;
-  return &kZero;
-}
-
-const void* OneOf(DType dtype) {
-  return VisitDType(dtype, []<typename T>(T) -> const void* {
-    static const T one = ConvertElement<T>(1);
-    return &one;
-  });
-}
+using Kind = Program::Buffer::Kind;
 
 class Executor {
  public:
@@ -40,57 +32,63 @@ class Executor {
   TakenOut taken_out() const { return {exponent_, is_spread_}; }
 
   void Run(WorkMeter& meter) {
-    if (program_.slots == 1) {
-      RunInOrder({0, std::ssize(program_.steps)}, 0, meter);
-      return;
-    }
+    if (program_.slots == 1) return RunInOrder({0, std::ssize(program_.steps)}, 0, nullptr, meter);
     Workers own_workers(program_.slots);
     Workers& workers = data_.workers != nullptr ? *data_.workers : own_workers;
-    const std::vector<IndexRange>& branches = program_.branches;
+    // A profile's times add up only if its steps run one after another.
+    const std::span<const IndexRange> branches(
+        program_.branches.data(), data_.profile == nullptr ? program_.branches.size() : 0);
     workers.ParallelFor(std::ssize(branches), [&](int64_t branch, int slot) {
       WorkMeter own(progress_);
-      RunInOrder(branches[branch], slot, own);
+      RunInOrder(branches[branch], slot, nullptr, own);
       own.Flush();
     });
-    for (int64_t i = branches.empty() ? 0 : branches.back().end;
-         i < std::ssize(program_.steps) && !has_stopped(); ++i) {
-      TunedKernel& tuned = *program_.steps[i].step;
-      if (tuned.size().tasks == 1) {
-        RunInOrder({i, i + 1}, 0, meter);
-        continue;
-      }
-      Inputs inputs;
-      const StepCall call = CallOf(program_.steps[i], inputs);
-      tuned.Run([&](const StepKernel& step) {
-        workers.ParallelFor(step.size().tasks, [&](int64_t task, int slot) {
-          WorkMeter own(progress_);
-          step.RunTask(call, task, Scratch(slot), own);
-          own.Flush();
-        });
-      });
-      if (program_.normalized) TakeExponent(*program_.normalized, program_.steps[i], meter);
-    }
+    RunInOrder({branches.empty() ? 0 : branches.back().end, std::ssize(program_.steps)}, 0,
+               &workers, meter);
   }
 
  private:
-  using Inputs = std::array<const std::byte*, kMostInputs>;
+  // With `workers`, each step's tasks are shared among them.
+  void RunInOrder(IndexRange steps, int slot, Workers* workers, WorkMeter& meter) {
+    std::array<std::byte*, kArraysOnStack> few;
+    std::vector<std::byte*> many;
+    for (int64_t i = steps.begin; i < steps.end && !(stops_if_spread_ && is_spread_); ++i) {
+      const Step& step = program_.steps[i];
+      const size_t count = step.arrays.size();
+      if (count > few.size()) many.resize(count);
+      const std::span arrays(count > few.size() ? many.data() : few.data(), count);
+      for (size_t j = 0; j < count; ++j) arrays[j] = AddressOf(step.arrays[j]);
+      const StepCall call{
+          arrays, step.scaled ? data_.scaling : Scaling(), {}, data_.workers, data_.budget};
 
-  bool has_stopped() const { return stops_if_spread_ && is_spread_; }
-
-  void RunInOrder(IndexRange steps, int slot, WorkMeter& meter) {
-    for (int64_t i = steps.begin; i < steps.end && !has_stopped(); ++i) {
-      Inputs inputs;
-      const StepCall call = CallOf(program_.steps[i], inputs);
-      program_.steps[i].step->Run(
-          [&](const StepKernel& step) { step.RunAllTasks(call, Scratch(slot), meter); });
-      if (program_.normalized) TakeExponent(*program_.normalized, program_.steps[i], meter);
+      const Stopwatch stopwatch(data_.profile, step.sites);
+      try {
+        step.kernel->Run([&](const StepKernel& kernel) {
+          if (workers == nullptr || kernel.size().tasks == 1)
+            return kernel.RunAllTasks(call, Scratch(slot), meter);
+          ShareTasks(kernel, call, *workers);
+        });
+      } catch (const Error& error) {
+        if (step.sites.empty()) throw;
+        throw Error(error.code(), step.sites[0]->description + ": " + error.what());
+      }
+      if (program_.normalized) TakeExponent(*program_.normalized, step, meter);
     }
   }
 
+  void ShareTasks(const StepKernel& kernel, const StepCall& call, Workers& workers) {
+    workers.ParallelFor(kernel.size().tasks, [&](int64_t task, int slot) {
+      WorkMeter own(progress_);
+      kernel.RunTask(call, task, Scratch(slot), own);
+      own.Flush();
+    });
+  }
+
   void TakeExponent(DType dtype, const Step& step, WorkMeter& meter) {
-    if (step.output.kind != Place::Kind::kWorkspace || step.is_partial) return;
-    const std::span output(memory_ + step.output.offset, static_cast<size_t>(step.workspace_bytes));
-    const Magnitude magnitude = Normalize(dtype, output, meter);
+    const Program::Buffer& output = program_.buffers[step.arrays.back().buffer];
+    if (output.kind != Kind::kWorkspace || step.is_partial) return;
+    const Magnitude magnitude =
+        Normalize(dtype, {memory_ + output.position, static_cast<size_t>(output.bytes)}, meter);
     exponent_ += magnitude.exponent.value_or(0);
     if (magnitude.is_spread) is_spread_ = true;
   }
@@ -99,22 +97,13 @@ class Executor {
     return memory_ + program_.workspace_bytes + slot * program_.scratch_bytes;
   }
 
-  const std::byte* Input(const Place& place) const {
-    const void* address = memory_ + place.offset;
-    if (place.kind == Place::Kind::kOperand) address = data_.operands[place.index];
-    if (place.kind == Place::Kind::kZero) address = ZeroOfAnyType();
-    if (place.kind == Place::Kind::kOne) address = OneOf(static_cast<DType>(place.index));
-    return static_cast<const std::byte*>(address);
-  }
-
-  StepCall CallOf(const Step& step, Inputs& inputs) const {
-    for (size_t i = 0; i < step.inputs.size(); ++i) inputs[i] = Input(step.inputs[i]);
-    const bool is_result = step.output.kind == Place::Kind::kResult;
-    return {.a = inputs[0],
-            .b = inputs[1],
-            .c = is_result ? static_cast<std::byte*>(data_.result) : memory_ + step.output.offset,
-            .scaling = step.scaled ? data_.scaling : Scaling(),
-            .inputs = inputs.data()};
+  std::byte* AddressOf(const Location& location) const {
+    const Program::Buffer& buffer = program_.buffers[location.buffer];
+    void* start = buffer.constant.data;
+    if (buffer.kind == Kind::kInput) start = const_cast<void*>(data_.inputs[buffer.position]);
+    if (buffer.kind == Kind::kOutput) start = data_.outputs[buffer.position];
+    if (buffer.kind == Kind::kWorkspace) start = memory_ + buffer.position;
+    return static_cast<std::byte*>(start) + location.offset;
   }
 
   const Program& program_;
@@ -130,8 +119,8 @@ class Executor {
 
 int64_t ChargedBytes(int64_t bytes) { return bytes <= kStackBytes ? 0 : bytes; }
 
-void RunProgram(const Program& program, const CallData& data, MemoryBudget& budget,
-                 const CallContext& context) {
+void RunProgram(const Program& program, const CallData& data, MemoryBudget& budget) {
+  const CallContext& context = CurrentContext();
   context.ThrowIfStopped();
   WorkMeter::Shared progress{context, program.cycles};
   WorkMeter meter(progress);
@@ -147,7 +136,7 @@ void RunProgram(const Program& program, const CallData& data, MemoryBudget& budg
 }
 
 TakenOut RunProgramIn(std::byte* memory, const Program& program, const CallData& data,
-                       WorkMeter& meter, bool stops_if_spread) {
+                      WorkMeter& meter, bool stops_if_spread) {
   Executor executor(program, data, memory, meter.shared(), stops_if_spread);
   executor.Run(meter);
   return executor.taken_out();

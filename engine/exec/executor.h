@@ -13,18 +13,19 @@ namespace einloom {
 
 // The tensors of one call, with the types and strides that the program was made for.
 struct CallData {
-  std::span<const void* const> operands;
-  void* result = nullptr;
+  std::span<const void* const> inputs;
+  std::span<void* const> outputs;
   Scaling scaling;
-  Workers* workers = nullptr;  // If the caller has some, with as many threads as the target.
+  Workers* workers = nullptr;      // If the caller has some, with as many threads as the target.
+  MemoryBudget* budget = nullptr;  // For what kernels allocate as they run.
+  std::vector<ProfileEntry>* profile = nullptr;
 };
 
 // What a workspace of so many bytes is charged. A small one is on the stack, and is free.
 int64_t ChargedBytes(int64_t bytes);
 
 // Charges the workspace to `budget`. If the call is stopped, the result may be partly written.
-void RunProgram(const Program& program, const CallData& data, MemoryBudget& budget,
-                 const CallContext& context);
+void RunProgram(const Program& program, const CallData& data, MemoryBudget& budget);
 
 // What a run took out of its intermediates.
 struct TakenOut {
@@ -35,7 +36,7 @@ struct TakenOut {
 // As part of a larger run, in `memory` of the program's bytes. With `stops_if_spread`, it leaves
 // the result unfinished once an intermediate is spread.
 TakenOut RunProgramIn(std::byte* memory, const Program& program, const CallData& data,
-                       WorkMeter& meter, bool stops_if_spread = false);
+                      WorkMeter& meter, bool stops_if_spread = false);
 
 }  // namespace einloom
 

@@ -15,39 +15,58 @@ namespace {
 constexpr int64_t kMostBranchBytes = int64_t{4} << 20;
 constexpr int kMostGapsTried = 64;
 
-using Steps = std::vector<Step>;
+// A subtree that is this much over a thread's share of the work still makes one branch.
+constexpr double kUnevenShare = 1.2;
 
-std::vector<int> InputsOf(const Step& step) {
-  std::vector<int> inputs;
-  for (const Place& place : step.inputs) {
-    if (place.kind == Place::Kind::kWorkspace) inputs.push_back(place.index);
+using Kind = Program::Buffer::Kind;
+
+// For each step, the last ones before it that used its buffers, of those that can change.
+std::vector<std::vector<int>> Predecessors(const Program& program) {
+  std::vector<std::vector<int>> before(program.steps.size());
+  std::vector<int> last_user(program.buffers.size(), -1);
+  for (int i = 0; i < std::ssize(before); ++i) {
+    for (const Location& array : program.steps[i].arrays) {
+      const Kind kind = program.buffers[array.buffer].kind;
+      if (kind == Kind::kInput || kind == Kind::kConstant) continue;
+      const int last = std::exchange(last_user[array.buffer], i);
+      if (last >= 0 && last != i && std::ranges::count(before[i], last) == 0)
+        before[i].push_back(last);
+    }
   }
-  return inputs;
+  return before;
 }
 
 // For each step, the branch that it is in, or `count` for none. Branches are made of whole subtrees
 // whose steps are each too small to share among threads.
-std::vector<int> FindBranches(const Steps& steps, int count) {
-  std::vector<double> cycles(steps.size());
-  std::vector<bool> serial(steps.size());
-  double serial_cycles = 0;
-  for (size_t i = 0; i < steps.size(); ++i) {
-    cycles[i] = steps[i].step->size().cycles;
-    serial[i] = steps[i].step->size().tasks == 1;
-    for (const int input : InputsOf(steps[i])) {
-      cycles[i] += cycles[input];
-      serial[i] = serial[i] && serial[input];
-    }
-    if (serial[i]) serial_cycles += steps[i].step->size().cycles;
+std::vector<int> FindBranches(const Program& program, int count) {
+  const std::vector<std::vector<int>> before = Predecessors(program);
+  std::vector<int> followers(before.size());
+  for (const std::vector<int>& steps : before) {
+    for (const int step : steps) ++followers[step];
   }
-  std::vector<int> branch(steps.size(), count);
+
+  std::vector<double> cycles(before.size());
+  std::vector<bool> serial(before.size());
+  double serial_cycles = 0;
+  for (size_t i = 0; i < before.size(); ++i) {
+    const StepSize& size = program.steps[i].kernel->size();
+    cycles[i] = size.cycles;
+    serial[i] = size.tasks == 1 && !size.starts_threads;
+    for (const int step : before[i]) {
+      cycles[i] += cycles[step];
+      serial[i] = serial[i] && serial[step] && followers[step] == 1;
+    }
+    if (serial[i]) serial_cycles += size.cycles;
+  }
+
+  std::vector<int> branch(before.size(), count);
   std::vector<double> loads(count);
-  for (size_t i = steps.size(); i-- > 0;) {
-    if (branch[i] == count && serial[i] && cycles[i] <= 1.2 * serial_cycles / count) {
+  for (size_t i = before.size(); i-- > 0;) {
+    if (branch[i] == count && serial[i] && cycles[i] <= kUnevenShare * serial_cycles / count) {
       branch[i] = static_cast<int>(std::ranges::min_element(loads) - loads.begin());
       loads[branch[i]] += cycles[i];
     }
-    for (const int input : InputsOf(steps[i])) branch[input] = branch[i];
+    for (const int step : before[i]) branch[step] = branch[i];
   }
   const double saved = std::accumulate(loads.begin(), loads.end(), 0.0) - std::ranges::max(loads);
   if (saved < kParallelCycles / 2) std::ranges::fill(branch, count);
@@ -55,24 +74,37 @@ std::vector<int> FindBranches(const Steps& steps, int count) {
 }
 
 struct Placement {
-  std::vector<int> order;
-  std::vector<int64_t> offsets;  // By step.
+  std::vector<int> order;        // Of the steps.
+  std::vector<int64_t> offsets;  // By buffer, and -1 for one that needs no room in the workspace.
   int64_t bytes = 0;
 };
 
 // Branches run at once, so each starts above all that the earlier ones ever use.
-Placement PlaceInOrder(const Steps& steps, const std::vector<int>& branch, int count) {
-  Placement placement{std::vector<int>(steps.size()), std::vector<int64_t>(steps.size())};
+Placement PlaceInOrder(const Program& program, const std::vector<int>& branch, int count) {
+  Placement placement{std::vector<int>(program.steps.size()),
+                      std::vector<int64_t>(program.buffers.size(), -1)};
   std::iota(placement.order.begin(), placement.order.end(), 0);
   std::ranges::stable_sort(placement.order, {}, [&](int step) { return branch[step]; });
+  std::vector<int64_t> uses_left(program.buffers.size());
+  for (const Step& step : program.steps) {
+    for (const Location& array : step.arrays) ++uses_left[array.buffer];
+  }
+
   FirstFit memory;
   int current = 0;
   int64_t floor = 0;
   for (const int step : placement.order) {
     if (branch[step] != current) floor = branch[step] == count ? 0 : memory.bytes();
     current = branch[step];
-    placement.offsets[step] = memory.Take(steps[step].workspace_bytes, floor);
-    for (const int input : InputsOf(steps[step])) memory.Free(placement.offsets[input]);
+    for (const Location& array : program.steps[step].arrays) {
+      const Program::Buffer& buffer = program.buffers[array.buffer];
+      int64_t& offset = placement.offsets[array.buffer];
+      if (buffer.kind == Kind::kWorkspace && buffer.bytes > 0 && offset < 0)
+        offset = memory.Take(buffer.bytes, floor);
+    }
+    for (const Location& array : program.steps[step].arrays) {
+      if (--uses_left[array.buffer] == 0) memory.Free(placement.offsets[array.buffer]);
+    }
   }
   placement.bytes = memory.bytes();
   return placement;
@@ -127,13 +159,12 @@ int64_t FirstFit::RemoveGap(int64_t start) {
   return end;
 }
 
-void PlaceIntermediates(Program& program, int threads) {
-  Steps steps = std::move(program.steps);
-  const std::vector<int> no_branches(steps.size(), threads);
-  std::vector<int> branch = FindBranches(steps, threads);
-  Placement placement = PlaceInOrder(steps, no_branches, threads);
+void PlaceBuffers(Program& program, int threads) {
+  const std::vector<int> no_branches(program.steps.size(), threads);
+  std::vector<int> branch = FindBranches(program, threads);
+  Placement placement = PlaceInOrder(program, no_branches, threads);
   if (branch != no_branches) {
-    Placement branched = PlaceInOrder(steps, branch, threads);
+    Placement branched = PlaceInOrder(program, branch, threads);
     if (branched.bytes <= placement.bytes + kMostBranchBytes) {
       placement = std::move(branched);
     } else {
@@ -141,7 +172,11 @@ void PlaceIntermediates(Program& program, int threads) {
     }
   }
 
-  program = {.workspace_bytes = placement.bytes};
+  program.workspace_bytes = placement.bytes;
+  for (size_t i = 0; i < program.buffers.size(); ++i) {
+    if (placement.offsets[i] >= 0) program.buffers[i].position = placement.offsets[i];
+  }
+  std::vector<Step> steps = std::exchange(program.steps, {});
   int current = -1;
   for (const int index : placement.order) {
     const int64_t position = std::ssize(program.steps);
@@ -150,12 +185,7 @@ void PlaceIntermediates(Program& program, int threads) {
       current = branch[index];
       ++program.branches.back().end;
     }
-    Step& step = program.steps.emplace_back(std::move(steps[index]));
-    step.output.offset = placement.offsets[index];
-    for (Place& place : step.inputs) {
-      if (place.kind == Place::Kind::kWorkspace) place.offset = placement.offsets[place.index];
-    }
-    const StepSize& size = step.step->size();
+    const StepSize& size = program.steps.emplace_back(std::move(steps[index])).kernel->size();
     program.scratch_bytes =
         std::max(program.scratch_bytes, RoundUp(size.scratch_bytes, kCacheLineBytes));
     program.cycles += size.cycles;

@@ -33,9 +33,8 @@ class FirstFit {
   int64_t bytes_ = 0;
 };
 
-// Each intermediate is read by one later step. Sets all of `program` but `steps`, which it may
-// reorder.
-void PlaceIntermediates(Program& program, int threads);
+// It may reorder the steps.
+void PlaceBuffers(Program& program, int threads);
 
 }  // namespace einloom
 

@@ -1,56 +1,65 @@
-// A program is a plan made ready to run on operands of known types and strides: its steps, with
-// their kernels chosen and their buffers placed. It holds no tensor data, and any number of threads
-// may run one at once.
+// What contractions and models are both lowered to: steps over strided views of buffers. A buffer
+// may have any number of steps that write or read it. A program is made for inputs of known types,
+// shapes and strides, and any number of threads may run one at once.
 #ifndef ENGINE_EXEC_PROGRAM_H_
 #define ENGINE_EXEC_PROGRAM_H_
 
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
-#include "engine/exec/axes.h"
+#include "engine/core/tensor.h"
+#include "engine/exec/profile.h"
 #include "engine/exec/tuned_kernel.h"
 
 namespace einloom {
 
-struct Place {
-  enum class Kind : uint8_t {
-    kOperand,
-    kResult,
-    kWorkspace,
-    kZero,  // A 0 of any type.
-    kOne,   // A 1 of the type `index`.
-  };
-
-  Kind kind = Kind::kZero;
-  // Of the operand. For the workspace: of the step that writes it, until PlaceIntermediates.
-  int index = 0;
-  int64_t offset = 0;  // In the workspace.
+struct Location {
+  int buffer = 0;
+  int64_t offset = 0;  // In bytes.
 };
 
 struct Step {
-  std::shared_ptr<TunedKernel> step;  // Equal steps share one, and with it what it has learnt.
-  std::vector<Place> inputs;        // From 2 to kMostInputs.
-  Place output;
-  int64_t workspace_bytes = 0;  // Of its output, if that is in the workspace.
-  bool scaled = false;          // Whether it takes the call's alpha and beta.
-  int node = -1;                // Of the tree.
-  bool is_partial = false;      // Its output is parts of a sum, with gaps between them.
+  std::shared_ptr<TunedKernel>
+      kernel;                    // Equal steps may share one, and with it what it has learnt.
+  std::vector<Location> arrays;  // Those of a product or a copy end with what it writes.
+  std::vector<std::shared_ptr<const Site>> sites;  // Of a model. Its errors name the first.
+  std::vector<int> nodes;                          // Of a contraction's tree.
+  bool scaled = false;                             // Whether it takes the call's alpha and beta.
+  bool is_partial = false;  // It writes parts of a sum, with gaps between them.
 };
 
 struct Program {
-  std::vector<Step> steps;
-  // The first steps may be in ranges that run side by side, each on one thread.
+  struct Buffer {
+    enum class Kind : uint8_t { kInput, kOutput, kConstant, kWorkspace };
+
+    Kind kind = Kind::kWorkspace;
+    int64_t bytes = 0;     // A contraction leaves those of its inputs and output open.
+    int64_t position = 0;  // Among the inputs or the outputs, or in the workspace.
+    Tensor constant;
+  };
+
+  Location Add(Buffer buffer) {
+    buffers.push_back(std::move(buffer));
+    return {static_cast<int>(buffers.size()) - 1};
+  }
+
+  int64_t bytes() const { return workspace_bytes + (slots * scratch_bytes); }
+
+  std::vector<Buffer> buffers;
+  std::vector<Step> steps;  // In an order in which they can run.
+  // If present, each intermediate is normalised as it is made, and this is their type.
+  std::optional<DType> normalized;
+
+  // PlaceBuffers sets the rest. The first steps may be in ranges that run side by side, each on one
+  // thread.
   std::vector<IndexRange> branches;
   int64_t workspace_bytes = 0;
   int64_t scratch_bytes = 0;  // For each of `slots` threads.
   int slots = 1;
   double cycles = 0;
-  // If present, each intermediate is normalised as it is made, and this is their type.
-  std::optional<DType> normalized;
-
-  int64_t bytes() const { return workspace_bytes + (slots * scratch_bytes); }
 };
 
 }  // namespace einloom

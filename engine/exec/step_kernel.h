@@ -1,5 +1,5 @@
-// One pass over memory: a product, a permute or a conversion, with its strides and kernels fixed.
-// It is cut into tasks that may run in any order, on any threads, and give the same bits.
+// What runs a step, with its strides fixed. Its work is cut into tasks that may run in any order,
+// on any threads, and give the same bits.
 #ifndef ENGINE_EXEC_STEP_KERNEL_H_
 #define ENGINE_EXEC_STEP_KERNEL_H_
 
@@ -8,18 +8,25 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <span>
 #include <string>
 
 #include "base/cancellation.h"
 #include "engine/core/machine.h"
 #include "engine/kernels/isa.h"
 #include "engine/kernels/plain.h"
+#include "engine/kernels/table.h"
 
 namespace einloom {
 
 namespace value {
 class KernelCache;
-}
+class Program;
+}  // namespace value
+
+class MemoryBudget;
+class Workers;
 
 // What a program is made for.
 struct Target {
@@ -30,27 +37,30 @@ struct Target {
   int64_t budget_bytes = INT64_MAX;       // For all calls together.
 };
 
-inline bool HasSimdKernels(DType dtype, Isa isa) {
-  return isa != Isa::kScalar && KindOf(dtype) >= DTypeKind::kFloat;
-}
-
 // Work under this many cycles is done before a second thread would have woken.
 inline constexpr double kParallelCycles = 50e3;
 
 // How many tasks to make of `units` equal pieces of work that take `cycles` in all.
 inline int64_t TaskCount(int64_t units, double cycles, int threads) {
   if (threads == 1 || cycles < kParallelCycles) return 1;
-  // More tasks than threads even out a core that is slow or late.
-  const auto rounds = static_cast<int64_t>(std::clamp(cycles / threads / 200e3, 1.0, 48.0));
+  // More tasks than threads even out a core that is slow or late, but each starts with a cold
+  // cache.
+  constexpr double kCyclesOfTask = 200e3;
+  constexpr double kMostRounds = 48;
+  const auto rounds =
+      static_cast<int64_t>(std::clamp(cycles / threads / kCyclesOfTask, 1.0, kMostRounds));
   return std::min(units, rounds * threads);
 }
 
-// Counts one task's work, and every millisecond or so polls for cancellation and tells progress.
+// About a millisecond.
+inline constexpr double kCyclesBetweenPolls = 2e6;
+
+// Counts one task's work, and now and then polls for cancellation and tells progress.
 class WorkMeter {
  public:
   struct Shared {
     const CallContext& context;
-    double total_cycles;
+    double total_cycles;  // If 0, no progress is told.
     std::atomic<double> done_cycles = 0;
   };
 
@@ -60,7 +70,7 @@ class WorkMeter {
 
   void Add(double cycles) {
     pending_ += cycles;
-    if (pending_ >= 2e6) Flush();
+    if (pending_ >= kCyclesBetweenPolls) Flush();
   }
 
   Shared& shared() const { return shared_; }
@@ -69,7 +79,8 @@ class WorkMeter {
     const double done = shared_.done_cycles += pending_;
     pending_ = 0;
     shared_.context.ThrowIfStopped();
-    shared_.context.ReportProgress("contracting", std::min(1.0, done / shared_.total_cycles));
+    if (shared_.total_cycles > 0)
+      shared_.context.ReportProgress("contracting", std::min(1.0, done / shared_.total_cycles));
   }
 
  private:
@@ -77,22 +88,26 @@ class WorkMeter {
   double pending_ = 0;
 };
 
-inline constexpr size_t kMostInputs = 16;
-
 struct StepCall {
-  const std::byte* a = nullptr;
-  const std::byte* b = nullptr;
-  std::byte* c = nullptr;
+  // Of a product or a copy.
+  const std::byte* a() const { return arrays[0]; }
+  const std::byte* b() const { return arrays[1]; }
+  std::byte* c() const { return arrays.back(); }
+
+  std::span<std::byte* const> arrays;  // The element at index 0 of each.
   Scaling scaling;
   // If the step is run again and again on chunks, where it will find the next. Otherwise null.
   std::array<const std::byte*, 3> next = {};
-  const std::byte* const* inputs = nullptr;  // All of them, for a step that has more than two.
+  // For a kernel that starts threads or allocates for itself.
+  Workers* workers = nullptr;
+  MemoryBudget* budget = nullptr;
 };
 
 struct StepSize {
   int64_t tasks = 1;
-  int64_t scratch_bytes = 0;  // For each running task.
-  double cycles = 0;          // Estimated, over all tasks.
+  int64_t scratch_bytes = 0;    // For each running task.
+  double cycles = 0;            // Estimated, over all tasks.
+  bool starts_threads = false;  // Its one task may share out work among the call's workers.
 };
 
 class StepKernel {
@@ -108,6 +123,9 @@ class StepKernel {
 
   // The kernel and its blocking, for people.
   virtual std::string Describe() const = 0;
+  // Shows the code that was generated for it, if any.
+  using CodeVisitor = std::function<void(const value::Program&)>;
+  virtual void VisitCode(const CodeVisitor& /*visit*/) const {}
 
   const StepSize& size() const { return size_; }
 

@@ -23,17 +23,27 @@ constexpr int kFinalRounds = 2;
 
 }  // namespace
 
-TunedKernel::TunedKernel(std::unique_ptr<StepKernel> first, Candidates candidates)
-    : size_(first->size()), best_(first.get()), candidates_(std::move(candidates)) {
+TunedKernel::TunedKernel(std::vector<Nest> nests, std::unique_ptr<StepKernel> first,
+                         Candidates candidates)
+    : nests_(std::move(nests)),
+      compiled_(candidates.compiled),
+      size_(first->size()),
+      best_(first.get()),
+      candidates_(std::move(candidates)) {
   size_.scratch_bytes = std::max(size_.scratch_bytes, candidates_.scratch_bytes);
   leaders_.push_back(std::move(first));
   if (!candidates_.list && !candidates_.compiled) return;
-  entries_.push_back({.step = leaders_[0]});
+  entries_.push_back({.kernel = leaders_[0]});
   // The first run is never a trial, and is not timed, since it takes the page faults.
   const double runs = kSecondsBeforeSearch * kCyclesPerSecond / std::max(size_.cycles, 100.0);
   untimed_ = std::max<int64_t>(1, static_cast<int64_t>(runs));
   spent_seconds_ = kSecondsBeforeSearch;
   queue_ = {0};
+}
+
+void TunedKernel::VisitCode(const StepKernel::CodeVisitor& visit) const {
+  const std::unique_ptr<StepKernel> compiled = compiled_ ? compiled_() : nullptr;
+  (compiled ? *compiled : best()).VisitCode(visit);
 }
 
 void TunedKernel::Wait(double seconds) {
@@ -56,8 +66,8 @@ bool TunedKernel::NextRound() {
   } else if (round_++ < kFinalRounds) {
     for (size_t i = 0; i < entries_.size(); ++i) {
       if (entries_[i].seconds > kCloseEnough * entries_[leader_].seconds)
-        entries_[i].step = nullptr;
-      if (entries_[i].step) queue_.push_back(i);
+        entries_[i].kernel = nullptr;
+      if (entries_[i].kernel) queue_.push_back(i);
       entries_[i].runs = 0;
     }
     if (queue_.size() == 1) queue_.clear();
@@ -84,14 +94,14 @@ TunedKernel::Trial TunedKernel::Begin() {
       // A candidate is made once and serves every caller, so this one's deadline must not lose it.
       const CallContext endless;
       const CallScope scope(endless);
-      if (entry.make) entry.step = std::exchange(entry.make, nullptr)();
+      if (entry.make) entry.kernel = std::exchange(entry.make, nullptr)();
     } catch (const Error&) {
       // Such as a system that allows no executable memory. The step works without this candidate.
-      entry.step = nullptr;
+      entry.kernel = nullptr;
     }
-    if (entry.step && entry.step->size().scratch_bytes <= size_.scratch_bytes)
-      return {entry.step, queue_.back()};
-    entry.step = nullptr;
+    if (entry.kernel && entry.kernel->size().scratch_bytes <= size_.scratch_bytes)
+      return {entry.kernel, queue_.back()};
+    entry.kernel = nullptr;
     queue_.pop_back();
   }
   return {};
@@ -107,8 +117,8 @@ void TunedKernel::End(const Trial& trial, double seconds) {
     queue_.pop_back();
   if (entry.seconds >= entries_[leader_].seconds) return;
   leader_ = trial.entry;
-  leaders_.push_back(entry.step);
-  best_.store(entry.step.get(), std::memory_order_release);
+  leaders_.push_back(entry.kernel);
+  best_.store(entry.kernel.get(), std::memory_order_release);
 }
 
 }  // namespace einloom

@@ -1,4 +1,4 @@
-// A step that gets faster as it is used. The model's choice runs first. Once the step has taken
+// A kernel that gets faster as it is used. The model's choice runs first. Once the step has taken
 // long enough to repay the trouble, its candidates each get a trial, and the quickest stays. All
 // candidates add in the same order, so no result ever shows which of them ran. Thread-safe.
 #ifndef ENGINE_EXEC_TUNED_KERNEL_H_
@@ -11,6 +11,7 @@
 #include <mutex>
 #include <vector>
 
+#include "engine/exec/nest.h"
 #include "engine/exec/step_kernel.h"
 
 namespace einloom {
@@ -27,18 +28,24 @@ class TunedKernel {
   };
 
   struct Trial {
-    std::shared_ptr<const StepKernel> step;  // Null if this run is not to be timed.
+    std::shared_ptr<const StepKernel> kernel;  // Null if this run is not to be timed.
     size_t entry = 0;
   };
 
-  explicit TunedKernel(std::unique_ptr<StepKernel> first) : TunedKernel(std::move(first), {}) {}
-  TunedKernel(std::unique_ptr<StepKernel> first, Candidates candidates);
+  TunedKernel(std::vector<Nest> nests, std::unique_ptr<StepKernel> first)
+      : TunedKernel(std::move(nests), std::move(first), {}) {}
+  TunedKernel(std::vector<Nest> nests, std::unique_ptr<StepKernel> first, Candidates candidates);
 
-  // Of the first step, but with the scratch of the largest candidate.
+  // What it computes, in turn. An opaque kernel has none.
+  const std::vector<Nest>& nests() const { return nests_; }
+  // That of its compiled candidate, even before its trial, or else that of the best.
+  void VisitCode(const StepKernel::CodeVisitor& visit) const;
+
+  // Of the first kernel, but with the scratch of the largest candidate.
   const StepSize& size() const { return size_; }
   const StepKernel& best() const { return *best_.load(std::memory_order_acquire); }
 
-  // Calls run(step), with the best step so far or with one on trial.
+  // Calls run(kernel), with the best kernel so far or with one on trial.
   template <typename Runner>
   void Run(const Runner& run) {
     const int64_t untimed = untimed_.load(std::memory_order_relaxed);
@@ -48,9 +55,9 @@ class TunedKernel {
       return run(best());
     }
     const Trial trial = Begin();
-    if (!trial.step) return run(best());
+    if (!trial.kernel) return run(best());
     const auto start = std::chrono::steady_clock::now();
-    run(*trial.step);
+    run(*trial.kernel);
     End(trial, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
 
@@ -63,14 +70,16 @@ class TunedKernel {
 
   struct Entry {
     Maker make;
-    std::shared_ptr<const StepKernel> step;  // Null before it is made, and after it has lost.
-    double seconds = 1e300;            // Its best.
+    std::shared_ptr<const StepKernel> kernel;  // Null before it is made, and after it has lost.
+    double seconds = 1e300;                    // Its best.
     int runs = 0;
   };
 
   bool NextRound();
   void Wait(double seconds);
 
+  const std::vector<Nest> nests_;
+  const Maker compiled_;
   StepSize size_;
   std::atomic<const StepKernel*> best_;
   std::atomic<int64_t> untimed_ = kSettled;  // The runs before the next trial.

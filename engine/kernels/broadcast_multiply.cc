@@ -181,13 +181,14 @@ constexpr auto MakeTiles(std::integer_sequence<int, kIndex...> /*indices*/) {
 
 template <typename T, int kParts>
 void MultiplyBlock(const BlockTables& block, const void* a, const void* b, void* c,
-                 const Epilogue& epilogue, Lookahead& ahead) {
+                   const Epilogue& epilogue, Lookahead& ahead) {
   constexpr auto kIndices = std::make_integer_sequence<int, kMaxRows * kMaxTileVectors>();
   static constexpr std::array kTiles = {MakeTiles<T, kParts, false>(kIndices),
                                         MakeTiles<T, kParts, true>(kIndices)};
   const EvenParts strips(block.slots.size(), block.tile_vectors);
   const EvenParts groups(block.rows.size(), MaxTileRows(kIsa, kParts == 2, strips.Size(0)));
-  TileInputs<T> in{Finisher<T>(epilogue), block.depth.data(), block.depth.data() + block.depth.size()};
+  TileInputs<T> in{Finisher<T>(epilogue), block.depth.data(),
+                   block.depth.data() + block.depth.size()};
   const int outer_count = block.strips_outermost ? strips.parts() : groups.parts();
   const int inner_count = block.strips_outermost ? groups.parts() : strips.parts();
   // Lines are asked for evenly. In a burst, they would fill the queue of misses and stall the tile.

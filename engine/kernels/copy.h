@@ -1,6 +1,6 @@
-// Copies one cache-sized block of elements between any two layouts, on one thread. It packs operands,
-// writes tiles out, and permutes. The method is worked out once, as a program, and run on each block.
-// Elements have 4, 8 or 16 bytes.
+// Copies one cache-sized block of elements between any two layouts, on one thread. It packs
+// operands, writes tiles out, and permutes. The method is worked out once, as a program, and run on
+// each block. Elements have 4, 8 or 16 bytes.
 #ifndef ENGINE_KERNELS_COPY_H_
 #define ENGINE_KERNELS_COPY_H_
 

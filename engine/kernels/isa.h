@@ -17,6 +17,7 @@ enum class Isa : uint8_t {
 };
 
 constexpr int64_t VectorBytes(Isa isa) { return int64_t{8} << static_cast<int>(isa); }
+constexpr int VectorRegisters(Isa isa) { return isa == Isa::kAvx512 ? 32 : 16; }
 
 std::string_view IsaName(Isa isa);
 

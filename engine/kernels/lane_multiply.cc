@@ -189,7 +189,7 @@ constexpr auto MakeTiles(std::integer_sequence<int, kIndex...> /*indices*/) {
 
 template <typename T, int kParts, KernelForm kForm>
 void MultiplyBlock(const BlockTables& block, const void* a, const void* b, void* c,
-                 const Epilogue& epilogue, Lookahead& ahead) {
+                   const Epilogue& epilogue, Lookahead& ahead) {
   static constexpr auto kTiles =
       MakeTiles<T, kParts, kForm>(std::make_integer_sequence<int, kTileHeights * kTileWidths>());
   constexpr size_t kMostRows = MaxLaneTileRows(kParts == 2);
@@ -210,8 +210,8 @@ void MultiplyBlock(const BlockTables& block, const void* a, const void* b, void*
     for (size_t row = 0; row < block.rows.size();) {
       const size_t rows = std::bit_floor(std::min(kMostRows, block.rows.size() - row));
       for (int part = 0; part < columns.parts(); ++part) {
-        kTiles[rows / 2 * kTileWidths + columns.Size(part) - 1](in, &block.rows[row],
-                                                                &block.columns[columns.Begin(part)]);
+        kTiles[rows / 2 * kTileWidths + columns.Size(part) - 1](
+            in, &block.rows[row], &block.columns[columns.Begin(part)]);
       }
       row += rows;
     }

@@ -1,6 +1,6 @@
 einloom_library(einloom_model
-  SOURCES executable.cc folder.cc fusion.cc kernels.cc loop.cc loops.cc lower_node.cc model.cc
-          nest.cc layout.cc point.cc runner.cc lower_terms.cc sum_blocks.cc tiles.cc walk.cc
-          wiring.cc infer_graph.cc infer_sizes.cc
-  PUBLIC einloom_graph einloom_contract
+  SOURCES dump_terms.cc folder.cc fusion.cc infer_graph.cc infer_sizes.cc layout.cc loop.cc
+          lower_node.cc lower_terms.cc model.cc packed_weights.cc run_terms.cc runner.cc walk.cc
+          wiring.cc
+  PUBLIC einloom_contract einloom_graph
   PRIVATE einloom_ops einloom_registry einloom_spec fmt::fmt)

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "engine/model/services.h"
 #include "engine/graph/graph.h"
+#include "engine/model/services.h"
 
 namespace einloom::model {
 

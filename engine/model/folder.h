@@ -3,7 +3,7 @@
 #ifndef ENGINE_MODEL_FOLDER_H_
 #define ENGINE_MODEL_FOLDER_H_
 
-#include "engine/model/kernels.h"
+#include "engine/model/lower_terms.h"
 
 namespace einloom::model {
 
@@ -11,14 +11,14 @@ class Folder final : public ops::Evaluator {
  public:
   // `limits` has all its parts. Both must outlive this.
   Folder(const Services& services, const value::RunOptions& limits)
-      : options_{services, *limits.call}, limits_(limits) {}
+      : options_{services}, limits_(limits) {}
 
   std::vector<Tensor> Evaluate(const ops::Terms& terms) override;
   Tensor Allocate(DType dtype, const Shape& shape) override;
   Reservation AdmitPrimitive() override;
 
  private:
-  KernelOptions options_;
+  LowerOptions options_;
   const value::RunOptions& limits_;
 };
 

@@ -12,9 +12,9 @@
 #include "base/error.h"
 #include "base/refuse.h"
 #include "einloom/v1/domain_spec.pb.h"
+#include "engine/graph/order.h"
 #include "engine/model/fold_node.h"
 #include "engine/model/infer_sizes.h"
-#include "engine/graph/order.h"
 #include "engine/registry/onnx_domain.h"
 
 namespace einloom::model {

@@ -12,8 +12,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/model/services.h"
 #include "engine/graph/graph.h"
+#include "engine/model/services.h"
 
 namespace einloom::model {
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "engine/value/memory_layout.h"
 
 namespace einloom::model {
 
@@ -66,30 +67,25 @@ AxisOrder OrderThrough(const AxisOrder& loops, const ops::AxisMap& map, const Sh
   return WithUnitAxes(order, shape);
 }
 
-const Placed* Placement::Find(const Primitive& primitive) const {
+const Placed* Layout::Find(const Primitive& primitive) const {
   const auto found = placed_.find(&primitive);
   return found == placed_.end() ? nullptr : &found->second;
 }
 
-const Placed& Placement::Set(const Primitive& primitive, Placed placed) {
+const Placed& Layout::Set(const Primitive& primitive, Placed placed) {
   return placed_[&primitive] = std::move(placed);
 }
 
-Executable::Address Placement::AddBuffer(Executable::Buffer buffer) {
-  executable_.buffers.push_back(std::move(buffer));
-  return {static_cast<int>(executable_.buffers.size()) - 1};
-}
-
-Placed Placement::NewArray(DType dtype, const Shape& shape, const AxisOrder& order) {
-  return {AddBuffer({.bytes = ByteSize(dtype, shape)}),
+Placed Layout::NewArray(DType dtype, const Shape& shape, const AxisOrder& order) {
+  return {program_.Add({.bytes = ByteSize(dtype, shape)}),
           value::MemoryLayout::Ordered(shape, order).strides()};
 }
 
-const Placed& Placement::Choose(const Primitive& primitive, const AxisOrder& order) {
+const Placed& Layout::Choose(const Primitive& primitive, const AxisOrder& order) {
   return Choose(primitive, order, 0);
 }
 
-const Placed& Placement::Choose(const Primitive& primitive, const AxisOrder& order, int depth) {
+const Placed& Layout::Choose(const Primitive& primitive, const AxisOrder& order, int depth) {
   // A longer chain of joins, such as a cache that grows, is copied now and then.
   constexpr int kMostDepth = 16;
   if (const Placed* placed = Find(primitive)) return *placed;
@@ -110,22 +106,23 @@ const Placed& Placement::Choose(const Primitive& primitive, const AxisOrder& ord
   return Set(primitive, NewArray(primitive.dtype, primitive.shape, order));
 }
 
-Placed Placement::PartOf(const Primitive& join, size_t input) const {
+Placed Layout::PartOf(const Primitive& join, size_t input) const {
   Placed part = placed_.at(&join);
-  part.address.offset += ops::OffsetOf(join.origins[input], part.strides) * ElementSize(join.dtype);
+  part.location.offset +=
+      ops::OffsetOf(join.origins[input], part.strides) * ElementSize(join.dtype);
   return part;
 }
 
-void Placement::CheckInside(const Placed& placed, DType dtype, const Shape& shape) const {
+void Layout::CheckInside(const Placed& placed, DType dtype, const Shape& shape) const {
   if (std::ranges::count(shape, 0) > 0) return;
-  const Executable::Buffer& buffer = executable_.buffers[placed.address.buffer];
+  const Program::Buffer& buffer = program_.buffers[placed.location.buffer];
   const Tensor& constant = buffer.constant;
-  const Reach room = buffer.kind == Executable::Buffer::Kind::kConstant
+  const Reach room = buffer.kind == Program::Buffer::Kind::kConstant
                          ? ReachOf(constant.dtype, constant.shape, constant.strides)
                          : Reach{0, buffer.bytes};
   const Reach reach = ReachOf(dtype, shape, placed.strides);
-  if (placed.address.offset + reach.begin < room.begin ||
-      placed.address.offset + reach.end > room.end)
+  if (placed.location.offset + reach.begin < room.begin ||
+      placed.location.offset + reach.end > room.end)
     throw Error(ErrorCode::kInternal, "a kernel's array reaches outside its buffer");
 }
 

@@ -8,13 +8,13 @@
 #include <unordered_map>
 #include <vector>
 
-#include "engine/model/executable.h"
+#include "engine/exec/program.h"
 #include "engine/model/fusion.h"
 
 namespace einloom::model {
 
 struct Placed {
-  Executable::Address address;  // Of the element at index 0.
+  Location location;  // Of the element at index 0.
   Strides strides;
 };
 
@@ -29,16 +29,14 @@ AxisOrder OrderThrough(const AxisOrder& loops, const ops::AxisMap& map, const Sh
 
 AxisOrder RowMajorOrder(size_t rank);
 
-class Placement {
+class Layout {
  public:
-  Placement(const Fusion& fusion, Executable& executable)
-      : fusion_(fusion), executable_(executable) {}
+  Layout(const Fusion& fusion, Program& program) : fusion_(fusion), program_(program) {}
 
   // Null if it has no place yet.
   const Placed* Find(const ops::Primitive& primitive) const;
   const Placed& Set(const ops::Primitive& primitive, Placed placed);
 
-  Executable::Address AddBuffer(Executable::Buffer buffer);
   Placed NewArray(DType dtype, const Shape& shape, const AxisOrder& order);
 
   // Finds room for a tensor that is about to be made, and would like to be in this order.
@@ -51,14 +49,14 @@ class Placement {
   }
 
   // Throws Error (kInternal) if an array of this shape would reach outside its buffer. Kernels
-  // don't check their accesses, so a slip in scheduling would otherwise damage the heap.
+  // don't check their accesses, so a slip in lowering would otherwise damage the heap.
   void CheckInside(const Placed& placed, DType dtype, const Shape& shape) const;
 
  private:
   const Placed& Choose(const ops::Primitive& primitive, const AxisOrder& order, int depth);
 
   const Fusion& fusion_;
-  Executable& executable_;
+  Program& program_;
   std::unordered_map<const ops::Primitive*, Placed> placed_;
   std::set<std::pair<const ops::Primitive*, size_t>> made_in_place_;
 };

@@ -16,7 +16,9 @@ using ops::Term;
 using ops::Terms;
 using ops::TermType;
 
-// Of a user's operator, a rule sees the elements of the inputs that are no larger.
+// A rule sees the elements of the inputs that are no larger, and of others only if it needs them.
+// Shapes, axes and pads are far smaller, and a rule that reads whatever has a value stays far from
+// its limit of steps.
 constexpr int64_t kSmallInput = 1024;
 
 bool IsKnown(const Operator& op, size_t input) {
@@ -30,26 +32,42 @@ size_t CountOutputs(const graph::Node& node, const Operator& op) {
   return count;
 }
 
-registry::Inference Infer(const graph::Node& node, const Operator& op, const Terms& inputs,
-                          const CallContext& context) {
-  std::vector<std::optional<registry::TensorType>> types(inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Term& input = inputs[i];
-    if (!input) continue;
-    const bool visible = input.IsConstant() && (input.count() <= kSmallInput || IsKnown(op, i));
-    types[i] = {input.dtype(), std::vector<graph::Dim>(input.shape().begin(), input.shape().end()),
-                visible ? std::optional(input.tensor()) : std::nullopt};
-  }
-  while (!types.empty() && !types.back()) types.pop_back();
-  const int results = op.spec->variadic_results() ? static_cast<int>(node.outputs.size()) : 0;
-  return op.domain->rules().Infer(*op.spec, types, node.attributes, results, context);
-}
-
 bool IsSettled(const registry::Inference& inference) {
   return inference.pending.empty() &&
          std::ranges::all_of(inference.results, [](const registry::TensorType& type) {
            return type.dtype && ShapeOf(type);
          });
+}
+
+void RefuseIfOpen(const registry::Inference& inference) {
+  for (size_t i = 0; i < inference.results.size(); ++i) {
+    const registry::TensorType& type = inference.results[i];
+    if (!type.type_name.empty()) Refuse("result {} is a {}, not a tensor", i, type.type_name);
+    if (!type.dtype || !ShapeOf(type))
+      Refuse("its rule leaves the {} of result {} unknown", type.dtype ? "shape" : "element type",
+             i);
+  }
+  for (const registry::PendingCheck& check : inference.pending)
+    Refuse("{}:{}: `{}` depends on something unknown", check.file, check.line, check.text);
+}
+
+registry::Inference Infer(const graph::Node& node, const Operator& op, const Terms& inputs,
+                          const CallContext& context, int64_t most_visible = kSmallInput) {
+  std::vector<std::optional<registry::TensorType>> types(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Term& input = inputs[i];
+    if (!input) continue;
+    const bool visible = input.IsConstant() && (input.count() <= most_visible || IsKnown(op, i));
+    types[i] = {input.dtype(), std::vector<graph::Dim>(input.shape().begin(), input.shape().end()),
+                visible ? std::optional(input.tensor()) : std::nullopt};
+  }
+  while (!types.empty() && !types.back()) types.pop_back();
+  const int results = op.spec->variadic_results() ? static_cast<int>(node.outputs.size()) : 0;
+  registry::Inference inference =
+      op.domain->rules().Infer(*op.spec, types, node.attributes, results, context);
+  if (op.definition != nullptr || most_visible == INT64_MAX || IsSettled(inference))
+    return inference;
+  return Infer(node, op, inputs, context, INT64_MAX);
 }
 
 Terms DefineBuiltIn(const Operator& op, ops::Node node) {
@@ -99,6 +117,11 @@ std::vector<size_t> InputsToKnow(const graph::Node& node, const Operator& op, co
         (IsKnown(op, i) || (unsettled && inputs[i].count() <= kSmallInput)))
       positions.push_back(i);
   }
+  // The rule needs the elements of a large input, and no assertion may go unchecked.
+  const bool needs_large = unsettled && positions.empty();
+  for (size_t i = 0; i < inputs.size() && needs_large; ++i) {
+    if (inputs[i] && !inputs[i].IsConstant()) positions.push_back(i);
+  }
   return positions;
 }
 
@@ -111,7 +134,7 @@ Terms LowerNode(const graph::Node& node, const Operator& op, Terms inputs, const
   for (const registry::TensorType& type : inference.results)
     CheckRank(type.dims ? type.dims->size() : 0, [] { return "its result"; });
   const bool dynamic = op.definition != nullptr && op.definition->dynamic;
-  if (!dynamic && !IsSettled(inference)) Refuse("its rule leaves a result or an assertion open");
+  if (!dynamic) RefuseIfOpen(inference);
 
   while (!inputs.empty() && !inputs.back()) inputs.pop_back();
   ops::Node view{std::max<int64_t>(op.spec->since_version(), 1), std::move(inputs),

@@ -5,14 +5,21 @@
 #include <tuple>
 
 #include "base/call_scope.h"
+#include "engine/contract/prepared_call.h"
+#include "engine/einsum/parts.h"
+#include "engine/exec/dump_program.h"
+#include "engine/exec/place_buffers.h"
+#include "engine/model/dump_terms.h"
 #include "engine/model/layout.h"
+#include "engine/steps/choose_kernel.h"
+#include "engine/steps/point.h"
 
 namespace einloom::model {
 namespace {
 
 using ops::Primitive;
 using ops::Term;
-using Buffer = Executable::Buffer;
+using Buffer = Program::Buffer;
 using Formula = Nest::Formula;
 using Kind = Primitive::Kind;
 
@@ -22,13 +29,12 @@ constexpr size_t kMostCopiesInKernel = 8;
 struct Draft {
   explicit Draft(const Group& group) {
     for (size_t axis = 0; axis < group.extents.size(); ++axis) {
-      nest.axes.push_back(
-          {group.extents[axis], group.reduced[axis] ? Nest::Role::kReduced : Nest::Role::kKept});
+      nest.axes.push_back({group.extents[axis], group.reduced[axis] ? Role::kDepth : Role::kBatch});
     }
   }
 
   int AddArray(DType dtype, const Placed& placed, const ops::AxisMap& map) {
-    addresses.push_back(placed.address);
+    arrays.push_back(placed.location);
     return nest.AddArray({dtype}, ops::StridesAlong(map, placed.strides));
   }
 
@@ -38,7 +44,7 @@ struct Draft {
   }
 
   Nest nest;
-  std::vector<Executable::Address> addresses;
+  std::vector<Location> arrays;
   std::unordered_map<const Primitive*, int> formula_of;
 };
 
@@ -54,7 +60,7 @@ Draft DraftProduct(const Group& group, const Labels& labels,
       const auto label = std::ranges::find(labels, product.expression.inputs[operand][axis]);
       if (label != labels.end()) strides[label - labels.begin()] += placed.strides[axis];
     }
-    draft.addresses.push_back(placed.address);
+    draft.arrays.push_back(placed.location);
     draft.nest.AddArray({product.dtype}, strides);
   }
   return draft;
@@ -64,20 +70,22 @@ bool IsDense(const Placed& placed, const Term& term) {
   return IsRowMajor({term.dtype(), term.shape(), placed.strides});
 }
 
-class Scheduler {
+class Lowerer {
  public:
-  Scheduler(const ops::Terms& outputs, const KernelOptions& options)
+  Lowerer(const ops::Terms& outputs, const LowerOptions& options)
       : options_(options),
-        fusion_(Fuse(outputs, options.most_fused, options.context)),
-        placement_(fusion_, executable_) {}
+        code_{options.services.target, options.services.budget, options.compiles(),
+              options.services.checks_accesses, options.most_fused > 1},
+        fusion_(Fuse(outputs, options.most_fused, CurrentContext())),
+        layout_(fusion_, program_) {}
 
-  Executable Run(const ops::Terms& inputs, const ops::Terms& outputs) && {
+  LoweredTerms Run(const ops::Terms& inputs, const ops::Terms& outputs) && {
     for (int64_t i = 0; i < std::ssize(inputs); ++i) {
-      placement_.Set(inputs[i].primitive(),
-                     {placement_.AddBuffer({.kind = Buffer::Kind::kInput,
-                                            .bytes = ByteSize(inputs[i].dtype(), inputs[i].shape()),
-                                            .position = i}),
-                      RowMajorStrides(inputs[i].shape())});
+      layout_.Set(inputs[i].primitive(),
+                  {program_.Add({.kind = Buffer::Kind::kInput,
+                                 .bytes = ByteSize(inputs[i].dtype(), inputs[i].shape()),
+                                 .position = i}),
+                   RowMajorStrides(inputs[i].shape())});
     }
     for (const Group& group : fusion_.groups) {
       const Primitive& first = *group.members[0].primitive;
@@ -91,33 +99,36 @@ class Scheduler {
         AddLoops(group);
       }
     }
-    for (const Term& output : outputs) AddOutput(output);
-    executable_.PlanMemory();
-    executable_.names_nodes = options_.compiles();
-    return std::move(executable_);
+    std::vector<LoweredTerms::Result> results;
+    results.reserve(outputs.size());
+    for (const Term& output : outputs) results.push_back(AddOutput(output, std::ssize(results)));
+    PlaceBuffers(program_, code_.target.threads);
+    if (Dump* dump = options_.dump)
+      dump->text +=
+          DumpTerms(inputs, outputs, fusion_, dump->stage) + DumpProgram(program_, dump->stage);
+    return {std::move(program_), std::move(results)};
   }
 
  private:
   Placed Locate(const Term& term) {
     const Primitive& primitive = term.primitive();
-    if (const Placed* placed = placement_.Find(primitive)) return *placed;
+    if (const Placed* placed = layout_.Find(primitive)) return *placed;
     if (term.IsConstant()) {
-      return placement_.Set(
-          primitive,
-          {placement_.AddBuffer({.kind = Buffer::Kind::kConstant, .constant = term.tensor()}),
-           term.tensor().strides});
+      return layout_.Set(
+          primitive, {program_.Add({.kind = Buffer::Kind::kConstant, .constant = term.tensor()}),
+                      term.tensor().strides});
     }
     if (primitive.kind == Kind::kResult)
       return results_.at(&primitive.inputs[0].primitive())[primitive.result];
     const Term& source = primitive.inputs[0];
     Placed placed = Locate(source);
     if (primitive.kind == Kind::kView) {
-      placed.address.offset +=
+      placed.location.offset +=
           ops::OffsetOf(primitive.origins[0], placed.strides) * ElementSize(term.dtype());
-      return {placed.address, ops::StridesAlong(primitive.axes, placed.strides)};
+      return {placed.location, ops::StridesAlong(primitive.axes, placed.strides)};
     }
     if (auto strides = ops::ReshapeStrides(source.shape(), placed.strides, term.shape()))
-      return {placed.address, *std::move(strides)};
+      return {placed.location, *std::move(strides)};
     return CopyToReshape(primitive, placed);
   }
 
@@ -133,11 +144,11 @@ class Scheduler {
     const Strides wanted = value::MemoryLayout::Ordered(reshape.shape, order).strides();
     if (!options_.compiles() || !ops::ReshapeStrides(reshape.shape, wanted, from))
       order = RowMajorOrder(order.size());
-    Placed target = placement_.NewArray(reshape.dtype, reshape.shape, order);
+    Placed target = layout_.NewArray(reshape.dtype, reshape.shape, order);
     const Strides strides =
         ops::ReshapeStrides(reshape.shape, target.strides, from).value_or(Strides());
-    AddCopies({Copy(reshape.inputs[0], {target.address, strides})}, reshape);
-    return placement_.Set(reshape, std::move(target));
+    AddCopies({Copy(reshape.inputs[0], {target.location, strides})}, reshape);
+    return layout_.Set(reshape, std::move(target));
   }
 
   Placed LocateDense(const Term& term) {
@@ -146,7 +157,7 @@ class Scheduler {
   }
 
   Placed CopyInOrder(const Term& term, const AxisOrder& order) {
-    Placed copy = placement_.NewArray(term.dtype(), term.shape(), order);
+    Placed copy = layout_.NewArray(term.dtype(), term.shape(), order);
     AddCopies({Copy(term, copy)}, term.primitive());
     return copy;
   }
@@ -175,35 +186,41 @@ class Scheduler {
   }
 
   void AddCopies(std::vector<Draft> copies, const Primitive& reason) {
-    const size_t most = std::min(kMostCopiesInKernel, options_.most_fused);
-    for (size_t first = 0; first < copies.size(); first += most) {
-      Executable::Kernel kernel;
-      std::vector<Nest> nests;
-      for (size_t i = first; i < std::min(first + most, copies.size()); ++i) {
-        CheckInside(copies[i]);
-        nests.push_back(std::move(copies[i].nest));
-        std::ranges::copy(copies[i].addresses, std::back_inserter(kernel.addresses));
+    std::vector<Nest> nests;
+    std::vector<Location> arrays;
+    for (Draft& copy : copies) {
+      CheckInside(copy);
+      if (auto kernel = ChooseCopy(copy.nest, code_.target)) {
+        Append({std::move(kernel), copy.arrays}, {{&reason}});
+      } else {
+        nests.push_back(std::move(copy.nest));
+        arrays.insert(arrays.end(), copy.arrays.begin(), copy.arrays.end());
       }
-      kernel.run = MakeLoops(std::move(nests), options_);
-      Append(std::move(kernel), {{&reason}});
+      const size_t most =
+          &copy == &copies.back() ? 1 : std::min(kMostCopiesInKernel, options_.most_fused);
+      if (nests.size() >= most)
+        Append({MakeLoops(std::exchange(nests, {}), code_), std::exchange(arrays, {})},
+               {{&reason}});
     }
   }
 
   void CheckInside(const Draft& draft) const {
-    for (int array = 0; array < std::ssize(draft.addresses); ++array) {
-      const value::Parameter read = draft.nest.ParameterOf(array);
-      placement_.CheckInside({draft.addresses[array], read.layout.strides()}, read.dtype,
-                             read.layout.shape());
+    for (int array = 0; array < std::ssize(draft.arrays); ++array) {
+      const value::Parameter read = ParameterOf(draft.nest, array);
+      layout_.CheckInside({draft.arrays[array], read.layout.strides()}, read.dtype,
+                          read.layout.shape());
     }
   }
 
-  void Append(Executable::Kernel kernel, const std::vector<Member>& members) {
+  // What is interpreted belongs to one node, which the walk names in its errors.
+  void Append(Step step, const std::vector<Member>& members) {
     Poll();
     for (const Member& member : members) {
       const auto& site = member.primitive->site;
-      if (site && std::ranges::count(kernel.sites, site) == 0) kernel.sites.push_back(site);
+      if (options_.compiles() && site && std::ranges::count(step.sites, site) == 0)
+        step.sites.push_back(site);
     }
-    executable_.kernels.push_back(std::move(kernel));
+    program_.steps.push_back(std::move(step));
   }
 
   void AddFormula(Draft& draft, const Member& member) {
@@ -239,7 +256,7 @@ class Scheduler {
     for (const auto& [primitive, domain, result, escapes] : group.members) {
       if (!escapes) continue;
       const Placed& placed =
-          placement_.Choose(*primitive, Allowed(OrderThrough(loops, result, primitive->shape)));
+          layout_.Choose(*primitive, Allowed(OrderThrough(loops, result, primitive->shape)));
       draft.nest.formulas[draft.formula_of.at(primitive)].stored_in =
           draft.AddArray(primitive->dtype, placed, result);
     }
@@ -255,35 +272,72 @@ class Scheduler {
     Draft draft(group);
     for (const Member& member : group.members) AddFormula(draft, member);
     AxisOrder loops = RowMajorOrder(group.extents.size());
-    for (int array = 0; array < std::ssize(draft.addresses); ++array) {
+    for (int array = 0; array < std::ssize(draft.arrays); ++array) {
       Strides strides;
       for (const Nest::Axis& axis : draft.nest.axes) strides.push_back(axis.strides[array]);
       if (std::ranges::count(strides, 0) > 0) continue;
       loops = OrderOf(group.extents, strides);
-      if (executable_.buffers[draft.addresses[array].buffer].kind != Buffer::Kind::kConstant) break;
+      if (program_.buffers[draft.arrays[array].buffer].kind != Buffer::Kind::kConstant) break;
     }
     AddStores(draft, group, loops);
     CheckInside(draft);
-    Append({MakeLoops({std::move(draft.nest)}, options_), draft.addresses}, group.members);
+    Append({MakeLoops({std::move(draft.nest)}, code_), draft.arrays}, group.members);
   }
 
   void AddProduct(Group group) {
     if (options_.compiles() && AddTiles(group)) return;
-    const Primitive& product = *group.members[0].primitive;
-    Executable::Kernel kernel;
-    std::vector<Strides> strides;
-    const auto add = [&](const Placed& placed, const Shape& shape) {
-      placement_.CheckInside(placed, product.dtype, shape);
-      kernel.addresses.push_back(placed.address);
-      strides.push_back(placed.strides);
-    };
-    for (const Term& input : product.inputs) add(Locate(input), input.shape());
-    add(placement_.Choose(product, Allowed(OrderOf(product.shape, RowMajorStrides(product.shape)))),
-        product.shape);
-    kernel.run = MakeContraction(product, strides, options_);
-    Append(std::move(kernel), {group.members[0]});
+    AddContraction(*group.members[0].primitive);
     group.members.erase(group.members.begin());
     if (!group.members.empty()) AddLoops(group);
+  }
+
+  // It is lowered as an einsum is, and its steps become this program's.
+  void AddContraction(const Primitive& product) {
+    const Expression& expression = product.expression;
+    std::vector<Location> arrays;
+    ContractRequest request{.subscripts = SubscriptsOf(expression)};
+    for (const Term& input : product.inputs) {
+      const Placed placed = Locate(input);
+      layout_.CheckInside(placed, product.dtype, input.shape());
+      arrays.push_back(placed.location);
+      request.operands.push_back({{product.dtype, input.shape(), placed.strides}});
+    }
+
+    // A pair needs no plan, and may write its part of a join.
+    const bool is_pair = product.inputs.size() == 2;
+    const Placed& result =
+        is_pair ? layout_.Choose(product,
+                                 Allowed(OrderOf(product.shape, RowMajorStrides(product.shape))))
+                : layout_.Set(product, layout_.NewArray(product.dtype, product.shape,
+                                                        RowMajorOrder(product.shape.size())));
+    layout_.CheckInside(result, product.dtype, product.shape);
+    PreparedCall call;
+    if (is_pair) {
+      CallLayout layout{.compute_dtype = product.dtype,
+                        .result_dtype = product.dtype,
+                        .result_strides = result.strides};
+      for (const Operand& operand : request.operands)
+        layout.operands.push_back({product.dtype, operand.tensor.strides});
+      call = PrepareCall(expression, {{{0, 1}}}, layout, code_.target);
+    } else {
+      call = PrepareCall(request, false, options_.services.find_plan, code_.target, *code_.budget);
+    }
+
+    if (call.sliced) {
+      arrays.insert(arrays.end(), {program_.Add({.bytes = call.sliced->bytes}), result.location});
+      return Append({MakeSlicesKernel(*std::move(call.sliced)), arrays}, {{&product}});
+    }
+    std::vector<Location> buffers;
+    for (const Buffer& buffer : call.program.buffers) {
+      buffers.push_back(buffer.kind == Buffer::Kind::kInput    ? arrays[buffer.position]
+                        : buffer.kind == Buffer::Kind::kOutput ? result.location
+                                                               : program_.Add(buffer));
+    }
+    for (Step& step : call.program.steps) {
+      for (Location& array : step.arrays)
+        array = {buffers[array.buffer].buffer, buffers[array.buffer].offset + array.offset};
+      Append(std::move(step), {{&product}});
+    }
   }
 
   bool AddTiles(Group group) {
@@ -301,14 +355,14 @@ class Scheduler {
     }
     Draft draft =
         DraftProduct(group, labels, {Locate(product.inputs[0]), Locate(product.inputs[1])});
-    std::optional<TilePlan> plan =
-        ChooseTiles(draft.nest, {product.inputs[0].IsConstant(), product.inputs[1].IsConstant()},
-                    options_.services.target);
-    if (!plan) return false;
-    if (plan->copied) ReadFromCopy(draft, *plan, product);
+    std::optional<RowTile> tile =
+        ChooseRowTile(draft.nest, {product.inputs[0].IsConstant(), product.inputs[1].IsConstant()},
+                      group.members.size() > 1, code_.target);
+    if (!tile) return false;
+    if (tile->copied) ReadFromCopy(draft, *tile, product);
 
     AxisOrder loops = RowMajorOrder(group.members[0].result.size());
-    std::rotate(loops.begin() + plan->lane_axis, loops.begin() + plan->lane_axis + 1, loops.end());
+    std::rotate(loops.begin() + tile->lane_axis, loops.begin() + tile->lane_axis + 1, loops.end());
     for (Member& member : group.members) {
       member.domain.resize(labels.size());
       member.result.resize(labels.size());
@@ -317,36 +371,36 @@ class Scheduler {
     for (const Member& member : std::span(group.members).subspan(1)) AddFormula(draft, member);
     AddStores(draft, group, loops);
     CheckInside(draft);
-    OrderForTiles(draft.nest, *plan);
-    if (plan->packed) {
-      const Tensor& weights = product.inputs[plan->shared].tensor();
-      draft.addresses[plan->shared] =
-          placement_.AddBuffer({.kind = Buffer::Kind::kConstant,
-                                .constant = options_.weights->Get(draft.nest, *plan, weights,
-                                                                  options_.services.budget)});
+    OrderForTiles(draft.nest, *tile);
+    if (tile->packed) {
+      const Tensor& weights = product.inputs[tile->shared].tensor();
+      draft.arrays[tile->shared] =
+          program_.Add({.kind = Buffer::Kind::kConstant,
+                        .constant = options_.weights->Get(draft.nest, *tile, weights,
+                                                          options_.services.budget)});
     }
-    Append({MakeTiles(std::move(draft.nest), *plan, options_), draft.addresses}, group.members);
+    Append({MakeRowTileKernel(std::move(draft.nest), *tile, code_), draft.arrays}, group.members);
     return true;
   }
 
   // Copies the shared operand so that its lanes are neighbours. The copy has only the axes along
   // which the operand changes, since the others are the rows for which the tile was chosen.
-  void ReadFromCopy(Draft& product, const TilePlan& plan, const Primitive& reason) {
+  void ReadFromCopy(Draft& product, const RowTile& tile, const Primitive& reason) {
     std::vector<Nest::Axis>& axes = product.nest.axes;
     AxisOrder copied = RowMajorOrder(axes.size());
-    std::erase_if(copied, [&](int axis) { return axes[axis].strides[plan.shared] == 0; });
+    std::erase_if(copied, [&](int axis) { return axes[axis].strides[tile.shared] == 0; });
     // The sum follows the other operand's order, and reads the copy straight through.
     std::ranges::stable_sort(copied, {}, [&](int axis) {
-      return std::tuple(axis == plan.lane_axis, axes[axis].role,
-                        -std::abs(axes[axis].strides[1 - plan.shared]));
+      return std::tuple(axis == tile.lane_axis, axes[axis].role == Role::kDepth,
+                        -std::abs(axes[axis].strides[1 - tile.shared]));
     });
     Shape shape;
-    Placed source{product.addresses[plan.shared]};
+    Placed source{product.arrays[tile.shared]};
     for (const int axis : copied) {
       shape.push_back(axes[axis].extent);
-      source.strides.push_back(axes[axis].strides[plan.shared]);
+      source.strides.push_back(axes[axis].strides[tile.shared]);
     }
-    const Placed copy = placement_.NewArray(reason.dtype, shape, RowMajorOrder(shape.size()));
+    const Placed copy = layout_.NewArray(reason.dtype, shape, RowMajorOrder(shape.size()));
     const Primitive whole{.shape = shape};
     const Group group = GroupOf(whole);
     const ops::AxisMap& map = group.members[0].domain;
@@ -355,61 +409,70 @@ class Scheduler {
                .array = draft.AddArray(reason.dtype, source, map),
                .stored_in = draft.AddArray(reason.dtype, copy, map)});
     AddCopies({draft}, reason);
-    product.addresses[plan.shared] = copy.address;
+    product.arrays[tile.shared] = copy.location;
     for (size_t i = 0; i < copied.size(); ++i)
-      axes[copied[i]].strides[plan.shared] = copy.strides[i];
+      axes[copied[i]].strides[tile.shared] = copy.strides[i];
   }
 
   void AddJoin(const Primitive& join) {
     const Term& largest = std::ranges::max(join.inputs, {}, [](const Term& part) {
       return std::pair(!part.IsConstant(), part.count());
     });
-    placement_.Choose(join, Allowed(OrderOf(largest.shape(), Locate(largest).strides)));
+    layout_.Choose(join, Allowed(OrderOf(largest.shape(), Locate(largest).strides)));
     std::vector<Draft> copies;
     for (size_t i = 0; i < join.inputs.size(); ++i) {
-      if (!placement_.IsMadeInPlace(join, i))
-        copies.push_back(Copy(join.inputs[i], placement_.PartOf(join, i)));
+      if (!layout_.IsMadeInPlace(join, i))
+        copies.push_back(Copy(join.inputs[i], layout_.PartOf(join, i)));
     }
     AddCopies(std::move(copies), join);
   }
 
   void AddOpaque(const Primitive& opaque) {
-    Executable::Kernel kernel{MakeOpaque(opaque, options_)};
-    for (const Term& input : opaque.inputs) kernel.addresses.push_back(LocateDense(input).address);
-    for (const auto& [dtype, shape] : opaque.results) {
-      results_[&opaque].push_back(placement_.NewArray(dtype, shape, RowMajorOrder(shape.size())));
-      kernel.addresses.push_back(results_[&opaque].back().address);
+    std::vector<Location> arrays;
+    std::vector<value::Parameter> inputs;
+    std::vector<value::Parameter> results;
+    for (const Term& input : opaque.inputs) {
+      arrays.push_back(LocateDense(input).location);
+      inputs.push_back({"input", input.dtype(), input.shape()});
     }
-    Append(std::move(kernel), {{&opaque}});
+    for (const auto& [dtype, shape] : opaque.results) {
+      results_[&opaque].push_back(layout_.NewArray(dtype, shape, RowMajorOrder(shape.size())));
+      arrays.push_back(results_[&opaque].back().location);
+      results.push_back({"result", dtype, shape});
+    }
+    const std::string name = opaque.site ? opaque.site->op_type : "body";
+    Append({MakeOpaque(name, opaque.opaque, inputs, results, code_), arrays}, {{&opaque}});
   }
 
   // A whole buffer is handed over as it is.
-  void AddOutput(const Term& term) {
+  LoweredTerms::Result AddOutput(const Term& term, int64_t position) {
     Placed placed = LocateDense(term);
-    const Buffer& buffer = executable_.buffers[placed.address.buffer];
+    const Buffer& buffer = program_.buffers[placed.location.buffer];
     if (buffer.kind == Buffer::Kind::kOutput ||
         (buffer.kind == Buffer::Kind::kWorkspace &&
          buffer.bytes != ByteSize(term.dtype(), term.shape())))
       placed = CopyInOrder(term, RowMajorOrder(term.rank()));
-    Buffer::Kind& kind = executable_.buffers[placed.address.buffer].kind;
-    if (kind == Buffer::Kind::kWorkspace) kind = Buffer::Kind::kOutput;
-    executable_.outputs.push_back({placed.address, {term.dtype(), term.shape()}});
+    Buffer& whole = program_.buffers[placed.location.buffer];
+    if (whole.kind == Buffer::Kind::kWorkspace)
+      whole = {Buffer::Kind::kOutput, whole.bytes, position};
+    return {placed.location, {term.dtype(), term.shape()}};
   }
 
-  const KernelOptions& options_;
+  const LowerOptions& options_;
+  const CodeOptions code_;
   Fusion fusion_;
-  Executable executable_;
-  Placement placement_;
+  Program program_;
+  Layout layout_;
   std::unordered_map<const Primitive*, std::vector<Placed>> results_;  // Of opaque kernels.
 };
 
 }  // namespace
 
-Executable LowerTerms(const ops::Terms& inputs, const ops::Terms& outputs,
-                         const KernelOptions& options) {
-  for (KernelOptions tried = options;; tried.most_fused /= 4) {
+LoweredTerms LowerTerms(const ops::Terms& inputs, const ops::Terms& outputs,
+                        const LowerOptions& options) {
+  for (LowerOptions tried = options;; tried.most_fused /= 4) {
     try {
-      return Scheduler(outputs, tried).Run(inputs, outputs);
+      return Lowerer(outputs, tried).Run(inputs, outputs);
     } catch (const FusedTooMuch&) {
       continue;
     }

@@ -1,14 +1,57 @@
-// From Terms to an Executable: fuses them, lays out each tensor, and makes a kernel of each group.
+// From Terms to a Program: fuses them, lays out each tensor, and makes steps of each group.
 #ifndef ENGINE_MODEL_LOWER_TERMS_H_
 #define ENGINE_MODEL_LOWER_TERMS_H_
 
-#include "engine/model/kernels.h"
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/exec/dump_stage.h"
+#include "engine/exec/program.h"
+#include "engine/model/packed_weights.h"
+#include "engine/model/services.h"
+#include "engine/ops/primitive.h"
+#include "engine/value/context.h"
 
 namespace einloom::model {
 
+// The stage that a run was asked to show, and its text so far.
+struct Dump {
+  DumpStage stage = DumpStage::kNone;
+  std::string text;
+};
+
+struct LowerOptions {
+  const Services& services;
+  PackedWeights* weights = nullptr;  // Null if kernels are interpreted.
+  Dump* dump = nullptr;
+  size_t most_fused = 64;  // Primitives in one kernel. It bounds LLVM's time.
+
+  bool compiles() const { return weights != nullptr; }
+};
+
+struct LoweredTerms {
+  // Row-major. It is one of the program's outputs, or else a part of an input or of a constant.
+  struct Result {
+    Location location;
+    ops::TermType type;
+  };
+
+  // The workspace and the outputs.
+  int64_t ChargedBytes() const;
+
+  // The inputs are row-major, and `limits` has all its parts.
+  std::vector<Tensor> Run(std::span<const Tensor> inputs, const value::RunOptions& limits,
+                          std::vector<ProfileEntry>* profile = nullptr) const;
+
+  Program program;
+  std::vector<Result> results;
+};
+
 // `inputs` are made by ops::Input, and are all that `outputs` depend on but constants.
-Executable LowerTerms(const ops::Terms& inputs, const ops::Terms& outputs,
-                         const KernelOptions& options);
+LoweredTerms LowerTerms(const ops::Terms& inputs, const ops::Terms& outputs,
+                        const LowerOptions& options);
 
 }  // namespace einloom::model
 

@@ -124,6 +124,8 @@ ModelResult Model::Run(const std::vector<NamedTensor>& inputs, const ModelOption
                        const CallContext& context) const {
   if (options.find_non_finite && options.compile)
     Refuse("only compute mode can find the first node that is not finite");
+  const bool dumps = options.dump != DumpStage::kNone;
+  if (dumps && !options.compile) Refuse("only compile mode has stages to dump");
   std::vector<std::string> names = options.outputs;
   if (names.empty()) {
     for (const TensorInfo& output : impl_->graph.outputs) names.push_back(output.name);
@@ -137,16 +139,22 @@ ModelResult Model::Run(const std::vector<NamedTensor>& inputs, const ModelOption
 
   ModelResult result;
   Workers workers(impl_->services.target.threads);
+  Dump dump{options.dump};
   const Session session{impl_->services,
                         {&context, impl_->services.budget, &workers},
                         impl_->weights,
                         options.profile ? &result.profile : nullptr,
-                        options.find_non_finite ? &result.first_non_finite : nullptr};
+                        options.find_non_finite ? &result.first_non_finite : nullptr,
+                        dumps ? &dump : nullptr};
   const Folder folder(session.services, session.limits);
   Tensors bound = impl_->Bind(inputs);
-  std::vector<Tensor> tensors = options.compile
-                                    ? impl_->runner.Run(std::move(bound), wanted, session)
-                                    : impl_->Compute(bound, wanted, session);
+  // Only a stage that is being built can be dumped.
+  std::optional<Runner> fresh;
+  Runner& runner =
+      dumps ? fresh.emplace(impl_->body, std::map<TensorId, ops::Term>()) : impl_->runner;
+  std::vector<Tensor> tensors = options.compile ? runner.Run(std::move(bound), wanted, session)
+                                                : impl_->Compute(bound, wanted, session);
+  result.dump = std::move(dump.text);
   for (size_t i = 0; i < names.size(); ++i)
     result.outputs.push_back({std::move(names[i]), std::move(tensors[i])});
   return result;

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "engine/graph/graph.h"
 #include "engine/model/model_requests.h"
 #include "engine/model/services.h"
-#include "engine/graph/graph.h"
 
 namespace einloom::model {
 

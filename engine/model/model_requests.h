@@ -9,6 +9,7 @@
 
 #include "engine/core/tensor.h"
 #include "engine/exec/dump_stage.h"
+#include "engine/exec/profile.h"
 
 namespace einloom {
 
@@ -24,13 +25,6 @@ struct ModelOptions {
   bool find_non_finite = false;  // Only in compute mode.
   bool profile = false;
   DumpStage dump = DumpStage::kNone;  // Only in compile mode.
-};
-
-// One node, or the nodes that were fused into one kernel.
-struct ProfileEntry {
-  std::vector<std::string> nodes;  // A node with no name goes by its first output.
-  std::vector<std::string> operators;
-  double seconds = 0;
 };
 
 struct NonFinite {

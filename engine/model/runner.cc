@@ -3,10 +3,10 @@
 #include <atomic>
 
 #include "base/error.h"
+#include "engine/core/float_mode.h"
 #include "engine/model/loop.h"
 #include "engine/model/lower_node.h"
 #include "engine/model/lower_terms.h"
-#include "engine/core/float_mode.h"
 
 namespace einloom::model {
 
@@ -15,12 +15,12 @@ using ops::Terms;
 
 struct Runner::Stage {
   uint64_t serial = 0;
-  Reservation key;        // It holds the elements that the stage was made for.
-  Executable executable;  // Its inputs are the live tensors, in order.
+  Reservation key;       // It holds the elements that the stage was made for.
+  LoweredTerms lowered;  // Its inputs are the live tensors, in order.
   // The rest is for a stage that is not the last.
   std::optional<Walk::Stop> stop;
   Walk walk;                   // With only the constants among its values.
-  std::vector<TensorId> live;  // What the executable gives.
+  std::vector<TensorId> live;  // What the program gives.
   std::unique_ptr<Runner> loop;
 };
 
@@ -49,9 +49,9 @@ std::vector<Tensor> Runner::Run(Tensors live, const std::vector<TensorId>& wante
     tensors.reserve(live.size());
     for (auto& [id, tensor] : live) tensors.push_back(std::move(tensor));
     {
-      const Admission admission(*session.limits.budget, stage->executable.ChargedBytes(),
+      const Admission admission(*session.limits.budget, stage->lowered.ChargedBytes(),
                                 "the model's workspace", *session.limits.call);
-      tensors = stage->executable.Run(tensors, session.limits, session.profile);
+      tensors = stage->lowered.Run(tensors, session.limits, session.profile);
     }
     if (!stage->stop) return tensors;
     live.clear();
@@ -140,8 +140,8 @@ Runner::StagePointer Runner::Build(const Stage* before, const Tensors& live,
     for (const TensorId id : wanted) outputs.push_back(walk.values.at(id));
     walk.values.clear();
   }
-  stage->executable =
-      LowerTerms(inputs, outputs, {session.services, *session.limits.call, &session.weights});
+  if (session.dump != nullptr && !session.dump->text.empty()) session.dump->text += "next stage:\n";
+  stage->lowered = LowerTerms(inputs, outputs, {session.services, &session.weights, session.dump});
   return stage;
 }
 

@@ -18,7 +18,7 @@ class Domain;
 }
 
 namespace einloom::ops {
-class BodyRunner;
+class Bodies;
 }
 
 namespace einloom::model {
@@ -29,9 +29,9 @@ using DomainFinder = std::function<std::shared_ptr<const registry::Domain>(std::
 struct Services {
   Target target;  // Its cache of kernels is not null.
   MemoryBudget* budget = nullptr;
-  const ops::BodyRunner* bodies = nullptr;
+  const ops::Bodies* bodies = nullptr;
   DomainFinder find_domain;
-  std::function<Plan(const Expression&, DType, const CallContext&)> find_plan;
+  std::function<Plan(const Expression&, DType, const PlanOptions&)> find_plan;
   bool checks_accesses = false;  // Whether fused kernels check their indices, for testing.
 };
 

@@ -10,7 +10,8 @@
 #include <vector>
 
 #include "base/error.h"
-#include "engine/model/kernels.h"
+#include "engine/model/lower_terms.h"
+#include "engine/model/model_requests.h"
 #include "engine/model/wiring.h"
 
 namespace einloom::model {
@@ -22,8 +23,11 @@ struct Session {
   PackedWeights& weights;
   std::vector<ProfileEntry>* profile = nullptr;
   std::optional<NonFinite>* first_non_finite = nullptr;
+  Dump* dump = nullptr;
 
-  Session WithoutProfile() const { return {services, limits, weights, nullptr, first_non_finite}; }
+  Session WithoutProfile() const {
+    return {services, limits, weights, nullptr, first_non_finite, dump};
+  }
 };
 
 class Walk {

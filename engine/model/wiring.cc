@@ -164,10 +164,10 @@ Operator FindOperator(const graph::Node& node, int64_t opset, const DomainFinder
   return found;
 }
 
-std::shared_ptr<const ops::Site> SiteOf(const graph::Node& node) {
+std::shared_ptr<const Site> SiteOf(const graph::Node& node) {
   const std::string& name =
       node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
-  return std::make_shared<const ops::Site>(ops::Site{name, node.op_type, Describe(node)});
+  return std::make_shared<const Site>(Site{name, node.op_type, Describe(node)});
 }
 
 Body Wire(const graph::Graph& graph, const DomainFinder& find_domain, Unknowns unknowns) {

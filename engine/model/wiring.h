@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "engine/model/services.h"
 #include "engine/graph/graph.h"
+#include "engine/model/services.h"
 #include "engine/ops/definition.h"
 #include "engine/ops/primitive.h"
 #include "od/spec_fwd.h"
@@ -29,14 +29,14 @@ struct Operator {
 // Throws Error (kNotFound), with a short reason, unless the operator can run.
 Operator FindOperator(const graph::Node& node, int64_t opset, const DomainFinder& find_domain);
 
-std::shared_ptr<const ops::Site> SiteOf(const graph::Node& node);
+std::shared_ptr<const Site> SiteOf(const graph::Node& node);
 
 struct Body;
 
 struct Op {
   const graph::Node* node = nullptr;
   Operator what;
-  std::shared_ptr<const ops::Site> site;
+  std::shared_ptr<const Site> site;
   std::vector<TensorId> inputs;
   std::vector<TensorId> outputs;
   std::vector<Body> bodies;        // "then" and "else", or a loop's.

@@ -40,12 +40,12 @@ value::Definition DefineByNode(const OperatorCall& call, const NodeFactory& fact
 
 }  // namespace
 
-void BodyRunner::SetBody(const std::string& domain, const std::string& op, NodeFactory factory) {
+void Bodies::SetBody(const std::string& domain, const std::string& op, NodeFactory factory) {
   const std::lock_guard lock(mutex_);
   nodes_[{domain, op}] = std::move(factory);
 }
 
-value::Definition BodyRunner::Define(const OperatorCall& call, const CallContext& context) const {
+value::Definition Bodies::Define(const OperatorCall& call, const CallContext& context) const {
   NodeFactory factory;
   {
     const std::lock_guard lock(mutex_);
@@ -56,28 +56,6 @@ value::Definition BodyRunner::Define(const OperatorCall& call, const CallContext
   if (call.op->body().empty())
     Refuse("{} has no body, so it can be inferred but not run; give it .body(...)", NameOf(call));
   return body::Specialise(call, context);
-}
-
-std::vector<Tensor> BodyRunner::Run(const OperatorCall& call,
-                                    const value::RunOptions& limits) const {
-  const value::Definition definition =
-      Define(call, limits.call != nullptr ? *limits.call : CallContext());
-  const value::ContextOptions options{.name = NameOf(call), .checked = true};
-  std::vector<Value> arguments;
-  for (const std::optional<Tensor>& argument : call.arguments) {
-    if (argument) arguments.emplace_back(ToRowMajor(*argument, limits.budget));
-  }
-  std::vector<Value> results;
-  if (call.compile) {
-    const value::Program program = Emit(definition, value::ParametersLike(arguments), options);
-    results = value::Compile(program, {&kernels_, limits.budget}).Run(arguments, limits);
-  } else {
-    results = value::Compute(definition, arguments, options, limits);
-  }
-  std::vector<Tensor> tensors;
-  tensors.reserve(results.size());
-  for (const Value& result : results) tensors.push_back(result.ToTensor());
-  return tensors;
 }
 
 }  // namespace einloom::ops

@@ -1,4 +1,4 @@
-// Runs one described operator that has a body, on tensors in memory.
+// The bodies of described operators, as definitions in the Value library.
 #ifndef ENGINE_OPS_CALL_H_
 #define ENGINE_OPS_CALL_H_
 
@@ -30,14 +30,11 @@ struct OperatorCall {
   std::vector<std::optional<Tensor>> arguments;
   std::vector<ResultType> results;  // As the rule inferred them.
   graph::Attributes attributes;     // Completed.
-  bool compile = true;
 };
 
-// Thread-safe. Machine code is found in, or added to, the cache.
-class BodyRunner {
+// Thread-safe.
+class Bodies {
  public:
-  explicit BodyRunner(value::KernelCache& kernels) : kernels_(kernels) {}
-
   // From now on, every version of this operator runs the node, whether or not it has a body.
   void SetBody(const std::string& domain, const std::string& op, NodeFactory factory);
 
@@ -46,11 +43,7 @@ class BodyRunner {
   // there is no body, or if it is wrong for these arguments.
   value::Definition Define(const OperatorCall& call, const CallContext& context = {}) const;
 
-  // Always in checked mode. The results are row-major.
-  std::vector<Tensor> Run(const OperatorCall& call, const value::RunOptions& limits) const;
-
  private:
-  value::KernelCache& kernels_;
   mutable std::mutex mutex_;  // Guards `nodes_`.
   std::map<std::pair<std::string, std::string>, NodeFactory> nodes_;
 };

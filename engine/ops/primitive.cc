@@ -72,15 +72,6 @@ Tensor Dense(const Term& constant) {
                                        : Evaluator::Current().Evaluate({constant})[0];
 }
 
-Scalar IdentityOf(Reduction reduction, DType dtype) {
-  if (reduction == Reduction::kSum) return value::Cast(0, dtype);
-  if (reduction == Reduction::kProduct) return value::Cast(1, dtype);
-  if (dtype == DType::kBool) return reduction == Reduction::kMin;
-  // Integers saturate.
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  return value::Cast(reduction == Reduction::kMin ? kInfinity : -kInfinity, dtype);
-}
-
 std::optional<Strides> ReshapeStrides(const Shape& from, const Strides& strides, const Shape& to) {
   Strides result(to.size());
   size_t source = from.size();

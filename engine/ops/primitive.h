@@ -11,6 +11,7 @@
 
 #include "engine/core/memory_budget.h"
 #include "engine/einsum/expression.h"
+#include "engine/exec/profile.h"
 #include "engine/ops/term.h"
 
 namespace einloom::ops {
@@ -24,13 +25,6 @@ struct AxisStep {
 };
 
 using AxisMap = std::vector<AxisStep>;
-
-// The node that a primitive was made for.
-struct Site {
-  std::string name;
-  std::string op_type;
-  std::string description;  // For errors.
-};
 
 struct Primitive {
   enum class Kind : uint8_t {
@@ -77,9 +71,6 @@ const Primitive& RootOf(const Term& term);
 
 // The elements of a constant in row-major order. A copy, if one is needed, is the Evaluator's.
 Tensor Dense(const Term& constant);
-
-// What a reduction starts from.
-Scalar IdentityOf(Reduction reduction, DType dtype);
 
 // Strides that show a tensor of the shape `from` in the shape `to`, if there are any.
 std::optional<Strides> ReshapeStrides(const Shape& from, const Strides& strides, const Shape& to);

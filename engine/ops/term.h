@@ -18,6 +18,7 @@
 
 #include "engine/core/tensor.h"
 #include "engine/einsum/subscripts.h"
+#include "engine/exec/formula.h"
 #include "engine/value/operators.h"
 
 namespace einloom::ops {
@@ -69,10 +70,7 @@ Term Positions(int rank, int axis, int64_t count);
 
 // Maps.
 
-// It may be called at any later time, so it captures by value. It gets single numbers or SIMD
-// vectors, even side by side, so it chooses with Select, has no If, and gives each new value a new
-// Scalar. An integer divided by zero is 0.
-using MapFunction = std::function<Scalar(std::span<const Scalar>)>;
+using einloom::MapFunction;
 
 // The inputs broadcast as in NumPy. The result has the type that `function` gives.
 Term MapAll(MapFunction function, Terms inputs);
@@ -100,9 +98,7 @@ Term operator/(const Term& a, const Term& b);
 
 // Reductions.
 
-// The greatest and the least are NaN if any element is. Of bools they are "any" and "all". With no
-// elements they are the type's lowest and highest values, which for floats are infinite.
-enum class Reduction : uint8_t { kSum, kProduct, kMax, kMin };
+using einloom::Reduction;
 
 // In x's own type, and in any order.
 Term Reduce(Reduction reduction, const Term& x, const Axes& axes, bool keep_axes = true);

@@ -5,8 +5,8 @@
 
 #include <optional>
 
-#include "engine/model/services.h"
 #include "engine/graph/model.h"
+#include "engine/model/services.h"
 #include "engine/ranges/requests.h"
 
 namespace einloom::ranges {

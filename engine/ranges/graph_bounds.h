@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/model/services.h"
 #include "engine/graph/graph.h"
+#include "engine/model/services.h"
 #include "engine/ranges/abstract_tensor.h"
 
 namespace einloom::ranges {

@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "engine/model/services.h"
 #include "engine/graph/graph.h"
+#include "engine/model/services.h"
 #include "engine/ranges/graph_bounds.h"
 #include "engine/ranges/requests.h"
 

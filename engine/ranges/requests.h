@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "base/error.h"
-#include "engine/model/model_requests.h"
 #include "engine/graph/graph.h"
+#include "engine/model/model_requests.h"
 
 namespace einloom {
 

@@ -30,8 +30,7 @@ using Extents = std::map<std::string, Extent>;
 // It compiles the graph when it is first run. All that it is given must outlive it.
 class Observer {
  public:
-  Observer(const graph::Graph& graph, const model::Services& services,
-           const CallContext& context);
+  Observer(const graph::Graph& graph, const model::Services& services, const CallContext& context);
 
   // Of the floats among the inputs and the results of the outermost graph's nodes. If they don't
   // fit the memory budget all at once, the graph is run several times.

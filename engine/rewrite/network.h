@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/model/infer_graph.h"
 #include "engine/einsum/tree.h"
+#include "engine/model/infer_graph.h"
 #include "engine/rewrite/requests.h"
 
 namespace einloom::model {

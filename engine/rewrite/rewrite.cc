@@ -6,10 +6,10 @@
 
 #include "base/call_scope.h"
 #include "base/refuse.h"
-#include "engine/model/folder.h"
 #include "engine/graph/call_graph.h"
 #include "engine/graph/inline_functions.h"
 #include "engine/graph/visit.h"
+#include "engine/model/folder.h"
 #include "engine/rewrite/bind_equations.h"
 #include "engine/rewrite/rewrite_graph.h"
 

@@ -6,8 +6,8 @@
 
 #include <vector>
 
-#include "engine/model/services.h"
 #include "engine/graph/model.h"
+#include "engine/model/services.h"
 #include "engine/rewrite/requests.h"
 
 namespace einloom::model {

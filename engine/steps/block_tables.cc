@@ -26,15 +26,15 @@ std::vector<Offsets> OffsetsOf(const Axes& axes, size_t first, Role role,
 
 }  // namespace
 
-BlockTables TablesOf(const Blocking& blocking, const Axes& axes, const PerSide<BlockLayout>& layouts,
-                   Isa isa) {
+BlockTables TablesOf(const Blocking& blocking, const Axes& axes,
+                     const PerSide<BlockLayout>& layouts, Isa isa) {
   const int64_t parts = IsComplex(blocking.dtype) ? 2 : 1;
   BlockTables tables{.batch = OffsetsOf(axes, 0, Role::kBatch, layouts, parts),
-                   .rows = OffsetsOf(axes, 0, Role::kRows, layouts, parts),
-                   .columns = OffsetsOf(axes, 0, Role::kColumns, layouts, parts),
-                   .depth = OffsetsOf(axes, 0, Role::kDepth, layouts, parts),
-                   .tile_vectors = blocking.tile_vectors,
-                   .strips_outermost = blocking.strips_outermost};
+                     .rows = OffsetsOf(axes, 0, Role::kRows, layouts, parts),
+                     .columns = OffsetsOf(axes, 0, Role::kColumns, layouts, parts),
+                     .depth = OffsetsOf(axes, 0, Role::kDepth, layouts, parts),
+                     .tile_vectors = blocking.tile_vectors,
+                     .strips_outermost = blocking.strips_outermost};
   const int64_t lanes = LanesOf(blocking.dtype, isa) * parts;
   const int64_t run = RunLength(blocking, axes) * parts;
   const int64_t along_a = IsVectorSide(blocking.form, kSideA) ? 1 : 0;
@@ -64,8 +64,8 @@ bool StoresWholeVectors(const BlockTables& tables, int64_t lanes) {
   return offsets % lanes == 0;
 }
 
-Panels MoveToPanels(BlockTables& tables, const Blocking& blocking, Side side, const BlockLayout& layout,
-                    Isa isa) {
+Panels MoveToPanels(BlockTables& tables, const Blocking& blocking, Side side,
+                    const BlockLayout& layout, Isa isa) {
   const auto offset = side == kSideA ? &Offsets::a : &Offsets::b;
   const int64_t parts = IsComplex(blocking.dtype) ? 2 : 1;
   const int64_t words = ElementSize(RealPartOf(blocking.dtype)) / 4;

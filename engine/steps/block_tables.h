@@ -9,13 +9,13 @@
 namespace einloom {
 
 // `axes` are those of `blocking`, with the blocks of this block.
-BlockTables TablesOf(const Blocking& blocking, const Axes& axes, const PerSide<BlockLayout>& layouts,
-                   Isa isa);
+BlockTables TablesOf(const Blocking& blocking, const Axes& axes,
+                     const PerSide<BlockLayout>& layouts, Isa isa);
 
 // Points one side of the tables, which has panels, at those. Returns them, for the copy that fills
 // them.
-Panels MoveToPanels(BlockTables& tables, const Blocking& blocking, Side side, const BlockLayout& layout,
-                    Isa isa);
+Panels MoveToPanels(BlockTables& tables, const Blocking& blocking, Side side,
+                    const BlockLayout& layout, Isa isa);
 
 // Sets BlockTables::even_strips, for the broadcast form. `lanes` counts real numbers.
 void FindEvenSteps(BlockTables& tables, int64_t lanes);

@@ -1,6 +1,6 @@
 // How a product is computed: the kernel's form, each axis's role and block, which tensors go
-// through a packed copy, and how the blocks are shared among threads. ChooseBlocking is the one
-// place where kernels are picked; it compares candidates with the model in EstimateCycles.
+// through a packed copy, and how the blocks are shared among threads. ChooseBlocking compares
+// candidates with the model in EstimateCycles.
 //
 // The loops run, from the outside in, over units of work (batch, columns, lanes and a chunk of the
 // rows), then the summed blocks, at each of which B is packed, then the blocks of rows.
@@ -12,10 +12,11 @@
 #include <vector>
 
 #include "engine/core/dtype.h"
-#include "engine/kernels/copy.h"
-#include "engine/kernels/multiply.h"
 #include "engine/exec/axes.h"
 #include "engine/exec/step_kernel.h"
+#include "engine/kernels/copy.h"
+#include "engine/kernels/multiply.h"
+#include "engine/steps/rates.h"
 
 namespace einloom {
 
@@ -64,7 +65,7 @@ void VisitBlockingsThatSumAs(const Blocking& model, const Target& target,
 std::vector<Blocking> CandidateBlockings(const Product& product, const Target& target);
 
 // Sets the tile, the sharing among threads and the estimates, from the rest of `blocking`.
-void EstimateCycles(Blocking& blocking, const Target& target);
+void EstimateCycles(Blocking& blocking, const Target& target, const Rates& rates = kRates);
 
 // Its axes, with A and B as they were in the Product.
 Axes UnswappedAxes(const Blocking& blocking);

@@ -9,49 +9,15 @@
 #include "engine/core/memory_pool.h"
 #include "engine/steps/blocking.h"
 #include "engine/steps/footprint.h"
+#include "engine/steps/rates.h"
 
 namespace einloom {
 namespace {
 
-// In cycles, unless they are plain factors. They are fitted to the times of many candidates for
-// each step of the benchmarks and of random products.
-struct Rates {
-  double block = 410;
-  double tile = 22;
-  double issue = 0.025;  // Each instruction, beside the multiply-adds' own limit.
-  double stored_vector = 1.4;
-  double part_of_vector = 4.4;
-  double near_line = 0.46;    // From the second-level cache, in a broadcast tile.
-  double near_stretch = 1.5;  // In lines.
-  double table = 6.1;         // In loads.
-  double panel_vector = 1.9;
-  double unpanelled_lanes = 1.6;
-  double near_line_of_lanes = 1.1;
-  double near_line_of_copy = 1.2;
-  double lane_step = 2.6;
-  double lane_tile = 12;
-  double dot_result = 8.7;
-  double copy = 1.5;
-  double copy_of_c = 1.3;
-  double crowded_copy = 0.23;  // Each line that a copy loses to conflicts in the first-level cache.
-  double last_cache_line = 1.9;
-  double memory_line = 15;
-  double several_streams = 0.66;
-  double written = 1.3;
-  double streamed_line = 11;
-  double crowded_stream = 10;
-  double prefetched_stretch = 24;
-  double stretch = 23;  // Lost until the hardware follows a new one.
-  double prefetch = 6.3;
-  double overlap = 0.17;  // How much of the shorter of two overlapping times still shows.
-  double hardware_overlap = 0.96;
-  double roomy = 0.59;  // The part of the second-level cache that can be counted on.
-  double evicted_line = 0.68;
-  double near = 0.67;  // Likewise of the first.
-};
-constexpr Rates kRates;
-
-constexpr int64_t kFirstLevelWayBytes = 4096;
+// Virtual machines report the whole of a last cache that many of them share.
+constexpr double kLargestLastCache = 32e6;
+// Of vectors that start anywhere, so many straddle two lines where a vector is a line long.
+constexpr double kStraddlingShare = 0.75;
 
 double Real(int64_t value) { return static_cast<double>(value); }
 
@@ -62,13 +28,14 @@ double Overlapped(double first, double second, double shown) {
   return std::max(first, second) + shown * std::min(first, second);
 }
 
-class Model {
+class BlockingTime {
  public:
-  Model(Blocking& blocking, const Target& target)
-      : blocking_(blocking),
+  BlockingTime(Blocking& blocking, const Target& target, const Rates& rates)
+      : rates_(rates),
+        blocking_(blocking),
         axes_(blocking.axes),
         target_(target),
-        l1_(Real(target.machine.l1_bytes) * kRates.near),
+        l1_(Real(target.machine.l1_bytes) * rates_.near),
         l2_(Real(target.machine.l2_bytes)),
         bytes_(ElementSize(blocking.dtype)),
         lanes_(LanesOf(blocking.dtype, target.isa)),
@@ -135,7 +102,7 @@ class Model {
       const auto unaligned = [&](const Axis& axis) { return axis.stride[side] % lanes_ != 0; };
       if (std::any_of(axes_.begin() + static_cast<ptrdiff_t>(blocking_.run_axes), axes_.end(),
                       unaligned)) {
-        block.lines_per_vector += 0.75 * Real(lanes_ * bytes_) / kCacheLineBytes;
+        block.lines_per_vector += kStraddlingShare * Real(lanes_ * bytes_) / kCacheLineBytes;
       }
       return;
     }
@@ -143,16 +110,17 @@ class Model {
     for (size_t i = 0; i < axes_.size(); ++i) seen_[i].stride[side] = layout.strides[i];
     block.packed_bytes = Real(layout.packed_elements * bytes_);
     block.seen = {layout.packed_elements * bytes_, 1, kCacheLineBytes, kCacheLineBytes};
-    const double lines = block.home.Lines() + Overflow(2 * block.packed_bytes, l1_) * block.seen.Lines();
+    const double lines =
+        block.home.Lines() + Overflow(2 * block.packed_bytes, l1_) * block.seen.Lines();
     const bool crowded = block.home.stretches > 8 && block.home.spacing >= kFirstLevelWayBytes / 2;
     blocking_.copy_cycles[side] =
-        20 +
+        kCopyCallCycles +
         EstimateCopyCycles(CopyOf(blocking_, axes_, side, layout, target_.isa)) *
-            (side == kSideC ? kRates.copy_of_c : kRates.copy) +
-        lines * kRates.near_line_of_copy +
-        (layout.row_stride != 0 ? block.packed_bytes / Real(lanes_ * bytes_) * kRates.panel_vector
+            (side == kSideC ? rates_.copy_of_c : rates_.copy) +
+        lines * rates_.near_line_of_copy +
+        (layout.row_stride != 0 ? block.packed_bytes / Real(lanes_ * bytes_) * rates_.panel_vector
                                 : 0) +
-        (crowded ? block.home.Lines() * kRates.crowded_copy : 0);
+        (crowded ? block.home.Lines() * rates_.crowded_copy : 0);
   }
 
   // What a kernel reads of one side if it takes only `count` elements of a role, and of no batch.
@@ -169,8 +137,8 @@ class Model {
   }
 
   // Its lines, with each jump between them counted as some more.
-  static double Scattered(const Footprint& footprint) {
-    return footprint.Lines() + Real(footprint.stretches) * kRates.near_stretch;
+  double Scattered(const Footprint& footprint) const {
+    return footprint.Lines() + Real(footprint.stretches) * rates_.near_stretch;
   }
 
   // Whether the kernel reads straight through panels, without its table of the depth. Even steps
@@ -182,8 +150,8 @@ class Model {
   }
 
   double StoreCycles() const {
-    return kRates.stored_vector * sides_[kSideC].lines_per_vector +
-           short_slots_ * kRates.part_of_vector;
+    return rates_.stored_vector * sides_[kSideC].lines_per_vector +
+           short_slots_ * rates_.part_of_vector;
   }
 
   double BroadcastCycles() {
@@ -202,14 +170,14 @@ class Model {
       const double height = rows_ / groups * (complex_ ? 2 : 1);
       const auto step_of = [&](double across) {
         const double loads =
-            height + across * sides_[kSideB].lines_per_vector + (IsEven() ? 0 : kRates.table);
-        return Overlapped(std::max({height * across / 2, loads / 2, 4.0}),
-                          (height * across + loads + 2) * kRates.issue, kRates.overlap);
+            height + across * sides_[kSideB].lines_per_vector + (IsEven() ? 0 : rates_.table);
+        return Overlapped(TermCycles(height * across, loads, true),
+                          (height * across + loads + 2) * rates_.issue, rates_.overlap);
       };
       // Strips are of two widths, and the narrower may have too few sums to keep the core busy.
       const double step = std::lerp(step_of(std::floor(width)), step_of(std::ceil(width)),
                                     width - std::floor(width));
-      const double tile = depth_ * step + kRates.tile + height * width * StoreCycles();
+      const double tile = depth_ * step + rates_.tile + height * width * StoreCycles();
       if (batch_ * strips * groups * tile >= best) continue;
 
       // The lines that each order of the tiles brings into the first-level cache.
@@ -224,14 +192,14 @@ class Model {
       const double b_block = sides_[kSideB].seen.RoomIn(kFirstLevelWayBytes) / batch_;
       const double c_lines = sides_[kSideC].seen.Lines() / batch_ / strips / groups;
       for (const bool strips_outermost : {false, true}) {
-        const double a_lost =
-            Overflow(strips_outermost ? a_block + b_room : a_room + b.Lines() * kCacheLineBytes, l1_);
-        const double b_lost =
-            Overflow(strips_outermost ? b_room + a.Lines() * kCacheLineBytes : b_block + a_room, l1_);
+        const double a_lost = Overflow(
+            strips_outermost ? a_block + b_room : a_room + b.Lines() * kCacheLineBytes, l1_);
+        const double b_lost = Overflow(
+            strips_outermost ? b_room + a.Lines() * kCacheLineBytes : b_block + a_room, l1_);
         const double lines = Scattered(a) * std::max(a_lost, 1 / strips) +
                              Scattered(b) * std::max(b_lost, 1 / groups) +
                              c_lines * (strips_outermost ? 2 : 1);
-        const double cycles = batch_ * strips * groups * (tile + lines * kRates.near_line);
+        const double cycles = batch_ * strips * groups * (tile + lines * rates_.near_line);
         if (cycles >= best) continue;
         best = cycles;
         blocking_.tile_vectors = vectors;
@@ -251,21 +219,21 @@ class Model {
     const double width = columns_ / column_tiles;
     const double loads =
         height * sides_[kSideA].lines_per_vector + width * sides_[kSideB].lines_per_vector;
-    const double step = std::max({(height * width * parts + (complex_ ? 2 * height : 0)) / 2,
-                                  loads / 2 + 1, depth_ > 8 ? 4.0 : 0.0});
+    const double step = TermCycles(height * width * parts + (complex_ ? 2 * height : 0), loads + 2,
+                                   depth_ > kShortSum);
     const double tile =
         blocking_.form == KernelForm::kDot
-            ? slots_ * std::max(depth_ * step + kRates.lane_step, 4.0) +
-                  kRates.dot_result * (1 + height * width * parts)
-            : slots_ * (depth_ * step + kRates.lane_tile + height * width * StoreCycles());
+            ? slots_ * std::max(depth_ * step + rates_.lane_step, kMultiplyAddLatency) +
+                  rates_.dot_result * (1 + height * width * parts)
+            : slots_ * (depth_ * step + rates_.lane_tile + height * width * StoreCycles());
     const double a_room = sides_[kSideA].seen.RoomIn(kFirstLevelWayBytes) / row_tiles / strips;
     const double b_room = sides_[kSideB].seen.RoomIn(kFirstLevelWayBytes) / strips;
     const double lines =
         sides_[kSideA].seen.Lines() *
             (1 + (column_tiles - 1) * Overflow(a_room + b_room / column_tiles, l1_)) +
         sides_[kSideB].seen.Lines() * (1 + (row_tiles - 1) * Overflow(a_room + b_room, l1_));
-    return row_tiles * column_tiles * (batch_ * tile + strips * kRates.tile) +
-           lines * kRates.near_line_of_lanes * (blocking_.panels ? 1 : kRates.unpanelled_lanes);
+    return row_tiles * column_tiles * (batch_ * tile + strips * rates_.tile) +
+           lines * rates_.near_line_of_lanes * (blocking_.panels ? 1 : rates_.unpanelled_lanes);
   }
 
   // Whether the kernel itself walks a few long stretches of an operand side by side.
@@ -282,10 +250,9 @@ class Model {
 
   // For one line of data of which there are so many bytes.
   double LineCycles(double bytes) const {
-    // Virtual machines report the whole of a last cache that many of them share.
-    const double last_cache = std::min(Real(target_.machine.l3_bytes), 32e6) / 4;
+    const double last_cache = std::min(Real(target_.machine.l3_bytes), kLargestLastCache) / 4;
     const double far = std::clamp(std::log2(bytes / last_cache) / 2, 0.0, 1.0);
-    return Overflow(bytes, l2_ / 4) * kRates.last_cache_line * (1 - far) + kRates.memory_line * far;
+    return Overflow(bytes, l2_ / 4) * rates_.last_cache_line * (1 - far) + rates_.memory_line * far;
   }
 
   // The part of what the kernel comes back to, or has prefetched, that leaves the second-level
@@ -300,7 +267,7 @@ class Model {
       room += (blocking_.packed[side] ? block.packed_bytes : home) +
               (blocking_.prefetched[side] ? home * rarely : 0);
     }
-    return Overflow(room, kRates.roomy * l2_);
+    return Overflow(room, rates_.roomy * l2_);
   }
 
   void Consider(double row_chunks, double sum_splits) {
@@ -314,32 +281,32 @@ class Model {
         is_constant(kSideA) ? 1 : blocks_,
         is_constant(kSideB) ? std::min(units, 4.0) : units_ * row_chunks * sum_blocks_,
         units_ * row_blocks_ * sum_splits};
-    double busy = blocks_ * (fill_ * blocking_.kernel_cycles + kRates.block);
+    double busy = blocks_ * (fill_ * blocking_.kernel_cycles + rates_.block);
     double prefetched = 0;
     double followed = 0;  // By the hardware.
     for (const Side side : kSides) {
       const Footprint& home = sides_[side].home;
       const double count = fetches[side] * sides_[side].fill;
       const double line = LineCycles(HomeBytes(blocking_, side)) *
-                          (HasSeveralStreams(side) ? kRates.several_streams : 1);
+                          (HasSeveralStreams(side) ? rates_.several_streams : 1);
       busy += count * blocking_.copy_cycles[side];
       if (side == kSideC && blocking_.streams) {
         // A tile streams one line to each of its rows, and memory is slow if they share a bank.
         if (!blocking_.packed[side] && rows_ > 1 && home.stretches > 1 && home.spacing >= 4096)
-          busy += count * home.Lines() * kRates.crowded_stream;
-        prefetched += count * (home.Lines() * kRates.streamed_line +
-                               Real(home.stretches) * kRates.prefetched_stretch);
+          busy += count * home.Lines() * rates_.crowded_stream;
+        prefetched += count * (home.Lines() * rates_.streamed_line +
+                               Real(home.stretches) * rates_.prefetched_stretch);
         continue;
       }
       const double stretch =
-          (blocking_.prefetched[side] ? kRates.prefetched_stretch : kRates.stretch) * line /
-          kRates.memory_line;
+          (blocking_.prefetched[side] ? rates_.prefetched_stretch : rates_.stretch) * line /
+          rates_.memory_line;
       (blocking_.prefetched[side] ? prefetched
        : blocking_.packed[side]   ? busy
                                   : followed) +=
-          count * (home.Lines() * line * (side == kSideC ? kRates.written : 1) +
+          count * (home.Lines() * line * (side == kSideC ? rates_.written : 1) +
                    Real(home.stretches) * stretch);
-      if (blocking_.prefetched[side]) busy += count * home.Lines() * kRates.prefetch;
+      if (blocking_.prefetched[side]) busy += count * home.Lines() * rates_.prefetch;
     }
     // C is met again for each block of the sum.
     const double c_lines = sides_[kSideC].seen.Lines();
@@ -347,14 +314,14 @@ class Model {
     const bool c_prefetched =
         blocking_.prefetched[kSideC] && !blocking_.packed[kSideC] && rows_per_pass > 1;
     (c_prefetched ? prefetched : followed) +=
-        again * kRates.written * LineCycles(rows_per_pass * c_lines * kCacheLineBytes);
-    if (c_prefetched) busy += again * kRates.prefetch;
+        again * rates_.written * LineCycles(rows_per_pass * c_lines * kCacheLineBytes);
+    if (c_prefetched) busy += again * rates_.prefetch;
     const double b_reads = std::ceil(rows_ / MaxLaneTileRows(complex_));
-    busy += blocks_ * fill_ * Evicted(rows_per_pass) * kRates.evicted_line *
+    busy += blocks_ * fill_ * Evicted(rows_per_pass) * rates_.evicted_line *
             (sides_[kSideA].home.Lines() + c_lines + sides_[kSideB].seen.Lines() * b_reads);
     const double cycles =
-        Overlapped(Overlapped(busy, followed, kRates.hardware_overlap), prefetched + followed,
-                   kRates.overlap * prefetched / (prefetched + followed + 1));
+        Overlapped(Overlapped(busy, followed, rates_.hardware_overlap), prefetched + followed,
+                   rates_.overlap * prefetched / (prefetched + followed + 1));
 
     double elapsed = cycles;
     if (target_.threads > 1 && cycles >= kParallelCycles) {
@@ -363,8 +330,8 @@ class Model {
     }
     if (sum_splits > 1) {
       const double bytes = ElementsOf(axes_, kSideC) * Real(bytes_);
-      elapsed += 2000 + (sum_splits + 1) * bytes / kCacheLineBytes *
-                            (kRates.last_cache_line + LineCycles(sum_splits * bytes));
+      elapsed += kStepCycles + (sum_splits + 1) * bytes / kCacheLineBytes *
+                                   (rates_.last_cache_line + LineCycles(sum_splits * bytes));
     }
     if (elapsed >= blocking_.elapsed_cycles) return;
     blocking_.row_chunks = static_cast<int64_t>(row_chunks);
@@ -373,6 +340,7 @@ class Model {
     blocking_.elapsed_cycles = elapsed;
   }
 
+  const Rates& rates_;
   Blocking& blocking_;
   const Axes& axes_;
   const Target& target_;
@@ -400,6 +368,8 @@ class Model {
 
 }  // namespace
 
-void EstimateCycles(Blocking& blocking, const Target& target) { Model(blocking, target).Run(); }
+void EstimateCycles(Blocking& blocking, const Target& target, const Rates& rates) {
+  BlockingTime(blocking, target, rates).Run();
+}
 
 }  // namespace einloom

@@ -15,6 +15,14 @@ namespace {
 
 // A step with fewer multiply-adds than this takes less time than a wide search would.
 constexpr double kSmallStep = 1 << 18;
+// Whole tiles of every height that the broadcast kernel has, and enough to repay reading B.
+constexpr int64_t kLeastRows = 24;
+constexpr int64_t kMostRows = 20 * kLeastRows;
+// Past these, a block's tables of offsets would crowd its data out of the first-level cache.
+constexpr int64_t kMostLanes = 4096;
+constexpr int64_t kMostOfRole = 512;
+// The hardware's prefetchers gain little on a stretch under half a page.
+constexpr int64_t kLeastFollowedBytes = 2048;
 
 Role RoleIn(KernelForm form, const Axis& axis) {
   if (axis.summed()) return form == KernelForm::kDot ? Role::kLanes : Role::kDepth;
@@ -206,26 +214,27 @@ class Search {
     const int64_t room = wish.cache_bytes / bytes_ / BlockSize(axes, Role::kBatch);
     if (blocking.form == KernelForm::kBroadcast) {
       const int64_t strip = lanes_ * (target_.isa == Isa::kAvx512 ? 3 : 2);
-      GrowRole(axes, Role::kRows, 24, 8);
+      GrowRole(axes, Role::kRows, kLeastRows, 8);
       const int64_t across = std::max(depth, BlockSize(axes, Role::kRows));
       GrowRole(axes, Role::kLanes, std::max(room / across, 4 * lanes_), strip);
       // Two blocks each of A and C, this one and the next, share the cache with B's.
       const int64_t width = depth + BlockSize(axes, Role::kLanes);
       const int64_t most = std::min(room, target_.machine.l2_bytes / 12 / bytes_);
-      GrowRole(axes, Role::kRows, std::min<int64_t>(most / width, 480), 24);
+      GrowRole(axes, Role::kRows, std::min<int64_t>(most / width, kMostRows), kLeastRows);
     } else {
       const int64_t edge = wish.cache_bytes > target_.machine.l1_bytes ? 36 : 12;
       GrowRole(axes, Role::kRows, edge, 4);
       GrowRole(axes, Role::kColumns, edge, 12);
-      const int64_t vectors = depth * (BlockSize(axes, Role::kRows) + BlockSize(axes, Role::kColumns));
-      GrowRole(axes, Role::kLanes, std::clamp<int64_t>(room / vectors, lanes_, 4096), lanes_);
+      const int64_t vectors =
+          depth * (BlockSize(axes, Role::kRows) + BlockSize(axes, Role::kColumns));
+      GrowRole(axes, Role::kLanes, std::clamp<int64_t>(room / vectors, lanes_, kMostLanes), lanes_);
     }
     // A block that is still small takes in more, to spread the cost of starting it.
     for (const Role role : {Role::kColumns, Role::kRows, Role::kBatch}) {
       int64_t elements = 0;
       for (const Side side : kSides) elements += BlockElementsOf(axes, side);
       const int64_t factor = target_.machine.l1_bytes / 2 / bytes_ / elements;
-      GrowRole(axes, role, std::min<int64_t>(BlockSize(axes, role) * factor, 512), 4);
+      GrowRole(axes, role, std::min<int64_t>(BlockSize(axes, role) * factor, kMostOfRole), 4);
     }
   }
 
@@ -321,7 +330,7 @@ class Search {
     PerSide<bool> broken = {};  // Too much for the hardware's prefetchers.
     for (const Side side : kSides) {
       far[side] = IsFar(blocking, side);
-      broken[side] = far[side] && footprint(side).stretch_bytes < 2048;
+      broken[side] = far[side] && footprint(side).stretch_bytes < kLeastFollowedBytes;
     }
     for (const bool streams : {false, true}) {
       if (streams && !may_stream) break;

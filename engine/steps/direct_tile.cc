@@ -1,131 +1,139 @@
 #include "engine/steps/direct_tile.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <array>
+#include <cmath>
 #include <limits>
+#include <utility>
+#include <vector>
+
+#include "engine/steps/rates.h"
 
 namespace einloom {
 namespace {
 
-using Offsets = std::vector<PerSide<int64_t>>;
+constexpr double kLeastUnitCycles = 2000;     // So that finding a unit's place costs little.
+constexpr int64_t kMostWrittenProducts = 96;  // It bounds the code, and LLVM's time.
+// A larger tile takes longer to compile and touches more streams, so each sum must gain this much.
+constexpr double kHandicapOfSum = 0.01;
 
-// Repeats `offsets` along an axis, `count` times and `step` of its elements apart.
-void Repeat(Offsets& offsets, const Axis& axis, int64_t count, int64_t step) {
-  const size_t inner = offsets.size();
-  for (size_t from = 0; from < inner * (count - 1); ++from) {
-    PerSide<int64_t> at = offsets[from];
-    for (const Side side : kSides) at[side] += axis.stride[side] * step;
-    offsets.push_back(at);
-  }
-}
+using Dimension = TilePlan::Dimension;
 
-// Tries each number of vectors along each kept axis.
+// Tries each number of vectors along each dimension.
 class TileSearch {
  public:
-  TileSearch(const DirectTile& tile, Isa isa)
-      : tile_(tile),
-        parts_(IsComplex(tile.dtype) ? 2 : 1),
-        registers_(isa == Isa::kAvx512 ? 32 : 16),
-        counts_(tile.kept.size(), 1) {
-    for (const Axis& axis : tile.summed) depth_ *= static_cast<double>(axis.extent);
+  TileSearch(const TilePlan& plan, Isa isa)
+      : nest_(plan.nest),
+        parts_(IsComplex(nest_.arrays[0].dtype) ? 2 : 1),
+        // The other registers hold A and B.
+        most_sums_(VectorRegisters(isa) * 3 / 4),
+        depth_(static_cast<double>(nest_.CountOf(Role::kDepth))),
+        tried_(plan.dimensions) {
     for (const Side side : {kSideA, kSideB}) {
-      std::vector<int64_t> offsets;
-      for (const PerSide<int64_t>& lane : tile.lanes) offsets.push_back(lane[side]);
+      const std::vector<int64_t> offsets = LaneOffsets(plan, side);
       const bool plain =
-          std::ranges::all_of(tile.lanes, [&](const auto& lane) { return lane[side] == 0; }) ||
-          std::ranges::all_of(tile.lanes,
-                              [&](const auto& lane) { return lane[side] == lane[kSideC]; });
+          std::ranges::all_of(offsets, std::logical_not()) || offsets == LaneOffsets(plan, kSideC);
       const size_t windows =
-          WindowsOver(offsets, VectorBytes(isa) / ElementSize(RealPartOf(tile.dtype))).size();
-      load_cycles_[side] = plain ? 0.5 : 1.5 * static_cast<double>(windows);
+          WindowsOver(offsets, VectorBytes(isa) / ElementSize(nest_.arrays[0].dtype)).size();
+      loads_of_vector_[side] = plain ? 1 : kLoadsOfWindow * static_cast<double>(windows);
     }
-    Try(0, 1);
+    Try(0, parts_);
   }
 
-  const std::vector<int64_t>& counts() const { return best_; }
-  double cycles() const { return cycles_; }
+  std::vector<Dimension> best;
+  double cycles = 0;
 
  private:
-  void Try(size_t first_axis, int64_t vectors) {
-    Score(static_cast<double>(vectors));
-    for (size_t i = first_axis; i < counts_.size(); ++i) {
-      const Axis& axis = tile_.kept[i];
-      for (counts_[i] = 2; counts_[i] * axis.block <= axis.extent &&
-                           vectors * counts_[i] * parts_ <= registers_ * 3 / 4;
-           ++counts_[i]) {
-        Try(i + 1, vectors * counts_[i]);
-      }
-      counts_[i] = 1;
+  void Try(size_t first, int64_t sums) {
+    Score(static_cast<double>(sums));
+    for (size_t i = first; i < tried_.size(); ++i) {
+      int64_t& vectors = tried_[i].vectors;
+      for (vectors = 2;
+           vectors * tried_[i].lanes <= tried_[i].extent && sums * vectors <= most_sums_; ++vectors)
+        Try(i + 1, sums * vectors);
+      vectors = 1;
     }
   }
 
-  void Score(double vectors) {
-    PerSide<double> loads = {static_cast<double>(parts_), 1};
+  void Score(double sums) {
+    std::array loads = {loads_of_vector_[kSideA] * static_cast<double>(parts_),
+                        loads_of_vector_[kSideB]};
     double tiles = 1;
-    for (size_t i = 0; i < counts_.size(); ++i) {
-      const Axis& axis = tile_.kept[i];
-      tiles *= static_cast<double>(CeilDiv(axis.extent, axis.block * counts_[i]));
-      for (const Side side : {kSideA, kSideB})
-        loads[side] *= axis.stride[side] != 0 ? static_cast<double>(counts_[i]) : 1;
+    for (const Dimension& dimension : tried_) {
+      tiles *= static_cast<double>(dimension.tiles());
+      for (const Side side : {kSideA, kSideB}) {
+        if (nest_.axes[dimension.axes[0]].strides[side] != 0)
+          loads[side] *= static_cast<double>(dimension.vectors);
+      }
     }
-    const double sums = vectors * static_cast<double>(parts_);
-    const double loading =
-        loads[kSideA] * load_cycles_[kSideA] + loads[kSideB] * load_cycles_[kSideB];
-    // Short sums of neighbouring tiles overlap, but a long one is bound by its latency.
-    const double step = std::max({sums / 2, loading, depth_ > 8 ? 4.0 : 0.0}) + 0.1 * loading;
-    const double cycles = tiles * (depth_ * step + sums + 4);
-    // A larger tile takes longer to compile and touches more streams, so it must gain something.
-    if (cycles * (1 + 0.01 * sums) >= score_) return;
-    score_ = cycles * (1 + 0.01 * sums);
-    cycles_ = cycles;
-    best_ = counts_;
+    const double all = loads[kSideA] + loads[kSideB];
+    const double term = TermCycles(sums, all, depth_ > kShortSum) + kUnhiddenLoad * all;
+    const double total = tiles * (depth_ * term + sums + kTileCycles);
+    if (total * (1 + kHandicapOfSum * sums) >= score_) return;
+    score_ = total * (1 + kHandicapOfSum * sums);
+    cycles = total;
+    best = tried_;
   }
 
-  const DirectTile& tile_;
+  const Nest& nest_;
   int64_t parts_;
-  int64_t registers_;
-  double depth_ = 1;
-  PerSide<double> load_cycles_ = {};
-  std::vector<int64_t> counts_;
-  std::vector<int64_t> best_;
+  int64_t most_sums_;
+  double depth_;
+  std::array<double, 2> loads_of_vector_ = {};
+  std::vector<Dimension> tried_;
   double score_ = std::numeric_limits<double>::infinity();
-  double cycles_ = 0;
 };
+
+// Tiles that follow each other are neighbours in the largest tensor. The plan's dimensions are the
+// first of `axes`.
+void PlanLoopsOverTiles(TilePlan& plan, const Axes& axes) {
+  double tiles = 1;
+  for (const Dimension& dimension : plan.dimensions)
+    tiles *= static_cast<double>(dimension.tiles());
+  auto wanted = static_cast<int64_t>(kLeastUnitCycles * tiles / plan.cycles);
+  for (const size_t i : OrderOfLoops(axes)) {
+    const int64_t count = i < plan.dimensions.size() ? plan.dimensions[i].tiles() : 1;
+    const int64_t outside = count > 8 * wanted ? CeilDiv(count, std::max<int64_t>(wanted, 1)) : 1;
+    const int64_t inside = CeilDiv(count, outside);
+    if (inside > 1) plan.inner.push_back({i, inside});
+    if (outside > 1) plan.outer.push_back({i, CeilDiv(count, inside), inside});
+    wanted = outside > 1 ? 0 : wanted / count;
+  }
+}
 
 }  // namespace
 
-DirectTile ChooseDirectTile(const Axes& axes, DType dtype, Isa isa) {
-  const int64_t parts = IsComplex(dtype) ? 2 : 1;
-  DirectTile tile{.dtype = dtype, .lanes = {{}}, .vectors = {{}}};
-  for (Axis axis : axes) {
-    for (int64_t& stride : axis.stride) stride *= parts;
-    axis.block = 1;
-    (axis.summed() ? tile.summed : tile.kept).push_back(axis);
+TilePlan PlanDirectTile(const Axes& axes, DType dtype, Isa isa) {
+  Axes sorted = axes;
+  std::ranges::stable_sort(sorted, {}, [](const Axis& axis) {
+    return std::pair(axis.summed(), std::abs(axis.stride[kSideC]));
+  });
+  TilePlan plan{.nest = NestOfProduct(sorted, dtype), .unroll = 2, .is_bare = true};
+  bool is_contiguous = true;
+  for (int i = 0; i < std::ssize(sorted); ++i) {
+    const Axis& axis = sorted[i];
+    if (axis.summed()) {
+      plan.summed.push_back(i);
+      continue;
+    }
+    is_contiguous = is_contiguous && axis.stride[kSideC] == plan.width();
+    const int64_t room = is_contiguous ? VectorBytes(isa) / ElementSize(dtype) / plan.width() : 1;
+    plan.dimensions.push_back({{i}, axis.extent, std::min(axis.extent, room)});
   }
-  std::ranges::stable_sort(tile.kept, {},
-                           [](const Axis& axis) { return std::abs(axis.stride[kSideC]); });
-  for (Axis& axis : tile.kept) {
-    if (axis.stride[kSideC] != std::ssize(tile.lanes) * parts) break;
-    axis.block =
-        std::min(axis.extent, VectorBytes(isa) / ElementSize(dtype) / std::ssize(tile.lanes));
-    Repeat(tile.lanes, axis, axis.block, 1);
-  }
-  const TileSearch search(tile, isa);
-  tile.cycles = search.cycles();
-  for (size_t i = 0; i < tile.kept.size(); ++i) {
-    Repeat(tile.vectors, tile.kept[i], search.counts()[i], tile.kept[i].block);
-    tile.kept[i].block *= search.counts()[i];
-  }
-  return tile;
-}
 
-std::vector<int64_t> WindowsOver(std::vector<int64_t> offsets, int64_t width) {
-  std::ranges::sort(offsets);
-  std::vector<int64_t> starts;
-  for (const int64_t offset : offsets) {
-    if (starts.empty() || offset >= starts.back() + width) starts.push_back(offset);
+  const TileSearch search(plan, isa);
+  plan.dimensions = search.best;
+  plan.cycles = search.cycles;
+  PlanLoopsOverTiles(plan, sorted);
+
+  int64_t products = IsComplex(dtype) ? 2 : 1;
+  for (const Dimension& dimension : plan.dimensions) products *= dimension.vectors;
+  for (const int axis : plan.summed) {
+    if (sorted[axis].extent > kMostWrittenProducts / products) break;
+    products *= sorted[axis].extent;
+    ++plan.written_out;
   }
-  return starts;
+  return plan;
 }
 
 }  // namespace einloom

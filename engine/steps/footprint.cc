@@ -97,7 +97,7 @@ LineTable::LineTable(std::span<const Axis> axes, Side side, int64_t element_byte
 
 std::span<const int32_t> LineTable::For(const std::byte* block) const {
   return !aligned_.empty() && reinterpret_cast<uintptr_t>(block) % kCacheLineBytes == 0 ? aligned_
-                                                                                      : anywhere_;
+                                                                                        : anywhere_;
 }
 
 }  // namespace einloom

@@ -19,9 +19,9 @@ class FusedStep final : public StepKernel {
     for (const FusedChain::Loop& loop : chain_.loops) chunks_ *= loop.count;
     buffers_ = std::min<int64_t>(std::ssize(chain_.links) - 1, 2);
     for (const FusedChain::Link& link : chain_.links) {
-      size_.cycles += link.step->size().cycles * static_cast<double>(chunks_);
-      size_.scratch_bytes = std::max({size_.scratch_bytes, link.step->size().scratch_bytes,
-                                      link.short_step->size().scratch_bytes});
+      size_.cycles += link.kernel->size().cycles * static_cast<double>(chunks_);
+      size_.scratch_bytes = std::max({size_.scratch_bytes, link.kernel->size().scratch_bytes,
+                                      link.short_kernel->size().scratch_bytes});
     }
     size_.scratch_bytes += buffers_ * link_bytes_;
     size_.tasks = chain_.parts != 0 ? chain_.parts : TaskCount(chunks_, size_.cycles, threads);
@@ -30,9 +30,9 @@ class FusedStep final : public StepKernel {
   void RunTask(const StepCall& call, int64_t task, std::byte* scratch,
                WorkMeter& meter) const override {
     Tensors origin{};
-    std::copy_n(call.inputs, output_, origin.begin());
-    origin[output_] = call.c + task * chain_.part_bytes;
-    if (chain_.parts != 0) std::memset(call.c + task * chain_.part_bytes, 0, chain_.part_bytes);
+    std::ranges::copy(call.arrays, origin.begin());
+    origin[output_] += task * chain_.part_bytes;
+    if (chain_.parts != 0) std::memset(origin[output_], 0, chain_.part_bytes);
     const Scaling scaling = chain_.parts != 0 ? Scaling{1, 1} : call.scaling;
     const IndexRange mine = PartOf(chunks_, size_.tasks, task);
     for (int64_t chunk = mine.begin; chunk < mine.end; ++chunk) {
@@ -40,13 +40,14 @@ class FusedStep final : public StepKernel {
       const Tensors next = At(origin, chunk + 1);
       const bool is_short = (chunk + 1) % chain_.loops[0].count == 0;
       for (size_t i = 0; i < chain_.links.size(); ++i) {
-        const PerSide<const std::byte*> tensors = TensorsOf(i, here, scratch);
-        StepCall part{tensors[kSideA], tensors[kSideB], const_cast<std::byte*>(tensors[kSideC])};
+        const PerSide<std::byte*> tensors = TensorsOf(i, here, scratch);
+        StepCall part{tensors};
         if (i + 1 == chain_.links.size()) part.scaling = scaling;
-        if (chunk + 1 < mine.end) part.next = TensorsOf(i, next, scratch);
-        (is_short ? chain_.links[i].short_step : chain_.links[i].step)->Run([&](const StepKernel& step) {
-          step.RunAllTasks(part, scratch + buffers_ * link_bytes_, meter);
-        });
+        if (chunk + 1 < mine.end) std::ranges::copy(TensorsOf(i, next, scratch), part.next.begin());
+        (is_short ? chain_.links[i].short_kernel : chain_.links[i].kernel)
+            ->Run([&](const StepKernel& kernel) {
+              kernel.RunAllTasks(part, scratch + buffers_ * link_bytes_, meter);
+            });
       }
     }
   }
@@ -54,12 +55,16 @@ class FusedStep final : public StepKernel {
   std::string Describe() const override {
     std::string text = fmt::format("{} products fused, in {} chunks", chain_.links.size(), chunks_);
     for (const FusedChain::Link& link : chain_.links)
-      text += "\n    " + link.step->best().Describe();
+      text += "\n    " + link.kernel->best().Describe();
     return text;
   }
 
+  void VisitCode(const CodeVisitor& visit) const override {
+    for (const FusedChain::Link& link : chain_.links) link.kernel->VisitCode(visit);
+  }
+
  private:
-  using Tensors = std::array<const std::byte*, kMostInputs + 1>;
+  using Tensors = std::array<std::byte*, kMostInputs + 1>;
 
   Tensors At(Tensors tensors, int64_t chunk) const {
     for (const FusedChain::Loop& loop : chain_.loops) {
@@ -70,8 +75,7 @@ class FusedStep final : public StepKernel {
   }
 
   // Links write to two buffers in turn.
-  PerSide<const std::byte*> TensorsOf(size_t link, const Tensors& outside,
-                                      const std::byte* scratch) const {
+  PerSide<std::byte*> TensorsOf(size_t link, const Tensors& outside, std::byte* scratch) const {
     const auto input = [&](int index) {
       return index >= 0 ? outside[index] : scratch + (link + 1) % 2 * link_bytes_;
     };

@@ -11,10 +11,12 @@
 
 namespace einloom {
 
+inline constexpr size_t kMostInputs = 16;  // Of a chain.
+
 struct FusedChain {
   struct Link {
-    std::shared_ptr<TunedKernel> step;        // For one thread.
-    std::shared_ptr<TunedKernel> short_step;  // For the last chunk along the innermost loop.
+    std::shared_ptr<TunedKernel> kernel;        // For one thread.
+    std::shared_ptr<TunedKernel> short_kernel;  // For the last chunk along the innermost loop.
     // Which of the fused step's inputs A and B are, or -1 for the result of the link before.
     std::array<int, 2> inputs = {};
   };

@@ -10,6 +10,7 @@
 #include "engine/core/memory_pool.h"
 #include "engine/kernels/copy.h"
 #include "engine/steps/footprint.h"
+#include "engine/steps/rates.h"
 
 namespace einloom {
 namespace {
@@ -55,7 +56,8 @@ class PermuteStep final : public StepKernel {
       made.source = LineTable(block, kSideA, bytes);
       made.destination = LineTable(block, kSideC, bytes);
     }
-    size_.cycles = 50 + ElementsOf(axes, kSideC) * static_cast<double>(bytes) / 4;
+    size_.cycles = kPermuteCycles +
+                   ElementsOf(axes, kSideC) * static_cast<double>(bytes) / kBytesPermutedPerCycle;
     size_.tasks = TaskCount(blocks_.count(), size_.cycles, target.threads);
     block_cycles_ = size_.cycles / static_cast<double>(blocks_.count());
   }
@@ -65,20 +67,20 @@ class PermuteStep final : public StepKernel {
     const IndexRange mine = PartOf(blocks_.count(), size_.tasks, task);
     const auto streams = [&](const Block& block) {
       return variants_[block.variant].can_stream &&
-             reinterpret_cast<uintptr_t>(call.c + block.offset[kSideC]) % kCacheLineBytes == 0;
+             reinterpret_cast<uintptr_t>(call.c() + block.offset[kSideC]) % kCacheLineBytes == 0;
     };
     Block block = blocks_.At(mine.begin);
     for (int64_t index = mine.begin; index < mine.end; ++index) {
       const Block next = blocks_.At(index + 1);
       Lookahead ahead;
       if (index + 1 < mine.end) {
-        const std::byte* from = call.a + next.offset[kSideA];
-        const std::byte* to = call.c + next.offset[kSideC];
+        const std::byte* from = call.a() + next.offset[kSideA];
+        const std::byte* to = call.c() + next.offset[kSideC];
         if (!streams(next)) ahead.Add(to, variants_[next.variant].destination.For(to));
         ahead.Add(from, variants_[next.variant].source.For(from));
       }
-      copy_(variants_[block.variant].program, call.a + block.offset[kSideA],
-            call.c + block.offset[kSideC], streams(block), ahead);
+      copy_(variants_[block.variant].program, call.a() + block.offset[kSideA],
+            call.c() + block.offset[kSideC], streams(block), ahead);
       meter.Add(block_cycles_);
       block = next;
     }
@@ -129,7 +131,7 @@ std::vector<PermuteMethod> PermuteMethods(const Axes& axes, DType dtype, const T
 }
 
 std::unique_ptr<StepKernel> MakePermuteStep(Axes axes, DType dtype, const PermuteMethod& method,
-                                      const Target& target) {
+                                            const Target& target) {
   return std::make_unique<PermuteStep>(std::move(axes), dtype, method, target);
 }
 

@@ -22,7 +22,7 @@ std::vector<PermuteMethod> PermuteMethods(const Axes& axes, DType dtype, const T
 
 // `axes` are simplified, and none is summed or empty. Elements have 4 bytes or more.
 std::unique_ptr<StepKernel> MakePermuteStep(Axes axes, DType dtype, const PermuteMethod& method,
-                                      const Target& target);
+                                            const Target& target);
 
 }  // namespace einloom
 

@@ -6,11 +6,12 @@
 #include <cstdlib>
 #include <utility>
 
+#include "engine/steps/rates.h"
+
 namespace einloom {
 namespace {
 
 constexpr int64_t kLongestRun = 1024;
-constexpr double kRunCycles = 30;
 
 // A step whose blocks are runs along one axis.
 class RunStep : public StepKernel {
@@ -44,8 +45,10 @@ class RunStep : public StepKernel {
 
  private:
   static double CyclesPerElement(const Axis& axis) {
-    double cycles = 0.5 + kRunCycles / static_cast<double>(std::min(axis.extent, kLongestRun));
-    for (const int64_t stride : axis.stride) cycles += std::abs(stride) > 1 ? 2 : 0;
+    double cycles =
+        kPlainElementCycles + kRunCycles / static_cast<double>(std::min(axis.extent, kLongestRun));
+    for (const int64_t stride : axis.stride)
+      cycles += std::abs(stride) > 1 ? kStridedElementCycles : 0;
     return cycles;
   }
 };
@@ -64,9 +67,9 @@ class PlainProductStep final : public RunStep {
       const BlockLoop::Block result = results_.At(index);
       for (int64_t sum = 0; sum < sums_.count(); ++sum) {
         const BlockLoop::Block block = result + sums_.At(sum);
-        product_(LengthOf(block), {call.a + block.offset[kSideA], run_.stride[kSideA]},
-                 {call.b + block.offset[kSideB], run_.stride[kSideB]},
-                 {call.c + block.offset[kSideC], run_.stride[kSideC]}, sum > 0);
+        product_(LengthOf(block), {call.a() + block.offset[kSideA], run_.stride[kSideA]},
+                 {call.b() + block.offset[kSideB], run_.stride[kSideB]},
+                 {call.c() + block.offset[kSideC], run_.stride[kSideC]}, sum > 0);
         meter.Add(run_cycles_);
       }
     }
@@ -100,8 +103,8 @@ class ConvertStep final : public RunStep {
     for (int64_t index = mine.begin; index < mine.end; ++index) {
       const BlockLoop::Block block = results_.At(index);
       const int64_t length = LengthOf(block);
-      InputRun from{call.a + block.offset[kSideA], run_.stride[kSideA]};
-      const OutputRun to{call.c + block.offset[kSideC], run_.stride[kSideC]};
+      InputRun from{call.a() + block.offset[kSideA], run_.stride[kSideA]};
+      const OutputRun to{call.c() + block.offset[kSideC], run_.stride[kSideC]};
       if (scales) {
         load_a_(length, from, {scratch});
         if (adds) load_c_(length, {to.data, to.stride}, {addends});
@@ -133,7 +136,7 @@ std::unique_ptr<StepKernel> MakePlainProductStep(Axes axes, DType dtype, const T
 }
 
 std::unique_ptr<StepKernel> MakeConvertStep(Axes axes, const Conversion& conversion,
-                                      const Target& target) {
+                                            const Target& target) {
   return std::make_unique<ConvertStep>(std::move(axes), conversion, target);
 }
 

@@ -23,7 +23,7 @@ struct Conversion {
 // C = alpha * A + beta * C, worked out in A's type and converted to C's. No axis is summed. If A's
 // type is a 16-bit float, alpha is 1 and beta is 0.
 std::unique_ptr<StepKernel> MakeConvertStep(Axes axes, const Conversion& conversion,
-                                      const Target& target);
+                                            const Target& target);
 
 }  // namespace einloom
 

@@ -32,9 +32,8 @@ class ProductStep final : public StepKernel {
         conjugate_a_(blocking.swapped ? options.conjugate_b : options.conjugate_a),
         conjugate_b_(blocking.swapped ? options.conjugate_a : options.conjugate_b),
         split_bytes_(options.split_stride * ElementSize(blocking.dtype)),
-        multiply_(blocking.form == KernelForm::kBroadcast
-                      ? BroadcastKernel(target.isa, blocking.dtype)
-                      : LaneKernel(target.isa, blocking.dtype, blocking.form)),
+        multiply_(FindKernels(KeyFor(blocking.dtype), target.isa)
+                      ->packed(target.isa, blocking.dtype, blocking.form)),
         copy_(FindCopyKernel(target.isa)) {
     PerSide<BlockLayout> layouts;
     for (const Side side : kSides) layouts[side] = LayoutOf(blocking, side, target.isa);
@@ -47,12 +46,12 @@ class ProductStep final : public StepKernel {
     size_.cycles = blocking.cycles;
     size_.tasks = TaskCount(unit_count_, blocking.cycles, target.threads);
     block_cycles_ = blocking.cycles / static_cast<double>(units_.count()) /
-                  static_cast<double>(sums_.count()) / static_cast<double>(rows_.count());
+                    static_cast<double>(sums_.count()) / static_cast<double>(rows_.count());
   }
 
   void RunTask(const StepCall& call, int64_t task, std::byte* scratch,
                WorkMeter& meter) const override {
-    const Tensors tensors = TensorsOf({call.a, call.b, call.c});
+    const Tensors tensors = TensorsOf({call.a(), call.b(), call.c()});
     Task state{.scratch = scratch,
                .epilogue = {call.scaling.alpha.real(), 0, conjugate_a_, conjugate_b_},
                .beta = call.scaling.beta.real()};
@@ -206,12 +205,12 @@ class ProductStep final : public StepKernel {
     Lookahead ahead;
     // B's next block would crowd the cache if it came long before its time.
     constexpr int64_t kBlocksThatFetchB = 8;
-    const int64_t turns = std::min(pass.rows.end - pass.rows.begin, kBlocksThatFetchB);
-    const int64_t turn = row - (pass.rows.end - turns);
-    if (turn >= 0 && next_pass.tensors[kSideC] != nullptr) {
+    const int64_t shares = std::min(pass.rows.end - pass.rows.begin, kBlocksThatFetchB);
+    const int64_t share = row - (pass.rows.end - shares);
+    if (share >= 0 && next_pass.tensors[kSideC] != nullptr) {
       const std::byte* b = next_pass.tensors[kSideB] + next_pass.outer.offset[kSideB];
       const std::span lines = variants_[next_pass.outer.variant].lines[kSideB].For(b);
-      const IndexRange part = PartOf(std::ssize(lines), turns, turn);
+      const IndexRange part = PartOf(std::ssize(lines), shares, share);
       if (b != pass.tensors[kSideB] + block.offset[kSideB])
         ahead.Add(b, lines.subspan(part.begin, part.end - part.begin));
     }
@@ -237,7 +236,7 @@ class ProductStep final : public StepKernel {
     Block block = pass.outer + rows_.At(pass.rows.begin);
     for (int64_t row = pass.rows.begin; row < pass.rows.end; ++row) {
       const Block next = row + 1 < pass.rows.end ? pass.outer + rows_.At(row + 1)
-                                               : next_pass.outer + rows_.At(next_pass.rows.begin);
+                                                 : next_pass.outer + rows_.At(next_pass.rows.begin);
       PerSide<Part> parts;
       for (const Side side : kSides) {
         parts[side] = {pass.tensors[side] + block.offset[side],
@@ -256,7 +255,7 @@ class ProductStep final : public StepKernel {
 
   // Each phase asks for its share of the lines ahead, so that memory is never left idle.
   void RunBlock(Task& task, PerSide<Part> parts, std::byte* packed_c, bool first, bool last,
-              Lookahead& ahead) const {
+                Lookahead& ahead) const {
     double later = blocking_.kernel_cycles + (last ? blocking_.copy_cycles[kSideC] : 0);
     for (const Side side : {kSideB, kSideA}) {
       if (!blocking_.packed[side]) continue;
@@ -304,7 +303,7 @@ class ProductStep final : public StepKernel {
 }  // namespace
 
 std::unique_ptr<StepKernel> MakeProductStep(const Blocking& blocking, const ProductOptions& options,
-                                      const Target& target) {
+                                            const Target& target) {
   return std::make_unique<ProductStep>(blocking, options, target);
 }
 

@@ -5,8 +5,8 @@
 
 #include <memory>
 
-#include "engine/steps/blocking.h"
 #include "engine/exec/step_kernel.h"
+#include "engine/steps/blocking.h"
 
 namespace einloom {
 
@@ -19,7 +19,7 @@ struct ProductOptions {
 };
 
 std::unique_ptr<StepKernel> MakeProductStep(const Blocking& blocking, const ProductOptions& options,
-                                      const Target& target);
+                                            const Target& target);
 
 }  // namespace einloom
 

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "engine/core/memory_pool.h"
+#include "engine/exec/wide_number.h"
 #include "engine/steps/plain_steps.h"
 #include "engine/steps/product_step.h"
-#include "engine/exec/wide_number.h"
 
 namespace einloom {
 namespace {
@@ -89,10 +89,10 @@ class Tensors {
   Wide<T> Read(Side side, const Offsets& at) const {
     Wide<T> number;
     if (widen_ != nullptr) {
-      widen_(1, {call_.a + (at[kSideA] * plain_bytes_)}, {&number.mantissa});
+      widen_(1, {call_.a() + (at[kSideA] * plain_bytes_)}, {&number.mantissa});
       number = Normalized(number);
     } else {
-      number = reinterpret_cast<const Wide<T>*>(side == kSideA ? call_.a : call_.b)[at[side]];
+      number = reinterpret_cast<const Wide<T>*>(side == kSideA ? call_.a() : call_.b())[at[side]];
     }
     if (side == kSideA ? form_.conjugate_a : form_.conjugate_b)
       number.mantissa = Conjugate(number.mantissa);
@@ -107,7 +107,7 @@ class Tensors {
   }
 
   void Write(const Offsets& at, const Wide<T>& sum, bool is_first) const {
-    Wide<T>& c = reinterpret_cast<Wide<T>*>(call_.c)[at[kSideC]];
+    Wide<T>& c = reinterpret_cast<Wide<T>*>(call_.c())[at[kSideC]];
     c = Normalized(is_first && call_.scaling.beta == 0.0 ? sum : c + sum);
   }
 
@@ -172,8 +172,8 @@ struct Matrices {
   Axes batch;
 };
 
-// Below the least, copying a block costs as much as its terms would. At the most, the three blocks of
-// doubles take 384 KiB, which is within a second-level cache.
+// Below the least, copying a block costs as much as its terms would. At the most, the three blocks
+// of doubles take 384 KiB, which is within a second-level cache.
 constexpr int64_t kLeastEdge = 8;
 constexpr int64_t kMostEdge = 128;
 
@@ -206,8 +206,9 @@ class Edges {
   int64_t count_;
 };
 
-// Block by block, on the kernels for doubles. Each row and each column of a block shares an exponent,
-// and drops what is far below it. The few sums in which that may count are done term by term.
+// Block by block, on the kernels for doubles. Each row and each column of a block shares an
+// exponent, and drops what is far below it. The few sums in which that may count are done term by
+// term.
 template <typename T>
 class BlockStep final : public StepKernel {
  public:
@@ -295,16 +296,16 @@ class BlockStep final : public StepKernel {
   }
 
   void AddBlock(const Tensors<T>& tensors, const Block& block, std::byte* scratch,
-              WorkMeter& meter) const {
+                WorkMeter& meter) const {
     T* const a = reinterpret_cast<T*>(scratch);
     T* const b = a + (rows_.length() * depth_.length());
     T* const c = b + (columns_.length() * depth_.length());
     std::fill(a, c, T{});  // An edge may be one short.
     const Scales of_rows = Pack(tensors, kSideA, block.rows, block.depth, a);
     const Scales of_columns = Pack(tensors, kSideB, block.columns, block.depth, b);
-    kernel_->RunAllTasks(
-        {scratch, reinterpret_cast<std::byte*>(b), reinterpret_cast<std::byte*>(c)},
-        scratch + blocks_bytes_, meter);
+    const std::array arrays = {scratch, reinterpret_cast<std::byte*>(b),
+                               reinterpret_cast<std::byte*>(c)};
+    kernel_->RunAllTasks({arrays}, scratch + blocks_bytes_, meter);
     for (int64_t i = 0; i < block.rows.count; ++i) {
       for (int64_t j = 0; j < block.columns.count; ++j) {
         const Offsets at = block.rows.points[i] + block.columns.points[j];

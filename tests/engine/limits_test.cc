@@ -9,12 +9,12 @@
 
 #include "base/call_scope.h"
 #include "engine/api/engine.h"
+#include "engine/exec/place_buffers.h"
 #include "engine/graph/inline_functions.h"
 #include "engine/graph/onnx_file.h"
 #include "engine/graph/order.h"
 #include "engine/ranges/moves.h"
 #include "engine/ranges/products.h"
-#include "engine/exec/place_buffers.h"
 #include "engine/value/control_flow.h"
 #include "engine/value/kernel.h"
 #include "tests/engine/core/error_matcher.h"

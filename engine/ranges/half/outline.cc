@@ -6,9 +6,9 @@
 #include <set>
 
 #include "base/refuse.h"
-#include "engine/model/infer_graph.h"
 #include "engine/core/element.h"
 #include "engine/graph/order.h"
+#include "engine/model/infer_graph.h"
 #include "engine/ranges/half/operator_types.h"
 #include "engine/ranges/interval.h"
 

@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/model/services.h"
 #include "engine/graph/graph.h"
+#include "engine/model/services.h"
 
 namespace einloom::ranges::half {
 

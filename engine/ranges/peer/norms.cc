@@ -76,8 +76,8 @@ void FusedLayerNormalization(Call& call) {
   const Neighbours& neighbours = call.around.neighbours;
   const auto maker = [&](const model::Op* op, size_t input, std::string_view op_type) {
     const model::Op* found = op != nullptr && input < op->inputs.size()
-                                    ? neighbours.MakerOf(op->inputs[input])
-                                    : nullptr;
+                                 ? neighbours.MakerOf(op->inputs[input])
+                                 : nullptr;
     return Is(found, {op_type}) ? found : nullptr;
   };
   const model::Op* difference = maker(&call.op, 0, "Sub");

@@ -5,10 +5,10 @@
 #include <set>
 
 #include "base/refuse.h"
+#include "engine/graph/order.h"
 #include "engine/model/infer_graph.h"
 #include "engine/model/infer_sizes.h"
 #include "engine/model/wiring.h"
-#include "engine/graph/order.h"
 #include "engine/ranges/analysis.h"
 #include "engine/ranges/graph_bounds.h"
 #include "engine/ranges/query/blocks.h"

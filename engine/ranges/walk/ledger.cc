@@ -44,8 +44,7 @@ void Ledger::RecordSource(const std::string& name, Value& value) {
   records_.push_back({{.tensor = name, .range = value.hulls.value_or(Hulls())[kUnspoiltRuns]}});
 }
 
-void Ledger::RecordResult(const model::Op& op, size_t output, const Values& inputs,
-                          Value& value) {
+void Ledger::RecordResult(const model::Op& op, size_t output, const Values& inputs, Value& value) {
   const Hulls hulls = value.hulls.value_or(Hulls());
   Record record{{op.site->name, op.site->op_type, op.node->outputs[output], hulls[kUnspoiltRuns]}};
   if (const Value* input = Weightiest(inputs)) record.before = input->record;

@@ -33,9 +33,8 @@ class Ledger {
 
   // The op is suspect of having spoilt these of its results, which have been recorded. An op that
   // runs many times is one suspect.
-  void Accuse(const model::Op& op, const Values& inputs,
-              const std::vector<const Value*>& results, Causes causes,
-              const std::string& why_unknown, std::string_view peer_note = {});
+  void Accuse(const model::Op& op, const Values& inputs, const std::vector<const Value*>& results,
+              Causes causes, const std::string& why_unknown, std::string_view peer_note = {});
   // The op made -Inf of finite constants. That is taken for a mask, unless it may reach an output
   // and there is no other suspect, which would make the model seem safe.
   void AccuseIfSeen(const model::Op& op, const Values& inputs, const Value& result);

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "einloom/v1/domain_spec.pb.h"
-#include "engine/model/infer_graph.h"
 #include "engine/graph/inline_functions.h"
 #include "engine/graph/onnx_folder.h"
+#include "engine/model/infer_graph.h"
 #include "engine/registry/domain.h"
 #include "engine/value/kernel_cache.h"
 #include "od/spec_io.h"
@@ -55,7 +55,7 @@ std::string JsonOf(const GraphFacts& facts) {
                      fmt::to_string(fmt::join(facts.faults, "\n")));
 }
 
-Plan InAnyOrder(const Expression& expression, DType /*dtype*/, const CallContext& /*context*/) {
+Plan InAnyOrder(const Expression& expression, DType /*dtype*/, const PlanOptions& /*options*/) {
   Plan plan;
   plan.path.resize(expression.inputs.size() - 1, {0, 1});
   return plan;

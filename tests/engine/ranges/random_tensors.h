@@ -137,7 +137,7 @@ class RandomTensors : public testing::Test {
   model::Services services_ = {
       .target = {.kernels = &kernels_},
       .budget = &budget_,
-      .find_plan = [this](const Expression& expression, DType, const CallContext&) {
+      .find_plan = [this](const Expression& expression, DType, const PlanOptions&) {
         Plan plan;
         for (int left = static_cast<int>(expression.inputs.size()); left > 1; --left) {
           const auto first = static_cast<int>(Between(0, left - 2));

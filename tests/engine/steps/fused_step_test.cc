@@ -5,11 +5,12 @@
 #include <map>
 #include <numeric>
 
-#include "engine/einsum/layout.h"
+#include "base/call_scope.h"
 #include "engine/contract/choose_layouts.h"
-#include "engine/exec/executor.h"
 #include "engine/contract/list_operations.h"
 #include "engine/contract/step_builder.h"
+#include "engine/einsum/layout.h"
+#include "engine/exec/executor.h"
 #include "engine/exec/place_buffers.h"
 #include "tests/engine/core/error_matcher.h"
 #include "tests/engine/steps/random_product.h"
@@ -53,10 +54,10 @@ class RandomChain {
     return ListOperations(expr_, tree_, call_, target);
   }
 
-  Program ScheduleOf(const Operations& operations, const std::vector<Chain>& chains,
-                      const Target& target) const {
-    Program program{BuildSteps(operations, chains, expr_.extents, target, {})};
-    PlaceIntermediates(program, target.threads);
+  Program ProgramOf(const Operations& operations, const std::vector<Chain>& chains,
+                    const Target& target) const {
+    Program program = BuildSteps(operations, chains, expr_.extents, target);
+    PlaceBuffers(program, target.threads);
     return program;
   }
 
@@ -66,11 +67,12 @@ class RandomChain {
     for (const Tensor& operand : operands_) data.push_back(operand.data);
     SetBytes(out_, before_);
     MemoryBudget budget;
-    RunProgram(program, {data, out_.data, scaling_}, budget, context);
+    const CallScope scope(context);
+    RunProgram(program, {data, {&out_.data, 1}, scaling_}, budget);
     return ElementsOf(WholeSpanOf(out_));
   }
 
-  std::vector<Number> Expected() const { return Run(LowerTree(expr_, tree_, call_, {}, {})); }
+  std::vector<Number> Expected() const { return Run(LowerTree(expr_, tree_, call_, {})); }
 
   const Shape& extents() const { return expr_.extents; }
   std::mt19937_64& random() { return random_; }
@@ -174,9 +176,9 @@ TEST(FusedStepTest, AnyCutOfAnyChainAgreesWithThePlainLoops) {
       const Operations operations = job.List(target);
       const std::vector<Chain> chains = RandomFusions(operations, job.extents(), job.random());
       for (const Chain& chain : chains) Note(chain, operations, job.extents(), seen);
-      const Program program = job.ScheduleOf(operations, chains, target);
+      const Program program = job.ProgramOf(operations, chains, target);
       ASSERT_TRUE(job.Run(program) == expected) << IsaName(isa) << ", seed " << seed << "\n"
-                                                 << DescribeKernelsOf(program, 0);
+                                                << DescribeKernelsOf(program, 0);
     }
   }
   for (const char* path : {"kept", "summed", "scaled kept", "scaled summed", "several cuts",
@@ -196,21 +198,21 @@ TEST(FusedStepTest, ChosenLayoutsAndFusionsAgreeWithThePlainLoopsAndTakeNoMoreWo
           isa, 1 + seed / 4 % 2, {.l1_bytes = 4096, .l2_bytes = 8192, .l3_bytes = 16384}};
       const Operations listed = job.List(target);
       Operations operations = listed;
-      Estimator estimator(target, context);
+      Estimator estimator(target);
       estimator.Allow(200);
       ChooseLayouts(operations, job.extents(), estimator);
       const auto order = [](const Operation& operation) { return operation.views[kSideC].Order(); };
       rearranged += std::ranges::equal(listed, operations, {}, order, order) ? 0 : 1;
       estimator.Allow(200);
       const std::vector<Chain> chains = FindFusions(operations, job.extents(), estimator);
-      const Program program = job.ScheduleOf(operations, chains, target);
+      const Program program = job.ProgramOf(operations, chains, target);
       ASSERT_TRUE(job.Run(program) == expected) << IsaName(isa) << ", seed " << seed;
       if (chains.size() == operations.size()) continue;
       ++fused;
       // Branches and split sums come later, and have allowances of their own.
       if (target.threads > 1) continue;
       EXPECT_LE(program.workspace_bytes,
-                job.ScheduleOf(operations, Unfused(operations), target).workspace_bytes)
+                job.ProgramOf(operations, Unfused(operations), target).workspace_bytes)
           << IsaName(isa) << ", seed " << seed;
     }
   }
@@ -225,15 +227,16 @@ TEST(FusedStepTest, ACancelStopsItPartWay) {
   const Expression expr = ParseEinsum("ij,jk,k->i", shapes);
   const CallLayout call{.operands = {{.strides = {1, 1}}, {.strides = {64, 1}}, {.strides = {1}}},
                         .result_strides = {1}};
-  const Program program =
-      LowerTree(expr, BuildTree(expr, {{{0, 1}, {0, 1}}}), call, target, {});
+  const Program program = LowerTree(expr, BuildTree(expr, {{{0, 1}, {0, 1}}}), call, target);
   ASSERT_THAT(DescribeKernelsOf(program, 3), ::testing::HasSubstr("fused"));
   const std::vector<float> ones(100064, 1);
   std::vector<float> result(100000);
   const std::array<const void*, 3> data = {ones.data(), ones.data(), ones.data()};
   MemoryBudget budget;
   const CallContext context{.is_cancelled = [&] { return result.front() != 0; }};
-  EXPECT_THAT([&] { RunProgram(program, {data, result.data()}, budget, context); },
+  const CallScope scope(context);
+  void* const output = result.data();
+  EXPECT_THAT([&] { RunProgram(program, {data, {&output, 1}}, budget); },
               Fails(ErrorCode::kCancelled));
   EXPECT_EQ(result.back(), 0);
 }

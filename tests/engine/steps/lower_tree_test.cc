@@ -26,8 +26,8 @@ struct Job {
     call.result_strides = RowMajorStrides(ShapeOf(expr, expr.output));
   }
 
-  Program ScheduleFor(Isa isa, int threads) const {
-    return LowerTree(expr, tree, call, {isa, threads, Machine()}, {});
+  Program ProgramFor(Isa isa, int threads) const {
+    return LowerTree(expr, tree, call, {isa, threads, Machine()});
   }
 
   std::vector<Number> Run(const Program& program) const {
@@ -36,7 +36,7 @@ struct Job {
     for (const Tensor& operand : operands) data.push_back(operand.data);
     const Tensor result = AllocateTensor(DType::kFloat64, ShapeOf(expr, expr.output));
     MemoryBudget budget;
-    RunProgram(program, {data, result.data}, budget, {});
+    RunProgram(program, {data, {&result.data, 1}}, budget);
     return ElementsOf(result);
   }
 
@@ -46,20 +46,20 @@ struct Job {
   std::vector<Tensor> operands;
 };
 
-TEST(SchedulerTest, AChainAlternatesBetweenTwoBuffers) {
+TEST(LowerTreeTest, AChainAlternatesBetweenTwoBuffers) {
   const Job job("ab,bc,cd,de,ef,fg->ag", std::vector<Shape>(6, {16, 16}),
                 {{0, 1}, {0, 4}, {0, 3}, {0, 2}, {0, 1}});
-  EXPECT_EQ(job.ScheduleFor(ChooseIsa(""), 1).workspace_bytes, 2 * 16 * 16 * 8);
+  EXPECT_EQ(job.ProgramFor(ChooseIsa(""), 1).workspace_bytes, 2 * 16 * 16 * 8);
 }
 
-TEST(SchedulerTest, APermutedOperandCostsNoPassOfItsOwn) {
+TEST(LowerTreeTest, APermutedOperandCostsNoPassOfItsOwn) {
   const Job job("dbea,ec->abcd", {{9, 10, 11, 12}, {11, 13}}, {{0, 1}});
-  const Program program = job.ScheduleFor(ChooseIsa(""), 1);
+  const Program program = job.ProgramFor(ChooseIsa(""), 1);
   EXPECT_EQ(program.steps.size(), 1U);
   EXPECT_EQ(program.workspace_bytes, 0);
 }
 
-TEST(SchedulerTest, SmallIndependentSubtreesRunSideBySide) {
+TEST(LowerTreeTest, SmallIndependentSubtreesRunSideBySide) {
   // Two chains of 12 products, which meet at the root.
   std::string text;
   Path path;
@@ -75,18 +75,18 @@ TEST(SchedulerTest, SmallIndependentSubtreesRunSideBySide) {
     for (int i = 0; i < 1600; ++i)
       static_cast<double*>(operand.data)[i] = (i / 40 + 20) % 40 == i % 40;
   }
-  const Program program = job.ScheduleFor(ChooseIsa(""), 2);
-  if (program.steps[0].step->size().tasks > 1) GTEST_SKIP() << "each step is shared on this CPU";
+  const Program program = job.ProgramFor(ChooseIsa(""), 2);
+  if (program.steps[0].kernel->size().tasks > 1) GTEST_SKIP() << "each step is shared on this CPU";
   EXPECT_EQ(program.branches.size(), 2U);
   EXPECT_EQ(job.Run(program), std::vector<Number>{40});
 }
 
-TEST(SchedulerTest, ALongSumWithASmallResultIsSplitAmongThreads) {
+TEST(LowerTreeTest, ALongSumWithASmallResultIsSplitAmongThreads) {
   if (ChooseIsa("") == Isa::kScalar) GTEST_SKIP() << "plain loops don't split sums";
   const Job job("ki,kj->ij", {{50001, 5}, {50001, 7}}, {{0, 1}});
-  const Program program = job.ScheduleFor(ChooseIsa(""), 3);
-  EXPECT_THAT(program.steps[0].step->best().Describe(), HasSubstr("; sum in "));
-  EXPECT_EQ(job.Run(program), job.Run(job.ScheduleFor(Isa::kScalar, 1)));
+  const Program program = job.ProgramFor(ChooseIsa(""), 3);
+  EXPECT_THAT(program.steps[0].kernel->best().Describe(), HasSubstr("; sum in "));
+  EXPECT_EQ(job.Run(program), job.Run(job.ProgramFor(Isa::kScalar, 1)));
 }
 
 }  // namespace

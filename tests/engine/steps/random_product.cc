@@ -66,9 +66,10 @@ void RunStep(const StepKernel& step, const PerSide<Tensor>& tensors, const Scali
   const Tensor scratch = GuardedTensor(DType::kFloat64, {bytes / 8}, {1}, random);
   // NaNs, which would spoil any sum that they reached.
   std::memset(scratch.data, 0xff, bytes);
-  const StepCall call{static_cast<std::byte*>(tensors[kSideA].data),
-                      static_cast<std::byte*>(tensors[kSideB].data),
-                      static_cast<std::byte*>(tensors[kSideC].data), scaling};
+  const std::array arrays = {static_cast<std::byte*>(tensors[kSideA].data),
+                             static_cast<std::byte*>(tensors[kSideB].data),
+                             static_cast<std::byte*>(tensors[kSideC].data)};
+  const StepCall call{arrays, scaling};
   for (int64_t task = step.size().tasks; task-- > 0;)
     step.RunTask(call, task, static_cast<std::byte*>(scratch.data), meter);
 }

@@ -31,53 +31,54 @@ TunedKernel::Candidates ListOf(const std::vector<TunedKernel::Maker>& makers) {
 }
 
 // Takes trials until none is offered, and returns how many there were.
-int TakeTurns(TunedKernel& tuned) {
+int RunTrials(TunedKernel& tuned) {
   int trials = 0;
-  for (TunedKernel::Trial trial; trials < 1000 && (trial = tuned.Begin()).step; ++trials)
-    tuned.End(trial, 1e-3 * std::stod(trial.step->Describe()));
+  for (TunedKernel::Trial trial; trials < 1000 && (trial = tuned.Begin()).kernel; ++trials)
+    tuned.End(trial, 1e-3 * std::stod(trial.kernel->Describe()));
   return trials;
 }
 
-TEST(TunedStepTest, TheFastestWinsAndItSettles) {
-  TunedKernel tuned(Fake(30)(), ListOf({Fake(40), Fake(20), Fake(21), Fake(25)}));
-  EXPECT_LT(TakeTurns(tuned), 20);
+TEST(TunedKernelTest, TheFastestWinsAndItSettles) {
+  TunedKernel tuned({}, Fake(30)(), ListOf({Fake(40), Fake(20), Fake(21), Fake(25)}));
+  EXPECT_LT(RunTrials(tuned), 20);
   EXPECT_EQ(tuned.best().Describe(), "20");
-  EXPECT_EQ(TakeTurns(tuned), 0);
+  EXPECT_EQ(RunTrials(tuned), 0);
 }
 
-TEST(TunedStepTest, PassesOverACandidateThatFailsOrIsMissingOrTooLarge) {
+TEST(TunedKernelTest, PassesOverACandidateThatFailsOrIsMissingOrTooLarge) {
   const TunedKernel::Maker fails = []() -> std::unique_ptr<StepKernel> {
     throw Error(ErrorCode::kResourceExhausted, "no executable memory");
   };
-  TunedKernel tuned(Fake(30)(), ListOf({fails, [] { return nullptr; }, Fake(1, 101), Fake(20, 100)}));
-  TakeTurns(tuned);
+  TunedKernel tuned({}, Fake(30)(),
+                    ListOf({fails, [] { return nullptr; }, Fake(1, 101), Fake(20, 100)}));
+  RunTrials(tuned);
   EXPECT_EQ(tuned.best().Describe(), "20");
   EXPECT_EQ(tuned.size().scratch_bytes, 100);
 }
 
-TEST(TunedStepTest, TheFirstRunIsNoTrialAndTheSecondTimesTheFirstStep) {
+TEST(TunedKernelTest, TheFirstRunIsNoTrialAndTheSecondTimesTheFirstStep) {
   int lists = 0;
-  TunedKernel tuned(Fake(30)(), {.list = [&] {
-                    ++lists;
-                    return std::vector{Fake(1)};
-                  }});
+  TunedKernel tuned({}, Fake(30)(), {.list = [&] {
+                      ++lists;
+                      return std::vector{Fake(1)};
+                    }});
   for (int run = 0; run < 2; ++run)
     tuned.Run([](const StepKernel& step) { EXPECT_EQ(step.Describe(), "30"); });
   EXPECT_EQ(lists, 0);
 }
 
-TEST(TunedStepTest, CompilesOnlyAfterItHasWaited) {
-  TunedKernel tuned(Fake(2)(), {.compiled = Fake(1)});
-  TakeTurns(tuned);
+TEST(TunedKernelTest, CompilesOnlyAfterItHasWaited) {
+  TunedKernel tuned({}, Fake(2)(), {.compiled = Fake(1)});
+  RunTrials(tuned);
   EXPECT_EQ(tuned.best().Describe(), "2");
-  TakeTurns(tuned);
+  RunTrials(tuned);
   EXPECT_EQ(tuned.best().Describe(), "1");
 }
 
-TEST(TunedStepTest, IgnoresATurnThatEndsTooLate) {
-  TunedKernel tuned(Fake(30)(), ListOf({Fake(20)}));
+TEST(TunedKernelTest, IgnoresATrialThatEndsTooLate) {
+  TunedKernel tuned({}, Fake(30)(), ListOf({Fake(20)}));
   const TunedKernel::Trial late = tuned.Begin();
-  TakeTurns(tuned);
+  RunTrials(tuned);
   tuned.End(late, 1e-9);
   EXPECT_EQ(tuned.best().Describe(), "20");
 }

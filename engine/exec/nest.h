@@ -1,29 +1,22 @@
-// A kernel before it is written: a nest of loops, the arrays that they step through, and what is
-// worked out at each point. Every size and stride is fixed.
-#ifndef ENGINE_MODEL_NEST_H_
-#define ENGINE_MODEL_NEST_H_
+// What a step computes: a nest of loops, the strided arrays that they go through, and what is
+// worked out at each point.
+#ifndef ENGINE_EXEC_NEST_H_
+#define ENGINE_EXEC_NEST_H_
 
 #include <cstdint>
 #include <optional>
 #include <vector>
 
-#include "engine/ops/term.h"
-#include "engine/value/program.h"
+#include "engine/core/tensor.h"
+#include "engine/exec/axes.h"
+#include "engine/exec/formula.h"
 
-namespace einloom::model {
+namespace einloom {
 
 struct Nest {
-  // Only axes of one role are ever merged.
-  enum class Role : uint8_t {
-    kKept,
-    kRows,   // Of a product's tile.
-    kLanes,  // Of a product's tile.
-    kReduced,
-  };
-
   struct Axis {
     int64_t extent = 1;
-    Role role = Role::kKept;
+    Role role = Role::kBatch;
     Strides strides;  // For each array.
   };
 
@@ -50,8 +43,8 @@ struct Nest {
     int stored_in = -1;
     bool per_row = false;  // It is the same along the reduced axes.
     Tensor literal;
-    ops::MapFunction map;
-    ops::Reduction reduction = ops::Reduction::kSum;
+    MapFunction map;
+    Reduction reduction = Reduction::kSum;
   };
 
   // Returns its position.
@@ -60,18 +53,21 @@ struct Nest {
   // Puts the axes in the order of their roles, and those of `role` in the order of an array's
   // strides, the largest first.
   void SortAxes(Role role, int array);
-  // Joins the neighbours that every array steps through as through one axis.
+  // Joins the neighbours of one role that every array steps through as through one axis.
   void MergeAxes();
 
   std::vector<int> AxesOf(Role role) const;
   int64_t CountOf(Role role) const;
-  value::Parameter ParameterOf(int array) const;
 
   std::vector<Axis> axes;
   std::vector<Array> arrays;
   std::vector<Formula> formulas;
 };
 
-}  // namespace einloom::model
+// C = the sum of A * B, and C = A.
+Nest NestOfProduct(const Axes& axes, DType dtype);
+Nest NestOfCopy(const Axes& axes, DType from, DType to);
 
-#endif  // ENGINE_MODEL_NEST_H_
+}  // namespace einloom
+
+#endif  // ENGINE_EXEC_NEST_H_

@@ -1,22 +1,19 @@
-#include "engine/model/loops.h"
+#include "engine/steps/loops.h"
 
 #include <algorithm>
 #include <bit>
 #include <limits>
 
-#include "engine/model/point.h"
-#include "engine/model/sum_blocks.h"
-#include "engine/ops/primitive.h"
+#include "engine/steps/point.h"
+#include "engine/steps/sum_blocks.h"
 #include "engine/value/simd.h"
 
-namespace einloom::model {
+namespace einloom {
 namespace {
 
-using ops::Reduction;
 using value::Scalar;
 using Formula = Nest::Formula;
 using Kind = Formula::Kind;
-using Role = Nest::Role;
 
 constexpr int kInterpretedLanes = 256;
 constexpr int64_t kMostSavedElements = 16384;  // For each formula, so that they stay near.
@@ -44,10 +41,10 @@ double CostOfLanes(const Nest& nest, const Nest::Axis& axis, int64_t width, bool
     const double each = interpreted ? 0.01 : stride == 2 ? 0.5 : 2;
     if (stride != 0 && stride != 1) cost += static_cast<double>(width) * each;
   }
-  const double joining = axis.role == Role::kReduced ? 8 : 0;
+  const double joining = axis.role == Role::kDepth ? 8 : 0;
   return cost * static_cast<double>(CeilDiv(axis.extent, width)) /
              static_cast<double>(axis.extent) +
-         joining / static_cast<double>(nest.CountOf(Role::kReduced));
+         joining / static_cast<double>(nest.CountOf(Role::kDepth));
 }
 
 // The array that changes along the most elements. Of equals, the last, which is a result.
@@ -83,9 +80,9 @@ class Writer {
       : nest_(nest),
         plan_(plan),
         lanes_(nest.axes[plan.lane_axis].extent),
-        lanes_reduced_(nest.axes[plan.lane_axis].role == Role::kReduced),
-        kept_(nest.AxesOf(Role::kKept)),
-        reduced_(nest.AxesOf(Role::kReduced)),
+        lanes_reduced_(nest.axes[plan.lane_axis].role == Role::kDepth),
+        kept_(nest.AxesOf(Role::kBatch)),
+        reduced_(nest.AxesOf(Role::kDepth)),
         point_(nest, arrays, plan.lane_axis) {
     std::erase(kept_, plan.lane_axis);
     std::erase(reduced_, plan.lane_axis);
@@ -147,7 +144,7 @@ class Writer {
 
   Scalar Reduce(int position) {
     const Formula& formula = nest_.formulas[position];
-    const Scalar identity = ops::IdentityOf(formula.reduction, formula.dtype);
+    const Scalar identity = IdentityOf(formula.reduction, formula.dtype);
     const int left = lanes_reduced_ ? static_cast<int>(lanes_ % plan_.width) : 0;
     // Of whole vectors, and of the shorter one that ends a row of lanes.
     std::vector<Scalar> running = {value::Splat(identity, plan_.width)};
@@ -219,7 +216,7 @@ class Writer {
   }
 
   bool MaySave() const {
-    return nest_.CountOf(Role::kReduced) * (lanes_reduced_ ? 1 : plan_.width) <= kMostSavedElements;
+    return nest_.CountOf(Role::kDepth) * (lanes_reduced_ ? 1 : plan_.width) <= kMostSavedElements;
   }
 
   value::Element Saved(int formula) const {
@@ -273,7 +270,7 @@ class Writer {
 }  // namespace
 
 LoopPlan PlanLoops(Nest& nest, int vector_bytes) {
-  for (const Role role : {Role::kKept, Role::kReduced})
+  for (const Role role : {Role::kBatch, Role::kDepth})
     nest.SortAxes(role, LargestArray(nest, role));
   nest.MergeAxes();
   if (nest.axes.empty()) nest.axes.push_back({.strides = Strides(nest.arrays.size())});
@@ -296,8 +293,8 @@ LoopPlan PlanLoops(Nest& nest, int vector_bytes) {
                          (axis.extent % (2 * width) == 0 || axis.extent >= 16 * width);
     plan = {index, static_cast<int>(doubled ? 2 * width : width)};
   }
-  const auto work = static_cast<double>(nest.CountOf(Role::kKept)) *
-                    static_cast<double>(nest.CountOf(Role::kReduced)) *
+  const auto work = static_cast<double>(nest.CountOf(Role::kBatch)) *
+                    static_cast<double>(nest.CountOf(Role::kDepth)) *
                     static_cast<double>(nest.formulas.size());
   plan.parallel = vector_bytes != 0 && work >= kLeastParallelWork;
   return plan;
@@ -307,4 +304,4 @@ void WriteLoops(const Nest& nest, const LoopPlan& plan, std::span<const value::V
   Writer(nest, plan, arrays).Write();
 }
 
-}  // namespace einloom::model
+}  // namespace einloom

@@ -1,15 +1,15 @@
 // Cuts the loops of a long sum into blocks. A running sum loses each term's low bits once it is
 // much larger than they are, so a kernel sums one block at a time, and adds the blocks in double
 // precision. The error then depends on the length of a block, and not on that of the sum.
-#ifndef ENGINE_MODEL_SUM_BLOCKS_H_
-#define ENGINE_MODEL_SUM_BLOCKS_H_
+#ifndef ENGINE_STEPS_SUM_BLOCKS_H_
+#define ENGINE_STEPS_SUM_BLOCKS_H_
 
 #include <cstdint>
 #include <functional>
 
 #include "engine/value/control_flow.h"
 
-namespace einloom::model {
+namespace einloom {
 
 // In which the blocks of a real or complex sum are added.
 constexpr DType TotalType(DType dtype) {
@@ -27,6 +27,6 @@ struct SumBlocks {
   std::function<void()> end_block;  // Moves the running sums into their totals.
 };
 
-}  // namespace einloom::model
+}  // namespace einloom
 
-#endif  // ENGINE_MODEL_SUM_BLOCKS_H_
+#endif  // ENGINE_STEPS_SUM_BLOCKS_H_

@@ -1,6 +1,6 @@
-#include "engine/model/sum_blocks.h"
+#include "engine/steps/sum_blocks.h"
 
-namespace einloom::model {
+namespace einloom {
 
 using value::Range;
 using value::Scalar;
@@ -20,4 +20,4 @@ void SumBlocks::For(int64_t rounds, int64_t terms_in_round, int unroll,
   });
 }
 
-}  // namespace einloom::model
+}  // namespace einloom

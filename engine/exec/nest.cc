@@ -1,10 +1,10 @@
-#include "engine/model/nest.h"
+#include "engine/exec/nest.h"
 
 #include <algorithm>
 #include <cstdlib>
 #include <utility>
 
-namespace einloom::model {
+namespace einloom {
 
 int Nest::AddArray(Array array, const Strides& strides) {
   for (size_t axis = 0; axis < axes.size(); ++axis) axes[axis].strides.push_back(strides[axis]);
@@ -14,7 +14,8 @@ int Nest::AddArray(Array array, const Strides& strides) {
 
 void Nest::SortAxes(Role role, int array) {
   std::ranges::stable_sort(axes, {}, [&](const Axis& axis) {
-    return std::pair(axis.role, axis.role == role ? -std::abs(axis.strides[array]) : 0);
+    return std::pair(-static_cast<int>(axis.role),
+                     axis.role == role ? -std::abs(axis.strides[array]) : 0);
   });
 }
 
@@ -46,14 +47,22 @@ int64_t Nest::CountOf(Role role) const {
   return count;
 }
 
-value::Parameter Nest::ParameterOf(int array) const {
-  Shape shape = arrays[array].indexed_shape;
-  Strides strides = arrays[array].indexed_strides;
+Nest NestOfProduct(const Axes& axes, DType dtype) {
+  Nest nest{.arrays = {{dtype}, {dtype}, {dtype}},
+            .formulas = {{.kind = Nest::Formula::Kind::kProduct, .dtype = dtype, .stored_in = 2}}};
   for (const Axis& axis : axes) {
-    shape.push_back(axis.extent);
-    strides.push_back(axis.strides[array]);
+    nest.axes.push_back({axis.extent,
+                         axis.summed() ? Role::kDepth : Role::kBatch,
+                         {axis.stride[kSideA], axis.stride[kSideB], axis.stride[kSideC]}});
   }
-  return {"array", arrays[array].dtype, value::MemoryLayout::Strided(shape, strides)};
+  return nest;
 }
 
-}  // namespace einloom::model
+Nest NestOfCopy(const Axes& axes, DType from, DType to) {
+  Nest nest{.arrays = {{from}, {to}}, .formulas = {{.dtype = from, .array = 0, .stored_in = 1}}};
+  for (const Axis& axis : axes)
+    nest.axes.push_back({axis.extent, Role::kBatch, {axis.stride[kSideA], axis.stride[kSideC]}});
+  return nest;
+}
+
+}  // namespace einloom

@@ -1,10 +1,10 @@
-#include "engine/model/point.h"
+#include "engine/steps/point.h"
 
 #include <string>
 
 #include "engine/value/error_place.h"
 
-namespace einloom::model {
+namespace einloom {
 
 using value::Scalar;
 using Kind = Nest::Formula::Kind;
@@ -19,6 +19,16 @@ Scalar CheckedIndex(const Scalar& given, int64_t size) {
 }
 
 }  // namespace
+
+value::Parameter ParameterOf(const Nest& nest, int array) {
+  Shape shape = nest.arrays[array].indexed_shape;
+  Strides strides = nest.arrays[array].indexed_strides;
+  for (const Nest::Axis& axis : nest.axes) {
+    shape.push_back(axis.extent);
+    strides.push_back(axis.strides[array]);
+  }
+  return {"array", nest.arrays[array].dtype, value::MemoryLayout::Strided(shape, strides)};
+}
 
 void Point::MoveTo(std::span<const int> axes, const Scalar& position) {
   // Unsigned division by a constant is the cheaper.
@@ -70,4 +80,4 @@ void Point::Store(int formula, Known& known) const {
   ElementOf(nest_.formulas[formula].stored_in, {}) = result;
 }
 
-}  // namespace einloom::model
+}  // namespace einloom

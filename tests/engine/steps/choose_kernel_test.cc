@@ -1,5 +1,5 @@
 // No candidate of a step, the compiled one included, may change a bit of its result.
-#include "engine/contract/step_builder.h"
+#include "engine/steps/choose_kernel.h"
 
 #include <gmock/gmock.h>
 
@@ -7,7 +7,7 @@
 #include <cmath>
 #include <map>
 
-#include "engine/steps/direct_step.h"
+#include "engine/steps/direct_tile.h"
 #include "engine/value/kernel_cache.h"
 #include "tests/engine/core/error_matcher.h"
 #include "tests/engine/steps/random_product.h"
@@ -95,8 +95,10 @@ TEST_P(CandidatesTest, ACompiledKernelGivesTheSameBits) {
       std::unique_ptr<StepKernel> direct = compiled();
       // It must be right even where it isn't expected to be fast.
       if (!direct) {
-        direct = MakeDirectStep(ChooseDirectTile(UnswappedAxes(first), GetParam(), isa), options,
-                                1e6, target);
+        TilePlan plan = PlanDirectTile(UnswappedAxes(first), GetParam(), isa);
+        plan.conjugate = {options.conjugate_a, options.conjugate_b};
+        direct = MakeCompiledProduct(plan, std::min<int64_t>(plan.units(), 3),
+                                     {.target = target, .checks_accesses = true});
       }
       const Trial trial(product.tensors, random);
       ASSERT_TRUE(trial.BitsOf(*direct) == trial.BitsOf(*MakeProductStep(first, options, target)))
@@ -122,7 +124,9 @@ class DirectStepTest : public ::testing::Test {
                 GuardedTensor(DType::kFloat32, {kRows, 5}, {5, 1}, random)};
     const Axes axes = {{kRows, {3, 0, 5}}, {3, {1, 5, 0}}, {5, {0, 1, 1}}};
     const Target target{SupportedIsas().back(), 1, Machine(), &kernels_};
-    step_ = MakeDirectStep(ChooseDirectTile(axes, DType::kFloat32, target.isa), {}, 1e9, target);
+    TilePlan plan = PlanDirectTile(axes, DType::kFloat32, target.isa);
+    plan.cycles = 1e9;
+    step_ = MakeCompiledProduct(plan, 1, {target});
   }
 
   value::KernelCache kernels_;
@@ -151,9 +155,11 @@ TEST_F(DirectStepTest, ACancelStopsIt) {
 TEST(DirectTileTest, DozensOfAxesOfTwoFillTheWidestVectorsAndFitTheRegisters) {
   Axes axes = {{2, {1, 1, 0}}};
   for (int i = 0; i < 36; ++i) axes.push_back({2, {int64_t{2} << (35 - i), 0, int64_t{1} << i}});
-  const DirectTile tile = ChooseDirectTile(axes, DType::kFloat32, Isa::kAvx512);
-  EXPECT_EQ(tile.lanes.size(), 16U);
-  EXPECT_LE(tile.vectors.size(), 24U);
+  const TilePlan plan = PlanDirectTile(axes, DType::kFloat32, Isa::kAvx512);
+  EXPECT_EQ(plan.width(), 16);
+  int64_t vectors = 1;
+  for (const TilePlan::Dimension& dimension : plan.dimensions) vectors *= dimension.vectors;
+  EXPECT_LE(vectors, 24);
 }
 
 }  // namespace

@@ -1,14 +1,14 @@
 // Writes a nest of maps, reductions and gathers with Values, in the current context. Each row,
 // which is a point of the kept axes, takes one pass for each reduction and one for its results.
-#ifndef ENGINE_MODEL_LOOPS_H_
-#define ENGINE_MODEL_LOOPS_H_
+#ifndef ENGINE_STEPS_LOOPS_H_
+#define ENGINE_STEPS_LOOPS_H_
 
 #include <span>
 
-#include "engine/model/nest.h"
+#include "engine/exec/nest.h"
 #include "engine/value/value.h"
 
-namespace einloom::model {
+namespace einloom {
 
 struct LoopPlan {
   int lane_axis = 0;
@@ -22,6 +22,6 @@ LoopPlan PlanLoops(Nest& nest, int vector_bytes);
 
 void WriteLoops(const Nest& nest, const LoopPlan& plan, std::span<const value::Value> arrays);
 
-}  // namespace einloom::model
+}  // namespace einloom
 
-#endif  // ENGINE_MODEL_LOOPS_H_
+#endif  // ENGINE_STEPS_LOOPS_H_

@@ -1,17 +1,21 @@
 // A point of a nest that is being written with Values: an index for each axis, and a run of lanes
 // along one of them. It loads, stores and works out formulas there.
-#ifndef ENGINE_MODEL_POINT_H_
-#define ENGINE_MODEL_POINT_H_
+#ifndef ENGINE_STEPS_POINT_H_
+#define ENGINE_STEPS_POINT_H_
 
 #include <functional>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "engine/model/nest.h"
+#include "engine/exec/nest.h"
 #include "engine/value/control_flow.h"
+#include "engine/value/program.h"
 
-namespace einloom::model {
+namespace einloom {
+
+// The array, with an axis for each of the nest's.
+value::Parameter ParameterOf(const Nest& nest, int array);
 
 // The values of formulas that are known at a point.
 using Known = std::vector<std::optional<value::Scalar>>;
@@ -46,6 +50,6 @@ class Point {
   std::vector<std::optional<value::Scalar>> index_;
 };
 
-}  // namespace einloom::model
+}  // namespace einloom
 
-#endif  // ENGINE_MODEL_POINT_H_
+#endif  // ENGINE_STEPS_POINT_H_

@@ -1,0 +1,190 @@
+#include "engine/steps/choose_kernel.h"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "engine/steps/candidate_blockings.h"
+#include "engine/steps/direct_tile.h"
+#include "engine/steps/permute_step.h"
+
+namespace einloom {
+namespace {
+
+using Makers = std::vector<TunedKernel::Maker>;
+
+constexpr size_t kMostCandidates = 8;
+// With a deeper sum, the tables and calls of the prebuilt kernels cost next to nothing.
+constexpr int64_t kDeepestDirectSum = 128;
+
+// A compiled candidate must promise this part of the time, to be worth compiling.
+constexpr double kWorthCompiling = 0.9;
+// Under this many elements, a transposed copy stays in the first-level cache however it is made.
+constexpr double kLeastPermuted = 4096;
+// Past this, a product with nothing to fuse or to pack once gains more from the prebuilt kernels'
+// blocking, prefetching and trials than it loses by starting them.
+constexpr double kLongProductCycles = 100e3;
+// A tile that takes so many times the peak's cycles has found no good lanes.
+constexpr double kPoorTile = 4;
+constexpr int64_t kTasksOfThread = 8;  // They even out a thread that wakes late.
+
+bool CanPermute(DType dtype, Isa isa) { return isa != Isa::kScalar && ElementSize(dtype) >= 4; }
+
+// Gives C dense strides in the same order, and returns its number of elements.
+int64_t MakeDense(Axes& axes) {
+  std::vector<Axis*> kept;
+  for (Axis& axis : axes) {
+    if (!axis.summed()) kept.push_back(&axis);
+  }
+  std::ranges::sort(kept, {}, [](const Axis* axis) { return std::abs(axis->stride[kSideC]); });
+  int64_t stride = 1;
+  for (Axis* axis : kept) {
+    axis->stride[kSideC] = stride;
+    stride *= axis->extent;
+  }
+  return stride;
+}
+
+}  // namespace
+
+std::shared_ptr<TunedKernel> ChooseCopy(const Axes& axes, const Conversion& conversion, bool scaled,
+                                        const Target& target) {
+  const DType dtype = conversion.to;
+  std::vector<Nest> nests = {NestOfCopy(axes, conversion.from, dtype)};
+  if (scaled || conversion.conjugate || conversion.from != dtype || !CanPermute(dtype, target.isa))
+    return std::make_shared<TunedKernel>(std::move(nests),
+                                         MakeConvertStep(axes, conversion, target));
+
+  const std::vector<PermuteMethod> methods = PermuteMethods(axes, dtype, target);
+  TunedKernel::Candidates candidates;
+  if (methods.size() > 1) {
+    candidates.list = [=] {
+      Makers makers;
+      for (const PermuteMethod& method : std::span(methods).subspan(1))
+        makers.emplace_back([=] { return MakePermuteStep(axes, dtype, method, target); });
+      return makers;
+    };
+  }
+  return std::make_shared<TunedKernel>(
+      std::move(nests), MakePermuteStep(axes, dtype, methods[0], target), std::move(candidates));
+}
+
+std::shared_ptr<TunedKernel> ChooseCopy(const Nest& nest, const Target& target) {
+  const DType dtype = nest.arrays[0].dtype;
+  if (nest.arrays.size() != 2 || !CanPermute(dtype, target.isa)) return nullptr;
+  Axes axes;
+  for (const Nest::Axis& axis : nest.axes)
+    axes.push_back({axis.extent, {axis.strides[0], 0, axis.strides[1]}});
+  const bool transposes = std::ranges::any_of(
+      axes, [](const Axis& axis) { return axis.stride[kSideA] == 1 && axis.stride[kSideC] != 1; });
+  if (!transposes || ElementsOf(axes, kSideC) < kLeastPermuted) return nullptr;
+  return ChooseCopy(Simplify(std::move(axes)), {dtype, dtype}, false, target);
+}
+
+ChosenProduct ChooseProduct(const Product& product, ProductOptions options, const Target& target) {
+  ChosenProduct chosen;
+  if (!HasSimdKernels(product.dtype, target.isa)) {
+    chosen.kernel =
+        std::make_shared<TunedKernel>(std::vector{NestOfProduct(product.axes, product.dtype)},
+                                      MakePlainProductStep(product.axes, product.dtype, target));
+    return chosen;
+  }
+  Blocking blocking = ChooseBlocking(product, target);
+  if (blocking.sum_splits > 1) {
+    const Axes own = blocking.axes;
+    options.may_add = false;
+    options.split_stride = MakeDense(blocking.axes);
+    chosen.parts_bytes = ByteSize(product.dtype, Shape{blocking.sum_splits, options.split_stride});
+    chosen.total = {{blocking.sum_splits, {options.split_stride, 0, 0}}};
+    for (size_t i = 0; i < own.size(); ++i) {
+      if (!own[i].summed())
+        chosen.total.push_back(
+            {own[i].extent, {blocking.axes[i].stride[kSideC], 0, own[i].stride[kSideC]}});
+    }
+  }
+  chosen.kernel = std::make_shared<TunedKernel>(
+      std::vector{NestOfProduct(UnswappedAxes(blocking), product.dtype)},
+      MakeProductStep(blocking, options, target),
+      CandidatesOf(blocking, options, options.may_add, target));
+  return chosen;
+}
+
+TunedKernel::Candidates CandidatesOf(const Blocking& blocking, const ProductOptions& options,
+                                     bool scaled, const Target& target) {
+  TunedKernel::Candidates candidates;
+  double bytes = 0;
+  for (const Side side : kSides)
+    bytes += ElementsOf(blocking.axes, side) * static_cast<double>(ElementSize(blocking.dtype));
+  // Room to pack every tensor, with padding, up to what the second-level cache would hold.
+  candidates.scratch_bytes = static_cast<int64_t>(
+      std::min(2 * bytes + 1024, 2.0 * static_cast<double>(target.machine.l2_bytes)));
+  // Every call is charged for that room, which must not cost it its place in a small budget.
+  candidates.scratch_bytes =
+      std::min(candidates.scratch_bytes, target.budget_bytes / 64 / target.machine.cores);
+  candidates.list = [=] {
+    Makers makers;
+    for (Blocking& candidate : CandidateBlockings(blocking, !scaled || !IsComplex(blocking.dtype),
+                                                  kMostCandidates, target)) {
+      makers.emplace_back([=, candidate = std::move(candidate)] {
+        return MakeProductStep(candidate, options, target);
+      });
+    }
+    return makers;
+  };
+  // It rounds as a broadcast or lanewise block that holds the whole sum.
+  if (target.kernels == nullptr || !CompilesProducts(blocking.dtype, target.isa) || scaled ||
+      blocking.form == KernelForm::kDot || BlockCount(blocking.axes, Role::kDepth) > 1 ||
+      BlockSize(blocking.axes, Role::kDepth) > kDeepestDirectSum) {
+    return candidates;
+  }
+  candidates.compiled = [=]() -> std::unique_ptr<StepKernel> {
+    TilePlan plan = PlanDirectTile(UnswappedAxes(blocking), blocking.dtype, target.isa);
+    if (plan.cycles >= kWorthCompiling * blocking.cycles) return nullptr;
+    plan.conjugate = {options.conjugate_a, options.conjugate_b};
+    plan.cycles = blocking.cycles;  // That counts the traffic with memory too.
+    return MakeCompiledProduct(plan, TaskCount(plan.units(), plan.cycles, target.threads),
+                               {target});
+  };
+  return candidates;
+}
+
+std::optional<RowTile> ChooseRowTile(const Nest& nest, const std::array<bool, 2>& constant,
+                                     bool has_maps, const Target& target) {
+  const DType dtype = nest.arrays[0].dtype;
+  if (IsComplex(dtype) || !CompilesProducts(dtype, target.isa)) return std::nullopt;
+  if (!has_maps && !constant[0] && !constant[1]) {
+    Axes axes;
+    int64_t stride = 1;
+    for (const Nest::Axis& axis : std::views::reverse(nest.axes)) {
+      const int64_t in_c =
+          axis.role == Role::kDepth ? 0 : std::exchange(stride, stride * axis.extent);
+      axes.push_back({axis.extent, {axis.strides[0], axis.strides[1], in_c}});
+    }
+    if (RoughCycles({Simplify(std::move(axes)), dtype}, target) > kLongProductCycles)
+      return std::nullopt;
+  }
+
+  const std::optional<RowTile> tile = BestRowTile(nest, constant, target);
+  const auto results = static_cast<double>(nest.CountOf(Role::kBatch));
+  const double at_peak = results * static_cast<double>(nest.CountOf(Role::kDepth)) /
+                         static_cast<double>(LanesOf(dtype, target.isa)) / kMultiplyAddsPerCycle;
+  // The prebuilt kernels have to store the result and read it again for the maps.
+  return tile && tile->cycles < kPoorTile * at_peak + results + kPackedProductCycles ? tile
+                                                                                     : std::nullopt;
+}
+
+std::shared_ptr<TunedKernel> MakeRowTileKernel(Nest nest, const RowTile& tile,
+                                               const CodeOptions& options) {
+  const TilePlan plan = PlanRowTile(std::move(nest), tile, options.target);
+  const int threads = options.target.threads;
+  const int64_t tasks = threads > 1 && plan.cycles >= kLeastParallelTileCycles
+                            ? std::min(plan.units(), kTasksOfThread * threads)
+                            : 1;
+  return std::make_shared<TunedKernel>(std::vector{plan.nest},
+                                       MakeCompiledProduct(plan, tasks, options));
+}
+
+}  // namespace einloom

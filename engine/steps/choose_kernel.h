@@ -1,0 +1,51 @@
+// The one place that says which kernel serves a step: the one that runs first, and the candidates
+// that are tried later. It asks the table of kernels what there is, and the model of time what is
+// fastest.
+#ifndef ENGINE_STEPS_CHOOSE_KERNEL_H_
+#define ENGINE_STEPS_CHOOSE_KERNEL_H_
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "engine/steps/generated_steps.h"
+#include "engine/steps/plain_steps.h"
+#include "engine/steps/product_step.h"
+#include "engine/steps/row_tile.h"
+
+namespace einloom {
+
+// C = A. `scaled` is whether it may be given an alpha other than 1, or a beta other than 0.
+std::shared_ptr<TunedKernel> ChooseCopy(const Axes& axes, const Conversion& conversion, bool scaled,
+                                        const Target& target);
+
+// The same for a nest that only copies, where that beats generated loops. Otherwise null.
+std::shared_ptr<TunedKernel> ChooseCopy(const Nest& nest, const Target& target);
+
+// If the sum is split, the kernel writes parts, which a sum with the axes `total` adds up.
+struct ChosenProduct {
+  std::shared_ptr<TunedKernel> kernel;
+  Axes total;
+  int64_t parts_bytes = 0;
+};
+
+// It starts on a prebuilt kernel, so its first run waits for no compiler.
+ChosenProduct ChooseProduct(const Product& product, ProductOptions options, const Target& target);
+
+// `scaled` is as above.
+TunedKernel::Candidates CandidatesOf(const Blocking& blocking, const ProductOptions& options,
+                                     bool scaled, const Target& target);
+
+// For a product that may be compiled at once, as BestRowTile takes it. Gives nothing where
+// ChooseProduct should do better.
+std::optional<RowTile> ChooseRowTile(const Nest& nest, const std::array<bool, 2>& constant,
+                                     bool has_maps, const Target& target);
+
+// `nest` is as PlanRowTile takes it.
+std::shared_ptr<TunedKernel> MakeRowTileKernel(Nest nest, const RowTile& tile,
+                                               const CodeOptions& options);
+
+}  // namespace einloom
+
+#endif  // ENGINE_STEPS_CHOOSE_KERNEL_H_
