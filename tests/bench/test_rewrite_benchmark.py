@@ -7,10 +7,12 @@ import numpy as np
 import onnxruntime
 import pytest
 
+from benchmark.einsum_models import input_names, make_model
 from benchmark.jobs import Job
-from benchmark.rewrite.cases import einsum_nodes, find_jobs, input_names, make_model
-from benchmark.rewrite.report import Row, markdown
-from benchmark.rewrite.rounds import ROUNDS, best_seconds
+from benchmark.results import Row
+from benchmark.rewrite.cases import einsum_nodes, find_jobs
+from benchmark.rewrite.report import markdown, passed
+from benchmark.rounds import ROUNDS, take_turns
 
 pytestmark = pytest.mark.no_sanitizer("it runs only Python")
 
@@ -29,7 +31,7 @@ def test_a_job_is_cut_only_when_the_letters_run_out(length, nodes):
     terms = ",".join(labels[i] + labels[i + 1] for i in range(length))
     job = Job("chain", "", f"{terms}->{labels[-1]}{labels[0]}", [[2, 2]] * length, "float64")
     path = [(0, 1)] + [(0, length - done) for done in range(2, length)]
-    model = make_model(job, einsum_nodes(job, path))
+    model = make_model(job, [node.to_onnx() for node in einsum_nodes(job, path)])
     assert len(model.graph.node) == nodes
     operands = np.random.default_rng(0).uniform(0, 1, (length, 2, 2))
     session = onnxruntime.InferenceSession(model.SerializeToString())
@@ -40,7 +42,8 @@ def test_a_job_is_cut_only_when_the_letters_run_out(length, nodes):
 def test_ways_take_turns_and_a_hopeless_one_stops():
     calls, costs = [], {"a": 0.125, "b": 0.25, "slow": 2.0}
     ways = {name: lambda name=name: calls.append(name) for name in costs}
-    assert best_seconds(ways, lambda: sum(map(costs.get, calls))) == costs
+    times = take_turns(ways, lambda: sum(map(costs.get, calls)))
+    assert times == {name: [cost] * calls.count(name) for name, cost in costs.items()}
     assert calls[:7] == ["a", "b", "slow", "b", "a", "a", "b"]
     assert [*map(calls.count, costs)] == [ROUNDS, ROUNDS, 1]
 
@@ -58,4 +61,4 @@ def test_the_targets_count_only_what_was_timed():
     assert "tree ÷ matmul: 4.00, over 2 of 3" in text
     assert "its original is 2 nodes" in text
     assert "XLA" not in text
-    assert [row.passed() for row in (*rows, Row("e", ""))] == [True, True, True, False, False]
+    assert [passed(row) for row in (*rows, Row("e", ""))] == [True, True, True, False, False]

@@ -1,29 +1,32 @@
 """Times einloom and its peers on the jobs in tests/bench and on models, and writes reports."""
 
 import argparse
-import json
 import os
 import re
 import signal
 import subprocess
 import sys
 import tempfile
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Sequence
 from importlib import metadata
 from pathlib import Path
+from typing import TypeVar
 
-from benchmark import ccsd, chart, models, operators, ranges, table
+from benchmark import ccsd, chart, models, one_node, operators, ours, ranges, table
 from benchmark.jobs import Job, read_jobs
 from benchmark.machine import measure_machine
 from benchmark.model_files import ModelFile, find_models
 from benchmark.paths import section as paths
 from benchmark.paths.peer import PACKAGES as COTENGRA_PACKAGES
 from benchmark.race import race
-from benchmark.results import PEERS, Result
+from benchmark.results import PEERS, ModelTiming, Result, Row
 from benchmark.rewrite import cases, evaluation, report
 
 ROOT = Path(__file__).resolve().parents[2]
 ALL_PEERS = [*PEERS, "cotengra"]
+
+T = TypeVar("T")
+Lead = tuple[str, Callable[[T], float | None]]  # What a result's main ratio is called, and is.
 
 
 def installed_versions(peers: list[str]) -> dict[str, str]:
@@ -36,88 +39,86 @@ def installed_versions(peers: list[str]) -> dict[str, str]:
     return versions
 
 
+def collect(
+    results: Iterable[T], cases: Sequence[Job | ModelFile], family: str, lead: Lead[T] | None = None
+) -> list[T]:
+    """Say on stderr when each case's result comes."""
+    collected = []
+    for case, result in zip(cases, results, strict=True):
+        collected.append(result)
+        figure = f": {lead[0]} = {ratio:.2f}" if lead and (ratio := lead[1](result)) else ""
+        print(f"[{len(collected)}/{len(cases)}] {family}{case.name}{figure}", file=sys.stderr)
+    return collected
+
+
 def compare(jobs: list[Job], peers: list[str], programs: Path, out: Path) -> bool:
     """Write the reports, and return whether einloom ran every job."""
-    out.mkdir(parents=True, exist_ok=True)
     versions = installed_versions([peer for peer in peers if peer in PEERS])
     machine = measure_machine(programs / "machine_limits")
-    results: list[Result] = []
-    for result in race(jobs, list(versions), programs / "einloom", machine.threads):
-        results.append(result)
-        lead = f": best peer ÷ ours = {result.speedup():.2f}" if result.speedup() else ""
-        print(f"[{len(results)}/{len(jobs)}] {result.job.name}{lead}", file=sys.stderr)
+    racing = race(jobs, list(versions), programs / "einloom", machine.threads)
+    results = collect(racing, jobs, "", ("best peer ÷ ours", Result.speedup))
     machine = machine.best_with(measure_machine(programs / "machine_limits"))
 
-    rows = [asdict(it) | {"roofline_seconds": it.roofline_seconds(machine)} for it in results]
-    raw = {"machine": asdict(machine), "versions": versions, "results": rows}
-    (out / "results.json").write_text(json.dumps(raw) + "\n")
+    rows = [vars(it) | {"roofline_seconds": it.roofline_seconds(machine)} for it in results]
     text = table.markdown(results, machine, versions)
-    (out / "results.md").write_text(text, encoding="utf-8")
+    table.write_reports(out, "results", text, machine=machine, versions=versions, results=rows)
     chart.draw(results, machine, out / "roofline.svg")
-    print(f"{text}\nWrote results.md, results.json and roofline.svg to {out}", flush=True)
+    print(f"Wrote roofline.svg to {out}", flush=True)
     return all(result.ours for result in results)
 
 
-def compare_models(chosen: list[ModelFile], peers: list[str], einloom: Path, out: Path) -> bool:
+def compare_one_node(jobs: list[Job], build: Path, threads: int, out: Path) -> bool:
+    """Write the reports, and return whether every model ran and gave its einsum's result."""
+    racing = one_node.race(jobs, build)
+    rows = collect(racing, jobs, one_node.FAMILY, ("model ÷ einsum", one_node.slowdown))
+    text = one_node.markdown(rows, threads)
+    table.write_reports(out, "one-node", text, threads=threads, results=rows)
+    return all(map(one_node.slowdown, rows))
+
+
+def compare_models(
+    chosen: list[ModelFile], peers: list[str], einloom: Path, threads: int, out: Path
+) -> bool:
     """Write the reports, and return whether einloom ran every model, and rightly."""
-    out.mkdir(parents=True, exist_ok=True)
     versions = installed_versions([peer for peer in peers if peer == "onnxruntime"])
-    threads, timings = len(os.sched_getaffinity(0)), []
-    for timing in models.race(chosen, einloom, threads, with_peer=bool(versions)):
-        timings.append(timing)
-        lead = f": ONNX Runtime ÷ ours = {timing.speedup():.2f}" if timing.speedup() else ""
-        print(f"[{len(timings)}/{len(chosen)}] {timing.name}{lead}", file=sys.stderr)
-    raw = {"threads": threads, "versions": versions, "results": [*map(asdict, timings)]}
-    (out / "models.json").write_text(json.dumps(raw) + "\n")
+    racing = models.race(chosen, einloom, threads, with_peer=bool(versions))
+    timings = collect(racing, chosen, "", ("ONNX Runtime ÷ ours", ModelTiming.speedup))
     text = table.models_markdown(timings, threads, versions)
-    (out / "models.md").write_text(text, encoding="utf-8")
-    print(f"{text}\nWrote models.md and models.json to {out}", flush=True)
+    table.write_reports(out, "models", text, threads=threads, versions=versions, results=timings)
     return not any(timing.fault for timing in timings)
 
 
-def analyse_ranges(chosen: list[ModelFile], einloom: Path, out: Path) -> bool:
+def analyse_ranges(chosen: list[ModelFile], einloom: Path, threads: int, out: Path) -> bool:
     """Write the reports, and return whether einloom analysed every model."""
-    out.mkdir(parents=True, exist_ok=True)
-    threads, analyses = len(os.sched_getaffinity(0)), []
-    for model in chosen:
-        analyses.append(ranges.analyse(model, einloom, threads))
-        print(f"[{len(analyses)}/{len(chosen)}] {ranges.FAMILY}{model.name}", file=sys.stderr)
-    raw = {"threads": threads, "results": [*map(asdict, analyses)]}
-    (out / "ranges.json").write_text(json.dumps(raw) + "\n")
-    text = ranges.markdown(analyses, threads)
-    (out / "ranges.md").write_text(text, encoding="utf-8")
-    print(f"{text}\nWrote ranges.md and ranges.json to {out}", flush=True)
-    return all(it.bounds_seconds is not None for it in analyses)
+    found = collect((ranges.analyse(it, einloom, threads) for it in chosen), chosen, ranges.FAMILY)
+    text = ranges.markdown(found, threads)
+    table.write_reports(out, "ranges", text, threads=threads, results=found)
+    return all(it.bounds_seconds is not None for it in found)
 
 
 def compare_rewrites(
-    jobs: list[Job], peers: list[str], einloom: Path, platform: str, out: Path
+    jobs: list[Job], peers: list[str], einloom: Path, threads: int, platform: str, out: Path
 ) -> bool:
     """Write the reports, and return whether all that einloom wrote gave the right result."""
     versions = installed_versions([peer for peer in peers if peer in ("onnxruntime", "jax")])
     if not versions:
         print("the rewrites are left out, since they need onnxruntime or jax", file=sys.stderr)
         return True
-    out.mkdir(parents=True, exist_ok=True)
-    threads, rows = len(os.sched_getaffinity(0)), []
     xla_platform = platform if "jax" in versions else None
-    for row in evaluation.evaluate(jobs, einloom, threads, "onnxruntime" in versions, xla_platform):
-        rows.append(row)
-        lead = f": tree ÷ matmul = {ratio:.2f}" if (ratio := row.ratio("tree", "matmul")) else ""
-        print(f"[{len(rows)}/{len(jobs)}] rewrite/{row.name}{lead}", file=sys.stderr)
-    raw = {"threads": threads, "versions": versions, "xla_device": xla_platform}
-    (out / "rewrite.json").write_text(json.dumps(raw | {"results": [*map(asdict, rows)]}) + "\n")
+    racing = evaluation.evaluate(jobs, einloom, threads, "onnxruntime" in versions, xla_platform)
+    lead: Lead[Row] = "tree ÷ matmul", lambda row: row.ratio("tree", "matmul")
+    rows = collect(racing, jobs, "rewrite/", lead)
     text = report.markdown(rows, threads, versions, platform)
-    (out / "rewrite.md").write_text(text, encoding="utf-8")
-    print(f"{text}\nWrote rewrite.md and rewrite.json to {out}", flush=True)
-    return all(row.passed() for row in rows)
+    raw = {"threads": threads, "versions": versions, "xla_device": xla_platform}
+    table.write_reports(out, "rewrite", text, **raw, results=rows)
+    return all(map(report.passed, rows))
 
 
 def scale_over_workers(build: Path, out: Path) -> bool:
     """In a process of its own, since it and its workers import the package that was built."""
     if not installed_versions(["distributed"]):
         return True
-    folders = [str(build.resolve() / "share/einloom/python"), str(ROOT / "tools")]
+    folders = [str(build.resolve() / ours.PACKAGES), str(ROOT / "tools")]
     with tempfile.TemporaryDirectory() as scratch:
         settings = {"PYTHONPATH": os.pathsep.join(folders), "EINLOOM_STORE": f"{scratch}/store.db"}
         done = subprocess.run(
@@ -128,7 +129,6 @@ def scale_over_workers(build: Path, out: Path) -> bool:
             check=False,
         )
     if done.returncode == 0:
-        out.mkdir(parents=True, exist_ok=True)
         (out / "cluster.md").write_text(done.stdout, encoding="utf-8")
         print(f"{done.stdout}\nWrote cluster.md to {out}", flush=True)
     return done.returncode == 0
@@ -142,7 +142,7 @@ def main() -> int:
         "--only",
         default="",
         metavar="REGEX",
-        help="to find in NAME, models/NAME, ranges/NAME, rewrite/NAME, paths/NAME or ccsd/TYPE",
+        help="to find in NAME, {one-node,models,ranges,rewrite,paths}/NAME or ccsd/TYPE",
     )
     parser.add_argument("--models", type=Path, metavar="DIR", help="with an index.json of models")
     parser.add_argument(
@@ -163,7 +163,9 @@ def main() -> int:
         only = re.compile(args.only)
     except re.error as error:
         parser.error(f"--only '{args.only}': {error}")
-    jobs = read_jobs(sorted((ROOT / "tests/bench").glob("*.jsonl")), only)
+    files = sorted((ROOT / "tests/bench").glob("*.jsonl"))
+    jobs = read_jobs(files, only)
+    nodes = [*filter(one_node.fits_one_node, read_jobs(files, only, one_node.FAMILY))]
     try:
         chosen = find_models(args.models, only)
         bounded = find_models(args.models, only, ranges.FAMILY)
@@ -173,7 +175,7 @@ def main() -> int:
     iterations = [case for case in ccsd.CASES if only.search(f"ccsd/{case.dtype}")]
     networks = paths.find_names(only)
     others = any(map(only.search, ["value", "operators", "cluster"]))
-    if not (jobs or chosen or bounded or rewrites or iterations or networks or others):
+    if not (jobs or nodes or chosen or bounded or rewrites or iterations or networks or others):
         parser.error(f"--only '{args.only}' matches no job or model")
 
     # Every child inherits the mask, and it is the only limit on threads that JAX obeys.
@@ -182,22 +184,25 @@ def main() -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     programs, out = args.build / "bin", args.out or args.build / "bench"
+    einloom, threads = programs / "einloom", args.threads
+    out.mkdir(parents=True, exist_ok=True)
     passed = not jobs or compare(jobs, peers, programs, out)
-    passed &= not chosen or compare_models(chosen, peers, programs / "einloom", out)
-    passed &= not bounded or analyse_ranges(bounded, programs / "einloom", out)
+    passed &= not nodes or compare_one_node(nodes, args.build, threads, out)
+    passed &= not chosen or compare_models(chosen, peers, einloom, threads, out)
+    passed &= not bounded or analyse_ranges(bounded, einloom, threads, out)
     if rewrites:
-        passed &= compare_rewrites(rewrites, peers, programs / "einloom", args.xla_device, out)
+        passed &= compare_rewrites(rewrites, peers, einloom, threads, args.xla_device, out)
     if iterations:
         rivals = {"numpy": "opt_einsum", "pytblis": "pytblis"}
         versions = installed_versions([rivals[peer] for peer in rivals if peer in peers])
-        passed &= ccsd.compare(iterations, versions, args.build, args.threads, out)
+        passed &= ccsd.compare(iterations, versions, args.build, threads, out)
     if networks:
         versions = installed_versions([*COTENGRA_PACKAGES] if "cotengra" in peers else [])
-        passed &= paths.compare(networks, versions, programs / "einloom", paths.Times(), out)
+        passed &= paths.compare(networks, versions, einloom, paths.Times(), out)
     if only.search("cluster"):
         passed &= scale_over_workers(args.build, out)
     if only.search("operators"):
-        print(operators.compare(programs / "einloom", args.threads), flush=True)
+        print(operators.compare(einloom, threads), flush=True)
     if only.search("value"):
         passed &= subprocess.run([programs / "value_bench"], check=False).returncode == 0
     return 0 if passed else 1

@@ -1,12 +1,9 @@
 """Times one whole CCSD iteration with the einsum of einloom, of opt_einsum and of TBLIS."""
 
-import json
-import os
-import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,19 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from benchmark.ccsd_equations import (
-    Amplitudes,
-    Array,
-    Einsum,
-    System,
-    first_guess,
-    iterate,
-    random_system,
-)
-from benchmark.machine import processor_name
+from benchmark.ccsd_equations import Amplitudes, Einsum, System, first_guess, iterate, random_system
+from benchmark.operands import Array
+from benchmark.ours import import_einloom
 from benchmark.race import PATIENCE_SECONDS, working_for
 from benchmark.results import ratio
-from benchmark.table import format_number, format_table, format_time
+from benchmark.table import format_number, format_table, format_time, heading, write_reports
 from benchmark.worker import Worker
 
 NAMES = {"einloom": "einloom", "opt_einsum": "opt_einsum", "pytblis": "TBLIS"}
@@ -77,34 +67,21 @@ def _with_pytblis() -> Einsum:
     return einsum
 
 
-def _with_einloom() -> Einsum:
-    import einloom
-
-    return einloom.einsum
-
-
-_LOADERS: dict[str, Callable[[], Einsum]] = {
-    "einloom": _with_einloom,
-    "opt_einsum": _with_opt_einsum,
-    "pytblis": _with_pytblis,
-}
+_PEERS = {"opt_einsum": _with_opt_einsum, "pytblis": _with_pytblis}
 
 
 @cache
-def _prepare(
-    contender: str, case: Case, packages: Path, store: Path
-) -> tuple[Einsum, System, Amplitudes]:
-    sys.path.insert(0, str(packages))
-    os.environ["EINLOOM_STORE"] = str(store)
+def _prepare(name: str, case: Case, build: Path, folder: Path) -> tuple[Einsum, System, Amplitudes]:
+    einsum = _PEERS[name]() if name in _PEERS else import_einloom(build, folder).einsum
     system = random_system(case.occupied, case.virtual, case.dtype)
-    return _LOADERS[contender](), system, first_guess(system)
+    return einsum, system, first_guess(system)
 
 
 def _turn(
-    contender: str, case: Case, packages: Path, store: Path
+    contender: str, case: Case, build: Path, folder: Path
 ) -> Iterator[tuple[float, dict[str, float], list[Array]]]:
     """Runs in a worker, and yields an iteration's time, the time of each term, and the results."""
-    einsum, system, guess = _prepare(contender, case, packages, store)
+    einsum, system, guess = _prepare(contender, case, build, folder)
     terms: dict[str, float] = {}
 
     def timed(text: str, *arrays: Array) -> Array:
@@ -130,8 +107,7 @@ def race(case: Case, peers: list[str], build: Path, threads: int) -> list[Timing
     timings = {name: Timing(case, name) for name in [*peers, "einloom"]}
     expected = None
     with ExitStack() as stack:
-        store = Path(stack.enter_context(TemporaryDirectory())) / "store.db"
-        packages = build.resolve() / "share/einloom/python"
+        folder = Path(stack.enter_context(TemporaryDirectory()))
         workers = {name: stack.enter_context(closing(Worker(PATIENCE_SECONDS))) for name in timings}
         for turn in range(TURNS):
             for name in reversed(timings) if turn % 2 else timings:
@@ -140,7 +116,7 @@ def race(case: Case, peers: list[str], build: Path, threads: int) -> list[Timing
                     continue
                 with working_for(name, f"ccsd/{case.dtype}", threads):
                     [(seconds, terms, results)] = workers[name].stream(
-                        _turn, name, case, packages, store
+                        _turn, name, case, build, folder
                     )
                 expected = expected or results
                 if not (results and expected and agree(results, expected)):
@@ -180,10 +156,7 @@ def _section(timings: list[Timing]) -> str:
 
 def markdown(races: list[list[Timing]], threads: int, versions: dict[str, str]) -> str:
     peers = ", ".join(f"{NAMES[peer]} {version}" for peer, version in versions.items())
-    head = (
-        f"# A CCSD iteration\n\n- Processor: {processor_name()}\n- Threads: {threads}\n"
-        f"- Peers: {peers or 'none'}\n"
-    )
+    head = f"{heading('A CCSD iteration', threads)}- Peers: {peers or 'none'}\n"
     return "\n".join([head, *map(_section, races)])
 
 
@@ -191,12 +164,8 @@ def compare(
     cases: list[Case], versions: dict[str, str], build: Path, threads: int, out: Path
 ) -> bool:
     """Write the reports, and return whether einloom ran every case, and all results agree."""
-    out.mkdir(parents=True, exist_ok=True)
     races = [race(case, list(versions), build, threads) for case in cases]
     timings = [timing for it in races for timing in it]
-    raw = {"threads": threads, "versions": versions, "results": [*map(asdict, timings)]}
-    (out / "ccsd.json").write_text(json.dumps(raw) + "\n")
     text = markdown(races, threads, versions)
-    (out / "ccsd.md").write_text(text, encoding="utf-8")
-    print(f"{text}\nWrote ccsd.md and ccsd.json to {out}", flush=True)
+    write_reports(out, "ccsd", text, threads=threads, versions=versions, results=timings)
     return not any(it[0].fault for it in races) and all(it.fault != "wrong" for it in timings)

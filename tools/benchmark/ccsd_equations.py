@@ -5,12 +5,12 @@ The labels i, j, m and n are of occupied orbitals, and a, b, e and f of virtual 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from benchmark.operands import Array
+
 Einsum = Callable[..., Array]
 
 

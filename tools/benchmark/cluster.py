@@ -7,7 +7,6 @@ import logging
 import math
 import os
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from distributed import Client, LocalCluster
 import einloom
 import einloom.dask
 from benchmark.machine import processor_name
+from benchmark.rounds import time_runs
 from benchmark.table import format_table, format_time
 
 SIDE, BOND = 8, 6
@@ -56,12 +56,7 @@ class Costs:
 
 
 def _best_seconds(work: Callable[[], object], rounds: int = ROUNDS) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
-
-    return min(once() for _ in range(rounds))
+    return min(time_runs(work, runs=rounds))
 
 
 def _lattice() -> tuple[einloom.Plan, list[Any]]:
@@ -182,9 +177,5 @@ def report() -> str:
     return "\n\n".join([heading, *tables])
 
 
-def main() -> None:
-    print(report())
-
-
 if __name__ == "__main__":
-    main()
+    print(report())

@@ -40,17 +40,19 @@ class Job:
         operands = self.operand_extents()
         return {x: max(sizes.get(x, 0) for sizes in operands) for x in "".join(self.terms)}
 
+    def result_shape(self) -> list[int]:
+        return [*map(self.extents().__getitem__, self.output)]
+
     def least_bytes(self) -> int:
         """Count operands and result, without a view's gaps or what lies off a diagonal."""
-        extents = self.extents()
         read = sum(math.prod(sizes.values()) for sizes in self.operand_extents())
-        return ELEMENT_BYTES[self.dtype] * (read + math.prod(extents[x] for x in self.output))
+        return ELEMENT_BYTES[self.dtype] * (read + math.prod(self.result_shape()))
 
 
-def read_jobs(files: Iterable[Path], only: re.Pattern[str]) -> list[Job]:
+def read_jobs(files: Iterable[Path], only: re.Pattern[str], prefix: str = "") -> list[Job]:
     lines = [line for file in files for line in file.read_bytes().splitlines() if line.strip()]
     return [
         Job(**{key: value for key, value in fields.items() if key in Job.__annotations__})
         for fields in map(json.loads, lines)
-        if only.search(fields["name"])
+        if only.search(prefix + fields["name"])
     ]

@@ -5,7 +5,7 @@ import os
 import platform
 import re
 import subprocess
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 
@@ -28,13 +28,7 @@ class Machine:
 
     def best_with(self, other: "Machine") -> "Machine":
         """Keep the higher of two measurements of each ceiling, since noise only lowers one."""
-        return replace(
-            self,
-            float32_flops=max(self.float32_flops, other.float32_flops),
-            float64_flops=max(self.float64_flops, other.float64_flops),
-            read_bytes_per_second=max(self.read_bytes_per_second, other.read_bytes_per_second),
-            copy_bytes_per_second=max(self.copy_bytes_per_second, other.copy_bytes_per_second),
-        )
+        return Machine(*map(max, astuple(self), astuple(other)))
 
 
 def processor_name() -> str:

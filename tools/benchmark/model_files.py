@@ -32,6 +32,9 @@ class ModelFile:
     path: Path | None  # None for MiniLM, which is downloaded only if it is chosen.
     inputs: dict[str, Input]
 
+    def fetch(self) -> Path:
+        return (self.path or download_minilm()).absolute()
+
 
 MINILM = ModelFile(
     f"minilm_{TOKENS}",

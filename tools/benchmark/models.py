@@ -1,68 +1,51 @@
 """Times whole models with `einloom run` and in ONNX Runtime, in turns and never both at once."""
 
-import json
 import math
 import subprocess
 import sys
-import tempfile
 import time
-import timeit
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
-from benchmark.model_files import (
-    ModelFile,
-    disagreement,
-    download_minilm,
-    random_inputs,
-    with_weights,
-)
+from benchmark.model_files import ModelFile, disagreement, random_inputs, with_weights
 from benchmark.operands import Array
+from benchmark.ours import Einloom, with_empty_store
+from benchmark.peers.with_onnxruntime import open_session
 from benchmark.race import MIN_SECONDS, working_for
 from benchmark.results import ModelTiming
+from benchmark.rounds import SETTLING_RUNS, time_runs
 from benchmark.worker import Worker
 
 ROUNDS = 3
-# A contraction spends its first twenty runs on trials of other kernels.
-FEWEST_RUNS = 25
 PATIENCE_SECONDS = 900
 
 
 def _runs_for(seconds: float | None) -> int:
-    return max(FEWEST_RUNS, math.ceil(MIN_SECONDS / seconds) if seconds else 0)
+    return max(SETTLING_RUNS, math.ceil(MIN_SECONDS / seconds) if seconds else 0)
 
 
 def _time_peer(
     path: Path, feed: dict[str, Array], threads: int
 ) -> Iterator[tuple[float, dict[str, Array]]]:
-    settings = onnxruntime.SessionOptions()
-    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    settings.intra_op_num_threads = threads
-    settings.log_severity_level = 3
-    session = onnxruntime.InferenceSession(path, settings, ["CPUExecutionProvider"])
+    session = open_session(path, threads)
     names = [output.name for output in session.get_outputs()]
     outputs = dict(zip(names, session.run(None, feed), strict=True))
-    timer = timeit.Timer(lambda: session.run(None, feed))
-    yield min(timer.repeat(_runs_for(timer.timeit(1)), 1)), outputs
+    yield min(time_runs(lambda: session.run(None, feed), MIN_SECONDS, SETTLING_RUNS)), outputs
 
 
-def _race(
-    model: ModelFile, program: Path, threads: int, folder: Path, peer: Worker | None
-) -> ModelTiming:
-    path = with_weights(model.path or download_minilm(), folder).absolute()
+def _race(model: ModelFile, einloom: Einloom, peer: Worker | None) -> ModelTiming:
+    folder, threads = einloom.folder, einloom.threads
+    path = with_weights(model.fetch(), folder)
     feed: dict[str, Any] = random_inputs(model)
     np.savez(folder / "in.npz", **feed)
-    options = ["--json", "--store=store.db", f"--threads={threads}"]
     files = [str(path), "--inputs=in.npz", "-o", "out.npz", f"--timeout={PATIENCE_SECONDS}"]
 
     def run(repeat: int) -> Any:
-        command = [str(program.resolve()), *options, "run", *files, f"--repeat={repeat}"]
-        return json.loads(subprocess.check_output(command, cwd=folder))
+        return einloom.ask("run", *files, f"--repeat={repeat}")
 
     timing = ModelTiming(model.name, first_seconds=run(0)["first_seconds"])
     start = time.perf_counter()
@@ -86,11 +69,9 @@ def race(
 ) -> Iterator[ModelTiming]:
     with closing(Worker(PATIENCE_SECONDS)) as worker:
         for model in models:
-            with tempfile.TemporaryDirectory() as folder:
-                try:
-                    yield _race(
-                        model, program, threads, Path(folder), worker if with_peer else None
-                    )
-                except (subprocess.CalledProcessError, OSError) as error:
-                    print(f"{model.name}: {error}", file=sys.stderr)
-                    yield ModelTiming(model.name, fault="failed")
+            try:
+                with with_empty_store(program, threads) as einloom:
+                    yield _race(model, einloom, worker if with_peer else None)
+            except (subprocess.CalledProcessError, OSError) as error:
+                print(f"{model.name}: {error}", file=sys.stderr)
+                yield ModelTiming(model.name, fault="failed")

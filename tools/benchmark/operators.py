@@ -1,9 +1,6 @@
 """Times the compiled body of RMS_NORM, from the `nn` domain, beside NumPy's expression for it."""
 
-import json
 import math
-import subprocess
-import tempfile
 import timeit
 from collections.abc import Iterator
 from contextlib import closing
@@ -11,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmark.ours import with_empty_store
 from benchmark.race import working_for
 from benchmark.worker import Worker
 
@@ -29,14 +27,13 @@ def _time_numpy(folder: Path) -> Iterator[float]:
 
 
 def compare(program: Path, threads: int) -> str:
-    with tempfile.TemporaryDirectory() as name:
-        folder, rng = Path(name), np.random.default_rng(0)
+    with with_empty_store(program, threads) as einloom:
+        folder, rng = einloom.folder, np.random.default_rng(0)
         np.save(folder / "x.npy", rng.standard_normal((ROWS, WIDTH), np.float32))
         np.save(folder / "gain.npy", rng.standard_normal(WIDTH, np.float32))
-        einloom = [str(program.resolve()), "--json", "--store=store.db", f"--threads={threads}"]
-        subprocess.check_output([*einloom, "domain", "register", str(DOMAIN)], cwd=folder)
+        einloom.run("domain", "register", str(DOMAIN))
         call = ["call", "NN.RMS_NORM", "x.npy", "gain.npy", "-o", "y.npy", f"--repeat={RUNS}"]
-        ours = json.loads(subprocess.check_output([*einloom, *call], cwd=folder))["seconds"]
+        ours = einloom.ask(*call)["seconds"]
         worker = Worker(patience_seconds=60)
         theirs = math.nan
         with closing(worker), working_for("numpy", "RMS_NORM", threads):

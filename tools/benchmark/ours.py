@@ -1,23 +1,63 @@
-"""Times a job with `einloom bench`."""
+"""Reaches the einloom that was built, by its command line or its Python package."""
 
+import importlib
 import json
+import os
 import subprocess
-import tempfile
-from dataclasses import asdict
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from benchmark.jobs import Job
 from benchmark.results import Timing
 
+PACKAGES = "share/einloom/python"  # In a build.
+
+
+@dataclass(frozen=True)
+class Einloom:
+    """Runs each command in a new process, in a folder that holds the store."""
+
+    program: Path
+    threads: int
+    folder: Path
+
+    def run(self, *args: str) -> bytes:
+        options = ["--json", "--store=store.db", f"--threads={self.threads}"]
+        return subprocess.check_output([self.program, *options, *args], cwd=self.folder)
+
+    def ask(self, *args: str) -> Any:
+        return json.loads(self.run(*args))
+
+    def write_job(self, job: Job) -> str:
+        """Return the name of a file that lists the job."""
+        fields = {key: value for key, value in asdict(job).items() if value is not None}
+        (self.folder / "job.jsonl").write_text(json.dumps(fields) + "\n")
+        return "job.jsonl"
+
+
+@contextmanager
+def with_empty_store(program: Path, threads: int) -> Iterator[Einloom]:
+    with TemporaryDirectory() as folder:
+        yield Einloom(program.resolve(), threads, Path(folder))
+
 
 def time_einloom(program: Path, job: Job, threads: int, min_seconds: float) -> Timing | None:
     """Use a new process and an empty store, so that the cold run inherits nothing."""
-    line = json.dumps({key: value for key, value in asdict(job).items() if value is not None})
-    with tempfile.TemporaryDirectory() as folder:
-        options = ["--json", f"--store={folder}/store.db", f"--threads={threads}"]
-        command = [str(program), *options, "bench", "/dev/stdin", f"--min-seconds={min_seconds}"]
-        done = subprocess.run(command, input=line, stdout=subprocess.PIPE, text=True, check=False)
-    if done.returncode != 0:
+    try:
+        with with_empty_store(program, threads) as einloom:
+            reply = einloom.ask("bench", einloom.write_job(job), f"--min-seconds={min_seconds}")
+    except subprocess.CalledProcessError:
         return None
-    reply = json.loads(done.stdout)
     return Timing(**{key: reply[key] for key in Timing.__annotations__})
+
+
+def import_einloom(build: Path, folder: Path) -> Any:
+    """Return a build's package, with its store in the folder. It is for a worker's process."""
+    sys.path.insert(0, str(build.resolve() / PACKAGES))
+    os.environ["EINLOOM_STORE"] = str(folder / "store.db")
+    return importlib.import_module("einloom")

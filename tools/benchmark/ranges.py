@@ -3,14 +3,13 @@
 import json
 import subprocess
 import sys
-import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchmark.machine import processor_name
-from benchmark.model_files import MINILM, ModelFile, download_minilm
-from benchmark.table import format_name, format_table, format_time
+from benchmark.model_files import MINILM, ModelFile
+from benchmark.ours import Einloom, with_empty_store
+from benchmark.table import format_name, format_table, format_time, heading
 
 FAMILY = "ranges/"
 ROUNDS = 3
@@ -47,12 +46,13 @@ def input_flags(model: ModelFile) -> list[str]:
     return flags
 
 
-def _ask(program: Path, *arguments: str) -> Any:
-    command = [str(program), "--json", "ranges", f"--timeout={PATIENCE_SECONDS}", *arguments]
-    done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
-    if done.returncode != 1:  # Which only says that the model isn't safe.
-        done.check_returncode()
-    return json.loads(done.stdout)
+def _ask(einloom: Einloom, *arguments: str) -> Any:
+    try:
+        return einloom.ask("ranges", f"--timeout={PATIENCE_SECONDS}", *arguments)
+    except subprocess.CalledProcessError as error:
+        if error.returncode != 1:  # Which only says that the model isn't safe.
+            raise
+        return json.loads(error.stdout)
 
 
 def _verdict(answer: Any) -> Verdict:
@@ -70,12 +70,10 @@ def _verdict(answer: Any) -> Verdict:
 def analyse(model: ModelFile, program: Path, threads: int) -> Analysis:
     target = MINILM_TARGET_SECONDS if model is MINILM else TARGET_SECONDS
     try:
-        path = (model.path or download_minilm()).absolute()
-        with tempfile.TemporaryDirectory() as folder:
-            common = [str(path), f"--store={folder}/store.db", f"--threads={threads}"]
-            common += input_flags(model)
-            timed = [_ask(program, *common, "--search-seconds=0") for _ in range(ROUNDS)]
-            plain, half = _ask(program, *common), _ask(program, *common, "--as=float16")
+        common = [str(model.fetch()), *input_flags(model)]
+        with with_empty_store(program, threads) as einloom:
+            timed = [_ask(einloom, *common, "--search-seconds=0") for _ in range(ROUNDS)]
+            plain, half = _ask(einloom, *common), _ask(einloom, *common, "--as=float16")
     except (subprocess.CalledProcessError, OSError) as error:
         print(f"{model.name}: {error}", file=sys.stderr)
         return Analysis(model.name, target)
@@ -110,7 +108,4 @@ def _row(it: Analysis) -> list[str]:
 
 def markdown(analyses: list[Analysis], threads: int) -> str:
     heads = ["Model", "Tensors", "Bounds", "Target", "float32", "float16", "Kept in float32"]
-    return (
-        f"# Ranges\n\n- Processor: {processor_name()}\n- Threads: {threads}\n\n"
-        f"{format_table(heads, [*map(_row, analyses)])}\n"
-    )
+    return f"{heading('Ranges', threads)}\n{format_table(heads, [*map(_row, analyses)])}\n"

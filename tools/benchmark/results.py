@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from benchmark.jobs import Job
 from benchmark.machine import Machine
@@ -74,7 +74,25 @@ class ModelTiming:
     restart_kernels: int | None = None  # How many that process compiled.
 
     def speedup(self) -> float | None:
-        return self.peer_seconds / self.seconds if self.peer_seconds and self.seconds else None
+        return ratio(self.peer_seconds, self.seconds)
+
+
+# The time of a form, or why it has none.
+Cell = float | str
+
+
+@dataclass
+class Row:
+    """A job that is timed in several forms."""
+
+    name: str
+    family: str
+    cells: dict[str, Cell] = field(default_factory=dict)
+    nodes: int = 1  # How many Einsum nodes its model needs.
+
+    def ratio(self, over: str, under: str) -> float | None:
+        a, b = self.cells.get(over), self.cells.get(under)
+        return a / b if isinstance(a, float) and isinstance(b, float) else None
 
 
 def geometric_mean(values: Iterable[float | None]) -> float | None:

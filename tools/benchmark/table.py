@@ -1,9 +1,19 @@
-"""The results as Markdown."""
+"""The results as Markdown, and the files that hold the reports."""
 
+import json
 import re
+from pathlib import Path
 
 from benchmark.machine import Machine, processor_name
-from benchmark.results import EXTRA_PEERS, PEERS, ModelTiming, Result, by_family, geometric_mean
+from benchmark.results import (
+    EXTRA_PEERS,
+    PEERS,
+    ModelTiming,
+    Result,
+    Row,
+    by_family,
+    geometric_mean,
+)
 
 
 def format_time(seconds: float | None) -> str:
@@ -28,6 +38,36 @@ def format_table(heads: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (heads, rule, *rows))
 
 
+def format_mean(ratios: list[float | None], spec: str = ".2f") -> str:
+    """Give the geometric mean, and how many ratios are known unless that is all or none."""
+    known = [*filter(None, ratios)]
+    partial = f" ({len(known)} of {len(ratios)})" if 0 < len(known) < len(ratios) else ""
+    return format_number(geometric_mean(known), spec) + partial
+
+
+def format_forms(rows: list[Row], forms: list[str], ratios: list[tuple[str, str]]) -> str:
+    def quotient(value: float | None) -> str:
+        return format_number(value, ".2g" if value and value < 0.1 else ".2f")
+
+    def cells(row: Row) -> list[str]:
+        found = [row.cells.get(form, "failed") for form in forms]
+        times = [cell if isinstance(cell, str) else format_time(cell) for cell in found]
+        return [row.name, *times, *(quotient(row.ratio(*pair)) for pair in ratios)]
+
+    return format_table(["Job", *forms, *map(" ÷ ".join, ratios)], [*map(cells, rows)])
+
+
+def heading(title: str, threads: int) -> str:
+    return f"# {title}\n\n- Processor: {processor_name()}\n- Threads: {threads}\n"
+
+
+def write_reports(out: Path, name: str, text: str, **raw: object) -> None:
+    """Print the Markdown, and write it beside the raw figures, in which a dataclass is a dict."""
+    (out / f"{name}.json").write_text(json.dumps(raw, default=vars) + "\n")
+    (out / f"{name}.md").write_text(text, encoding="utf-8")
+    print(f"{text}\nWrote {name}.md and {name}.json to {out}", flush=True)
+
+
 def _hardware(machine: Machine, versions: dict[str, str]) -> str:
     peers = ", ".join(f"{PEERS[peer]} {version}" for peer, version in versions.items())
     return (
@@ -43,9 +83,7 @@ def _hardware(machine: Machine, versions: dict[str, str]) -> str:
 
 def _family_row(family: str, results: list[Result], machine: Machine) -> list[str]:
     def against(peer: str | None) -> str:
-        known = [value for result in results if (value := result.speedup(peer))]
-        partial = f" ({len(known)} of {len(results)})" if 0 < len(known) < len(results) else ""
-        return format_number(geometric_mean(known)) + partial
+        return format_mean([result.speedup(peer) for result in results])
 
     return [
         family,
@@ -112,6 +150,6 @@ def models_markdown(timings: list[ModelTiming], threads: int, versions: dict[str
     ratios = [ratio for timing in timings if (ratio := timing.speedup())]
     mean = format_number(geometric_mean(ratios)) or "none"
     return (
-        f"# Models\n\n- Processor: {processor_name()}\n- Threads: {threads}\n\n{models}\n\n"
+        f"{heading('Models', threads)}\n{models}\n\n"
         f"Geometric mean of the ratios: {mean}, over {len(ratios)} of {len(timings)} models.\n"
     )

@@ -5,10 +5,10 @@ import math
 from benchmark.machine import processor_name
 from benchmark.paths import peer
 from benchmark.paths.contest import ELEMENT_BYTES, Found, Row, cheapest
-from benchmark.results import geometric_mean
-from benchmark.table import format_number, format_table, format_time
+from benchmark.table import format_mean, format_number, format_table, format_time
 
 HUGE_TARGET_SECONDS = 2
+RATIO = ",.2f"
 
 
 def _cost(found: Found | None) -> str:
@@ -18,13 +18,7 @@ def _cost(found: Found | None) -> str:
 
 
 def _ratio(value: float | None) -> str:
-    return format_number(value, ",.2f")
-
-
-def _mean(ratios: list[float | None]) -> str:
-    known = [it for it in ratios if it]
-    partial = f" ({len(known)} of {len(ratios)})" if 0 < len(known) < len(ratios) else ""
-    return _ratio(geometric_mean(known)) + partial
+    return format_number(value, RATIO)
 
 
 def _peak(found: Found | None) -> str:
@@ -50,7 +44,8 @@ def unsliced(rows: list[Row], seconds: float, long_seconds: float) -> str:
         for line, row, first, second in zip(cells, rows, equal, longer, strict=True):
             line += [*map(_cost, row.theirs.values()), _ratio(first)]
             line += [_cost(cheapest(row.theirs_at_length)), _ratio(second)]
-        cells.append(["Geometric mean", *[""] * (len(heads) - 4), _mean(equal), "", _mean(longer)])
+        means = [format_mean(equal, RATIO), "", format_mean(longer, RATIO)]
+        cells.append(["Geometric mean", *[""] * (len(heads) - 4), *means])
     return f"## {seconds:g} s on one core\n\n{format_table(heads, cells)}\n"
 
 
@@ -63,7 +58,7 @@ def sliced(rows: list[Row], seconds: float) -> str:
         costs = map(_cost, (row.ours, *row.theirs.values()))
         ratio = _ratio(row.ratio(row.theirs))
         cells.append([row.name, *costs, ratio, *map(_peak, both), *map(_slices, both)])
-    mean = _mean([row.ratio(row.theirs) for row in rows])
+    mean = format_mean([row.ratio(row.theirs) for row in rows], RATIO)
     cells.append(["Geometric mean", *[""] * (len(heads) - 6), mean, *[""] * 4])
     return (
         f"## Sliced, {seconds:g} s on one core\n\n"

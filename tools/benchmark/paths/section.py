@@ -1,17 +1,17 @@
 """Runs the chosen parts of `./dev bench --only paths`, and writes the reports."""
 
-import json
 import os
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from benchmark.paths import peer, report
 from benchmark.paths.contest import Contest, Row, plan_with_einloom
 from benchmark.paths.networks import HUGE, SEARCHED, SLICED
+from benchmark.table import write_reports
 from benchmark.worker import Worker
 
 PATIENCE_SECONDS = 90
@@ -43,7 +43,6 @@ def compare(
     names: list[str], versions: dict[str, str], einloom: Path, times: Times, out: Path
 ) -> bool:
     """Write the reports, and return whether every network has a plan from each tool."""
-    out.mkdir(parents=True, exist_ok=True)
     if versions and (missing := [it for it in peer.PACKAGES if it not in versions]):
         print(f"cotengra is left out, since it needs {missing[0]} to do its best", file=sys.stderr)
         versions = {}
@@ -71,9 +70,6 @@ def compare(
             lead = f": cotengra ÷ ours = {ratio:.2f}" if (ratio := row.ratio(row.theirs)) else ""
             print(f"[{number}/{len(names)}] paths/{name}{lead}", file=sys.stderr)
 
-    raw = {"threads": threads, "versions": versions, "seconds": asdict(times)}
-    results = {part: [*map(asdict, rows[part])] for part in rows}
-    (out / "paths.json").write_text(json.dumps(raw | results) + "\n")
     parts = [report.head(versions)]
     if rows["unsliced"]:
         parts.append(report.unsliced(rows["unsliced"], times.equal, times.long))
@@ -82,7 +78,6 @@ def compare(
     if rows["huge"]:
         parts.append(report.huge(rows["huge"], threads))
     text = "\n".join(parts)
-    (out / "paths.md").write_text(text, encoding="utf-8")
-    print(f"{text}\nWrote paths.md and paths.json to {out}", flush=True)
+    write_reports(out, "paths", text, threads=threads, versions=versions, seconds=times, **rows)
     every = [row for part in rows.values() for row in part]
     return all(row.ours and (not row.theirs or any(row.theirs.values())) for row in every)

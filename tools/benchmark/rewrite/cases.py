@@ -1,19 +1,14 @@
-"""The jobs, and the ONNX models that hold them."""
+"""The jobs, and the Einsum nodes that hold them."""
 
 import re
-import string
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from onnx import helper
-
+from benchmark.einsum_models import LETTERS, einsum_node, input_names
 from benchmark.jobs import Job, read_jobs
-
-LETTERS = string.ascii_letters  # All the labels that an ONNX equation may use.
 
 # The last is small enough to be contracted from left to right, unlike its twin among the trees.
 BASIC_JOBS = [
@@ -40,9 +35,8 @@ class Node:
     output: str
     job: Job  # In ASCII letters.
 
-
-def input_names(job: Job) -> list[str]:
-    return [f"in{i}" for i in range(len(job.shapes))]
+    def to_onnx(self) -> Any:
+        return einsum_node(self.job.expr, self.inputs, self.output)
 
 
 def einsum_nodes(job: Job, path: Sequence[Sequence[int]]) -> list[Node]:
@@ -79,17 +73,3 @@ def einsum_nodes(job: Job, path: Sequence[Sequence[int]]) -> list[Node]:
         groups.append(joined)
     add_node(groups[0], "out", job.output)
     return nodes
-
-
-def make_model(job: Job, nodes: list[Node]) -> Any:
-    """Every operand is an input, so that none can be contracted or permuted ahead of time."""
-    element = helper.np_dtype_to_tensor_dtype(np.dtype(job.dtype))
-    inputs = zip(input_names(job), job.shapes, strict=True)
-    extents = job.extents()
-    graph = helper.make_graph(
-        [helper.make_node("Einsum", it.inputs, [it.output], equation=it.job.expr) for it in nodes],
-        job.name,
-        [helper.make_tensor_value_info(name, element, shape) for name, shape in inputs],
-        [helper.make_tensor_value_info("out", element, [extents[x] for x in job.output])],
-    )
-    return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 18)])

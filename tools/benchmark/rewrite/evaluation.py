@@ -1,23 +1,23 @@
 """Asks einloom for each form of a job, and has the runtimes time them, never two at once."""
 
-import json
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import onnx
 
+from benchmark.einsum_models import make_model
 from benchmark.jobs import Job
+from benchmark.ours import Einloom, with_empty_store
 from benchmark.peers import Task
 from benchmark.race import working_for
+from benchmark.results import Row
 from benchmark.rewrite import runtimes
-from benchmark.rewrite.cases import Node, einsum_nodes, make_model
-from benchmark.rewrite.report import EXPORTS, OWN_EINSUM, STAGES, Row
+from benchmark.rewrite.cases import Node, einsum_nodes
+from benchmark.rewrite.report import EXPORTS, OWN_EINSUM, STAGES
 from benchmark.route import Route, left_to_right, route_by
 from benchmark.worker import Worker
 
@@ -35,26 +35,14 @@ def _excuse(routes: list[Route]) -> str:
     return ""
 
 
-@dataclass(frozen=True)
-class _Einloom:
-    program: Path
-    folder: Path
-
-    def run(self, *args: str) -> bytes:
-        return subprocess.check_output(
-            [self.program.resolve(), "--json", "--store=store.db", *args], cwd=self.folder
-        )
-
-    def plan(self, job: Job, *options: str) -> Any:
-        line = {"name": job.name, "expr": job.expr, "shapes": job.shapes, "dtype": job.dtype}
-        (self.folder / "job.jsonl").write_text(json.dumps(line) + "\n")
-        return json.loads(self.run("plan", "--jobs=job.jsonl", *options))
+def _plan(job: Job, einloom: Einloom, *options: str) -> Any:
+    return einloom.ask("plan", f"--jobs={einloom.write_job(job)}", *options)
 
 
-def _write_models(job: Job, nodes: list[Node], einloom: _Einloom, row: Row) -> dict[str, Path]:
+def _write_models(job: Job, nodes: list[Node], einloom: Einloom, row: Row) -> dict[str, Path]:
     """Return the models that are to be timed, and say in `row` why the others are not."""
     models = {"original": einloom.folder / "original.onnx"}
-    onnx.save(make_model(job, nodes), models["original"])
+    onnx.save(make_model(job, [node.to_onnx() for node in nodes]), models["original"])
     for stage in STAGES:
         try:
             einloom.run(
@@ -69,7 +57,7 @@ def _write_models(job: Job, nodes: list[Node], einloom: _Einloom, row: Row) -> d
     return models
 
 
-def _export_modules(job: Job, einloom: _Einloom, row: Row) -> dict[str, str | None]:
+def _export_modules(job: Job, einloom: Einloom, row: Row) -> dict[str, str | None]:
     modules: dict[str, str | None] = {}
     # This is the strategy that jnp.einsum asks opt_einsum for.
     if excuse := _excuse([route_by(job, "auto")]):
@@ -77,7 +65,7 @@ def _export_modules(job: Job, einloom: _Einloom, row: Row) -> dict[str, str | No
     else:
         modules[OWN_EINSUM] = None
     for name, options in EXPORTS.items():
-        modules[name] = einloom.plan(job, "--format=stablehlo", *options)["drawing"]
+        modules[name] = _plan(job, einloom, "--format=stablehlo", *options)["drawing"]
     return modules
 
 
@@ -88,12 +76,11 @@ def evaluate(
         closing(Worker(PATIENCE_SECONDS)) as numpy_worker,
         closing(Worker(PATIENCE_SECONDS)) as onnx_worker,
         closing(Worker(PATIENCE_SECONDS)) as xla_worker,
-        tempfile.TemporaryDirectory() as folder,
+        with_empty_store(program, threads) as einloom,
     ):
-        einloom = _Einloom(program, Path(folder))
 
         def fill(row: Row, job: Job) -> None:
-            path = [tuple(step) for step in einloom.plan(job)["path"]]
+            path = [tuple(step) for step in _plan(job, einloom)["path"]]
             task = Task(job, route_by(job, path), threads)
             [expected] = numpy_worker.stream(runtimes.numpy_digest, task)
             turns: list[tuple[Worker, Any, dict[str, Any], object]] = []

@@ -1,11 +1,7 @@
-"""The times of each form of each job, and their tables in Markdown."""
+"""The forms in which each job is timed, and their tables in Markdown."""
 
-from dataclasses import dataclass, field
-
-from benchmark.machine import processor_name
-from benchmark.results import geometric_mean
-from benchmark.rewrite.rounds import Cell
-from benchmark.table import format_number, format_table, format_time
+from benchmark.results import Row, geometric_mean
+from benchmark.table import format_forms, format_number, heading
 
 STAGES = ("tree", "layout", "matmul")
 OWN_EINSUM = "jnp.einsum"
@@ -13,34 +9,10 @@ BEFORE, AFTER = "before layout", "after layout"
 EXPORTS = {BEFORE: ["--no-layout"], AFTER: []}
 
 
-@dataclass
-class Row:
-    name: str
-    family: str
-    cells: dict[str, Cell] = field(default_factory=dict)
-    nodes: int = 1  # How many Einsum nodes the original model needs.
-
-    def ratio(self, over: str, under: str) -> float | None:
-        a, b = self.cells.get(over), self.cells.get(under)
-        return a / b if isinstance(a, float) and isinstance(b, float) else None
-
-    def passed(self) -> bool:
-        """Tell whether all that einloom wrote ran, and gave NumPy's result."""
-        ours = [self.cells[form] for form in (*STAGES, *EXPORTS) if form in self.cells]
-        return bool(ours) and not any(isinstance(cell, str) for cell in ours)
-
-
-def _ratio(value: float | None) -> str:
-    return format_number(value, ".2g" if value and value < 0.1 else ".2f")
-
-
-def _times(rows: list[Row], forms: list[str], ratios: list[tuple[str, str]]) -> str:
-    def cells(row: Row) -> list[str]:
-        found = [row.cells.get(form, "failed") for form in forms]
-        times = [cell if isinstance(cell, str) else format_time(cell) for cell in found]
-        return [row.name, *times, *(_ratio(row.ratio(*pair)) for pair in ratios)]
-
-    return format_table(["Job", *forms, *map(" ÷ ".join, ratios)], [*map(cells, rows)])
+def passed(row: Row) -> bool:
+    """Tell whether all that einloom wrote ran, and gave NumPy's result."""
+    ours = [row.cells[form] for form in (*STAGES, *EXPORTS) if form in row.cells]
+    return bool(ours) and not any(isinstance(cell, str) for cell in ours)
 
 
 def _mean(rows: list[Row], over: str, under: str) -> str:
@@ -50,7 +22,7 @@ def _mean(rows: list[Row], over: str, under: str) -> str:
 
 
 def _onnx_section(rows: list[Row], version: str) -> str:
-    table = _times(rows, ["original", *STAGES], [("matmul", "original"), ("tree", "matmul")])
+    table = format_forms(rows, ["original", *STAGES], [("matmul", "original"), ("tree", "matmul")])
     known = [(ratio, row.name) for row in rows if (ratio := row.ratio("matmul", "original"))]
     worst = "{:.2f} ({})".format(*max(known)) if known else "none"
     trees = [row for row in rows if row.family == "trees"]
@@ -71,13 +43,13 @@ def _onnx_section(rows: list[Row], version: str) -> str:
 
 def _xla_section(rows: list[Row], version: str, platform: str) -> str:
     ratios = [(OWN_EINSUM, BEFORE), (OWN_EINSUM, AFTER)]
-    table = _times(rows, [OWN_EINSUM, *EXPORTS], ratios)
+    table = format_forms(rows, [OWN_EINSUM, *EXPORTS], ratios)
     means = [f"- Geometric mean of {_mean(rows, *it)}.\n" for it in (*ratios, (BEFORE, AFTER))]
     return f"## XLA, from JAX {version}, on the {platform.upper()}\n\n{table}\n\n{''.join(means)}"
 
 
 def markdown(rows: list[Row], threads: int, versions: dict[str, str], platform: str) -> str:
-    sections = [f"# Rewrites\n\n- Processor: {processor_name()}\n- Threads: {threads}\n"]
+    sections = [heading("Rewrites", threads)]
     if "onnxruntime" in versions:
         sections.append(_onnx_section(rows, versions["onnxruntime"]))
     if "jax" in versions:

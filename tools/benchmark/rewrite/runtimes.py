@@ -4,20 +4,18 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import onnxruntime
 
+from benchmark.einsum_models import input_names
 from benchmark.jobs import Job
 from benchmark.model_files import disagreement
 from benchmark.operands import Array, random_operands, row_major
-from benchmark.peers import Task, with_numpy
-from benchmark.rewrite.cases import input_names
-from benchmark.rewrite.rounds import Cell, best_seconds
+from benchmark.peers import Task, Way, with_numpy
+from benchmark.peers.with_onnxruntime import open_session
+from benchmark.results import Cell
+from benchmark.rounds import take_turns
 from benchmark.trial import sample
-
-Run = Callable[[], Any]
 
 
 def _digest(result: object) -> dict[str, Array]:
@@ -30,7 +28,7 @@ def numpy_digest(task: Task) -> Iterator[dict[str, Array]]:
 
 
 def _race(
-    job: Job, loaders: dict[str, Callable[[], Run]], expected: dict[str, Array]
+    job: Job, loaders: dict[str, Callable[[], Way]], expected: dict[str, Array]
 ) -> dict[str, Cell]:
     faults: dict[str, Cell] = {}
     ways = {}
@@ -45,21 +43,17 @@ def _race(
             faults[name] = verdict
         else:
             ways[name] = run
-    return {**faults, **best_seconds(ways)}
+    return faults | {name: min(times) for name, times in take_turns(ways).items()}
 
 
 def time_models(
     job: Job, models: dict[str, Path], expected: dict[str, Array], threads: int
 ) -> Iterator[dict[str, Cell]]:
     feed = dict(zip(input_names(job), random_operands(job), strict=True))
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = threads
-    settings.log_severity_level = 3
-    # Each session has its own threads, which would otherwise spin through the next one's turn.
-    settings.add_session_config_entry("session.force_spinning_stop", "1")
 
-    def load(path: Path) -> Run:
-        session = onnxruntime.InferenceSession(path, settings, ["CPUExecutionProvider"])
+    def load(path: Path) -> Way:
+        # Each session has its own threads, which would otherwise spin through the next one's turn.
+        session = open_session(path, threads, may_spin=False)
         return lambda: session.run(None, feed)[0]
 
     yield _race(job, {name: partial(load, path) for name, path in models.items()}, expected)
@@ -76,7 +70,7 @@ def time_modules(
     device = jax.devices(platform)[0]
     operands = [jax.device_put(array, device) for array in random_operands(job)]
 
-    def load(text: str | None) -> Run:
+    def load(text: str | None) -> Way:
         if text is None:
             own = jax.jit(partial(jax.numpy.einsum, job.expr, precision="highest"))
             return lambda: own(*operands).block_until_ready()
