@@ -27,6 +27,9 @@ constexpr double kLeastPermuted = 4096;
 // Past this, a product with nothing to fuse or to pack once gains more from the prebuilt kernels'
 // blocking, prefetching and trials than it loses by starting them.
 constexpr double kLongProductCycles = 100e3;
+// The prebuilt kernels add their blocks in the result's type, so a longer sum would drift further
+// than a compiled tile lets it.
+constexpr int64_t kMostPrebuiltTerms = 16384;
 // A tile that takes so many times the peak's cycles has found no good lanes.
 constexpr double kPoorTile = 4;
 constexpr int64_t kTasksOfThread = 8;  // They even out a thread that wakes late.
@@ -155,7 +158,8 @@ std::optional<RowTile> ChooseRowTile(const Nest& nest, const std::array<bool, 2>
                                      bool has_maps, const Target& target) {
   const DType dtype = nest.arrays[0].dtype;
   if (IsComplex(dtype) || !CompilesProducts(dtype, target.isa)) return std::nullopt;
-  if (!has_maps && !constant[0] && !constant[1]) {
+  if (!has_maps && !constant[0] && !constant[1] &&
+      nest.CountOf(Role::kDepth) <= kMostPrebuiltTerms) {
     Axes axes;
     int64_t stride = 1;
     for (const Nest::Axis& axis : std::views::reverse(nest.axes)) {

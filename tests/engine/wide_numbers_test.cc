@@ -49,7 +49,7 @@ TEST(WideNumbersTest, GaugesThatCancelChangeNothing) {
       SCOPED_TRACE(round);
       const DType dtype = std::array{DType::kFloat32, DType::kFloat64, DType::kComplex64,
                                      DType::kComplex128}[round % 4];
-      // The last rounds have more than one box along an axis.
+      // The last rounds have more than one block along an axis.
       const int64_t batch = Pick(random, 1, 2);
       const int64_t rows = round >= 20 ? 131 : Pick(random, 1, 20);
       const int64_t depth = round >= 16 ? 133 : Pick(random, 3, 20);

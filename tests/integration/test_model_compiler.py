@@ -91,6 +91,13 @@ def test_a_long_float32_sum_does_not_drift(runner, name, mode):
     np.testing.assert_allclose(got, 200.1 * terms, rtol=tolerance)
 
 
+def test_nor_does_the_product_of_two_inputs(runner):
+    feed = {"x": np.full((100_000, 4), 200.1, "f4"), "ones": np.ones((100_000, 8), "f4")}
+    model = make_model([node("Einsum", "x ones", "y", equation="ki,kj->ij")], feed, "y")
+    got = runner.run(model, {name: runner.upload(it) for name, it in feed.items()})["y"]
+    np.testing.assert_allclose(got, 200.1 * 100_000, rtol=1e-5)
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_nor_does_a_running_sum_a_scatter_or_a_product(runner, mode):
     count, term, factor = 200_000, np.float32(200.1), np.float32(1 + 2**-22)
@@ -127,6 +134,48 @@ def test_unrolling_a_long_sequence_meets_the_memory_budget(start_daemon):
     with pytest.raises(grpc.RpcError, match="the model's unrolled graph") as caught:
         runner.run(model, feed)
     assert caught.value.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_contraction_that_would_not_fit_is_sliced(start_daemon, mode):
+    """Every order of these six matrices makes a tensor of 4 MB or more."""
+    runner = Runner(start_daemon("--memory-budget", "3MB").address)
+    equation = "ab,ac,ad,bc,bd,cd->"
+    feed = {f"x{i}": floats(100, 100 + i)[:, :100].copy() for i in range(6)}
+    model = make_model([node("Einsum", list(feed), "y", equation=equation)], feed, "y")
+    wide = [it.astype("f8") for it in feed.values()]
+    wanted = np.einsum(equation, *wide, optimize=("greedy", 10**7))
+    np.testing.assert_allclose(runner.run(model, feed, mode)["y"], wanted, atol=0.1)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "i8", "c16"])
+def test_a_transpose_may_be_joined_and_read_twice(checked, dtype):
+    feed = {"x": (floats(3, 70, 90) * 9).astype(dtype), "z": np.ones((3, 5, 70), dtype)}
+    nodes = [
+        node("Transpose", "x", "t", perm=[0, 2, 1]),
+        node("Concat", "z t z t", "joined", axis=1),
+        node("Transpose", "joined", "back", perm=[2, 0, 1]),
+    ]
+    got = checked.run(make_model(nodes, feed, "t joined back"), feed)
+    t = feed["x"].transpose(0, 2, 1)
+    joined = np.concatenate([feed["z"], t, feed["z"], t], 1)
+    for name, wanted in {"t": t, "joined": joined, "back": joined.transpose(2, 0, 1)}.items():
+        np.testing.assert_array_equal(got[name], wanted)
+
+
+def test_small_products_that_share_results_may_run_side_by_side(runner):
+    """Each product is too small for two threads, and some have two readers."""
+    rng = np.random.default_rng(3)
+    values = {f"t{i}": np.eye(40, dtype="f4")[rng.permutation(40)] for i in range(8)}
+    feed, nodes = dict(values), []
+    for i in range(8, 120):
+        a, b = (f"t{it}" for it in rng.integers(0, 8 if i < 40 else i, 2))
+        nodes.append(node("MatMul", [a, b], f"t{i}"))
+        values[f"t{i}"] = values[a] @ values[b]
+    outputs = [f"t{i}" for i in range(90, 120)]
+    got = runner.run(make_model(nodes, feed, outputs), feed)
+    for name in outputs:
+        np.testing.assert_array_equal(got[name], values[name])
 
 
 def kernels_of(runner, nodes, feed, weights):
