@@ -12,15 +12,14 @@
 
 namespace einloom {
 
-// Calls `work` with a context that has a deadline. `what` names the work if it is too slow.
+// Calls `work` in a scope that has a deadline. `what` names the work if it is too slow.
 template <typename Work>
-auto WithinDefaultTimeout(std::string_view what, double seconds, const CallContext& context,
-                          const Work& work) {
-  if (context.deadline) return work(context);
+auto WithinDefaultTimeout(std::string_view what, double seconds, const Work& work) {
+  if (CurrentContext().deadline) return work();
   try {
-    const CallContext limited = WithTimeout(context, seconds);
+    const CallContext limited = WithTimeout(CurrentContext(), seconds);
     const CallScope scope(limited);
-    return work(limited);
+    return work();
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kDeadlineExceeded) throw;
     throw Error(error.code(), fmt::format("{} didn't finish within the default timeout of {} s; "

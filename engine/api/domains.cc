@@ -186,9 +186,8 @@ CallResult Domains::Call(const CallRequest& request, const model::Services& serv
     const std::optional<Tensor>& tensor = request.arguments[i];
     if (tensor) CheckTensor(*tensor, fmt::format("argument {}", i));
   }
-  return WithinDefaultTimeout(
-      FullName(request.op), default_timeout_seconds_, context,
-      [&](const CallContext& limited) { return Repeat(request, services, limited); });
+  return WithinDefaultTimeout(FullName(request.op), default_timeout_seconds_,
+                              [&] { return Repeat(request, services, CurrentContext()); });
 }
 
 CallResult Domains::Repeat(const CallRequest& request, const model::Services& services,

@@ -44,6 +44,12 @@ Target TargetOf(const EngineOptions& options) {
           options.threads == 0 ? machine.cores : std::min(options.threads, machine.cores), machine};
 }
 
+// For a request whose results are proved or kept, and so can't depend on the caller's float mode.
+struct StandardScope {
+  CallScope call;
+  FloatModeScope mode = {};
+};
+
 // Machine code shares the plans' store, and their one warning if that fails.
 class CodeBesidePlans final : public value::CodeStore {
  public:
@@ -131,15 +137,13 @@ BenchmarkResult Engine::Benchmark(const BenchmarkRequest& request, const CallCon
 }
 
 Registration Engine::CheckDomain(const v1::DomainSpec& spec, const CallContext& context) {
-  const CallScope scope(context, impl_->limits);
-  const FloatModeScope standard_mode;
-  return impl_->domains.registry().Register(spec, /*check_only=*/true, context);
+  const StandardScope scope{CallScope(context, impl_->limits)};
+  return impl_->domains.registry().Register(spec, /*check_only=*/true);
 }
 
 Registration Engine::RegisterDomain(const v1::DomainSpec& spec, const CallContext& context) {
-  const CallScope scope(context, impl_->limits);
-  const FloatModeScope standard_mode;
-  Registration done = impl_->domains.registry().Register(spec, /*check_only=*/false, context);
+  const StandardScope scope{CallScope(context, impl_->limits)};
+  Registration done = impl_->domains.registry().Register(spec, /*check_only=*/false);
   if (done.faults.empty()) return done;
   throw Error(ErrorCode::kInvalidArgument, fmt::to_string(fmt::join(done.faults, "\n")));
 }
@@ -157,20 +161,17 @@ DomainExport Engine::ExportDomain(const std::string& name) {
 }
 
 DomainImport Engine::ImportDomain(const DomainExport& domain, const CallContext& context) {
-  const CallScope scope(context, impl_->limits);
-  const FloatModeScope standard_mode;
-  return impl_->domains.registry().Import(domain, context);
+  const StandardScope scope{CallScope(context, impl_->limits)};
+  return impl_->domains.registry().Import(domain);
 }
 
 InferResult Engine::Infer(const InferRequest& request, const CallContext& context) {
-  const CallScope scope(context, impl_->limits);
-  const FloatModeScope standard_mode;
+  const StandardScope scope{CallScope(context, impl_->limits)};
   return impl_->domains.Infer(request, context);
 }
 
 GenerateResult Engine::Generate(const GenerateRequest& request, const CallContext& context) {
-  const CallScope scope(context, impl_->limits);
-  const FloatModeScope standard_mode;
+  const StandardScope scope{CallScope(context, impl_->limits)};
   context.ThrowIfStopped();
   return impl_->domains.Generate(request);
 }
@@ -182,38 +183,31 @@ CallResult Engine::Call(const CallRequest& request, const CallContext& context) 
 
 std::shared_ptr<const LoadedModel> Engine::LoadModel(const ModelSource& source,
                                                      const CallContext& context) {
-  const CallScope scope(context, impl_->limits);
-  const FloatModeScope standard_mode;
-  return PrepareModel(source, impl_->ServicesForModels(), impl_->domains.default_timeout_seconds(),
-                      context);
+  const StandardScope scope{CallScope(context, impl_->limits)};
+  return PrepareModel(source, impl_->ServicesForModels(), impl_->domains.default_timeout_seconds());
 }
 
 OptimizedModel Engine::OptimizeModel(const ModelSource& source, const RewriteOptions& options,
                                      const CallContext& context) {
-  const CallScope scope(context, impl_->limits);
-  const FloatModeScope standard_mode;
+  const StandardScope scope{CallScope(context, impl_->limits)};
   return RewriteModel(source, options, impl_->ServicesForModels(),
-                      impl_->domains.default_timeout_seconds(), context);
+                      impl_->domains.default_timeout_seconds());
 }
 
 AbstractResult Engine::Abstract(const AbstractRequest& request, const CallContext& context) {
-  const CallScope scope(context, impl_->limits);
-  const FloatModeScope standard_mode;
+  const StandardScope scope{CallScope(context, impl_->limits)};
   CheckSize(request);
-  return WithinDefaultTimeout("the query", impl_->domains.default_timeout_seconds(), context,
-                              [&](const CallContext& limited) {
-                                return ranges::AnswerQuery(request, impl_->ServicesForModels(),
-                                                           limited);
-                              });
+  return WithinDefaultTimeout("the query", impl_->domains.default_timeout_seconds(), [&] {
+    return ranges::AnswerQuery(request, impl_->ServicesForModels());
+  });
 }
 
 AnalysedModel Engine::AnalyseRanges(const ModelSource& source, const RangesRequest& request,
                                     const CallContext& context) {
-  const CallScope scope(context, impl_->limits);
-  const FloatModeScope standard_mode;
+  const StandardScope scope{CallScope(context, impl_->limits)};
   CheckSize(request);
   return FindRanges(source, request, impl_->ServicesForModels(),
-                    impl_->domains.default_timeout_seconds(), context);
+                    impl_->domains.default_timeout_seconds());
 }
 
 void Engine::SetBody(const std::string& domain, const std::string& op, ops::NodeFactory factory) {

@@ -11,11 +11,11 @@
 #include "base/call_scope.h"
 #include "base/refuse.h"
 #include "engine/api/default_timeout.h"
-#include "engine/model/infer_graph.h"
-#include "engine/model/model.h"
 #include "engine/contract/call_layout.h"
 #include "engine/graph/inline_functions.h"
 #include "engine/graph/onnx_folder.h"
+#include "engine/model/infer_graph.h"
+#include "engine/model/model.h"
 #include "engine/ranges/analysis.h"
 #include "engine/rewrite/rewrite.h"
 #include "engine/value/kernel_cache.h"
@@ -62,8 +62,7 @@ class GraphBytes {
 
 // Replaces what the file says of its outputs by what can be inferred. Inference takes about as long
 // as lowering, so a model that gives every size as a number is spared it.
-void InferOutputs(graph::Graph& graph, const model::Services& services,
-                  const CallContext& context) {
+void InferOutputs(graph::Graph& graph, const model::Services& services) {
   const auto is_fixed = [](const graph::TensorInfo& output) {
     return output.dtype && output.dims && std::ranges::all_of(*output.dims, [](const auto& dim) {
              return std::holds_alternative<int64_t>(dim);
@@ -71,7 +70,7 @@ void InferOutputs(graph::Graph& graph, const model::Services& services,
   };
   if (std::ranges::all_of(graph.outputs, is_fixed)) return;
   const model::GraphFacts facts =
-      model::InferGraph(graph, services, {.defaults_are_constant = false}, context);
+      model::InferGraph(graph, services, {.defaults_are_constant = false}, CurrentContext());
   for (graph::TensorInfo& output : graph.outputs) {
     const model::TensorFacts& found = facts.tensors.at(output.name);
     if (!output.dtype) output.dtype = found.dtype;
@@ -107,14 +106,13 @@ class LocalModel final : public LoadedModel {
       CheckRank(tensor.shape.size(), [&] { return fmt::format("the input {:?}", name); });
       inputs.push_back({name, ToRowMajor(tensor, services_.budget)});
     }
-    return WithinDefaultTimeout(
-        "the model", default_timeout_seconds_, context,
-        [&](const CallContext& limited) { return Repeat(inputs, request, limited); });
+    return WithinDefaultTimeout("the model", default_timeout_seconds_,
+                                [&] { return Repeat(inputs, request); });
   }
 
  private:
-  RunResult Repeat(const std::vector<NamedTensor>& inputs, const RunRequest& request,
-                   const CallContext& context) const {
+  RunResult Repeat(const std::vector<NamedTensor>& inputs, const RunRequest& request) const {
+    const CallContext& context = CurrentContext();
     const value::KernelCacheStats before = services_.target.kernels->stats();
     RunResult result;
     for (int64_t run = 0;; ++run) {
@@ -155,33 +153,29 @@ graph::WriteOptions WriteOptionsFor(const OptimizedModel& optimized) {
 
 std::shared_ptr<const LoadedModel> PrepareModel(const ModelSource& source,
                                                 const model::Services& services,
-                                                double default_timeout_seconds,
-                                                const CallContext& context) {
+                                                double default_timeout_seconds) {
   graph::Graph graph = graph::InlineFunctions(ReadModel(source, services.budget));
-  context.ThrowIfStopped();
-  WithinDefaultTimeout("the model", default_timeout_seconds, context,
-                       [&](const CallContext& limited) { InferOutputs(graph, services, limited); });
+  CurrentContext().ThrowIfStopped();
+  WithinDefaultTimeout("the model", default_timeout_seconds,
+                       [&] { InferOutputs(graph, services); });
   return std::make_shared<LocalModel>(std::move(graph), services, default_timeout_seconds);
 }
 
 OptimizedModel RewriteModel(const ModelSource& source, const RewriteOptions& options,
-                            const model::Services& services, double default_timeout_seconds,
-                            const CallContext& context) {
+                            const model::Services& services, double default_timeout_seconds) {
   for (const auto& [name, size] : options.dims) {
     if (size < 1) Refuse("the size of {:?} must be 1 or more, not {}", name, size);
   }
   OptimizedModel result{.model = ReadModel(source, services.budget),
                         .external_data = !ExternalFilesOf(source).empty()};
-  result.nodes = WithinDefaultTimeout(
-      "the rewriting", default_timeout_seconds, context, [&](const CallContext& limited) {
-        return model::RewriteEinsums(result.model, options, services, limited);
-      });
+  result.nodes = WithinDefaultTimeout("the rewriting", default_timeout_seconds, [&] {
+    return model::RewriteEinsums(result.model, options, services);
+  });
   return result;
 }
 
 AnalysedModel FindRanges(const ModelSource& source, RangesRequest request,
-                         const model::Services& services, double default_timeout_seconds,
-                         const CallContext& context) {
+                         const model::Services& services, double default_timeout_seconds) {
   CheckMaxBlocks(request.max_blocks);
   if (!std::isfinite(request.search_seconds) || request.search_seconds < 0) {
     Refuse("search_seconds is {}, but must be finite and 0 or more", request.search_seconds);
@@ -194,10 +188,8 @@ AnalysedModel FindRanges(const ModelSource& source, RangesRequest request,
   // The converted model has a search of its own.
   const double seconds =
       default_timeout_seconds + request.search_seconds * (request.convert ? 2 : 1);
-  ranges::Analysis analysis =
-      WithinDefaultTimeout("the analysis", seconds, context, [&](const CallContext& limited) {
-        return ranges::AnalyseModel(model, request, services, limited);
-      });
+  ranges::Analysis analysis = WithinDefaultTimeout(
+      "the analysis", seconds, [&] { return ranges::AnalyseModel(model, request, services); });
   AnalysedModel analysed{std::move(analysis.result)};
   if (analysis.converted) {
     analysed.converted = {std::move(*analysis.converted), !ExternalFilesOf(source).empty()};

@@ -15,16 +15,13 @@ namespace einloom {
 // What `services` refers to must outlive the result.
 std::shared_ptr<const LoadedModel> PrepareModel(const ModelSource& source,
                                                 const model::Services& services,
-                                                double default_timeout_seconds,
-                                                const CallContext& context);
+                                                double default_timeout_seconds);
 
 OptimizedModel RewriteModel(const ModelSource& source, const RewriteOptions& options,
-                            const model::Services& services, double default_timeout_seconds,
-                            const CallContext& context);
+                            const model::Services& services, double default_timeout_seconds);
 
 AnalysedModel FindRanges(const ModelSource& source, RangesRequest request,
-                         const model::Services& services, double default_timeout_seconds,
-                         const CallContext& context);
+                         const model::Services& services, double default_timeout_seconds);
 
 }  // namespace einloom
 

@@ -25,18 +25,18 @@ void AddSeen(const Extents& seen, RangesReport& report) {
 }  // namespace
 
 Analysis AnalyseModel(const graph::Model& model, const RangesRequest& request,
-                      const model::Services& services, const CallContext& context) {
+                      const model::Services& services) {
   CheckRequest(request);
   const graph::Graph stored = InlineFunctions(model);
   const Problem problem = PoseProblem(stored, request);
   const std::vector<Feed> samples = SplitSamples(request.samples, problem, stored, services.budget);
-  Observer original(problem.graph, services, context);
+  Observer original(problem.graph, services);
   const Extents seen = original.ObserveAll(samples);
 
   Analysis analysis;
   if (request.as) {
     half::Mix mix =
-        half::MixPrecisions({problem, stored, request, samples, seen}, original, services, context);
+        half::MixPrecisions({problem, stored, request, samples, seen}, original, services);
     analysis.result = std::move(mix.result);
     if (mix.graph) {
       analysis.converted = model;
@@ -44,7 +44,7 @@ Analysis AnalyseModel(const graph::Model& model, const RangesRequest& request,
       analysis.converted->functions.clear();
     }
   } else {
-    analysis.result.report = Judge(problem, request.search_seconds, samples, services, context);
+    analysis.result.report = Judge(problem, request.search_seconds, samples, services);
   }
   AddSeen(seen, analysis.result.report);
   if (analysis.result.mixed) AddSeen(seen, *analysis.result.mixed);

@@ -5,14 +5,13 @@
 
 #include <optional>
 
-#include "engine/model/services.h"
 #include "engine/graph/model.h"
+#include "engine/model/services.h"
 #include "engine/ranges/requests.h"
 
 namespace einloom::ranges {
 
-AbstractResult AnswerQuery(const AbstractRequest& request, const model::Services& services,
-                           const CallContext& context);
+AbstractResult AnswerQuery(const AbstractRequest& request, const model::Services& services);
 
 struct Analysis {
   RangesResult result;
@@ -20,7 +19,7 @@ struct Analysis {
 };
 
 Analysis AnalyseModel(const graph::Model& model, const RangesRequest& request,
-                      const model::Services& services, const CallContext& context);
+                      const model::Services& services);
 
 }  // namespace einloom::ranges
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/call_scope.h"
 #include "base/refuse.h"
 #include "engine/model/folder.h"
 #include "engine/model/walk.h"
@@ -30,11 +31,9 @@ bool IsHuge(const Value& value) {
 // NOLINTBEGIN(misc-no-recursion): graphs nest no deeper than graph::kMaxNesting.
 class Walker {
  public:
-  Walker(const peer::Neighbours& neighbours, int64_t max_blocks, const model::Services& services,
-         const CallContext& context)
+  Walker(const peer::Neighbours& neighbours, int64_t max_blocks, const model::Services& services)
       : services_(services),
-        context_(context),
-        terms_(max_blocks, *services.budget, context),
+        terms_(max_blocks, *services.budget),
         maker_(terms_, max_blocks),
         ledger_(maker_),
         around_{neighbours, values_, maker_, max_blocks} {}
@@ -74,7 +73,7 @@ class Walker {
       if (body.names.contains(name)) report(name, false);
     }
     for (const graph::Node& node : body.graph->nodes) {
-      context_.ThrowIfStopped();
+      CurrentContext().ThrowIfStopped();
       for (const std::string& name : node.outputs) {
         if (!name.empty()) report(name, false);
       }
@@ -98,7 +97,7 @@ class Walker {
   }
 
   Values RunBody(const Body& body, const Values& inputs, bool certain) {
-    context_.ThrowIfStopped();
+    CurrentContext().ThrowIfStopped();
     Enter(body);
     for (size_t i = 0; i < inputs.size(); ++i) values_[body.inputs[i]] = inputs[i];
     ++depth_;
@@ -109,7 +108,7 @@ class Walker {
   }
 
   void Step(const model::Op& op, const Body& body, bool certain) {
-    context_.ThrowIfStopped();
+    CurrentContext().ThrowIfStopped();
     ops::Evaluator::Current().site = op.site;
     Values inputs;
     for (const TensorId id : op.inputs) inputs.push_back(id == kLeftOut ? Value() : values_.at(id));
@@ -147,7 +146,7 @@ class Walker {
   Values Compute(const model::Op& op, const Values& inputs, const Body& body, bool certain) {
     const bool blind = std::ranges::any_of(inputs, &Value::blind);
     NodeBounds bounds =
-        BoundNode(op, inputs, *body.graph, certain && !blind, maker_, around_, services_, context_);
+        BoundNode(op, inputs, *body.graph, certain && !blind, maker_, around_, services_);
     const bool unknown = !bounds.why_unknown.empty();
     std::vector<size_t> spoilt;
     Causes causes = 0;
@@ -245,7 +244,6 @@ class Walker {
   }
 
   const model::Services& services_;
-  const CallContext& context_;
   TermBounds terms_;
   const ValueMaker maker_;
   Ledger ledger_;
@@ -262,13 +260,13 @@ class Walker {
 GraphBounds BoundGraph(const graph::Graph& graph,
                        const std::map<std::string, AbstractTensor>& inputs,
                        const std::set<std::string>& weights, int64_t max_blocks,
-                       const model::Services& services, const CallContext& context) {
+                       const model::Services& services) {
   Workers workers(services.target.threads);
-  const value::RunOptions limits{&context, services.budget, &workers};
+  const value::RunOptions limits{&CurrentContext(), services.budget, &workers};
   const model::Folder folder(services, limits);
   const Body body = model::Wire(graph, services.find_domain, model::Unknowns::kKeep);
   const peer::Neighbours neighbours(body, weights);
-  return Walker(neighbours, max_blocks, services, context).Walk(body, inputs);
+  return Walker(neighbours, max_blocks, services).Walk(body, inputs);
 }
 
 }  // namespace einloom::ranges

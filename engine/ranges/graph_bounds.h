@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/model/services.h"
 #include "engine/graph/graph.h"
+#include "engine/model/services.h"
 #include "engine/ranges/abstract_tensor.h"
 
 namespace einloom::ranges {
@@ -66,7 +66,7 @@ struct GraphBounds {
 GraphBounds BoundGraph(const graph::Graph& graph,
                        const std::map<std::string, AbstractTensor>& inputs,
                        const std::set<std::string>& weights, int64_t max_blocks,
-                       const model::Services& services, const CallContext& context);
+                       const model::Services& services);
 
 }  // namespace einloom::ranges
 

@@ -33,11 +33,10 @@ std::vector<TensorRange> ListTensors(const Subject& subject) {
 }  // namespace
 
 RangesReport Judge(const Problem& problem, double search_seconds, const std::vector<Feed>& hints,
-                   const model::Services& services, const CallContext& context,
-                   std::vector<Feed>* witnesses) {
+                   const model::Services& services, std::vector<Feed>* witnesses) {
   RangesReport report{.verdict = Verdict::kSafe, .assumptions = problem.inputs};
   Clock::time_point start = Clock::now();
-  const GraphBounds bounds = BoundProblem(problem, services, context);
+  const GraphBounds bounds = BoundProblem(problem, services);
   report.bounds_seconds = SecondsSince(start);
   const Dataflow flow(problem.graph);
   const Subject subject{problem, bounds, flow, services};
@@ -45,7 +44,7 @@ RangesReport Judge(const Problem& problem, double search_seconds, const std::vec
   if (bounds.suspects.empty()) return report;
 
   start = Clock::now();
-  Confirmed confirmed = SearchForWitnesses(subject, search_seconds, hints, context);
+  Confirmed confirmed = SearchForWitnesses(subject, search_seconds, hints);
   report.search_seconds = SecondsSince(start);
   report.verdict = confirmed.failures.empty() ? Verdict::kUnknown : Verdict::kDefect;
   report.findings = ListFindings(subject, confirmed);

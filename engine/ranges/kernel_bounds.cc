@@ -3,6 +3,7 @@
 #include <numeric>
 #include <optional>
 
+#include "base/call_scope.h"
 #include "base/error.h"
 #include "engine/ranges/kernel/interpreter.h"
 #include "engine/value/kernel.h"
@@ -76,8 +77,8 @@ AbstractTensor UnknownResult(const ops::TermType& type) {
 
 // Narrows the results by one pass. Throws OutOfWork, and they are then still sound.
 void Narrow(const Module& module, const std::vector<AbstractTensor>& arrays, bool unrolls,
-            const CallContext& context, std::vector<AbstractTensor>& results) {
-  kernel::State state(context);
+            std::vector<AbstractTensor>& results) {
+  kernel::State state;
   for (const AbstractTensor& array : arrays) {
     kernel::Slot slot{true, array.dtype, ElementCount(array.shape)};
     if (slot.count > 0) {
@@ -120,8 +121,8 @@ bool IsWithinReach(const Module& module) {
 
 std::vector<AbstractTensor> BoundKernel(const ops::Primitive& kernel,
                                         std::span<const AbstractTensor* const> inputs,
-                                        int64_t max_blocks, const CallContext& context) {
-  context.ThrowIfStopped();
+                                        int64_t max_blocks) {
+  CurrentContext().ThrowIfStopped();
   std::vector<AbstractTensor> results(kernel.results.size());
   std::ranges::transform(kernel.results, results.begin(), UnknownResult);
   const std::optional<value::Program> program = EmitKernel(kernel);
@@ -130,7 +131,7 @@ std::vector<AbstractTensor> BoundKernel(const ops::Primitive& kernel,
     // Summaries see what holds for whole rows, and unrolling sees each element. Both are sound.
     for (const bool unrolls : {false, true}) {
       try {
-        Narrow(program->module(), arrays, unrolls, context, results);
+        Narrow(program->module(), arrays, unrolls, results);
       } catch (const kernel::OutOfWork&) {
         continue;
       }

@@ -5,7 +5,6 @@
 #include <span>
 #include <vector>
 
-#include "base/cancellation.h"
 #include "engine/ops/primitive.h"
 #include "engine/ranges/abstract_tensor.h"
 
@@ -15,7 +14,7 @@ namespace einloom::ranges {
 // and the loops, and what it doesn't suffice for is Anything.
 std::vector<AbstractTensor> BoundKernel(const ops::Primitive& kernel,
                                         std::span<const AbstractTensor* const> inputs,
-                                        int64_t max_blocks, const CallContext& context);
+                                        int64_t max_blocks);
 
 }  // namespace einloom::ranges
 

@@ -283,15 +283,14 @@ Problem PoseProblem(graph::Graph graph, const RangesRequest& request) {
   return {std::move(graph), std::move(assumptions), request.max_blocks};
 }
 
-GraphBounds BoundProblem(const Problem& problem, const model::Services& services,
-                         const CallContext& context) {
+GraphBounds BoundProblem(const Problem& problem, const model::Services& services) {
   std::map<std::string, AbstractTensor> inputs;
   std::set<std::string> weights;
   for (const Assumption& it : problem.inputs) {
     inputs[it.range.name] = Uniform(it.dtype, it.shape, {it.range.lo, it.range.hi});
     if (it.weight) weights.insert(it.range.name);
   }
-  return BoundGraph(problem.graph, inputs, weights, problem.max_blocks, services, context);
+  return BoundGraph(problem.graph, inputs, weights, problem.max_blocks, services);
 }
 
 }  // namespace einloom::ranges

@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "engine/model/services.h"
 #include "engine/graph/graph.h"
+#include "engine/model/services.h"
 #include "engine/ranges/graph_bounds.h"
 #include "engine/ranges/requests.h"
 
@@ -22,8 +22,7 @@ struct Problem {
 // and the flag to add.
 Problem PoseProblem(graph::Graph graph, const RangesRequest& request);
 
-GraphBounds BoundProblem(const Problem& problem, const model::Services& services,
-                         const CallContext& context);
+GraphBounds BoundProblem(const Problem& problem, const model::Services& services);
 
 // The values of each input, for one run of a model.
 using Feed = std::vector<NamedTensor>;
@@ -32,8 +31,7 @@ using Feed = std::vector<NamedTensor>;
 // first, where they lie in range. `witnesses` gains the inputs on which the first few suspects
 // were seen to fail.
 RangesReport Judge(const Problem& problem, double search_seconds, const std::vector<Feed>& hints,
-                   const model::Services& services, const CallContext& context,
-                   std::vector<Feed>* witnesses = nullptr);
+                   const model::Services& services, std::vector<Feed>* witnesses = nullptr);
 
 }  // namespace einloom::ranges
 

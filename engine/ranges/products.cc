@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/call_scope.h"
 #include "engine/ranges/tensor/grid.h"
 #include "engine/ranges/tensor/pair.h"
 
@@ -19,8 +20,7 @@ struct Step {
 };
 
 // Each step takes the factor that leaves the fewest elements.
-std::vector<Step> ChooseChain(const Expression& expression, size_t first,
-                              const CallContext& context) {
+std::vector<Step> ChooseChain(const Expression& expression, size_t first) {
   std::vector<int> waiting = FirstLabels(expression.inputs.size());
   std::erase(waiting, first);
   std::vector<int64_t> uses(expression.extents.size());
@@ -46,7 +46,7 @@ std::vector<Step> ChooseChain(const Expression& expression, size_t first,
   };
   std::vector<Step> chain;
   while (!waiting.empty()) {
-    context.ThrowIfStopped();
+    CurrentContext().ThrowIfStopped();
     const int next = std::ranges::min(waiting, {}, size_after);
     held = held_after(next);
     for (const Label label : expression.inputs[next]) --uses[label];
@@ -130,18 +130,17 @@ class AnyOrder {
 };
 
 AbstractTensor ContractMany(const Expression& expression, std::span<const Factor> factors,
-                            size_t first, AbstractTensor start, int64_t max_blocks,
-                            const CallContext& context) {
+                            size_t first, AbstractTensor start, int64_t max_blocks) {
   const DType dtype = start.dtype;
   const bool rounds = KindOf(dtype) == DTypeKind::kFloat;
-  const std::vector<Step> chain = ChooseChain(expression, first, context);
+  const std::vector<Step> chain = ChooseChain(expression, first);
   const auto follow = [&](AbstractTensor product) {
     std::span<const Label> labels = expression.inputs[first];
     for (const Step& step : chain) {
-      context.ThrowIfStopped();
+      CurrentContext().ThrowIfStopped();
       product = ContractPair({rounds ? DType::kFloat64 : dtype, expression.extents, product, labels,
                               factors[step.factor], expression.inputs[step.factor], step.output},
-                             max_blocks, context);
+                             max_blocks);
       labels = step.output;
     }
     return product;
@@ -164,7 +163,7 @@ AbstractTensor ContractMany(const Expression& expression, std::span<const Factor
 }  // namespace
 
 AbstractTensor Contract(const Expression& expression, std::span<const Factor> factors,
-                        int64_t max_blocks, const CallContext& context) {
+                        int64_t max_blocks) {
   // The chain starts from blocks, so that every constant after them counts in full.
   const auto found = std::ranges::find(factors, nullptr, &Factor::constant);
   const size_t first = found == factors.end() ? 0 : found - factors.begin();
@@ -176,14 +175,14 @@ AbstractTensor Contract(const Expression& expression, std::span<const Factor> fa
                    IsComplex(left.dtype) ? Anything(left.dtype) : Point(0));
   }
   if (HasSeveralOrders(expression))
-    return ContractMany(expression, factors, first, left, max_blocks, context);
+    return ContractMany(expression, factors, first, left, max_blocks);
   Pair pair = {left.dtype, expression.extents, left, expression.inputs[first]};
   pair.output = expression.output;
   if (factors.size() == 2) {
     pair.right = factors[1 - first];
     pair.right_labels = expression.inputs[1 - first];
   }
-  return ContractPair(pair, max_blocks, context);
+  return ContractPair(pair, max_blocks);
 }
 
 }  // namespace einloom::ranges

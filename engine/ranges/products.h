@@ -5,7 +5,6 @@
 
 #include <span>
 
-#include "base/cancellation.h"
 #include "engine/ops/primitive.h"
 #include "engine/ranges/abstract_tensor.h"
 
@@ -23,7 +22,7 @@ struct Factor {
 // Of any number of factors. Large products with a constant run on the einsum engine's kernels, for
 // which an ops::Evaluator must be serving this thread.
 AbstractTensor Contract(const Expression& expression, std::span<const Factor> factors,
-                        int64_t max_blocks, const CallContext& context);
+                        int64_t max_blocks);
 
 }  // namespace einloom::ranges
 

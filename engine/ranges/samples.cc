@@ -4,6 +4,7 @@
 #include <cmath>
 #include <span>
 
+#include "base/call_scope.h"
 #include "base/refuse.h"
 #include "engine/ranges/search/elements.h"
 #include "engine/registry/domain.h"
@@ -117,9 +118,8 @@ Extent Join(const Extent& a, const Extent& b) {
   return {Join(a.range, b.range), std::min(a.least, b.least)};
 }
 
-Observer::Observer(const graph::Graph& graph, const model::Services& services,
-                   const CallContext& context)
-    : graph_(graph), services_(services), context_(context) {
+Observer::Observer(const graph::Graph& graph, const model::Services& services)
+    : graph_(graph), services_(services) {
   for (const graph::Node& node : graph.nodes) {
     std::ranges::remove_copy(node.outputs, std::back_inserter(names_), std::string());
   }
@@ -128,14 +128,14 @@ Observer::Observer(const graph::Graph& graph, const model::Services& services,
 
 ModelResult Observer::Run(const Feed& feed, const ModelOptions& options) {
   if (!model_) model_.emplace(graph_, services_);
-  return model_->Run(feed, options, context_);
+  return model_->Run(feed, options, CurrentContext());
 }
 
 Extents Observer::Observe(const Feed& feed) {
   Extents extents;
   const auto note = [&](const std::vector<NamedTensor>& tensors) {
     for (const auto& [name, tensor] : tensors) {
-      context_.ThrowIfStopped();
+      CurrentContext().ThrowIfStopped();
       if (KindOf(tensor.dtype) == DTypeKind::kFloat)
         extents[name] = ExtentOf(ToRowMajor(tensor, services_.budget));
     }

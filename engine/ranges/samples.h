@@ -30,8 +30,7 @@ using Extents = std::map<std::string, Extent>;
 // It compiles the graph when it is first run. All that it is given must outlive it.
 class Observer {
  public:
-  Observer(const graph::Graph& graph, const model::Services& services,
-           const CallContext& context);
+  Observer(const graph::Graph& graph, const model::Services& services);
 
   // Of the floats among the inputs and the results of the outermost graph's nodes. If they don't
   // fit the memory budget all at once, the graph is run several times.
@@ -46,7 +45,6 @@ class Observer {
 
   const graph::Graph& graph_;
   const model::Services& services_;
-  const CallContext& context_;
   std::optional<model::Model> model_;
   std::vector<std::string> names_;
   size_t at_once_;

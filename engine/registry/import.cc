@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "base/call_scope.h"
 #include "base/error.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "od/master_file.h"
@@ -95,14 +96,14 @@ bool FitsAmong(const DomainRow& row, const OpcodesByVersion& versions) {
 
 }  // namespace
 
-std::vector<DomainRow> CheckExport(const DomainExport& domain, const CallContext& context) {
+std::vector<DomainRow> CheckExport(const DomainExport& domain) {
   if (domain.versions.empty()) {
     throw Error(ErrorCode::kInvalidArgument, "the export has no version of a domain");
   }
   std::vector<DomainRow> rows;
   std::optional<od::MasterFile> before;
   for (const ExportedVersion& each : domain.versions) {
-    context.ThrowIfStopped();
+    CurrentContext().ThrowIfStopped();
     try {
       const od::MasterFile& master =
           before.emplace(CheckVersion(each, rows.empty() ? 0 : rows.back().key.version, before));
@@ -117,21 +118,20 @@ std::vector<DomainRow> CheckExport(const DomainExport& domain, const CallContext
   return rows;
 }
 
-DomainChanges PlanImport(const std::vector<DomainRow>& incoming, const DomainRecords& records,
-                         const CallContext& context) {
+DomainChanges PlanImport(const std::vector<DomainRow>& incoming, const DomainRecords& records) {
   const DomainKey& key = incoming.at(0).key;
   CheckNameAndId(key, records.registered);
   std::map<int64_t, const DomainRow*> missing;
   OpcodesByVersion opcodes;
   for (const DomainRow& row : incoming) {
-    context.ThrowIfStopped();
+    CurrentContext().ThrowIfStopped();
     missing[row.key.version] = &row;
     opcodes[row.key.version] = OpcodesOf(row);
   }
 
   DomainChanges changes;
   for (const DomainRow& own : records.rows) {
-    context.ThrowIfStopped();
+    CurrentContext().ThrowIfStopped();
     const int64_t version = own.key.version;
     const auto twin = missing.find(version);
     if (own.removed) {

@@ -5,7 +5,6 @@
 
 #include <vector>
 
-#include "base/cancellation.h"
 #include "engine/registry/domain_info.h"
 #include "engine/store/domain_store.h"
 
@@ -13,12 +12,11 @@ namespace einloom::registry {
 
 // The export as rows of the store, at least one, if registrations could have made it: every spec is
 // valid, and the master files only grow and give each spec its opcodes.
-std::vector<DomainRow> CheckExport(const DomainExport& domain, const CallContext& context);
+std::vector<DomainRow> CheckExport(const DomainExport& domain);
 
 // What gives the store all of `incoming`, which is from CheckExport. It adds nothing if the store
 // has it already. No version that is sound is ever replaced.
-DomainChanges PlanImport(const std::vector<DomainRow>& incoming, const DomainRecords& records,
-                         const CallContext& context);
+DomainChanges PlanImport(const std::vector<DomainRow>& incoming, const DomainRecords& records);
 
 }  // namespace einloom::registry
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/call_scope.h"
 #include "base/error.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "engine/registry/import.h"
@@ -81,12 +82,11 @@ void RefuseBuiltIn(std::string_view name, std::string_view deed) {
 
 }  // namespace
 
-Registration Registry::Register(const v1::DomainSpec& spec, bool check_only,
-                                const CallContext& context) {
+Registration Registry::Register(const v1::DomainSpec& spec, bool check_only) {
   const od::Faults own_faults = od::Validate(spec);
   // No lock is held while the spec is judged. If a rival gets in first, it is judged again.
   for (;;) {
-    context.ThrowIfStopped();
+    CurrentContext().ThrowIfStopped();
     const DomainHistory history = store_.History(spec.name(), spec.id());
     od::Faults faults = own_faults;
     AddClashes(spec, history.registered, faults);
@@ -165,14 +165,14 @@ DomainExport Registry::Export(std::string_view name) {
   return domain;
 }
 
-DomainImport Registry::Import(const DomainExport& domain, const CallContext& context) {
-  const std::vector<DomainRow> incoming = CheckExport(domain, context);
+DomainImport Registry::Import(const DomainExport& domain) {
+  const std::vector<DomainRow> incoming = CheckExport(domain);
   const std::string& name = incoming.front().key.name;
   int64_t added = 0;
   // As in Register, a rival that gets in first has the import judged again.
   for (;;) {
     const DomainRecords records = store_.Records(name);
-    const DomainChanges changes = PlanImport(incoming, records, context);
+    const DomainChanges changes = PlanImport(incoming, records);
     if (!changes.added.empty() && !store_.Apply(changes, records)) continue;
     added += std::ssize(changes.added);
     const std::optional<DomainKey> latest = store_.Find(name, 0);

@@ -28,8 +28,7 @@ class Registry {
 
   // Makes `spec` the next version of its domain, unless it has faults or is the latest already.
   // With `check_only` it tells what would happen, and writes nothing.
-  Registration Register(const v1::DomainSpec& spec, bool check_only = false,
-                        const CallContext& context = {});
+  Registration Register(const v1::DomainSpec& spec, bool check_only = false);
 
   // The latest version of each domain, by name, damaged ones included.
   std::vector<DomainInfo> List();
@@ -46,7 +45,7 @@ class Registry {
   DomainExport Export(std::string_view name);
 
   // As Engine::ImportDomain.
-  DomainImport Import(const DomainExport& domain, const CallContext& context = {});
+  DomainImport Import(const DomainExport& domain);
 
   std::vector<DomainKey> FindDamaged() { return store_.FindDamaged(); }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "base/call_scope.h"
 #include "engine/rewrite/transposes.h"
 
 namespace einloom::model {
@@ -68,9 +69,9 @@ class Search {
     }
   }
 
-  std::vector<ProductStep> Run(const CallContext& context) {
+  std::vector<ProductStep> Run() {
     for (size_t node = 0; node < tree_.nodes.size(); ++node) {
-      context.ThrowIfStopped();
+      CurrentContext().ThrowIfStopped();
       if (tree_.nodes[node].is_leaf()) {
         candidates_[node] = {{.step = {.result = tree_.nodes[node].labels}}};
       } else {
@@ -258,8 +259,8 @@ class Search {
 }  // namespace
 
 std::vector<ProductStep> ChooseSteps(const EinsumTree& tree, const Shape& extents,
-                                     const StepOptions& options, const CallContext& context) {
-  return Search(tree, extents, options).Run(context);
+                                     const StepOptions& options) {
+  return Search(tree, extents, options).Run();
 }
 
 }  // namespace einloom::model

@@ -34,7 +34,7 @@ struct StepOptions {
 // One for each node of the tree that has two children. No leaf has a label that only it has, unless
 // the output has it too.
 std::vector<ProductStep> ChooseSteps(const EinsumTree& tree, const Shape& extents,
-                                     const StepOptions& options, const CallContext& context);
+                                     const StepOptions& options);
 
 }  // namespace einloom::model
 

@@ -9,12 +9,10 @@
 namespace einloom::model {
 
 RewriteCost LowerToEinsums(const Network& network, const std::string& output,
-                           const RewriteOptions& options, NodeWriter& writer,
-                           const CallContext& context);
+                           const RewriteOptions& options, NodeWriter& writer);
 
 RewriteCost LowerToMatMuls(const Network& network, const std::string& output,
-                           const RewriteOptions& options, NodeWriter& writer,
-                           const CallContext& context);
+                           const RewriteOptions& options, NodeWriter& writer);
 
 // Whether a network that now has intermediates has to keep them in float32: another order can
 // overflow float16 where the old one didn't.

@@ -37,13 +37,12 @@ bool NeedsWideIntermediates(const Network& network, const RewriteOptions& option
 }
 
 RewriteCost LowerToEinsums(const Network& network, const std::string& output,
-                           const RewriteOptions& options, NodeWriter& writer,
-                           const CallContext& context) {
+                           const RewriteOptions& options, NodeWriter& writer) {
   const bool widens = network.operands.size() > 2 && NeedsWideIntermediates(network, options);
   const DType dtype = network.dtype.value_or(DType::kFloat32);
   const DType working = widens ? DType::kFloat32 : dtype;
   const EinsumTree tree = PlanTree(LabelsOf(network), network.output, network.extents, working,
-                                   options.stage == RewriteStage::kLayout, context);
+                                   options.stage == RewriteStage::kLayout);
   RewriteCost total;
   std::vector<std::string> names;
   std::vector<Labels> labels;

@@ -22,14 +22,13 @@ class Lowering {
       tensors_.push_back(arranger_.Take(operand));
   }
 
-  RewriteCost Run(const std::string& output, const RewriteOptions& options,
-                  const CallContext& context) {
+  RewriteCost Run(const std::string& output, const RewriteOptions& options) {
     if (WorkingType(dtype_) == dtype_) ContractConstants();
     ChooseWorkingType(options);
     SumPrivateLabels();
     Labels kept = network_.output;
     std::erase_if(kept, [&](Label label) { return Holders(label) == 0; });
-    if (tensors_.size() > 1) Multiply(kept, context);
+    if (tensors_.size() > 1) Multiply(kept);
     Labelled& result = tensors_.back();
     arranger_.Transpose(result, kept);
     const std::string name = arranger_.Shaped(result, Apart(network_.output, kept));
@@ -147,7 +146,7 @@ class Lowering {
     }
   }
 
-  void Multiply(const Labels& output, const CallContext& context) {
+  void Multiply(const Labels& output) {
     std::vector<Labels> inputs;
     const DType working = arranger_.working;
     floats_ = network_.dtype && (working == DType::kFloat32 || working == DType::kFloat64);
@@ -156,8 +155,8 @@ class Lowering {
       inputs.push_back(tensor.labels());
       options.constant.push_back(static_cast<bool>(tensor.value));
     }
-    const EinsumTree tree = PlanTree(inputs, output, network_.extents, working, false, context);
-    for (const ProductStep& step : ChooseSteps(tree, network_.extents, options, context)) {
+    const EinsumTree tree = PlanTree(inputs, output, network_.extents, working, false);
+    for (const ProductStep& step : ChooseSteps(tree, network_.extents, options)) {
       Labelled first = std::move(tensors_[step.sides[0].node]);
       Labelled second = std::move(tensors_[step.sides[1].node]);
       tensors_.push_back(Product(step, std::move(first), std::move(second)));
@@ -239,9 +238,8 @@ class Lowering {
 }  // namespace
 
 RewriteCost LowerToMatMuls(const Network& network, const std::string& output,
-                           const RewriteOptions& options, NodeWriter& writer,
-                           const CallContext& context) {
-  return Lowering(network, writer).Run(output, options, context);
+                           const RewriteOptions& options, NodeWriter& writer) {
+  return Lowering(network, writer).Run(output, options);
 }
 
 }  // namespace einloom::model

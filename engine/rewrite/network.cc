@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/call_scope.h"
 #include "base/refuse.h"
 #include "engine/einsum/layout.h"
 #include "engine/einsum/planner.h"
@@ -171,10 +172,10 @@ Expression ExpressionOf(const std::vector<Labels>& inputs, const Labels& output,
 }
 
 EinsumTree PlanTree(const std::vector<Labels>& inputs, const Labels& output, const Shape& extents,
-                    DType dtype, bool optimize_layout, const CallContext& context) {
+                    DType dtype, bool optimize_layout) {
   Labels labels;
   const Expression expression = ExpressionOf(inputs, output, extents, labels);
-  EinsumTree tree = BuildTree(expression, PlanContraction(expression, dtype, {}, context));
+  EinsumTree tree = BuildTree(expression, PlanContraction(expression, dtype, {}, CurrentContext()));
   if (optimize_layout) tree = OptimizeLayout(std::move(tree));
   for (TreeNode& node : tree.nodes) {
     for (Labels* list : {&node.labels, &node.permuted}) {

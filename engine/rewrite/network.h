@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/model/infer_graph.h"
 #include "engine/einsum/tree.h"
+#include "engine/model/infer_graph.h"
 #include "engine/rewrite/requests.h"
 
 namespace einloom::model {
@@ -52,7 +52,7 @@ Expression ExpressionOf(const std::vector<Labels>& inputs, const Labels& output,
 
 // The tree of a good path, in the given labels.
 EinsumTree PlanTree(const std::vector<Labels>& inputs, const Labels& output, const Shape& extents,
-                    DType dtype, bool optimize_layout, const CallContext& context);
+                    DType dtype, bool optimize_layout);
 
 bool Has(const Labels& labels, Label label);
 Labels Joined(Labels first, const Labels& second);

@@ -6,10 +6,10 @@
 
 #include "base/call_scope.h"
 #include "base/refuse.h"
-#include "engine/model/folder.h"
 #include "engine/graph/call_graph.h"
 #include "engine/graph/inline_functions.h"
 #include "engine/graph/visit.h"
+#include "engine/model/folder.h"
 #include "engine/rewrite/bind_equations.h"
 #include "engine/rewrite/rewrite_graph.h"
 
@@ -45,13 +45,11 @@ void Meet(graph::TensorInfo& input, const TensorFacts& facts, bool is_first) {
 
 class ModelRewriter {
  public:
-  ModelRewriter(graph::Model& model, const RewriteOptions& options, const Services& services,
-                const CallContext& context)
+  ModelRewriter(graph::Model& model, const RewriteOptions& options, const Services& services)
       : model_(model),
         original_(model),
         options_(options),
         services_(services),
-        context_(context),
         call_graph_(model.functions),
         calls_(model.functions.size()) {
     for (const Function& function : model.functions)
@@ -71,12 +69,11 @@ class ModelRewriter {
     // Before IR 4, every initializer has to be an input too.
     constexpr int64_t kFreeInitializers = 4;
     Rewrite(model_.graph, model_.graph.inputs,
-            {options_, context_, taken_, reports_, 0, model_.ir_version >= kFreeInitializers, "",
-             true});
+            {options_, taken_, reports_, 0, model_.ir_version >= kFreeInitializers, "", true});
     for (const size_t position : call_graph_.CallersFirst()) {
       Function& function = model_.functions[position];
       Rewrite(function.body, calls_[position].value_or(function.body.inputs),
-              {options_, context_, taken_, reports_, 0, false, function.name});
+              {options_, taken_, reports_, 0, false, function.name});
     }
     return std::move(reports_);
   }
@@ -119,7 +116,7 @@ class ModelRewriter {
     HideReferences(whole.graph);
     const Graph inlined = InlineFunctions(whole);
     const GraphFacts facts =
-        InferGraph(inlined, services_, {.defaults_are_constant = false}, context_);
+        InferGraph(inlined, services_, {.defaults_are_constant = false}, CurrentContext());
     setting.opset = graph.opsets.contains("") ? graph.opsets.at("") : 0;
     Descend(
         graph, &inlined, &facts,
@@ -168,7 +165,6 @@ class ModelRewriter {
   const graph::Model original_;
   const RewriteOptions& options_;
   const Services& services_;
-  const CallContext& context_;
   const TensorFacts nothing_;
   NameSet taken_;
   std::set<std::string> symbols_;
@@ -180,12 +176,12 @@ class ModelRewriter {
 }  // namespace
 
 std::vector<EinsumReport> RewriteEinsums(graph::Model& model, const RewriteOptions& options,
-                                         const Services& services, const CallContext& context) {
+                                         const Services& services) {
   Workers workers(services.target.threads);
-  const value::RunOptions limits{&context, services.budget, &workers};
+  const value::RunOptions limits{&CurrentContext(), services.budget, &workers};
   const Folder folder(services, limits);
   BindEquations(model);
-  return ModelRewriter(model, options, services, context).Run();
+  return ModelRewriter(model, options, services).Run();
 }
 
 }  // namespace einloom::model

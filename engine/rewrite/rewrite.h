@@ -6,8 +6,8 @@
 
 #include <vector>
 
-#include "engine/model/services.h"
 #include "engine/graph/model.h"
+#include "engine/model/services.h"
 #include "engine/rewrite/requests.h"
 
 namespace einloom::model {
@@ -16,7 +16,7 @@ namespace einloom::model {
 // wrongly, if an equation of the outermost graph disagrees with its operands, or if the model has
 // no dimension of a name in `options.dims`.
 std::vector<EinsumReport> RewriteEinsums(graph::Model& model, const RewriteOptions& options,
-                                         const Services& services, const CallContext& context);
+                                         const Services& services);
 
 }  // namespace einloom::model
 

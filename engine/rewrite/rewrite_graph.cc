@@ -212,8 +212,7 @@ class GraphRewriter {
           Gather(part, part == index ? Reach::kTransposes : Reach::kTransposesBefore);
       NameSet names;
       NodeWriter trial("", names, setting_.opset, setting_.has_initializers);
-      const RewriteCost cost =
-          LowerToMatMuls(alone.network, alone.output, setting_.options, trial, setting_.context);
+      const RewriteCost cost = LowerToMatMuls(alone.network, alone.output, setting_.options, trial);
       apart.multiply_adds += cost.multiply_adds;
       apart.transposed_bytes += cost.transposed_bytes;
       if (apart.multiply_adds > together.multiply_adds ||
@@ -231,8 +230,7 @@ class GraphRewriter {
     const auto lower =
         setting_.options.stage == RewriteStage::kMatMul ? LowerToMatMuls : LowerToEinsums;
     try {
-      const RewriteCost cost =
-          lower(merged.network, merged.output, setting_.options, writer, setting_.context);
+      const RewriteCost cost = lower(merged.network, merged.output, setting_.options, writer);
       if (IsBetterApart(index, merged, cost)) return false;
       report.after = cost;
     } catch (const LeftAlone& reason) {

@@ -11,7 +11,6 @@ namespace einloom::model {
 
 struct GraphSetting {
   const RewriteOptions& options;
-  const CallContext& context;
   NameSet& taken;  // All the names in the model.
   std::vector<EinsumReport>& reports;
   int64_t opset = 0;

@@ -19,14 +19,12 @@ constexpr double kShareOfSearch = 0.6;
 
 class Mixer {
  public:
-  Mixer(const Task& task, Observer& original, const model::Services& services,
-        const CallContext& context)
+  Mixer(const Task& task, Observer& original, const model::Services& services)
       : task_(task),
         original_(original),
         services_(services),
-        context_(context),
-        outline_(MakeOutline(task.problem.graph, task.stored, *task.request.as, services, context)),
-        wide_(BoundProblem(task.problem, services, context)),
+        outline_(MakeOutline(task.problem.graph, task.stored, *task.request.as, services)),
+        wide_(BoundProblem(task.problem, services)),
         chooser_(outline_, wide_),
         feeds_(task.samples),
         seconds_left_(task.request.search_seconds) {}
@@ -58,13 +56,12 @@ class Mixer {
     kept_ = std::move(kept);
     conversion_ = Convert(outline_, kept_, Weights::kPosed);
     problem_ = {conversion_.graph, task_.problem.inputs, task_.problem.max_blocks};
-    mixed_.emplace(problem_.graph, services_, context_);
+    mixed_.emplace(problem_.graph, services_);
     is_bounded_ = false;
   }
 
   RangesReport Search(double share) {
-    RangesReport report =
-        Judge(problem_, seconds_left_ * share, feeds_, services_, context_, &witnesses_);
+    RangesReport report = Judge(problem_, seconds_left_ * share, feeds_, services_, &witnesses_);
     seconds_left_ = std::max(seconds_left_ - report.search_seconds, 0.0);
     return Restate(std::move(report), outline_, conversion_, wide_);
   }
@@ -84,7 +81,7 @@ class Mixer {
   bool MendByBounds() {
     if (is_bounded_ || bound_rounds_++ >= kMostBoundRounds) return false;
     is_bounded_ = true;
-    const GraphBounds bounds = BoundProblem(problem_, services_, context_);
+    const GraphBounds bounds = BoundProblem(problem_, services_);
     has_doubts_ = chooser_.HasDoubts(bounds);
     return chooser_.Mend(conversion_, bounds);
   }
@@ -123,7 +120,6 @@ class Mixer {
   const Task& task_;
   Observer& original_;
   const model::Services& services_;
-  const CallContext& context_;
   const Outline outline_;
   const GraphBounds wide_;
   Chooser chooser_;
@@ -145,9 +141,8 @@ class Mixer {
 
 }  // namespace
 
-Mix MixPrecisions(const Task& task, Observer& original, const model::Services& services,
-                  const CallContext& context) {
-  return Mixer(task, original, services, context).Run();
+Mix MixPrecisions(const Task& task, Observer& original, const model::Services& services) {
+  return Mixer(task, original, services).Run();
 }
 
 }  // namespace einloom::ranges::half

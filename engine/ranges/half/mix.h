@@ -25,8 +25,7 @@ struct Mix {
 };
 
 // `original` runs the problem's graph.
-Mix MixPrecisions(const Task& task, Observer& original, const model::Services& services,
-                  const CallContext& context);
+Mix MixPrecisions(const Task& task, Observer& original, const model::Services& services);
 
 }  // namespace einloom::ranges::half
 

@@ -5,10 +5,11 @@
 #include <cmath>
 #include <set>
 
+#include "base/call_scope.h"
 #include "base/refuse.h"
-#include "engine/model/infer_graph.h"
 #include "engine/core/element.h"
 #include "engine/graph/order.h"
+#include "engine/model/infer_graph.h"
 #include "engine/ranges/half/operator_types.h"
 #include "engine/ranges/interval.h"
 
@@ -52,16 +53,14 @@ void Round(const Tensor& wide, Literal& literal) {
 
 class Outliner {
  public:
-  Outliner(const graph::Graph& posed, Outline& outline, const model::Services& services,
-           const CallContext& context)
+  Outliner(const graph::Graph& posed, Outline& outline, const model::Services& services)
       : outline_(outline),
         orders_(TopologicalOrders(posed)),
         opsets_(posed.opsets),
-        services_(services),
-        context_(context) {}
+        services_(services) {}
 
   void Run(const graph::Graph& posed) {
-    const GraphFacts facts = InferGraph(posed, services_, {}, context_);
+    const GraphFacts facts = InferGraph(posed, services_, {}, CurrentContext());
     outline_.top = AddScope(posed, facts, kNone);
     // A weight that was given a range is an input now, but is written as it was stored.
     for (const graph::Initializer& initializer : outline_.stored->initializers) {
@@ -83,7 +82,7 @@ class Outliner {
   };
 
   Literal MakeLiteral(const Tensor& tensor) const {
-    context_.ThrowIfStopped();
+    CurrentContext().ThrowIfStopped();
     Literal literal{AllocateTensor(outline_.narrow, tensor.shape, services_.budget)};
     const Tensor dense = ToRowMajor(tensor, services_.budget);
     (outline_.narrow == DType::kFloat16 ? Round<Float16> : Round<BFloat16>)(dense, literal);
@@ -246,7 +245,7 @@ class Outliner {
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i] != kNone) copy.outputs[i] = fmt::format("output {}", i);
     }
-    const GraphFacts facts = InferGraph(trial, services_, {}, context_);
+    const GraphFacts facts = InferGraph(trial, services_, {}, CurrentContext());
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i] == kNone) continue;
       const std::optional<DType> dtype = facts.tensors.at(copy.outputs[i]).dtype;
@@ -279,7 +278,7 @@ class Outliner {
 
   std::string Unused(const std::string& stem) const {
     for (int count = 0;; ++count) {
-      context_.ThrowIfStopped();
+      CurrentContext().ThrowIfStopped();
       std::string suffix = count == 0 ? stem : fmt::format("{}_{}", stem, count);
       const auto has = [&](const std::string& name) { return name.find(suffix) != name.npos; };
       if (std::ranges::none_of(outline_.values, has, &Value::name) &&
@@ -292,7 +291,6 @@ class Outliner {
   const graph::Orders orders_;
   const std::map<std::string, int64_t>& opsets_;
   const model::Services& services_;
-  const CallContext& context_;
   std::vector<Traits> traits_;  // For each value.
   std::vector<Scope*> scopes_;
   std::vector<int> open_;  // For each of `scopes_`, the node that is being added to it.
@@ -313,7 +311,7 @@ std::string Outline::Original(std::string text) const {
 }
 
 Outline MakeOutline(const graph::Graph& posed, const graph::Graph& stored, DType narrow,
-                    const model::Services& services, const CallContext& context) {
+                    const model::Services& services) {
   const auto opset = posed.opsets.find("");
   if (opset != posed.opsets.end() && !TakesType("Cast", opset->second, narrow)) {
     Refuse("the model's opset, {}, is too old for {}; export it with {}", opset->second,
@@ -321,7 +319,7 @@ Outline MakeOutline(const graph::Graph& posed, const graph::Graph& stored, DType
            narrow == DType::kFloat16 ? "6 or newer" : "13 or newer, or 22 for Conv to take it");
   }
   Outline outline{narrow, &stored};
-  Outliner(posed, outline, services, context).Run(posed);
+  Outliner(posed, outline, services).Run(posed);
   return outline;
 }
 

@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/model/services.h"
 #include "engine/graph/graph.h"
+#include "engine/model/services.h"
 
 namespace einloom::ranges::half {
 
@@ -84,7 +84,7 @@ struct Outline {
 // `posed` is `stored` as PoseProblem leaves it, and both must outlive the result. Throws Error
 // (kInvalidArgument) if the opset can't express the type at all.
 Outline MakeOutline(const graph::Graph& posed, const graph::Graph& stored, DType narrow,
-                    const model::Services& services, const CallContext& context);
+                    const model::Services& services);
 
 }  // namespace einloom::ranges::half
 

@@ -73,8 +73,6 @@ class Memory {
 
 // The memory and the values at one place of a kernel.
 struct State {
-  explicit State(const CallContext& context) : work(context) {}
-
   Work work;
   Values values{work};
   Memory memory{values, work};

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "base/cancellation.h"
+#include "base/call_scope.h"
 
 namespace einloom::ranges::kernel {
 
@@ -15,10 +15,9 @@ class Work {
   // A unit is about one comparison of intervals or offsets.
   static constexpr int64_t kPerValue = 32;
 
-  explicit Work(const CallContext& context) : context_(context) {}
-
   void Spend(int64_t units) {
-    if ((spent_ + units) / kBetweenPolls != spent_ / kBetweenPolls) context_.ThrowIfStopped();
+    if ((spent_ + units) / kBetweenPolls != spent_ / kBetweenPolls)
+      CurrentContext().ThrowIfStopped();
     spent_ += units;
     if (spent_ > kMost) throw OutOfWork();
   }
@@ -27,7 +26,6 @@ class Work {
   static constexpr int64_t kMost = 200'000 * kPerValue;
   static constexpr int64_t kBetweenPolls = 1 << 15;
 
-  const CallContext& context_;
   int64_t spent_ = 0;
 };
 

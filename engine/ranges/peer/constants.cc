@@ -78,12 +78,12 @@ bool HasOneValue(const Interval& x) {
 
 }  // namespace
 
-Terms FoldForBoth(const Call& call, const std::function<Terms(Terms)>& lower, MemoryBudget& budget,
-                  const CallContext& context) {
+Terms FoldForBoth(const Call& call, const std::function<Terms(Terms)>& lower,
+                  MemoryBudget& budget) {
   if (FoldsAlike(call)) return call.results;
   const int64_t max_blocks = call.around.max_blocks;
   const int64_t fine_blocks = std::max(max_blocks, kMostSingleElements);
-  TermBounds fine(fine_blocks, budget, context);
+  TermBounds fine(fine_blocks, budget);
   // All the arithmetic that isn't exact has the first operand in it.
   Terms inputs = call.node.inputs;
   if (call.node.Has(0) && IsFloat(inputs[0]) &&

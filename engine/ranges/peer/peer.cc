@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/call_scope.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "engine/model/lower_node.h"
 #include "engine/ranges/peer/rules.h"
@@ -77,9 +78,9 @@ void KeepFromFolding(Call& call) {
 }  // namespace
 
 Lowered LowerForBoth(const model::Op& op, Terms inputs, const Surroundings& around,
-                     const model::Services& services, const CallContext& context) {
+                     const model::Services& services) {
   const auto lower = [&](const Terms& operands) {
-    return model::LowerNode(*op.node, op.what, operands, services, context);
+    return model::LowerNode(*op.node, op.what, operands, services, CurrentContext());
   };
   if (op.what.definition == nullptr) return {lower(inputs)};
 
@@ -105,7 +106,7 @@ Lowered LowerForBoth(const model::Op& op, Terms inputs, const Surroundings& arou
     call.results = lower_for_both(call.node.inputs);
   } else {
     call.results = lower(call.node.inputs);
-    call.results = FoldForBoth(call, lower_for_both, *services.budget, context);
+    call.results = FoldForBoth(call, lower_for_both, *services.budget);
   }
   return {std::move(call.results), call.note};
 }

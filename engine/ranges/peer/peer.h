@@ -28,7 +28,7 @@ struct Lowered {
 
 // As model::LowerNode.
 Lowered LowerForBoth(const model::Op& op, ops::Terms inputs, const Surroundings& around,
-                     const model::Services& services, const CallContext& context);
+                     const model::Services& services);
 
 }  // namespace einloom::ranges::peer
 

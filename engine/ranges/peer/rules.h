@@ -52,7 +52,7 @@ void LoosenLossOperands(Call& call);
 // For a node whose inputs are all constants, and whose `results` are those of einloom. The peer
 // folds it with its own kernels. `lower` gives the results of both for other inputs.
 ops::Terms FoldForBoth(const Call& call, const std::function<ops::Terms(ops::Terms)>& lower,
-                       MemoryBudget& budget, const CallContext& context);
+                       MemoryBudget& budget);
 
 }  // namespace einloom::ranges::peer
 

@@ -4,11 +4,12 @@
 #include <limits>
 #include <set>
 
+#include "base/call_scope.h"
 #include "base/refuse.h"
+#include "engine/graph/order.h"
 #include "engine/model/infer_graph.h"
 #include "engine/model/infer_sizes.h"
 #include "engine/model/wiring.h"
-#include "engine/graph/order.h"
 #include "engine/ranges/analysis.h"
 #include "engine/ranges/graph_bounds.h"
 #include "engine/ranges/query/blocks.h"
@@ -93,9 +94,8 @@ Shape TargetOf(const graph::Node& node, const Shape& source) {
 // Knows the shape of each tensor as it goes, since Flatten's target depends on its input's.
 class QueryGraph {
  public:
-  QueryGraph(const AbstractRequest& request, const model::Services& services,
-             const CallContext& context)
-      : max_blocks_(request.max_blocks), services_(services), context_(context) {
+  QueryGraph(const AbstractRequest& request, const model::Services& services)
+      : max_blocks_(request.max_blocks), services_(services) {
     graph.nodes = request.nodes;
     graph.opsets[""] = registry::kNewestOnnxOpset;
     for (const BlockTensor& input : request.inputs) AddInput(input);
@@ -183,7 +183,7 @@ class QueryGraph {
         alone.inputs.push_back({name, facts.dtype, facts.dims});
       }
     }
-    model::GraphFacts found = model::InferGraph(alone, services_, {}, context_);
+    model::GraphFacts found = model::InferGraph(alone, services_, {}, CurrentContext());
     if (!found.faults.empty()) Refuse("{}", found.faults[0]);
     for (const std::string& name : node.outputs) {
       if (name.empty()) continue;
@@ -203,7 +203,6 @@ class QueryGraph {
 
   const int64_t max_blocks_;
   const model::Services& services_;
-  const CallContext& context_;
   std::map<std::string, TensorFacts> facts_;
   std::vector<Reservation> charges_;
 };
@@ -222,12 +221,10 @@ AbstractTensor BlocksOf(const std::string& name, TensorBounds bounds, const Tens
 
 }  // namespace
 
-AbstractResult AnswerQuery(const AbstractRequest& request, const model::Services& services,
-                           const CallContext& context) {
+AbstractResult AnswerQuery(const AbstractRequest& request, const model::Services& services) {
   CheckMaxBlocks(request.max_blocks);
-  const QueryGraph query(request, services, context);
-  GraphBounds bounds =
-      BoundGraph(query.graph, query.inputs, {}, request.max_blocks, services, context);
+  const QueryGraph query(request, services);
+  GraphBounds bounds = BoundGraph(query.graph, query.inputs, {}, request.max_blocks, services);
   AbstractResult result;
   for (const graph::TensorInfo& output : query.graph.outputs) {
     const std::string& name = output.name;

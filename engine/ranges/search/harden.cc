@@ -18,15 +18,15 @@ struct Strength {
 
 class Jury {
  public:
-  Jury(size_t suspect, Probe& probe, InputSpace& space, const CallContext& context)
-      : suspect_(suspect), probe_(probe), space_(space), context_(context) {
+  Jury(size_t suspect, Probe& probe, InputSpace& space)
+      : suspect_(suspect), probe_(probe), space_(space) {
     if (!probe.compiles()) wide_.emplace(probe.subject(), ProbeOptions{.wide_sums = true});
   }
 
   // Returns the failure, if there is one, and weakens `strength` by what it sees.
   std::optional<Failure> Ask(Probe& probe, const Trial& trial, int weight, Strength& strength) {
     ++runs;
-    const std::optional<Observation> seen = probe.Run(trial, context_);
+    const std::optional<Observation> seen = probe.Run(trial);
     const Failure* failure = seen ? seen->Find(suspect_) : nullptr;
     if (failure == nullptr) {
       strength.doubts -= weight;
@@ -54,7 +54,6 @@ class Jury {
   Probe& probe_;
   std::optional<Probe> wide_;
   InputSpace& space_;
-  const CallContext& context_;
 };
 
 // Whether the operand left the domain by so little that rounding may have done it.
@@ -66,12 +65,11 @@ bool IsByRounding(const Suspect& suspect, const Failure& failure, double depth) 
 }  // namespace
 
 void Harden(Witness witness, const std::vector<size_t>& levers, int runs, Probe& probe,
-            InputSpace& space, const CallContext& context,
-            const std::function<void(const Witness&)>& adopt) {
+            InputSpace& space, const std::function<void(const Witness&)>& adopt) {
   constexpr Strength kUntried{0, kInfinity, kInfinity};
   constexpr Strength kWeakest{std::numeric_limits<int>::min()};
   const size_t suspect = witness.failure.suspect;
-  Jury jury(suspect, probe, space, context);
+  Jury jury(suspect, probe, space);
   Strength best = kUntried;
   if (!jury.Ask(probe, witness.trial, 0, best)) return;
   const bool by_rounding =

@@ -19,8 +19,7 @@ struct Witness {
 // Changes the inputs at the positions `levers`, for about `runs` runs at most. It calls `adopt`
 // with each better witness as it is found, since the time may run out.
 void Harden(Witness witness, const std::vector<size_t>& levers, int runs, Probe& probe,
-            InputSpace& space, const CallContext& context,
-            const std::function<void(const Witness&)>& adopt);
+            InputSpace& space, const std::function<void(const Witness&)>& adopt);
 
 }  // namespace einloom::ranges
 

@@ -5,6 +5,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "base/call_scope.h"
 #include "engine/ranges/search/elements.h"
 
 namespace einloom::ranges {
@@ -50,8 +51,8 @@ int64_t RowLength(const Shape& shape) {
 }  // namespace
 
 InputSpace::InputSpace(const std::vector<Assumption>& inputs, std::vector<double> landmarks,
-                       MemoryBudget* budget, const CallContext& context)
-    : inputs_(inputs), landmarks_(std::move(landmarks)), budget_(budget), context_(context) {
+                       MemoryBudget* budget)
+    : inputs_(inputs), landmarks_(std::move(landmarks)), budget_(budget) {
   for (const Assumption& input : inputs) counts_.push_back(ElementCount(input.shape));
 }
 
@@ -160,7 +161,7 @@ Tensor InputSpace::Rewritten(size_t input, const Tensor& old, int64_t begin, int
   VisitDType(it.dtype, [&]<typename T>(T) {
     T* elements = static_cast<T*>(tensor.data);
     for (int64_t i = begin; i < end; ++i) {
-      if (i % 65536 == 0) context_.ThrowIfStopped();
+      if (i % 65536 == 0) CurrentContext().ThrowIfStopped();
       double value = rule(i, has_old ? ValueOf(elements[i]) : 0);
       // A step across the whole of float64 overflows.
       if (std::isnan(value)) value = 0;

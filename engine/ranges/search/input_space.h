@@ -21,7 +21,7 @@ class InputSpace {
  public:
   // `landmarks` are numbers that an input might have to meet, such as the c of 1 / (x - c).
   InputSpace(const std::vector<Assumption>& inputs, std::vector<double> landmarks,
-             MemoryBudget* budget, const CallContext& context);
+             MemoryBudget* budget);
 
   // Empty if a tensor has the wrong type or shape, or leaves its range. Missing ones are random.
   std::optional<Trial> Adopt(const Feed& feed);
@@ -65,7 +65,6 @@ class InputSpace {
   std::vector<int64_t> counts_;
   const std::vector<double> landmarks_;
   MemoryBudget* budget_;
-  const CallContext& context_;
   std::mt19937_64 random_;
 };
 

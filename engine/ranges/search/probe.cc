@@ -4,6 +4,7 @@
 #include <numeric>
 #include <set>
 
+#include "base/call_scope.h"
 #include "base/error.h"
 #include "engine/ranges/search/elements.h"
 #include "engine/ranges/suspect_kinds.h"
@@ -186,13 +187,14 @@ bool Probe::Watch(double most_elements) {
   return all;
 }
 
-std::optional<Observation> Probe::Run(const Trial& trial, const CallContext& context) {
+std::optional<Observation> Probe::Run(const Trial& trial) {
   Feed feed;
   for (size_t i = 0; i < trial.size(); ++i)
     feed.push_back({subject_.problem.inputs[i].range.name, trial[i]});
   Observation seen;
   try {
-    ModelResult result = model_->Run(feed, {.compile = compiles_, .outputs = wanted_}, context);
+    ModelResult result =
+        model_->Run(feed, {.compile = compiles_, .outputs = wanted_}, CurrentContext());
     for (NamedTensor& it : result.outputs) seen.tensors[it.name] = std::move(it.tensor);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kCancelled || error.code() == ErrorCode::kDeadlineExceeded)
@@ -207,7 +209,7 @@ std::optional<Observation> Probe::Run(const Trial& trial, const CallContext& con
     return seen;
   seen = {};
   watches_all_ = Watch(kInfinity);
-  return Run(trial, context);
+  return Run(trial);
 }
 
 std::vector<Failure> Probe::FindFailures(const Observation& seen) const {

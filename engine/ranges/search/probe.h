@@ -60,7 +60,7 @@ class Probe {
   bool Watches(size_t suspect) const { return !watched_[suspect].empty(); }
 
   // Empty if a node refuses its operands, as for an index that is out of range.
-  std::optional<Observation> Run(const Trial& trial, const CallContext& context);
+  std::optional<Observation> Run(const Trial& trial);
 
   // With `element`, of that one.
   Gap GapOf(size_t suspect, const Observation& seen, int64_t element = -1) const;

@@ -4,6 +4,7 @@
 #include <set>
 #include <tuple>
 
+#include "base/call_scope.h"
 #include "base/error.h"
 #include "engine/ranges/search/elements.h"
 #include "engine/ranges/search/harden.h"
@@ -53,13 +54,12 @@ std::vector<double> Landmarks(const Subject& subject) {
 
 class Search {
  public:
-  Search(const Subject& subject, const CallContext& context, Confirmed& confirmed)
+  Search(const Subject& subject, Confirmed& confirmed)
       : subject_(subject),
         suspects_(subject.bounds.suspects),
-        context_(context),
         confirmed_(confirmed),
         probe_(subject, {}),
-        space_(subject.problem.inputs, Landmarks(subject), subject.services.budget, context),
+        space_(subject.problem.inputs, Landmarks(subject), subject.services.budget),
         allowed_(RunsFor(probe_)) {}
 
   void Run(const std::vector<Feed>& hints) {
@@ -151,7 +151,7 @@ class Search {
 
   std::optional<Observation> Try(const Trial& trial) {
     ++runs_;
-    std::optional<Observation> seen = probe_.Run(trial, context_);
+    std::optional<Observation> seen = probe_.Run(trial);
     if (!seen) return seen;
     Note(*seen, trial);
     for (Target& target : targets_) {
@@ -242,23 +242,21 @@ class Search {
     Probe scout(subject_, {.up_to = suspect.outer});
     if (scout.cost() > kMostScouted) return;
     const Trial trial = space_.Opening(0);
-    if (const std::optional<Observation> seen = scout.Run(trial, context_)) Note(*seen, trial);
+    if (const std::optional<Observation> seen = scout.Run(trial)) Note(*seen, trial);
   }
 
   void HardenFirst() {
     Failure& first = confirmed_.failures.begin()->second;
     const std::vector<size_t> levers = Levers(first.suspect);
     if (levers.empty() || allowed_ < kFewestToHarden) return;
-    Harden({witness_, first}, levers, allowed_ / 2, probe_, space_, context_,
-           [&](const Witness& better) {
-             first = better.failure;
-             Keep(better.trial);
-           });
+    Harden({witness_, first}, levers, allowed_ / 2, probe_, space_, [&](const Witness& better) {
+      first = better.failure;
+      Keep(better.trial);
+    });
   }
 
   const Subject& subject_;
   const std::vector<Suspect>& suspects_;
-  const CallContext& context_;
   Confirmed& confirmed_;  // It is whole at all times, since the time may run out in any run.
   Probe probe_;
   InputSpace space_;
@@ -271,19 +269,21 @@ class Search {
 
 }  // namespace
 
-Confirmed SearchForWitnesses(const Subject& subject, double seconds, const std::vector<Feed>& hints,
-                             const CallContext& context) {
+Confirmed SearchForWitnesses(const Subject& subject, double seconds,
+                             const std::vector<Feed>& hints) {
   Confirmed confirmed;
   if (!(seconds > 0) || subject.bounds.suspects.empty()) return confirmed;
   using Clock = std::chrono::steady_clock;
   constexpr double kLongest = 1e8;  // The clock would overflow.
   const std::chrono::duration<double> span(std::min(seconds, kLongest));
   const Clock::time_point end = Clock::now() + std::chrono::duration_cast<Clock::duration>(span);
-  const CallContext limited{std::min(context.deadline.value_or(end), end), context.is_cancelled};
+  const CallContext& outer = CurrentContext();
+  const CallContext limited{std::min(outer.deadline.value_or(end), end), outer.is_cancelled};
   try {
-    Search(subject, limited, confirmed).Run(hints);
+    const CallScope scope(limited);
+    Search(subject, confirmed).Run(hints);
   } catch (const Error& error) {
-    context.ThrowIfStopped();
+    outer.ThrowIfStopped();
     if (error.code() == ErrorCode::kInternal || error.code() == ErrorCode::kCancelled) throw;
   }
   return confirmed;

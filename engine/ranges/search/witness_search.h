@@ -17,8 +17,8 @@ struct Confirmed {
 };
 
 // A model that doesn't fit the memory budget or can't run confirms nothing.
-Confirmed SearchForWitnesses(const Subject& subject, double seconds, const std::vector<Feed>& hints,
-                             const CallContext& context);
+Confirmed SearchForWitnesses(const Subject& subject, double seconds,
+                             const std::vector<Feed>& hints);
 
 }  // namespace einloom::ranges
 

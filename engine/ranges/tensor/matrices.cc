@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/call_scope.h"
 #include "engine/ops/primitive.h"
 #include "engine/ranges/tensor/elements.h"
 
@@ -85,22 +86,6 @@ class Bounder {
   double underflow_ = 0;
 };
 
-class Poller {
- public:
-  explicit Poller(const CallContext& context) : context_(context) {}
-
-  void Count(size_t products) {
-    done_ += products;
-    if (done_ < size_t{1} << 16) return;
-    done_ = 0;
-    context_.ThrowIfStopped();
-  }
-
- private:
-  const CallContext& context_;
-  size_t done_ = 0;
-};
-
 size_t CountResults(const MatrixProduct& product) {
   return product.left.batch.size() * product.left.outer.size() * product.right.outer.size();
 }
@@ -118,13 +103,11 @@ Ends Times(const Ends& a, const Ends& b) {
 // `read(offset, column)` fills a column of the right matrix, and says whether it is finite.
 template <typename Entry, typename Read>
 std::optional<std::vector<Interval>> MultiplyDirectly(const MatrixProduct& product,
-                                                      const Interval* left, const Read& read,
-                                                      const CallContext& context) {
+                                                      const Interval* left, const Read& read) {
   const size_t depth = product.widths.size();
   const size_t rows = product.left.outer.size();
   const size_t columns = product.right.outer.size();
   const Bounder bound(product);
-  Poller poller(context);
   std::vector<Interval> results(CountResults(product));
   std::vector<Ends> matrix(rows * depth);
   std::vector<Entry> column(depth);
@@ -142,7 +125,7 @@ std::optional<std::vector<Interval>> MultiplyDirectly(const MatrixProduct& produ
           sums.Add(term.lo * product.widths[k], term.hi * product.widths[k]);
         }
         results[(batch * rows + i) * columns + j] = bound(sums);
-        poller.Count(depth);
+        Poll(static_cast<int64_t>(depth));
       }
     }
   }
@@ -163,7 +146,7 @@ class KernelProduct {
         by_rows_(depth_ > 1 && columns_ > 1 &&
                  std::abs(product.right.outer[1]) < std::abs(product.right.inner[1])) {}
 
-  std::optional<std::vector<Interval>> Run(const Interval* left, const CallContext& context) const {
+  std::optional<std::vector<Interval>> Run(const Interval* left) const {
     // The weights are split a panel at a time, so that they are never held twice over in float64.
     constexpr int64_t kPanelElements = int64_t{1} << 18;
     const int64_t panels =
@@ -177,7 +160,7 @@ class KernelProduct {
     const Bounder bound(product_);
     std::vector<Interval> results(CountResults(product_));
     for (int64_t done = 0; done < columns_; done += width) {
-      context.ThrowIfStopped();
+      CurrentContext().ThrowIfStopped();
       const int64_t first = std::min(done, columns_ - width);  // One shape, so one plan.
       if (!SplitWeights(first, width, static_cast<double*>(panel.data))) return std::nullopt;
       const Tensor sums = ops::Dense(
@@ -250,10 +233,9 @@ class KernelProduct {
 }  // namespace
 
 std::vector<Interval> MultiplyExactly(const MatrixProduct& product, const Interval* left,
-                                      const Interval* right, const CallContext& context) {
+                                      const Interval* right) {
   const DType dtype = product.dtype;
   const Op times = dtype == DType::kBool ? Op::kAnd : Op::kMul;
-  Poller poller(context);
   std::vector<Interval> results;
   results.reserve(CountResults(product));
   for (size_t batch = 0; batch < product.left.batch.size(); ++batch) {
@@ -269,7 +251,7 @@ std::vector<Interval> MultiplyExactly(const MatrixProduct& product, const Interv
           sum.Add(term, product.widths[k]);
         }
         results.push_back(sum.Total(dtype));
-        poller.Count(product.widths.size());
+        Poll(std::ssize(product.widths));
       }
     }
   }
@@ -277,31 +259,30 @@ std::vector<Interval> MultiplyExactly(const MatrixProduct& product, const Interv
 }
 
 std::vector<Interval> MultiplyNumbers(const MatrixProduct& product, const Interval* left,
-                                      const Interval* right, const CallContext& context) {
+                                      const Interval* right) {
   const auto read = [&](int64_t offset, std::vector<Ends>& column) {
     for (size_t k = 0; k < column.size(); ++k)
       column[k] = EndsOf(right[offset + product.right.inner[k]]);
     return true;
   };
-  return *MultiplyDirectly<Ends>(product, left, read, context);
+  return *MultiplyDirectly<Ends>(product, left, read);
 }
 
 std::optional<std::vector<Interval>> MultiplyByWeights(const MatrixProduct& product,
-                                                       const Interval* left, const Tensor& right,
-                                                       const CallContext& context) {
+                                                       const Interval* left, const Tensor& right) {
   // Below this, planning the product takes longer than the plain loop. The kernels also need a few
   // columns to make up for the eight copies of the left matrix.
   constexpr size_t kKernelWork = size_t{1} << 17;
   constexpr size_t kKernelColumns = 8;
   if (CountResults(product) * product.widths.size() >= kKernelWork &&
       product.right.outer.size() >= kKernelColumns) {
-    return KernelProduct(product, right).Run(left, context);
+    return KernelProduct(product, right).Run(left);
   }
   const auto read = [&](int64_t offset, std::vector<double>& column) {
     ReadElements(right, offset, product.right.inner, column.data());
     return std::ranges::all_of(column, [](double x) { return std::isfinite(x); });
   };
-  return MultiplyDirectly<double>(product, left, read, context);
+  return MultiplyDirectly<double>(product, left, read);
 }
 
 }  // namespace einloom::ranges

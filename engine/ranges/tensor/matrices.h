@@ -8,7 +8,6 @@
 #include <optional>
 #include <vector>
 
-#include "base/cancellation.h"
 #include "engine/ranges/abstract_tensor.h"
 
 namespace einloom::ranges {
@@ -31,17 +30,16 @@ struct MatrixProduct {
 
 // Term by term, through Apply and Sum. `right` is null for a lone factor.
 std::vector<Interval> MultiplyExactly(const MatrixProduct& product, const Interval* left,
-                                      const Interval* right, const CallContext& context);
+                                      const Interval* right);
 
 // Of the finite values of the blocks alone.
 std::vector<Interval> MultiplyNumbers(const MatrixProduct& product, const Interval* left,
-                                      const Interval* right, const CallContext& context);
+                                      const Interval* right);
 
 // The same with a constant, which large products take to the einsum engine. Gives nothing if one of
 // its elements is not finite.
 std::optional<std::vector<Interval>> MultiplyByWeights(const MatrixProduct& product,
-                                                       const Interval* left, const Tensor& right,
-                                                       const CallContext& context);
+                                                       const Interval* left, const Tensor& right);
 
 }  // namespace einloom::ranges
 

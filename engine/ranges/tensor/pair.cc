@@ -162,11 +162,10 @@ class Alignment {
 };
 
 // The right factor is not a constant.
-AbstractTensor ContractExactly(const Pair& pair, int64_t max_blocks, const CallContext& context) {
+AbstractTensor ContractExactly(const Pair& pair, int64_t max_blocks) {
   Alignment aligned(pair, max_blocks, ExactWork(max_blocks));
   return aligned.MakeResult(
-      MultiplyExactly(aligned.MakeProduct(), aligned.blocks(0), aligned.blocks(1), context),
-      max_blocks);
+      MultiplyExactly(aligned.MakeProduct(), aligned.blocks(0), aligned.blocks(1)), max_blocks);
 }
 
 // `numbers` bounds the results that finite values give. `whole` bounds all, in coarser blocks.
@@ -183,21 +182,19 @@ AbstractTensor Combine(const AbstractTensor& numbers, const AbstractTensor& whol
   return Compact(std::move(result), max_blocks);
 }
 
-AbstractTensor ContractBlocks(const Pair& pair, int64_t max_blocks, const CallContext& context) {
-  if (pair.right.blocks == nullptr) return ContractExactly(pair, max_blocks, context);
+AbstractTensor ContractBlocks(const Pair& pair, int64_t max_blocks) {
+  if (pair.right.blocks == nullptr) return ContractExactly(pair, max_blocks);
   Alignment aligned(pair, max_blocks, QuickWork(max_blocks));
   const bool finite = IsFinite(pair.left) && IsFinite(*pair.right.blocks);
   if (aligned.Work() <= static_cast<double>(finite ? kTinyWork : ExactWork(max_blocks)))
-    return ContractExactly(pair, max_blocks, context);
+    return ContractExactly(pair, max_blocks);
   AbstractTensor numbers = aligned.MakeResult(
-      MultiplyNumbers(aligned.MakeProduct(), aligned.blocks(0), aligned.blocks(1), context),
-      max_blocks);
+      MultiplyNumbers(aligned.MakeProduct(), aligned.blocks(0), aligned.blocks(1)), max_blocks);
   if (finite) return numbers;
-  return Combine(numbers, ContractExactly(pair, max_blocks, context), max_blocks);
+  return Combine(numbers, ContractExactly(pair, max_blocks), max_blocks);
 }
 
-std::optional<AbstractTensor> ContractWeights(const Pair& pair, int64_t max_blocks,
-                                              const CallContext& context) {
+std::optional<AbstractTensor> ContractWeights(const Pair& pair, int64_t max_blocks) {
   Alignment aligned(pair, max_blocks, std::max(kWeightWork, QuickWork(max_blocks)));
   const bool finite = IsFinite(pair.left);
   if (aligned.Work() <= static_cast<double>(finite ? kTinyWork : ExactWork(max_blocks)) ||
@@ -205,7 +202,7 @@ std::optional<AbstractTensor> ContractWeights(const Pair& pair, int64_t max_bloc
     return std::nullopt;
   }
   const auto blocks =
-      MultiplyByWeights(aligned.MakeProduct(), aligned.blocks(0), *pair.right.constant, context);
+      MultiplyByWeights(aligned.MakeProduct(), aligned.blocks(0), *pair.right.constant);
   if (!blocks) return std::nullopt;
   AbstractTensor numbers = aligned.MakeResult(*blocks, max_blocks);
   if (finite) return numbers;
@@ -213,7 +210,7 @@ std::optional<AbstractTensor> ContractWeights(const Pair& pair, int64_t max_bloc
   const AbstractTensor hull = Abstract(*pair.right.constant, 1);
   Pair rough = pair;
   rough.right = {.blocks = &hull};
-  return Combine(numbers, ContractExactly(rough, max_blocks, context), max_blocks);
+  return Combine(numbers, ContractExactly(rough, max_blocks), max_blocks);
 }
 
 }  // namespace
@@ -222,13 +219,13 @@ AbstractTensor AbstractWeights(const Tensor& constant, int64_t max_blocks) {
   return Abstract(constant, ExactWork(max_blocks));
 }
 
-AbstractTensor ContractPair(const Pair& pair, int64_t max_blocks, const CallContext& context) {
-  if (pair.right.constant == nullptr) return ContractBlocks(pair, max_blocks, context);
-  if (auto result = ContractWeights(pair, max_blocks, context)) return *std::move(result);
+AbstractTensor ContractPair(const Pair& pair, int64_t max_blocks) {
+  if (pair.right.constant == nullptr) return ContractBlocks(pair, max_blocks);
+  if (auto result = ContractWeights(pair, max_blocks)) return *std::move(result);
   const AbstractTensor weights = AbstractWeights(*pair.right.constant, max_blocks);
   Pair blocked = pair;
   blocked.right = {.blocks = &weights};
-  return ContractBlocks(blocked, max_blocks, context);
+  return ContractBlocks(blocked, max_blocks);
 }
 
 }  // namespace einloom::ranges

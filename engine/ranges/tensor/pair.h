@@ -20,7 +20,7 @@ struct Pair {
   std::span<const Label> output;
 };
 
-AbstractTensor ContractPair(const Pair& pair, int64_t max_blocks, const CallContext& context);
+AbstractTensor ContractPair(const Pair& pair, int64_t max_blocks);
 
 // A constant as a factor of blocks, where its own elements can't be used. It isn't held to the cap.
 AbstractTensor AbstractWeights(const Tensor& constant, int64_t max_blocks);

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 
+#include "base/call_scope.h"
 #include "engine/ranges/kernel_bounds.h"
 #include "engine/ranges/moves.h"
 #include "engine/ranges/products.h"
@@ -63,7 +64,7 @@ AbstractTensor Combine(DType dtype, const Shape& shape, Tensors operands, const 
   result.blocks.resize(operands[0].blocks.size());
   std::vector<Interval> givens(operands.size());
   for (size_t block = 0; block < result.blocks.size(); ++block) {
-    if (block % kBlocksBetweenPolls == 0) premises.context.ThrowIfStopped();
+    if (block % kBlocksBetweenPolls == 0) CurrentContext().ThrowIfStopped();
     for (size_t i = 0; i < operands.size(); ++i) givens[i] = operands[i].blocks[block];
     result.blocks[block] = bound(givens, std::ssize(result.blocks));
   }
@@ -221,8 +222,7 @@ AbstractTensor BoundProduct(const Primitive& product, const Premises& premises) 
       factors[i].blocks = &blocks[i];
     }
   }
-  AbstractTensor result =
-      Contract(product.expression, factors, premises.max_blocks, premises.context);
+  AbstractTensor result = Contract(product.expression, factors, premises.max_blocks);
   if (factors.size() == 2 && KindOf(product.dtype) == DTypeKind::kFloat) {
     for (const size_t side : {0, 1}) BoundWeightedMean(product, side, premises, result);
   }
@@ -261,8 +261,7 @@ Tensors BoundPrimitive(const Primitive& primitive, const Premises& premises) {
     results[0] = BoundGather(primitive, premises);
   } else {
     const Tensors inputs = BlocksOfAll(primitive.inputs, premises);
-    if (primitive.kind == Kind::kOpaque)
-      return BoundKernel(primitive, Pointers(inputs), cap, premises.context);
+    if (primitive.kind == Kind::kOpaque) return BoundKernel(primitive, Pointers(inputs), cap);
     results[0] = primitive.kind == Kind::kReshape
                      ? Reshape(inputs[0], primitive.shape, cap)
                      : Assemble(primitive.shape, Pointers(inputs), primitive.origins, cap);

@@ -2,7 +2,6 @@
 #ifndef ENGINE_RANGES_TERMS_BOUND_PRIMITIVE_H_
 #define ENGINE_RANGES_TERMS_BOUND_PRIMITIVE_H_
 
-#include "base/cancellation.h"
 #include "engine/ranges/abstract_tensor.h"
 #include "engine/ranges/terms/formula.h"
 
@@ -15,7 +14,6 @@ struct Premises {
   std::function<const AbstractTensor&(const ops::Primitive&)> blocks_of;
   Formula::HullOf hull_of;
   int64_t max_blocks = 0;
-  const CallContext& context;
 };
 
 // Of any Term whose root is known.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/call_scope.h"
 #include "engine/ranges/requests.h"
 
 namespace einloom::ranges {
@@ -61,7 +62,7 @@ Premises TermBounds::PremisesOf(Runs runs) {
             return Find(primitive, runs)->blocks;
           },
           [this, runs](const Primitive& primitive) { return Find(primitive, runs)->hull; },
-          max_blocks_, context_};
+          max_blocks_};
 }
 
 // NOLINTBEGIN(misc-no-recursion): a sum of squares has no product in it.
@@ -83,7 +84,7 @@ std::vector<const Primitive*> TermBounds::Update(const Term& term) {
 }
 
 void TermBounds::Bound(const Term& term, std::vector<const Primitive*>& added) {
-  context_.ThrowIfStopped();
+  CurrentContext().ThrowIfStopped();
   const Primitive& primitive = term.primitive();
   index_.Add(term);
   if (primitive.kind != Kind::kOpaque) added.push_back(&primitive);

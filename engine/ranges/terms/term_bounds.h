@@ -22,8 +22,7 @@ enum class Masks : uint8_t { kKeep, kKeepIfGiven, kDrop };
 
 class TermBounds {
  public:
-  TermBounds(int64_t max_blocks, MemoryBudget& budget, const CallContext& context)
-      : max_blocks_(max_blocks), budget_(budget), context_(context) {}
+  TermBounds(int64_t max_blocks, MemoryBudget& budget) : max_blocks_(max_blocks), budget_(budget) {}
 
   // A new Term of which only this is known.
   ops::Term Given(AbstractTensor all, AbstractTensor unspoilt);
@@ -56,7 +55,6 @@ class TermBounds {
 
   const int64_t max_blocks_;
   MemoryBudget& budget_;
-  const CallContext& context_;
   TermIndex index_;  // It keeps the primitives alive.
   // One for each of an opaque kernel's results.
   std::unordered_map<const ops::Primitive*, std::vector<Both>> known_;

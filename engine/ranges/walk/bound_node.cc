@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/call_scope.h"
 #include "base/error.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "engine/model/lower_node.h"
@@ -20,15 +21,13 @@ constexpr std::string_view kOpenShape = "a shape that it works on depends on the
 class NodeBounder {
  public:
   NodeBounder(const model::Op& op, const Values& inputs, const ValueMaker& maker,
-              const peer::Surroundings& around, const model::Services& services,
-              const CallContext& context)
+              const peer::Surroundings& around, const model::Services& services)
       : op_(op),
         node_(*op.node),
         inputs_(inputs),
         maker_(maker),
         around_(around),
-        services_(services),
-        context_(context) {}
+        services_(services) {}
 
   NodeBounds Bound() const {
     if (std::optional<NodeBounds> bounds = Determinant()) return *std::move(bounds);
@@ -82,7 +81,8 @@ class NodeBounder {
       terms.push_back(inputs_[i].term);
     }
     const bool dynamic = op_.what.definition != nullptr && op_.what.definition->dynamic;
-    const std::vector<size_t> needed = model::InputsToKnow(node_, op_.what, terms, context_);
+    const std::vector<size_t> needed =
+        model::InputsToKnow(node_, op_.what, terms, CurrentContext());
     for (size_t i = 0; i < terms.size(); ++i) {
       if (!Has(i) || (!dynamic && std::ranges::count(needed, i) == 0)) continue;
       const Term constant = maker_.terms().AsConstant(terms[i]);
@@ -94,7 +94,7 @@ class NodeBounder {
   }
 
   NodeBounds Lower(const Terms& terms) const {
-    const auto [results, note] = peer::LowerForBoth(op_, terms, around_, services_, context_);
+    const auto [results, note] = peer::LowerForBoth(op_, terms, around_, services_);
     NodeBounds bounds{.results = Values(op_.outputs.size()), .peer_note = note};
     for (size_t i = 0; i < op_.outputs.size(); ++i) {
       if (op_.outputs[i] == kLeftOut) continue;
@@ -141,7 +141,7 @@ class NodeBounder {
     const int count = op_.what.spec->variadic_results() ? static_cast<int>(op_.outputs.size()) : 0;
     std::vector<TensorType> types =
         op_.what.domain->rules()
-            .Infer(*op_.what.spec, arguments, node_.attributes, count, context_)
+            .Infer(*op_.what.spec, arguments, node_.attributes, count, CurrentContext())
             .results;
     types.resize(op_.outputs.size());
     return types;
@@ -212,15 +212,14 @@ class NodeBounder {
   const ValueMaker& maker_;
   const peer::Surroundings& around_;
   const model::Services& services_;
-  const CallContext& context_;
 };
 
 }  // namespace
 
 NodeBounds BoundNode(const model::Op& op, const Values& inputs, const graph::Graph& graph,
                      bool certain, const ValueMaker& maker, const peer::Surroundings& around,
-                     const model::Services& services, const CallContext& context) {
-  const NodeBounder bounder(op, inputs, maker, around, services, context);
+                     const model::Services& services) {
+  const NodeBounder bounder(op, inputs, maker, around, services);
   if (op.what.spec == nullptr) return bounder.Declared(graph, "its operator is unknown");
   try {
     return bounder.Bound();

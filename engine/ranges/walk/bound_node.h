@@ -22,7 +22,7 @@ struct NodeBounds {
 // inputs is no error. An ops::Evaluator must be serving this thread.
 NodeBounds BoundNode(const model::Op& op, const Values& inputs, const graph::Graph& graph,
                      bool certain, const ValueMaker& maker, const peer::Surroundings& around,
-                     const model::Services& services, const CallContext& context);
+                     const model::Services& services);
 
 }  // namespace einloom::ranges
 

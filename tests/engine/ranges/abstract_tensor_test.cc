@@ -91,7 +91,7 @@ class ProductsTest : public RandomTensors {
     shapes.reserve(factors.size());
     for (const Factor& factor : factors)
       shapes.push_back(factor.blocks != nullptr ? factor.blocks->shape : factor.constant->shape);
-    return Contract(ParseEinsum(text, shapes), factors, cap, context_);
+    return Contract(ParseEinsum(text, shapes), factors, cap);
   }
 
   Term Weights(const Shape& shape, bool positive = false) {

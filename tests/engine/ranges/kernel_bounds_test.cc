@@ -126,7 +126,7 @@ class KernelBoundsTest : public RandomTensors {
                                 .inputs = {ops::Input(x.dtype, x.shape)},
                                 .opaque = KernelOf(body),
                                 .results = {{x.dtype, x.shape}}};
-    return BoundKernel(kernel, std::array{&x}, kAmple, context_).at(0);
+    return BoundKernel(kernel, std::array{&x}, kAmple).at(0);
   }
 
   Interval HullFor(const Body& body, const Shape& shape, const Interval& x) {
