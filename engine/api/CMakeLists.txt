@@ -1,9 +1,9 @@
 einloom_library(einloom_facade
-  SOURCES contractions.cc domains.cc engine.cc models.cc one_node.cc random_operands.cc
-          request_limits.cc resolved_labels.cc
+  SOURCES analyse_model.cc contractions.cc domains.cc engine.cc models.cc one_node.cc
+          random_operands.cc request_limits.cc resolved_labels.cc
   PUBLIC einloom_contract
-  PRIVATE einloom_model einloom_od einloom_ops einloom_ranges einloom_registry einloom_rewrite
-          fmt::fmt)
+  PRIVATE einloom_half einloom_model einloom_od einloom_ops einloom_ranges einloom_registry
+          einloom_rewrite fmt::fmt)
 add_library(einloom::engine ALIAS einloom_facade)
 target_compile_definitions(einloom_facade PRIVATE EINLOOM_VERSION="${PROJECT_VERSION}")
 

@@ -19,7 +19,7 @@
 #include "engine/core/affinity.h"
 #include "engine/core/float_mode.h"
 #include "engine/core/memory_pool.h"
-#include "engine/ranges/analysis.h"
+#include "engine/ranges/query/query.h"
 #include "engine/value/stored_code.h"
 
 namespace einloom {

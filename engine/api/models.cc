@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cmath>
 #include <unordered_set>
 #include <utility>
 
@@ -16,7 +15,6 @@
 #include "engine/graph/onnx_folder.h"
 #include "engine/model/infer_graph.h"
 #include "engine/model/model.h"
-#include "engine/ranges/analysis.h"
 #include "engine/rewrite/rewrite.h"
 #include "engine/value/kernel_cache.h"
 
@@ -172,29 +170,6 @@ OptimizedModel RewriteModel(const ModelSource& source, const RewriteOptions& opt
     return model::RewriteEinsums(result.model, options, services);
   });
   return result;
-}
-
-AnalysedModel FindRanges(const ModelSource& source, RangesRequest request,
-                         const model::Services& services, double default_timeout_seconds) {
-  CheckMaxBlocks(request.max_blocks);
-  if (!std::isfinite(request.search_seconds) || request.search_seconds < 0) {
-    Refuse("search_seconds is {}, but must be finite and 0 or more", request.search_seconds);
-  }
-  for (auto& [name, tensor] : request.samples) {
-    CheckTensor(tensor, fmt::format("the sample {:?}", name));
-    tensor = ToRowMajor(tensor, services.budget);
-  }
-  const graph::Model model = ReadModel(source, services.budget);
-  // The converted model has a search of its own.
-  const double seconds =
-      default_timeout_seconds + request.search_seconds * (request.convert ? 2 : 1);
-  ranges::Analysis analysis = WithinDefaultTimeout(
-      "the analysis", seconds, [&] { return ranges::AnalyseModel(model, request, services); });
-  AnalysedModel analysed{std::move(analysis.result)};
-  if (analysis.converted) {
-    analysed.converted = {std::move(*analysis.converted), !ExternalFilesOf(source).empty()};
-  }
-  return analysed;
 }
 
 graph::OnnxBytes SerializeModel(const OptimizedModel& optimized, const std::string& location) {

@@ -1,13 +1,11 @@
 einloom_library(einloom_ranges
-  SOURCES abstract_tensor.cc analyse_model.cc findings.cc graph_bounds.cc interval.cc judge.cc
-          kernel_bounds.cc moves.cc problem.cc products.cc samples.cc half/chooser.cc
-          half/convert.cc half/mix.cc half/operator_types.cc half/outline.cc half/restate.cc
-          kernel/interpreter.cc kernel/lineage.cc kernel/loops.cc kernel/maxima.cc kernel/memory.cc
-          kernel/narrowing.cc kernel/region.cc kernel/summary.cc kernel/values.cc peer/constants.cc
-          peer/functions.cc peer/layers.cc peer/leeway.cc peer/neighbours.cc peer/norms.cc
-          peer/peer.cc peer/products.cc query/blocks.cc
-          query/query.cc scalar/floats.cc scalar/formats.cc scalar/functions.cc scalar/integers.cc
-          scalar/sum.cc search/dataflow.cc search/harden.cc search/input_space.cc
+  SOURCES abstract_tensor.cc findings.cc graph_bounds.cc interval.cc judge.cc kernel_bounds.cc
+          moves.cc problem.cc products.cc samples.cc kernel/interpreter.cc kernel/lineage.cc
+          kernel/loops.cc kernel/maxima.cc kernel/memory.cc kernel/narrowing.cc kernel/region.cc
+          kernel/summary.cc kernel/values.cc peer/constants.cc peer/functions.cc peer/layers.cc
+          peer/leeway.cc peer/neighbours.cc peer/norms.cc peer/peer.cc peer/products.cc
+          query/blocks.cc query/query.cc scalar/floats.cc scalar/formats.cc scalar/functions.cc
+          scalar/integers.cc scalar/sum.cc search/dataflow.cc search/harden.cc search/input_space.cc
           search/instrument.cc search/probe.cc search/witness_search.cc tensor/elements.cc
           tensor/gather.cc tensor/grid.cc tensor/matrices.cc tensor/merge.cc tensor/pair.cc
           tensor/reduce.cc tensor/view.cc terms/bound_primitive.cc terms/follow_recipe.cc

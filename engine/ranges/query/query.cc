@@ -1,4 +1,4 @@
-// Turns a query into an ONNX graph, and bounds that.
+#include "engine/ranges/query/query.h"
 
 #include <algorithm>
 #include <limits>
@@ -10,7 +10,6 @@
 #include "engine/model/infer_graph.h"
 #include "engine/model/infer_sizes.h"
 #include "engine/model/wiring.h"
-#include "engine/ranges/analysis.h"
 #include "engine/ranges/graph_bounds.h"
 #include "engine/ranges/query/blocks.h"
 #include "engine/registry/onnx_domain.h"

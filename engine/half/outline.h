@@ -1,8 +1,8 @@
 // What converting a graph to a 16-bit float needs to know of it, found once: its nodes and tensors,
 // numbered through all the subgraphs, and which of them can change their type. "Wide" is float32,
 // and "narrow" is the 16-bit type.
-#ifndef ENGINE_RANGES_HALF_OUTLINE_H_
-#define ENGINE_RANGES_HALF_OUTLINE_H_
+#ifndef ENGINE_HALF_OUTLINE_H_
+#define ENGINE_HALF_OUTLINE_H_
 
 #include <cstdint>
 #include <map>
@@ -13,7 +13,7 @@
 #include "engine/graph/graph.h"
 #include "engine/model/services.h"
 
-namespace einloom::ranges::half {
+namespace einloom::half {
 
 inline constexpr int kNone = -1;
 
@@ -86,6 +86,6 @@ struct Outline {
 Outline MakeOutline(const graph::Graph& posed, const graph::Graph& stored, DType narrow,
                     const model::Services& services);
 
-}  // namespace einloom::ranges::half
+}  // namespace einloom::half
 
-#endif  // ENGINE_RANGES_HALF_OUTLINE_H_
+#endif  // ENGINE_HALF_OUTLINE_H_

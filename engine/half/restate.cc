@@ -1,4 +1,4 @@
-#include "engine/ranges/half/restate.h"
+#include "engine/half/restate.h"
 
 #include <fmt/format.h>
 
@@ -6,12 +6,12 @@
 #include <set>
 #include <tuple>
 
-namespace einloom::ranges::half {
+namespace einloom::half {
 namespace {
 
 class Restater {
  public:
-  Restater(const Outline& outline, const Conversion& conversion, const GraphBounds& wide)
+  Restater(const Outline& outline, const Conversion& conversion, const ranges::GraphBounds& wide)
       : outline_(outline), conversion_(conversion), wide_(wide), type_(DTypeName(outline.narrow)) {}
 
   void Restate(Finding& finding) const {
@@ -48,7 +48,7 @@ class Restater {
   }
 
   void BlameCast(const Value& value, Finding& finding) const {
-    const double most = FormatOf(outline_.narrow).most;
+    const double most = ranges::FormatOf(outline_.narrow).most;
     const bool is_constant = value.literal && IsConstant(value);
     int blamed = value.producer;
     if (is_constant && !value.readers.empty()) {
@@ -84,7 +84,7 @@ class Restater {
   bool MayBeGuarded(const Value& value) const {
     const auto bounds = wide_.tensors.find(value.name);
     if (bounds == wide_.tensors.end()) return true;
-    const Interval& range = bounds->second.unspoilt;
+    const ranges::Interval& range = bounds->second.unspoilt;
     return range.lo > 0 || range.hi < 0;
   }
 
@@ -128,14 +128,14 @@ class Restater {
 
   const Outline& outline_;
   const Conversion& conversion_;
-  const GraphBounds& wide_;
+  const ranges::GraphBounds& wide_;
   std::string_view type_;
 };
 
 }  // namespace
 
 RangesReport Restate(RangesReport report, const Outline& outline, const Conversion& conversion,
-                     const GraphBounds& wide) {
+                     const ranges::GraphBounds& wide) {
   const Restater restater(outline, conversion, wide);
   std::set<std::tuple<std::string, std::string, std::string>> told;
   std::vector<Finding> findings;
@@ -155,4 +155,4 @@ RangesReport Restate(RangesReport report, const Outline& outline, const Conversi
   return report;
 }
 
-}  // namespace einloom::ranges::half
+}  // namespace einloom::half

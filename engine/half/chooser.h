@@ -1,40 +1,40 @@
 // Chooses the nodes to keep in float32. It starts from the ranges in float32, which tell what
 // doesn't fit the narrow type, and then mends each fault that bounds or runs of the converted graph
 // still show. Faults that the graph has in float32 too are left alone.
-#ifndef ENGINE_RANGES_HALF_CHOOSER_H_
-#define ENGINE_RANGES_HALF_CHOOSER_H_
+#ifndef ENGINE_HALF_CHOOSER_H_
+#define ENGINE_HALF_CHOOSER_H_
 
 #include <map>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "engine/half/convert.h"
 #include "engine/ranges/graph_bounds.h"
-#include "engine/ranges/half/convert.h"
 #include "engine/ranges/requests.h"
 #include "engine/ranges/samples.h"
 
-namespace einloom::ranges::half {
+namespace einloom::half {
 
 class Chooser {
  public:
   // `wide` are the bounds of the graph before it is converted. `outline` must outlive this.
-  Chooser(const Outline& outline, const GraphBounds& wide);
+  Chooser(const Outline& outline, const ranges::GraphBounds& wide);
 
   Kept kept() const;
   // With the nodes that can't be converted, in the order of running.
   std::vector<KeptNode> List() const;
 
   // Takes note of a run in float32.
-  void See(const Extents& run);
+  void See(const ranges::Extents& run);
 
   // Each returns whether the choice has changed. The first takes the bounds of the conversion that
   // keeps kept(), and the second a run of it and of the original on one feed.
-  bool Mend(const Conversion& conversion, const GraphBounds& bounds);
-  bool Mend(const Extents& wide, const Extents& converted);
+  bool Mend(const Conversion& conversion, const ranges::GraphBounds& bounds);
+  bool Mend(const ranges::Extents& wide, const ranges::Extents& converted);
 
   // Whether the bounds leave the conversion a fault that the original doesn't have.
-  bool HasDoubts(const GraphBounds& bounds) const;
+  bool HasDoubts(const ranges::GraphBounds& bounds) const;
 
  private:
   // For one node at fault.
@@ -45,27 +45,28 @@ class Chooser {
     bool proved = true;
   };
 
-  const Extent* Find(const Extents& extents, int value) const;
-  bool IsLost(int value, const Extents& wide, const Extents& narrow) const;
-  bool TraceLoss(int node, const Extents& wide, const Extents& narrow, Kept& nodes) const;
-  int StartOfGrowth(int node, const Extents& narrow) const;
+  const ranges::Extent* Find(const ranges::Extents& extents, int value) const;
+  bool IsLost(int value, const ranges::Extents& wide, const ranges::Extents& narrow) const;
+  bool TraceLoss(int node, const ranges::Extents& wide, const ranges::Extents& narrow,
+                 Kept& nodes) const;
+  int StartOfGrowth(int node, const ranges::Extents& narrow) const;
   bool Widen(int node, bool past_products, Kept& nodes) const;
   bool IsWide(int node) const;
   bool AddsTo(const Kept& nodes) const;
-  Causes NewCauses(const Suspect& suspect) const;
-  bool Exceeds(const Extents& extents, int value, double headroom = 1) const;
+  ranges::Causes NewCauses(const ranges::Suspect& suspect) const;
+  bool Exceeds(const ranges::Extents& extents, int value, double headroom = 1) const;
   void Choose();
 
   const Outline& outline_;
-  Extents bounds_;  // In float32.
-  Extents seen_;
-  std::map<std::string, Causes> old_causes_;  // By the tensor at fault, in float32.
+  ranges::Extents bounds_;  // In float32.
+  ranges::Extents seen_;
+  std::map<std::string, ranges::Causes> old_causes_;  // By the tensor at fault, in float32.
   std::set<std::string> old_masked_;
   std::vector<bool> returns_;  // For each value: its bounds fit again before any deep node.
   std::map<int, Repair> repairs_;
   std::map<int, KeptNode> choice_;
 };
 
-}  // namespace einloom::ranges::half
+}  // namespace einloom::half
 
-#endif  // ENGINE_RANGES_HALF_CHOOSER_H_
+#endif  // ENGINE_HALF_CHOOSER_H_

@@ -1,9 +1,9 @@
-#include "engine/ranges/half/convert.h"
+#include "engine/half/convert.h"
 
 #include <algorithm>
 #include <memory>
 
-namespace einloom::ranges::half {
+namespace einloom::half {
 namespace {
 
 // What becomes of a wide value.
@@ -180,4 +180,4 @@ Conversion Convert(const Outline& outline, const Kept& kept, Weights weights) {
   return Converter(outline, kept, weights).Run();
 }
 
-}  // namespace einloom::ranges::half
+}  // namespace einloom::half

@@ -1,7 +1,7 @@
 // Turns the float32 of a graph into a 16-bit float, but for some nodes. Inputs and outputs keep
 // their names and types. A tensor that is needed in both types is cast once, where it is made.
-#ifndef ENGINE_RANGES_HALF_CONVERT_H_
-#define ENGINE_RANGES_HALF_CONVERT_H_
+#ifndef ENGINE_HALF_CONVERT_H_
+#define ENGINE_HALF_CONVERT_H_
 
 #include <map>
 #include <set>
@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "engine/graph/graph.h"
-#include "engine/ranges/half/outline.h"
+#include "engine/half/outline.h"
 
-namespace einloom::ranges::half {
+namespace einloom::half {
 
 // Nodes of the outermost graph. An If or a Loop is kept with all that is in it.
 using Kept = std::set<int>;
@@ -32,6 +32,6 @@ enum class Weights : uint8_t {
 
 Conversion Convert(const Outline& outline, const Kept& kept, Weights weights);
 
-}  // namespace einloom::ranges::half
+}  // namespace einloom::half
 
-#endif  // ENGINE_RANGES_HALF_CONVERT_H_
+#endif  // ENGINE_HALF_CONVERT_H_

@@ -1,11 +1,11 @@
-#include "engine/ranges/half/chooser.h"
+#include "engine/half/chooser.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>
 
-namespace einloom::ranges::half {
+namespace einloom::half {
 namespace {
 
 // Runs show a few points of the inputs' range, so a tensor that comes this near the limit is kept.
@@ -15,18 +15,18 @@ constexpr double kGrowth = 2;
 // Each costs a pass of bounds over the model.
 constexpr int kMostWidenings = 4;
 
-Extents ExtentsOf(const GraphBounds& bounds) {
-  Extents extents;
+ranges::Extents ExtentsOf(const ranges::GraphBounds& bounds) {
+  ranges::Extents extents;
   for (const auto& [name, tensor] : bounds.tensors) {
-    const Interval& range = tensor.unspoilt;
+    const ranges::Interval& range = tensor.unspoilt;
     extents[name] = {range, std::max({range.lo, -range.hi, 0.0})};
   }
   return extents;
 }
 
 // Of a tensor that a converted graph has in both types, the narrow one counts.
-Extents ByOriginalNames(const Extents& converted, const Outline& outline) {
-  Extents extents = converted;
+ranges::Extents ByOriginalNames(const ranges::Extents& converted, const Outline& outline) {
+  ranges::Extents extents = converted;
   for (const auto& [name, extent] : converted) {
     if (name.ends_with(outline.narrow_suffix)) extents[outline.Original(name)] = extent;
   }
@@ -35,9 +35,9 @@ Extents ByOriginalNames(const Extents& converted, const Outline& outline) {
 
 }  // namespace
 
-Chooser::Chooser(const Outline& outline, const GraphBounds& wide)
+Chooser::Chooser(const Outline& outline, const ranges::GraphBounds& wide)
     : outline_(outline), bounds_(ExtentsOf(wide)), returns_(outline.values.size(), true) {
-  for (const Suspect& suspect : wide.suspects) {
+  for (const ranges::Suspect& suspect : wide.suspects) {
     old_causes_[suspect.tensor] |= suspect.causes;
     if (suspect.masked) old_masked_.insert(suspect.tensor);
   }
@@ -51,15 +51,16 @@ Chooser::Chooser(const Outline& outline, const GraphBounds& wide)
   Choose();
 }
 
-const Extent* Chooser::Find(const Extents& extents, int value) const {
+const ranges::Extent* Chooser::Find(const ranges::Extents& extents, int value) const {
   if (value == kNone || !outline_.values[value].IsWide()) return nullptr;
   const auto found = extents.find(outline_.values[value].name);
   return found != extents.end() ? &found->second : nullptr;
 }
 
-bool Chooser::Exceeds(const Extents& extents, int value, double headroom) const {
-  const Extent* extent = Find(extents, value);
-  return extent != nullptr && extent->range.Magnitude() * headroom > FormatOf(outline_.narrow).most;
+bool Chooser::Exceeds(const ranges::Extents& extents, int value, double headroom) const {
+  const ranges::Extent* extent = Find(extents, value);
+  return extent != nullptr &&
+         extent->range.Magnitude() * headroom > ranges::FormatOf(outline_.narrow).most;
 }
 
 // Keeps the repairs, each node whose result is too large, and its readers until the range fits
@@ -106,7 +107,7 @@ void Chooser::Choose() {
     const State state = states[value];
     if (state != State::kHeld && state != State::kShown) return;
     const Value& held = outline_.values[value];
-    const Extent* extent = Find(state == State::kHeld ? bounds_ : seen_, value);
+    const ranges::Extent* extent = Find(state == State::kHeld ? bounds_ : seen_, value);
     keep(id,
          fmt::format("it {} '{}', which {} {:.3g}", verb, held.name,
                      state == State::kHeld ? "may reach" : "was seen to reach",
@@ -151,25 +152,26 @@ std::vector<KeptNode> Chooser::List() const {
   return list;
 }
 
-void Chooser::See(const Extents& run) {
+void Chooser::See(const ranges::Extents& run) {
   for (const auto& [name, extent] : run) seen_[name] = Join(seen_[name], extent);
   Choose();
 }
 
 // Whether it is neither 0 nor infinite in float32, but becomes so.
-bool Chooser::IsLost(int value, const Extents& wide, const Extents& narrow) const {
+bool Chooser::IsLost(int value, const ranges::Extents& wide, const ranges::Extents& narrow) const {
   if (const std::optional<Literal>& literal = outline_.values[value].literal)
     return literal->vanishes || literal->overflows;
-  const Extent* before = Find(wide, value);
-  const Extent* after = Find(narrow, value);
+  const ranges::Extent* before = Find(wide, value);
+  const ranges::Extent* after = Find(narrow, value);
   if (before == nullptr || after == nullptr) return false;
   if (before->range.IsFinite() && !after->range.IsFinite()) return true;
   return before->least > 0 &&
-         (after->least == 0 || RoundNearest(before->least, outline_.narrow) == 0);
+         (after->least == 0 || ranges::RoundNearest(before->least, outline_.narrow) == 0);
 }
 
 // Adds the node and those that its lost operands come through. Returns whether it has any.
-bool Chooser::TraceLoss(int node, const Extents& wide, const Extents& narrow, Kept& nodes) const {
+bool Chooser::TraceLoss(int node, const ranges::Extents& wide, const ranges::Extents& narrow,
+                        Kept& nodes) const {
   bool found = false;
   nodes.insert(node);
   Kept met;
@@ -190,10 +192,10 @@ bool Chooser::TraceLoss(int node, const Extents& wide, const Extents& narrow, Ke
 
 // An overflow that float32's ranges don't explain may begin earlier, as at a division by a sum that
 // underflows. The nodes on the way from there need not be kept.
-int Chooser::StartOfGrowth(int node, const Extents& narrow) const {
+int Chooser::StartOfGrowth(int node, const ranges::Extents& narrow) const {
   const auto has_grown = [&](int value) {
-    const Extent* before = Find(bounds_, value);
-    const Extent* after = Find(narrow, value);
+    const ranges::Extent* before = Find(bounds_, value);
+    const ranges::Extent* after = Find(narrow, value);
     return before != nullptr && after != nullptr && outline_.values[value].producer != kNone &&
            after->range.Magnitude() > kGrowth * before->range.Magnitude();
   };
@@ -244,33 +246,34 @@ bool Chooser::AddsTo(const Kept& nodes) const {
   return !std::ranges::all_of(nodes, [&](int id) { return IsWide(id); });
 }
 
-Causes Chooser::NewCauses(const Suspect& suspect) const {
+ranges::Causes Chooser::NewCauses(const ranges::Suspect& suspect) const {
   const auto old = old_causes_.find(outline_.Original(suspect.tensor));
   if (old == old_causes_.end()) return suspect.causes;
-  return suspect.masked ? 0 : suspect.causes & ~old->second & ~kOverflow;
+  return suspect.masked ? 0 : suspect.causes & ~old->second & ~ranges::kOverflow;
 }
 
-bool Chooser::HasDoubts(const GraphBounds& bounds) const {
+bool Chooser::HasDoubts(const ranges::GraphBounds& bounds) const {
   // Bounds that are loose in both types may hide a fault that only one has.
-  return std::ranges::any_of(bounds.suspects, [&](const Suspect& suspect) {
+  return std::ranges::any_of(bounds.suspects, [&](const ranges::Suspect& suspect) {
     return !suspect.masked || NewCauses(suspect) != 0;
   });
 }
 
-bool Chooser::Mend(const Conversion& conversion, const GraphBounds& bounds) {
-  const Extents narrow = ByOriginalNames(ExtentsOf(bounds), outline_);
+bool Chooser::Mend(const Conversion& conversion, const ranges::GraphBounds& bounds) {
+  const ranges::Extents narrow = ByOriginalNames(ExtentsOf(bounds), outline_);
   std::map<int, bool> faults;  // Whether it may be no more than the effect of loose bounds.
-  for (const Suspect& suspect : bounds.suspects) {
+  for (const ranges::Suspect& suspect : bounds.suspects) {
     int id = conversion.origins.at(suspect.outer);
-    const Causes causes = NewCauses(suspect);
+    const ranges::Causes causes = NewCauses(suspect);
     if (id == kNone || causes == 0) continue;
     const Node& node = outline_.nodes[id];
     // Choose has dealt with what is too large in float32 too.
     const bool too_large =
         std::ranges::any_of(node.outputs, [&](int output) { return Exceeds(bounds_, output); });
-    if (causes == kOverflow && (suspect.follows || node.deep || (too_large && !suspect.nested)))
+    if (causes == ranges::kOverflow &&
+        (suspect.follows || node.deep || (too_large && !suspect.nested)))
       continue;
-    if (causes == kOverflow && !suspect.nested) id = StartOfGrowth(id, narrow);
+    if (causes == ranges::kOverflow && !suspect.nested) id = StartOfGrowth(id, narrow);
     if (!suspect.follows || !faults.contains(id)) faults[id] = suspect.follows && !suspect.nested;
   }
 
@@ -292,11 +295,11 @@ bool Chooser::Mend(const Conversion& conversion, const GraphBounds& bounds) {
   return kept() != before;
 }
 
-bool Chooser::Mend(const Extents& wide, const Extents& converted) {
-  const Extents narrow = ByOriginalNames(converted, outline_);
+bool Chooser::Mend(const ranges::Extents& wide, const ranges::Extents& converted) {
+  const ranges::Extents narrow = ByOriginalNames(converted, outline_);
   const auto is_spoilt = [&](int value) {
-    const Extent* before = Find(wide, value);
-    const Extent* after = Find(narrow, value);
+    const ranges::Extent* before = Find(wide, value);
+    const ranges::Extent* after = Find(narrow, value);
     if (before == nullptr || after == nullptr || after->range.IsFinite()) return false;
     return before->range.IsFinite() || (after->range.nan && !before->range.nan);
   };
@@ -307,7 +310,7 @@ bool Chooser::Mend(const Extents& wide, const Extents& converted) {
     const Node& node = outline_.nodes[id];
     const auto output = std::ranges::find_if(node.outputs, is_spoilt);
     if (output == node.outputs.end()) continue;
-    const Interval& range = Find(narrow, *output)->range;
+    const ranges::Interval& range = Find(narrow, *output)->range;
     const bool is_mask =
         !range.nan && !range.above && std::ranges::any_of(node.reads, [&](int read) {
           return is_spoilt(read) || (outline_.values[read].literal && IsLost(read, wide, narrow));
@@ -327,4 +330,4 @@ bool Chooser::Mend(const Extents& wide, const Extents& converted) {
   return kept() != before;
 }
 
-}  // namespace einloom::ranges::half
+}  // namespace einloom::half

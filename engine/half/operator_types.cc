@@ -1,10 +1,10 @@
-#include "engine/ranges/half/operator_types.h"
+#include "engine/half/operator_types.h"
 
 #include <array>
 #include <limits>
 #include <string>
 
-namespace einloom::ranges::half {
+namespace einloom::half {
 namespace {
 
 constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
@@ -61,4 +61,4 @@ bool IsSetting(std::string_view op_type, size_t input) {
   return op_type == "Range" || (op_type == "OneHot" && input < 2);
 }
 
-}  // namespace einloom::ranges::half
+}  // namespace einloom::half

@@ -1,12 +1,12 @@
-#include "engine/ranges/half/mix.h"
+#include "engine/half/mix.h"
 
 #include <algorithm>
 
 #include "base/error.h"
-#include "engine/ranges/half/chooser.h"
-#include "engine/ranges/half/restate.h"
+#include "engine/half/chooser.h"
+#include "engine/half/restate.h"
 
-namespace einloom::ranges::half {
+namespace einloom::half {
 namespace {
 
 // Each round mends all the faults that it sees, so few are needed. Whatever is left when they run
@@ -19,12 +19,12 @@ constexpr double kShareOfSearch = 0.6;
 
 class Mixer {
  public:
-  Mixer(const Task& task, Observer& original, const model::Services& services)
+  Mixer(const Task& task, ranges::Observer& original, const model::Services& services)
       : task_(task),
         original_(original),
         services_(services),
         outline_(MakeOutline(task.problem.graph, task.stored, *task.request.as, services)),
-        wide_(BoundProblem(task.problem, services)),
+        wide_(ranges::BoundProblem(task.problem, services)),
         chooser_(outline_, wide_),
         feeds_(task.samples),
         seconds_left_(task.request.search_seconds) {}
@@ -61,7 +61,8 @@ class Mixer {
   }
 
   RangesReport Search(double share) {
-    RangesReport report = Judge(problem_, seconds_left_ * share, feeds_, services_, &witnesses_);
+    RangesReport report =
+        ranges::Judge(problem_, seconds_left_ * share, feeds_, services_, &witnesses_);
     seconds_left_ = std::max(seconds_left_ - report.search_seconds, 0.0);
     return Restate(std::move(report), outline_, conversion_, wide_);
   }
@@ -81,7 +82,7 @@ class Mixer {
   bool MendByBounds() {
     if (is_bounded_ || bound_rounds_++ >= kMostBoundRounds) return false;
     is_bounded_ = true;
-    const GraphBounds bounds = BoundProblem(problem_, services_);
+    const ranges::GraphBounds bounds = ranges::BoundProblem(problem_, services_);
     has_doubts_ = chooser_.HasDoubts(bounds);
     return chooser_.Mend(conversion_, bounds);
   }
@@ -92,7 +93,7 @@ class Mixer {
       if (next_feed_ >= task_.samples.size() && !has_doubts_) break;
       bool changed = false;
       TryToRun([&] {
-        const Extents narrow = mixed_->Observe(feeds_[next_feed_]);
+        const ranges::Extents narrow = mixed_->Observe(feeds_[next_feed_]);
         const auto is_finite = [](const auto& entry) { return entry.second.range.IsFinite(); };
         changed = !std::ranges::all_of(narrow, is_finite) &&
                   chooser_.Mend(original_.Observe(feeds_[next_feed_]), narrow);
@@ -107,7 +108,7 @@ class Mixer {
   // Returns whether the choice has changed.
   bool Settle() {
     const Kept before = kept_;
-    for (Feed& witness : std::exchange(witnesses_, {})) {
+    for (ranges::Feed& witness : std::exchange(witnesses_, {})) {
       TryToRun([&] { chooser_.See(original_.Observe(witness)); });
       feeds_.push_back(std::move(witness));
     }
@@ -118,13 +119,13 @@ class Mixer {
   }
 
   const Task& task_;
-  Observer& original_;
+  ranges::Observer& original_;
   const model::Services& services_;
   const Outline outline_;
-  const GraphBounds wide_;
+  const ranges::GraphBounds wide_;
   Chooser chooser_;
-  std::vector<Feed> feeds_;      // The samples, and then the witnesses.
-  std::vector<Feed> witnesses_;  // Those that are not yet among them.
+  std::vector<ranges::Feed> feeds_;      // The samples, and then the witnesses.
+  std::vector<ranges::Feed> witnesses_;  // Those that are not yet among them.
   size_t next_feed_ = 0;
   double seconds_left_;
   int bound_rounds_ = 0;
@@ -133,16 +134,16 @@ class Mixer {
   // The conversion at hand.
   Kept kept_;
   Conversion conversion_;
-  Problem problem_;
-  std::optional<Observer> mixed_;
+  ranges::Problem problem_;
+  std::optional<ranges::Observer> mixed_;
   bool is_bounded_ = false;
   bool has_doubts_ = true;
 };
 
 }  // namespace
 
-Mix MixPrecisions(const Task& task, Observer& original, const model::Services& services) {
+Mix MixPrecisions(const Task& task, ranges::Observer& original, const model::Services& services) {
   return Mixer(task, original, services).Run();
 }
 
-}  // namespace einloom::ranges::half
+}  // namespace einloom::half

@@ -1,4 +1,4 @@
-#include "engine/ranges/half/outline.h"
+#include "engine/half/outline.h"
 
 #include <algorithm>
 #include <array>
@@ -9,11 +9,11 @@
 #include "base/refuse.h"
 #include "engine/core/element.h"
 #include "engine/graph/order.h"
+#include "engine/half/operator_types.h"
 #include "engine/model/infer_graph.h"
-#include "engine/ranges/half/operator_types.h"
 #include "engine/ranges/interval.h"
 
-namespace einloom::ranges::half {
+namespace einloom::half {
 namespace {
 
 using model::GraphFacts;
@@ -35,7 +35,7 @@ template <typename Half>
 void Round(const Tensor& wide, Literal& literal) {
   bool has_zero = false;
   const int64_t count = ElementCount(wide.shape);
-  literal.least = kInfinity;
+  literal.least = ranges::kInfinity;
   for (int64_t i = 0; i < count; ++i) {
     const double number = static_cast<const float*>(wide.data)[i];
     const auto rounded =
@@ -323,4 +323,4 @@ Outline MakeOutline(const graph::Graph& posed, const graph::Graph& stored, DType
   return outline;
 }
 
-}  // namespace einloom::ranges::half
+}  // namespace einloom::half

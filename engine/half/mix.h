@@ -1,7 +1,7 @@
 // Answers a request that has `as`: it judges the graph in the 16-bit type, chooses the nodes to
 // keep in float32, and judges the mix.
-#ifndef ENGINE_RANGES_HALF_MIX_H_
-#define ENGINE_RANGES_HALF_MIX_H_
+#ifndef ENGINE_HALF_MIX_H_
+#define ENGINE_HALF_MIX_H_
 
 #include <optional>
 #include <vector>
@@ -9,14 +9,14 @@
 #include "engine/ranges/problem.h"
 #include "engine/ranges/samples.h"
 
-namespace einloom::ranges::half {
+namespace einloom::half {
 
 struct Task {
-  const Problem& problem;
+  const ranges::Problem& problem;
   const graph::Graph& stored;  // From which it was posed.
   const RangesRequest& request;
-  const std::vector<Feed>& samples;
-  const Extents& seen;  // On those.
+  const std::vector<ranges::Feed>& samples;
+  const ranges::Extents& seen;  // On those.
 };
 
 struct Mix {
@@ -25,8 +25,8 @@ struct Mix {
 };
 
 // `original` runs the problem's graph.
-Mix MixPrecisions(const Task& task, Observer& original, const model::Services& services);
+Mix MixPrecisions(const Task& task, ranges::Observer& original, const model::Services& services);
 
-}  // namespace einloom::ranges::half
+}  // namespace einloom::half
 
-#endif  // ENGINE_RANGES_HALF_MIX_H_
+#endif  // ENGINE_HALF_MIX_H_

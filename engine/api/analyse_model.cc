@@ -1,0 +1,76 @@
+// Joins the bounds of a model to its conversion to 16 bits.
+
+#include <cmath>
+#include <utility>
+
+#include "base/refuse.h"
+#include "engine/api/default_timeout.h"
+#include "engine/api/models.h"
+#include "engine/contract/call_layout.h"
+#include "engine/graph/inline_functions.h"
+#include "engine/half/mix.h"
+#include "engine/ranges/findings.h"
+#include "engine/ranges/problem.h"
+#include "engine/ranges/samples.h"
+
+namespace einloom {
+namespace {
+
+void AddSeen(const ranges::Extents& seen, RangesReport& report) {
+  for (TensorRange& tensor : report.tensors) {
+    const auto found = seen.find(tensor.name);
+    if (found != seen.end()) tensor.seen = ranges::RangeOf(found->second.range);
+  }
+}
+
+half::Mix Analyse(const graph::Model& model, const RangesRequest& request,
+                  const model::Services& services) {
+  if (request.as && request.as != DType::kFloat16 && request.as != DType::kBFloat16)
+    Refuse("--as must be float16 or bfloat16, and is {}", DTypeName(*request.as));
+  if (request.convert && !request.as) Refuse("to convert the model, add --as float16 or bfloat16");
+  const graph::Graph stored = InlineFunctions(model);
+  const ranges::Problem problem = ranges::PoseProblem(stored, request);
+  const std::vector<ranges::Feed> samples =
+      SplitSamples(request.samples, problem, stored, services.budget);
+  ranges::Observer original(problem.graph, services);
+  const ranges::Extents seen = original.ObserveAll(samples);
+
+  half::Mix mix;
+  if (request.as) {
+    mix = half::MixPrecisions({problem, stored, request, samples, seen}, original, services);
+  } else {
+    mix.result.report = Judge(problem, request.search_seconds, samples, services);
+  }
+  AddSeen(seen, mix.result.report);
+  if (mix.result.mixed) AddSeen(seen, *mix.result.mixed);
+  return mix;
+}
+
+}  // namespace
+
+AnalysedModel FindRanges(const ModelSource& source, RangesRequest request,
+                         const model::Services& services, double default_timeout_seconds) {
+  CheckMaxBlocks(request.max_blocks);
+  if (!std::isfinite(request.search_seconds) || request.search_seconds < 0) {
+    Refuse("search_seconds is {}, but must be finite and 0 or more", request.search_seconds);
+  }
+  for (auto& [name, tensor] : request.samples) {
+    CheckTensor(tensor, fmt::format("the sample {:?}", name));
+    tensor = ToRowMajor(tensor, services.budget);
+  }
+  graph::Model model = ReadModel(source, services.budget);
+  // The converted model has a search of its own.
+  const double seconds =
+      default_timeout_seconds + request.search_seconds * (request.convert ? 2 : 1);
+  half::Mix mix = WithinDefaultTimeout("the analysis", seconds,
+                                       [&] { return Analyse(model, request, services); });
+  AnalysedModel analysed{std::move(mix.result)};
+  if (mix.graph) {
+    model.graph = std::move(*mix.graph);
+    model.functions.clear();
+    analysed.converted = {std::move(model), !ExternalFilesOf(source).empty()};
+  }
+  return analysed;
+}
+
+}  // namespace einloom
