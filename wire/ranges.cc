@@ -86,7 +86,7 @@ void Put(const Finding& finding, v1::Finding& message) {
   message.set_tensor(Name(finding.tensor));
   message.set_cause(finding.cause);
   message.set_reason(CheckUtf8(finding.reason, "the reason"));
-  for (const Finding::Step& step : finding.chain) {
+  for (const Finding::Link& step : finding.chain) {
     v1::Finding::Step& added = *message.add_chain();
     added.set_node(Name(step.node));
     added.set_op_type(Name(step.op_type));

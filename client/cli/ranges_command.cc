@@ -116,7 +116,7 @@ Fields FieldsOfRange(const ValueRange& range) {
   return {{"lo", range.lo}, {"hi", range.hi}, {"may_be_nan", range.may_be_nan}};
 }
 
-Fields FieldsOfStep(const Finding::Step& step) {
+Fields FieldsOfStep(const Finding::Link& step) {
   return {{"node", TextOrNull(step.node)},
           {"op_type", TextOrNull(step.op_type)},
           {"tensor", step.tensor},

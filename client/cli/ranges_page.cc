@@ -135,7 +135,7 @@ class Section {
   std::string Article(size_t position) const {
     const Finding& finding = report_.findings[position];
     std::string chain;
-    for (const Finding::Step& step : finding.chain) {
+    for (const Finding::Link& step : finding.chain) {
       chain += Row({TensorLink(step.tensor), DescribeRange(step.range), EscapeHtml(step.op_type),
                     step.node.empty() ? "an input or a constant" : HtmlCode(step.node)});
     }

@@ -63,7 +63,7 @@ void PrintFinding(size_t number, const Finding& finding) {
   PrintLine("   " + finding.reason);
   PrintLine(fmt::format("   {}", ReachSentence(finding.reach)));
   std::vector<TextRow> chain;
-  for (const Finding::Step& step : finding.chain) {
+  for (const Finding::Link& step : finding.chain) {
     chain.push_back(
         {&step == &finding.chain.back() ? "at fault" : "through", step.tensor,
          DescribeRange(step.range),

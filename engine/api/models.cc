@@ -167,7 +167,7 @@ OptimizedModel RewriteModel(const ModelSource& source, const RewriteOptions& opt
   OptimizedModel result{.model = ReadModel(source, services.budget),
                         .external_data = !ExternalFilesOf(source).empty()};
   result.nodes = WithinDefaultTimeout("the rewriting", default_timeout_seconds, [&] {
-    return model::RewriteEinsums(result.model, options, services);
+    return rewrite::RewriteEinsums(result.model, options, services);
   });
   return result;
 }

@@ -27,11 +27,11 @@ class Annealer {
       : scorer_(scorer), sets_(network, tree), operands_(tree.operands()) {
     for (int index = 0; index <= tree.root(); ++index) {
       const SearchNode& node = tree.nodes[index];
-      nodes_.push_back({{node.left, node.right},
-                        node.size,
-                        tree.held(index),
-                        tree.is_step(index) ? scorer.Score(tree.SizesOf(index)) : 0,
-                        node.varies});
+      subtrees_.push_back({{node.left, node.right},
+                           node.size,
+                           tree.held(index),
+                           tree.is_step(index) ? scorer.Score(tree.SizesOf(index)) : 0,
+                           node.varies});
     }
   }
 
@@ -42,7 +42,7 @@ class Annealer {
       const double done = static_cast<double>(spent) / static_cast<double>(options.work);
       const auto temperature =
           static_cast<float>(options.first_temperature * std::pow(cooling, done));
-      for (int top = static_cast<int>(nodes_.size()) - 1; top >= operands_; --top) {
+      for (int top = static_cast<int>(subtrees_.size()) - 1; top >= operands_; --top) {
         const uint64_t bits = random();
         const int64_t work = Try(top, bits, Tolerance(bits, temperature));
         spent += work;
@@ -53,7 +53,7 @@ class Annealer {
   }
 
  private:
-  struct Node {
+  struct Subtree {
     std::array<int, 2> children;
     double size;
     double held;
@@ -64,18 +64,18 @@ class Annealer {
   // Turns top = (a b) c into (a c) b, unless that multiplies the two steps' score by more than
   // `tolerance`. Two bits of `choice` pick the children. Returns the work spent.
   int64_t Try(int top, uint64_t choice, double tolerance) {
-    Node& upper = nodes_[top];
+    Subtree& upper = subtrees_[top];
     const uint64_t side =
         (choice & 1) ^ static_cast<uint64_t>(upper.children[choice & 1] < operands_);
     const int middle = upper.children[side];
     if (middle < operands_) return 8;
-    Node& lower = nodes_[middle];
+    Subtree& lower = subtrees_[middle];
     const uint64_t stays = (choice >> 1) & 1;
     const Rotation move{lower.children[stays], lower.children[stays ^ 1], upper.children[side ^ 1],
                         top};
-    const Node& a = nodes_[move.a];
-    const Node& b = nodes_[move.b];
-    const Node& c = nodes_[move.c];
+    const Subtree& a = subtrees_[move.a];
+    const Subtree& b = subtrees_[move.b];
+    const Subtree& c = subtrees_[move.c];
 
     const RotatedSizes sizes = sets_.Measure(move);
     const double size = Saturate(sizes.size);
@@ -94,25 +94,25 @@ class Annealer {
   }
 
   Steps Finish() const {
-    std::vector<int> order = {static_cast<int>(nodes_.size()) - 1};
+    std::vector<int> order = {static_cast<int>(subtrees_.size()) - 1};
     for (size_t i = 0; i < order.size(); ++i) {
-      for (const int child : nodes_[order[i]].children) {
+      for (const int child : subtrees_[order[i]].children) {
         if (child >= operands_) order.push_back(child);
       }
     }
-    std::vector<int> numbers(nodes_.size());
+    std::vector<int> numbers(subtrees_.size());
     const auto number = [&](int node) { return node < operands_ ? node : numbers[node]; };
     Steps steps;
     for (auto node = order.rbegin(); node != order.rend(); ++node) {
       numbers[*node] = operands_ + static_cast<int>(steps.size());
-      steps.push_back({number(nodes_[*node].children[0]), number(nodes_[*node].children[1])});
+      steps.push_back({number(subtrees_[*node].children[0]), number(subtrees_[*node].children[1])});
     }
     return steps;
   }
 
   const Scorer scorer_;
   Sets sets_;
-  std::vector<Node> nodes_;
+  std::vector<Subtree> subtrees_;
   int operands_;
 };
 

@@ -58,7 +58,7 @@ class Captions {
                        Shortened(fmt::format("{}", fmt::join(shapes, ","))), DTypeName(dtype_));
   }
 
-  std::vector<std::string> Node(const EinsumTree& tree, int index) const {
+  std::vector<std::string> OfNode(const EinsumTree& tree, int index) const {
     const TreeNode& node = tree.nodes[index];
     const std::string layout =
         fmt::format("[{}] {}", Names(node.labels), FormatShape(ShapeOf(slice_, node.labels)));
@@ -160,7 +160,7 @@ std::string DrawText(const Expression& expr, const EinsumTree& tree, DType dtype
     text += line.indent;
     if (line.depth > kDeepestIndent) text += fmt::format("(depth {}) ", line.depth);
     if (line.depth > 0) text += line.is_last ? "└─ " : "├─ ";
-    text += fmt::format("{}\n", fmt::join(captions.Node(tree, line.node), "  "));
+    text += fmt::format("{}\n", fmt::join(captions.OfNode(tree, line.node), "  "));
     if (line.depth > 0 && line.depth <= kDeepestIndent) line.indent += line.is_last ? "   " : "│  ";
     const TreeNode& node = tree.nodes[line.node];
     if (node.right >= 0) pending.push_back({node.right, line.depth + 1, line.indent, true});
@@ -180,7 +180,7 @@ std::string DrawDot(const Expression& expr, const EinsumTree& tree, DType dtype,
       DotString(title));
   for (int index = 0; index < std::ssize(tree.nodes); ++index) {
     const TreeNode& node = tree.nodes[index];
-    text += fmt::format("  n{} [label={}{}];\n", index, DotString(captions.Node(tree, index)),
+    text += fmt::format("  n{} [label={}{}];\n", index, DotString(captions.OfNode(tree, index)),
                         node.is_leaf() ? ", style=rounded" : "");
     Poll();
     for (const int child : {node.left, node.right}) {

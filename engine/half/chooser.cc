@@ -42,7 +42,7 @@ Chooser::Chooser(const Outline& outline, const ranges::GraphBounds& wide)
     if (suspect.masked) old_masked_.insert(suspect.tensor);
   }
   for (size_t i = outline.top.nodes.size(); i-- > 0;) {
-    const Node& node = outline.nodes[outline.top.nodes[i]];
+    const NodeInfo& node = outline.nodes[outline.top.nodes[i]];
     const bool returns = !node.deep && std::ranges::all_of(node.outputs, [&](int output) {
       return !Exceeds(bounds_, output) || returns_[output];
     });
@@ -91,7 +91,7 @@ void Chooser::Choose() {
 
   choice_.clear();
   const auto keep = [&](int id, const std::string& reason, bool proved) {
-    const Node& node = outline_.nodes[id];
+    const NodeInfo& node = outline_.nodes[id];
     if (node.CanBeKept()) choice_.try_emplace(id, node.name(), node.node->op_type, reason, proved);
   };
   const std::string_view type = DTypeName(outline_.narrow);
@@ -115,7 +115,7 @@ void Chooser::Choose() {
          state == State::kHeld);
   };
   for (const int id : outline_.top.nodes) {
-    const Node& node = outline_.nodes[id];
+    const NodeInfo& node = outline_.nodes[id];
     for (const int read : node.reads) hold(id, read, "reads");
     const auto reads = [&](State state) {
       return std::ranges::any_of(node.reads, [&](int read) { return states[read] == state; });
@@ -142,7 +142,7 @@ Kept Chooser::kept() const {
 std::vector<KeptNode> Chooser::List() const {
   std::vector<KeptNode> list;
   for (int id = 0; id < std::ssize(outline_.nodes); ++id) {
-    const Node& node = outline_.nodes[id];
+    const NodeInfo& node = outline_.nodes[id];
     if (choice_.contains(id)) {
       list.push_back(choice_.at(id));
     } else if (!node.obstacle.empty() && !choice_.contains(node.outermost)) {
@@ -266,7 +266,7 @@ bool Chooser::Mend(const Conversion& conversion, const ranges::GraphBounds& boun
     int id = conversion.origins.at(suspect.outer);
     const ranges::Causes causes = NewCauses(suspect);
     if (id == kNone || causes == 0) continue;
-    const Node& node = outline_.nodes[id];
+    const NodeInfo& node = outline_.nodes[id];
     // Choose has dealt with what is too large in float32 too.
     const bool too_large =
         std::ranges::any_of(node.outputs, [&](int output) { return Exceeds(bounds_, output); });
@@ -307,7 +307,7 @@ bool Chooser::Mend(const ranges::Extents& wide, const ranges::Extents& converted
   // The values that are spoilt for no fault that is to be mended, or for one that already is.
   std::set<int> excused;
   for (const int id : outline_.top.nodes) {
-    const Node& node = outline_.nodes[id];
+    const NodeInfo& node = outline_.nodes[id];
     const auto output = std::ranges::find_if(node.outputs, is_spoilt);
     if (output == node.outputs.end()) continue;
     const ranges::Interval& range = Find(narrow, *output)->range;

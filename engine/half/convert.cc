@@ -21,7 +21,7 @@ class Converter {
       : outline_(outline),
         frame_(weights == Weights::kStored ? *outline.stored : *outline.top.graph),
         fates_(outline.values.size()) {
-    for (const Node& node : outline.nodes)
+    for (const NodeInfo& node : outline.nodes)
       result_.narrow.push_back(node.converts && !kept.contains(node.outermost));
   }
 
@@ -39,7 +39,7 @@ class Converter {
   }
 
   bool ReadsNarrow(int node, size_t input) const {
-    return result_.narrow[node] && outline_.nodes[node].takes[input] == Node::Takes::kOwnType;
+    return result_.narrow[node] && outline_.nodes[node].takes[input] == NodeInfo::Takes::kOwnType;
   }
 
   // `narrow` is for the inputs and outputs of the scope, and `frame` has its inputs and weights.
@@ -50,9 +50,9 @@ class Converter {
       fates_[id].narrow = narrow && outline_.values[id].IsWide() && !outline_.values[id].literal;
     }
     for (const int id : scope.nodes) {
-      const Node& node = outline_.nodes[id];
+      const NodeInfo& node = outline_.nodes[id];
       for (size_t i = 0; i < node.inputs.size(); ++i) {
-        if (node.inputs[i] != kNone && node.takes[i] != Node::Takes::kEither)
+        if (node.inputs[i] != kNone && node.takes[i] != NodeInfo::Takes::kEither)
           Want(node.inputs[i], ReadsNarrow(id, i));
       }
       for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -108,13 +108,14 @@ class Converter {
   }
 
   graph::Node WriteNode(int id) {
-    const Node& node = outline_.nodes[id];
+    const NodeInfo& node = outline_.nodes[id];
     graph::Node copy = *node.node;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const int input = node.inputs[i];
       if (input == kNone) continue;
-      copy.inputs[i] = node.takes[i] == Node::Takes::kEither ? OwnName(input)
-                                                             : NameOf(input, ReadsNarrow(id, i));
+      copy.inputs[i] = node.takes[i] == NodeInfo::Takes::kEither
+                           ? OwnName(input)
+                           : NameOf(input, ReadsNarrow(id, i));
     }
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i] != kNone) copy.outputs[i] = OwnName(node.outputs[i]);

@@ -145,8 +145,8 @@ class Outliner {
 
     const bool holds_products =
         std::any_of(outline_.nodes.begin() + id + 1, outline_.nodes.end(),
-                    [](const Node& inner) { return SumsProducts(*inner.node); });
-    Node& node = outline_.nodes[id];
+                    [](const NodeInfo& inner) { return SumsProducts(*inner.node); });
+    NodeInfo& node = outline_.nodes[id];
     node.inputs = std::move(inputs);
     node.bodies = std::move(bodies);
     bool varies = !node.bodies.empty();
@@ -166,17 +166,17 @@ class Outliner {
 
   bool IsWide(int id) const { return id != kNone && outline_.values[id].IsWide(); }
 
-  void Classify(Node& node) {
+  void Classify(NodeInfo& node) {
     const graph::Node& source = *node.node;
     bool has_wide = false;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const bool is_cast = Is(source, "Cast") && node.inputs[i] != kNone;
       if (ReadsOnlySizes(source) || (is_cast && !outline_.values[node.inputs[i]].literal)) {
-        node.takes.push_back(Node::Takes::kEither);
+        node.takes.push_back(NodeInfo::Takes::kEither);
       } else if (is_cast || (source.domain.empty() && IsSetting(source.op_type, i))) {
-        node.takes.push_back(Node::Takes::kWide);
+        node.takes.push_back(NodeInfo::Takes::kWide);
       } else {
-        node.takes.push_back(Node::Takes::kOwnType);
+        node.takes.push_back(NodeInfo::Takes::kOwnType);
         has_wide |= IsWide(node.inputs[i]);
       }
     }
@@ -205,7 +205,7 @@ class Outliner {
   }
 
   // Of a Constant or a ConstantOfShape.
-  std::optional<Tensor> ElementsOf(const Node& node) const {
+  std::optional<Tensor> ElementsOf(const NodeInfo& node) const {
     if (node.outputs.size() != 1 || !IsWide(node.outputs[0])) return std::nullopt;
     if (Is(*node.node, "Constant")) return traits_[node.outputs[0]].facts->value;
     if (!Is(*node.node, "ConstantOfShape")) return std::nullopt;
@@ -220,7 +220,7 @@ class Outliner {
     return *tensor;
   }
 
-  bool HasKnownTypes(const Node& node) const {
+  bool HasKnownTypes(const NodeInfo& node) const {
     const auto is_known = [&](int id) { return id == kNone || outline_.values[id].dtype; };
     return std::ranges::all_of(node.inputs, is_known) &&
            std::ranges::all_of(node.outputs, is_known) &&
@@ -230,7 +230,7 @@ class Outliner {
   }
 
   // Infers the node by itself on narrow inputs, which also tells which outputs follow them.
-  bool RuleAccepts(Node& node) const {
+  bool RuleAccepts(NodeInfo& node) const {
     if (!node.bodies.empty() || node.outputs.empty()) return false;
     graph::Graph trial{.nodes = {*node.node}, .opsets = opsets_};
     graph::Node& copy = trial.nodes[0];
@@ -238,7 +238,7 @@ class Outliner {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] == kNone) continue;
       const TensorFacts& facts = *traits_[node.inputs[i]].facts;
-      const bool narrow = IsWide(node.inputs[i]) && node.takes[i] != Node::Takes::kWide;
+      const bool narrow = IsWide(node.inputs[i]) && node.takes[i] != NodeInfo::Takes::kWide;
       copy.inputs[i] = fmt::format("input {}", i);
       trial.inputs.push_back({copy.inputs[i], narrow ? outline_.narrow : facts.dtype, facts.dims});
     }
@@ -258,7 +258,7 @@ class Outliner {
   // Exporters work out sizes in floats, and float16 lacks every other integer above 2048.
   void SpareSizes() {
     for (size_t id = outline_.nodes.size(); id-- > 0;) {
-      Node& node = outline_.nodes[id];
+      NodeInfo& node = outline_.nodes[id];
       const bool exact =
           !ReadsOnlySizes(*node.node) && std::ranges::any_of(node.outputs, [&](int output) {
             if (output == kNone || traits_[output].varies) return false;
@@ -266,7 +266,7 @@ class Outliner {
             return traits_[output].exact || KindOf(dtype) == DTypeKind::kInteger;
           });
       for (size_t i = 0; i < node.inputs.size(); ++i) {
-        if (IsWide(node.inputs[i]) && (exact || node.takes[i] == Node::Takes::kWide))
+        if (IsWide(node.inputs[i]) && (exact || node.takes[i] == NodeInfo::Takes::kWide))
           traits_[node.inputs[i]].exact = true;
       }
       if (!exact || !node.converts) continue;
@@ -282,7 +282,7 @@ class Outliner {
       std::string suffix = count == 0 ? stem : fmt::format("{}_{}", stem, count);
       const auto has = [&](const std::string& name) { return name.find(suffix) != name.npos; };
       if (std::ranges::none_of(outline_.values, has, &Value::name) &&
-          std::ranges::none_of(outline_.nodes, has, &Node::name))
+          std::ranges::none_of(outline_.nodes, has, &NodeInfo::name))
         return suffix;
     }
   }
@@ -298,7 +298,7 @@ class Outliner {
 
 }  // namespace
 
-const std::string& Node::name() const {
+const std::string& NodeInfo::name() const {
   return node->name.empty() && !node->outputs.empty() ? node->outputs[0] : node->name;
 }
 

@@ -44,7 +44,7 @@ struct Scope {
   std::map<std::string, int> values;  // Those that it defines.
 };
 
-struct Node {
+struct NodeInfo {
   enum class Takes : uint8_t { kOwnType, kWide, kEither };
 
   const graph::Node* node = nullptr;
@@ -70,7 +70,7 @@ struct Outline {
   DType narrow = DType::kFloat16;
   const graph::Graph* stored = nullptr;
   Scope top;
-  std::vector<Node> nodes;
+  std::vector<NodeInfo> nodes;
   std::vector<Value> values;
   // No name in the graph contains these. A converted graph's new names end in them.
   std::string narrow_suffix;

@@ -21,7 +21,7 @@ class Restater {
     finding.reason = outline_.Original(finding.reason);
     finding.chain = Restate(finding.chain);
     if (cast != conversion_.casts.end()) return BlameCast(outline_.values[cast->second], finding);
-    const auto node = std::ranges::find_if(outline_.nodes, [&](const Node& each) {
+    const auto node = std::ranges::find_if(outline_.nodes, [&](const NodeInfo& each) {
       return each.name() == finding.node &&
              std::ranges::count(each.node->outputs, finding.tensor) > 0;
     });
@@ -31,10 +31,10 @@ class Restater {
 
  private:
   // A Cast and what it casts make one step, with the range that the next step got.
-  std::vector<Finding::Step> Restate(const std::vector<Finding::Step>& chain) const {
-    std::vector<Finding::Step> steps;
-    for (const Finding::Step& step : chain) {
-      Finding::Step own{outline_.Original(step.node), step.op_type, outline_.Original(step.tensor),
+  std::vector<Finding::Link> Restate(const std::vector<Finding::Link>& chain) const {
+    std::vector<Finding::Link> steps;
+    for (const Finding::Link& step : chain) {
+      Finding::Link own{outline_.Original(step.node), step.op_type, outline_.Original(step.tensor),
                         step.range};
       if (const auto cast = conversion_.casts.find(step.node); cast != conversion_.casts.end()) {
         const int producer = outline_.values[cast->second].producer;
@@ -92,7 +92,7 @@ class Restater {
     std::vector<int> nodes = {start};
     std::set<int> met;
     for (size_t next = 0; next < nodes.size(); ++next) {
-      const Node& node = outline_.nodes[nodes[next]];
+      const NodeInfo& node = outline_.nodes[nodes[next]];
       for (size_t i = 0; i < node.inputs.size(); ++i) {
         // Only a divisor needs a guard, and only a dividend passes one on.
         const bool is_div = node.node->op_type == "Div";

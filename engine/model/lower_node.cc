@@ -52,7 +52,7 @@ bool IsSettled(const registry::Inference& inference) {
          });
 }
 
-Terms DefineBuiltIn(const Operator& op, ops::Node node) {
+Terms DefineBuiltIn(const Operator& op, ops::TypedNode node) {
   const ops::Definition& definition = *op.definition;
   if (!definition.define) Refuse("it can't be computed by itself");
   if (definition.takes_halves || definition.kind == ops::Kind::kView)
@@ -70,7 +70,7 @@ Terms DefineBuiltIn(const Operator& op, ops::Node node) {
   return results;
 }
 
-Terms DefineUsers(const Operator& op, const ops::Node& node, const Services& services,
+Terms DefineUsers(const Operator& op, const ops::TypedNode& node, const Services& services,
                   const CallContext& context) {
   Terms present = node.inputs;
   std::erase_if(present, std::logical_not());
@@ -114,8 +114,8 @@ Terms LowerNode(const graph::Node& node, const Operator& op, Terms inputs, const
   if (!dynamic && !IsSettled(inference)) Refuse("its rule leaves a result or an assertion open");
 
   while (!inputs.empty() && !inputs.back()) inputs.pop_back();
-  ops::Node view{std::max<int64_t>(op.spec->since_version(), 1), std::move(inputs),
-                 registry::CompleteAttributes(*op.spec, node.attributes)};
+  ops::TypedNode view{std::max<int64_t>(op.spec->since_version(), 1), std::move(inputs),
+                      registry::CompleteAttributes(*op.spec, node.attributes)};
   for (const registry::TensorType& type : inference.results)
     view.results.push_back({type.dtype.value_or(DType()), ShapeOf(type).value_or(Shape())});
   // A body always has all its results.

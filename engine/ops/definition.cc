@@ -25,28 +25,28 @@ T GetOr(const graph::Attributes& attributes, std::string_view name, T fallback) 
 
 }  // namespace
 
-int64_t Node::Int(std::string_view name) const { return Get<int64_t>(attributes, name); }
+int64_t TypedNode::Int(std::string_view name) const { return Get<int64_t>(attributes, name); }
 
-double Node::Float(std::string_view name) const { return Get<double>(attributes, name); }
+double TypedNode::Float(std::string_view name) const { return Get<double>(attributes, name); }
 
-const std::string& Node::String(std::string_view name) const {
+const std::string& TypedNode::String(std::string_view name) const {
   return Get<std::string>(attributes, name);
 }
 
-const Tensor& Node::TensorAttribute(std::string_view name) const {
+const Tensor& TypedNode::TensorAttribute(std::string_view name) const {
   return Get<Tensor>(attributes, name);
 }
 
-std::vector<int64_t> Node::Ints(std::string_view name, std::vector<int64_t> fallback) const {
+std::vector<int64_t> TypedNode::Ints(std::string_view name, std::vector<int64_t> fallback) const {
   return GetOr(attributes, name, std::move(fallback));
 }
 
-std::vector<double> Node::Floats(std::string_view name, std::vector<double> fallback) const {
+std::vector<double> TypedNode::Floats(std::string_view name, std::vector<double> fallback) const {
   return GetOr(attributes, name, std::move(fallback));
 }
 
-std::vector<std::string> Node::Strings(std::string_view name,
-                                       std::vector<std::string> fallback) const {
+std::vector<std::string> TypedNode::Strings(std::string_view name,
+                                            std::vector<std::string> fallback) const {
   return GetOr(attributes, name, std::move(fallback));
 }
 

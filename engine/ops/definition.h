@@ -16,8 +16,8 @@
 
 namespace einloom::ops {
 
-// A node as its definition sees it.
-struct Node {
+// A node as its definition sees it, once its rule has inferred the types of its results.
+struct TypedNode {
   int64_t version = 1;           // The since_version of its description.
   Terms inputs;                  // One that is left out holds nothing.
   graph::Attributes attributes;  // With the defaults.
@@ -57,7 +57,7 @@ enum class Kind : uint8_t {
 
 // Returns at least one Term for each of `node.results`. Throws Error (kInvalidArgument) for what
 // it doesn't support.
-using Define = std::function<Terms(const Node& node)>;
+using Define = std::function<Terms(const TypedNode& node)>;
 
 struct Definition {
   Kind kind = Kind::kMap;

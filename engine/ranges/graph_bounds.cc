@@ -51,7 +51,7 @@ class Walker {
     }
     for (const model::Op& op : body.ops) {
       outer_ = op.node - body.graph->nodes.data();
-      Step(op, body, true);
+      Visit(op, body, true);
     }
     const Values outputs = OutputsOf(body);
     for (const Value& output : outputs) {
@@ -101,13 +101,13 @@ class Walker {
     Enter(body);
     for (size_t i = 0; i < inputs.size(); ++i) values_[body.inputs[i]] = inputs[i];
     ++depth_;
-    for (const model::Op& op : body.ops) Step(op, body, certain);
+    for (const model::Op& op : body.ops) Visit(op, body, certain);
     --depth_;
     nested_nodes_ += 1 + std::ssize(body.ops);
     return OutputsOf(body);
   }
 
-  void Step(const model::Op& op, const Body& body, bool certain) {
+  void Visit(const model::Op& op, const Body& body, bool certain) {
     CurrentContext().ThrowIfStopped();
     ops::Evaluator::Current().site = op.site;
     Values inputs;

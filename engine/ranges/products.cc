@@ -14,13 +14,13 @@ namespace einloom::ranges {
 namespace {
 
 // Takes one further factor into the product so far.
-struct Step {
+struct Link {
   size_t factor = 0;
   Labels output;
 };
 
-// Each step takes the factor that leaves the fewest elements.
-std::vector<Step> ChooseChain(const Expression& expression, size_t first) {
+// Each link takes the factor that leaves the fewest elements.
+std::vector<Link> ChooseChain(const Expression& expression, size_t first) {
   std::vector<int> waiting = FirstLabels(expression.inputs.size());
   std::erase(waiting, first);
   std::vector<int64_t> uses(expression.extents.size());
@@ -44,7 +44,7 @@ std::vector<Step> ChooseChain(const Expression& expression, size_t first) {
     for (const Label label : held_after(factor)) size += std::log2(expression.extents[label]);
     return size;
   };
-  std::vector<Step> chain;
+  std::vector<Link> chain;
   while (!waiting.empty()) {
     CurrentContext().ThrowIfStopped();
     const int next = std::ranges::min(waiting, {}, size_after);
@@ -133,15 +133,15 @@ AbstractTensor ContractMany(const Expression& expression, std::span<const Factor
                             size_t first, AbstractTensor start, int64_t max_blocks) {
   const DType dtype = start.dtype;
   const bool rounds = KindOf(dtype) == DTypeKind::kFloat;
-  const std::vector<Step> chain = ChooseChain(expression, first);
+  const std::vector<Link> chain = ChooseChain(expression, first);
   const auto follow = [&](AbstractTensor product) {
     std::span<const Label> labels = expression.inputs[first];
-    for (const Step& step : chain) {
+    for (const Link& link : chain) {
       CurrentContext().ThrowIfStopped();
       product = ContractPair({rounds ? DType::kFloat64 : dtype, expression.extents, product, labels,
-                              factors[step.factor], expression.inputs[step.factor], step.output},
+                              factors[link.factor], expression.inputs[link.factor], link.output},
                              max_blocks);
-      labels = step.output;
+      labels = link.output;
     }
     return product;
   };

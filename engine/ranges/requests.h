@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "base/error.h"
-#include "engine/model/model_requests.h"
 #include "engine/graph/graph.h"
+#include "engine/model/model_requests.h"
 
 namespace einloom {
 
@@ -88,7 +88,7 @@ struct Finding {
     kMayReach,
     kReaches,  // A run has shown a spoilt output.
   };
-  struct Step {
+  struct Link {
     std::string node;  // Empty for an input or a constant.
     std::string op_type;
     std::string tensor;
@@ -103,7 +103,7 @@ struct Finding {
   // "infinity_given", "nothing_known" or, if a constant becomes 0 in 16 bits, "guard_vanishes".
   std::string cause;
   std::string reason;       // A sentence for people.
-  std::vector<Step> chain;  // It ends with the operand at fault.
+  std::vector<Link> chain;  // It ends with the operand at fault.
   Reach reach = Reach::kMayReach;
 };
 

@@ -8,8 +8,8 @@ namespace einloom::registry {
 namespace {
 
 namespace rules = od::rules;
-using od::Node;
-using od::Step;
+using od::Expr;
+using od::Stmt;
 using rules::Value;
 
 // Expressions and blocks, through all the calls under way. It keeps the stack within about 1 MB.
@@ -23,113 +23,113 @@ class Call {
       : function_(function), frame_(function.file, function.names, arguments) {}
 
   Value Run(int nesting) {
-    RunBlock(function_.steps, nesting);
+    RunBlock(function_.body, nesting);
     return returned_;
   }
 
  private:
-  Value Evaluate(const Node& node, int nesting) {
-    if (node.kind == Node::Kind::kConstant) return node.constant;
-    if (node.kind == Node::Kind::kVariable) return frame_[node.slot];
+  Value Evaluate(const Expr& expr, int nesting) {
+    if (expr.kind == Expr::Kind::kConstant) return expr.constant;
+    if (expr.kind == Expr::Kind::kVariable) return frame_[expr.slot];
     if (nesting > kMaxNesting) rules::Fail("expressions and calls nest too deep");
-    return EvaluateInner(node, nesting + 1);
+    return EvaluateInner(expr, nesting + 1);
   }
 
-  Value EvaluateAll(std::span<const Node> nodes, int nesting) {
+  Value EvaluateAll(std::span<const Expr> exprs, int nesting) {
     Value last;
-    for (const Node& node : nodes) last = Evaluate(node, nesting);
+    for (const Expr& expr : exprs) last = Evaluate(expr, nesting);
     return last;
   }
 
-  Value Invoke(const Node& node, int nesting) {
+  Value Invoke(const Expr& expr, int nesting) {
     std::array<Value, 4> few;
     std::vector<Value> many;
-    const size_t count = node.operands.size();
+    const size_t count = expr.operands.size();
     if (count > few.size()) many.resize(count);
     const std::span<Value> values(many.empty() ? few.data() : many.data(), count);
-    for (size_t i = 0; i < count; ++i) values[i] = Evaluate(node.operands[i], nesting);
-    if (node.kind == Node::Kind::kApply) return node.primitive->operation(rules::Args(values));
-    return Call(*node.callee, rules::Args(values)).Run(nesting);
+    for (size_t i = 0; i < count; ++i) values[i] = Evaluate(expr.operands[i], nesting);
+    if (expr.kind == Expr::Kind::kApply) return expr.primitive->operation(rules::Args(values));
+    return Call(*expr.callee, rules::Args(values)).Run(nesting);
   }
 
-  Value EvaluateInner(const Node& node, int nesting) {
-    const auto operand = [&](size_t i) { return Evaluate(node.operands[i], nesting); };
+  Value EvaluateInner(const Expr& expr, int nesting) {
+    const auto operand = [&](size_t i) { return Evaluate(expr.operands[i], nesting); };
     const auto second = [&] { return operand(1); };
     const auto third = [&] { return operand(2); };
-    switch (node.kind) {
-      case Node::Kind::kCheckedVariable:
-        return frame_.Read(frame_[node.slot]);
-      case Node::Kind::kAssign:
-        return frame_[node.slot] = operand(0);
-      case Node::Kind::kSequence:
-        return EvaluateAll(node.operands, nesting);
-      case Node::Kind::kAnd:
-        return rules::And(operand(0), second, node.effects);
-      case Node::Kind::kOr:
-        return rules::Or(operand(0), second, node.effects);
-      case Node::Kind::kChoose:
-        return rules::Choose(operand(0), second, third, node.effects);
-      case Node::Kind::kCollect:
-        return rules::Collect(operand(0), frame_[node.slot], second, third, node.steps,
-                              node.effects);
+    switch (expr.kind) {
+      case Expr::Kind::kCheckedVariable:
+        return frame_.Read(frame_[expr.slot]);
+      case Expr::Kind::kAssign:
+        return frame_[expr.slot] = operand(0);
+      case Expr::Kind::kSequence:
+        return EvaluateAll(expr.operands, nesting);
+      case Expr::Kind::kAnd:
+        return rules::And(operand(0), second, expr.effects);
+      case Expr::Kind::kOr:
+        return rules::Or(operand(0), second, expr.effects);
+      case Expr::Kind::kChoose:
+        return rules::Choose(operand(0), second, third, expr.effects);
+      case Expr::Kind::kCollect:
+        return rules::Collect(operand(0), frame_[expr.slot], second, third, expr.steps,
+                              expr.effects);
       default:
-        return Invoke(node, nesting);
+        return Invoke(expr, nesting);
     }
   }
 
   // `proceed` begins each turn, or says that there is none.
   template <typename Proceed>
-  Flow Repeat(const Step& step, int nesting, const Proceed& proceed) {
+  Flow Repeat(const Stmt& stmt, int nesting, const Proceed& proceed) {
     while (proceed()) {
-      const Flow flow = RunBlock(step.body, nesting);
+      const Flow flow = RunBlock(stmt.body, nesting);
       if (flow == Flow::kBreak) break;
       if (flow == Flow::kReturn) return flow;
     }
     return Flow::kNext;
   }
 
-  Flow RunStep(const Step& step, int nesting) {
-    const auto first = [&] { return Evaluate(step.operands[0], nesting); };
-    if (step.kind != Step::Kind::kWhile) frame_.At(step.site);
-    switch (step.kind) {
-      case Step::Kind::kEvaluate:
-        EvaluateAll(step.operands, nesting);
+  Flow RunStmt(const Stmt& stmt, int nesting) {
+    const auto first = [&] { return Evaluate(stmt.operands[0], nesting); };
+    if (stmt.kind != Stmt::Kind::kWhile) frame_.At(stmt.site);
+    switch (stmt.kind) {
+      case Stmt::Kind::kEvaluate:
+        EvaluateAll(stmt.operands, nesting);
         break;
-      case Step::Kind::kIf:
-        return RunBlock(rules::Decide(first()) ? step.body : step.else_body, nesting);
-      case Step::Kind::kFor: {
+      case Stmt::Kind::kIf:
+        return RunBlock(rules::Decide(first()) ? stmt.body : stmt.else_body, nesting);
+      case Stmt::Kind::kFor: {
         rules::Loop loop(first());
-        return Repeat(step, nesting, [&] {
-          if (!loop.Next(frame_[step.slot])) return false;
-          EvaluateAll(std::span(step.operands).subspan(1), nesting);
+        return Repeat(stmt, nesting, [&] {
+          if (!loop.Next(frame_[stmt.slot])) return false;
+          EvaluateAll(std::span(stmt.operands).subspan(1), nesting);
           return true;
         });
       }
-      case Step::Kind::kWhile:
-        return Repeat(step, nesting, [&] {
-          frame_.At(step.site);
+      case Stmt::Kind::kWhile:
+        return Repeat(stmt, nesting, [&] {
+          frame_.At(stmt.site);
           return rules::Decide(first());
         });
-      case Step::Kind::kBreak:
+      case Stmt::Kind::kBreak:
         return Flow::kBreak;
-      case Step::Kind::kContinue:
+      case Stmt::Kind::kContinue:
         return Flow::kContinue;
-      case Step::Kind::kReturn:
+      case Stmt::Kind::kReturn:
         returned_ = first();
         return Flow::kReturn;
-      case Step::Kind::kAssert:
-      case Step::Kind::kAssertComparison:
-        if (step.kind == Step::Kind::kAssert ? rules::Refutes(first())
+      case Stmt::Kind::kAssert:
+      case Stmt::Kind::kAssertComparison:
+        if (stmt.kind == Stmt::Kind::kAssert ? rules::Refutes(first())
                                              : rules::RefutesComparison(first())) {
-          rules::FailAssertion(Evaluate(step.operands[1], nesting));
+          rules::FailAssertion(Evaluate(stmt.operands[1], nesting));
         }
     }
     return Flow::kNext;
   }
 
-  Flow RunBlock(const std::vector<Step>& steps, int nesting) {
-    for (const Step& step : steps) {
-      if (const Flow flow = RunStep(step, nesting + 1); flow != Flow::kNext) return flow;
+  Flow RunBlock(const std::vector<Stmt>& stmts, int nesting) {
+    for (const Stmt& stmt : stmts) {
+      if (const Flow flow = RunStmt(stmt, nesting + 1); flow != Flow::kNext) return flow;
     }
     return Flow::kNext;
   }

@@ -5,7 +5,7 @@
 #include "engine/ops/primitive.h"
 #include "engine/rewrite/transposes.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 namespace {
 
 constexpr double kLargeBytes = 1024;  // Transposing less takes about as long as starting a node.
@@ -201,4 +201,4 @@ void Arranger::Equalise(Labelled& first, Labelled& second, Label label) {
   if (second.sizes.at(label).fixed < 0) Expand(second, label, first);
 }
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite

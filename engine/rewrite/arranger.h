@@ -12,7 +12,7 @@
 #include "engine/rewrite/network.h"
 #include "engine/rewrite/node_writer.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 
 struct AxisSize {
   int64_t fixed = -1;
@@ -75,6 +75,6 @@ class Arranger {
   NameSet large_transposes_;
 };
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite
 
 #endif  // ENGINE_REWRITE_ARRANGER_H_

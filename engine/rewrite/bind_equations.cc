@@ -9,7 +9,7 @@
 #include "engine/graph/check_limits.h"
 #include "engine/graph/visit.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 namespace {
 
 using graph::Function;
@@ -126,4 +126,4 @@ class Binder {
 
 void BindEquations(graph::Model& model) { Binder(model).Run(); }
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite

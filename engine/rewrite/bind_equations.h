@@ -6,11 +6,11 @@
 
 #include "engine/graph/model.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 
 // Throws Error (kResourceExhausted) if the copies pass the CallScope's limit on nodes.
 void BindEquations(graph::Model& model);
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite
 
 #endif  // ENGINE_REWRITE_BIND_EQUATIONS_H_

@@ -8,7 +8,7 @@
 #include "base/call_scope.h"
 #include "engine/rewrite/transposes.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 namespace {
 
 // Nanoseconds in ONNX Runtime on two AVX2 cores, roughly. Only their ratios matter.
@@ -263,4 +263,4 @@ std::vector<ProductStep> ChooseSteps(const EinsumTree& tree, const Shape& extent
   return Search(tree, extents, options).Run();
 }
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite

@@ -8,7 +8,7 @@
 
 #include "engine/rewrite/network.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 
 // With no summed labels, or with `elementwise`, it is a Mul over `batch`, and a sum if need be.
 struct ProductStep {
@@ -36,6 +36,6 @@ struct StepOptions {
 std::vector<ProductStep> ChooseSteps(const EinsumTree& tree, const Shape& extents,
                                      const StepOptions& options);
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite
 
 #endif  // ENGINE_REWRITE_CHOOSE_STEPS_H_

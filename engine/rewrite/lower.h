@@ -6,7 +6,7 @@
 #include "engine/rewrite/network.h"
 #include "engine/rewrite/node_writer.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 
 RewriteCost LowerToEinsums(const Network& network, const std::string& output,
                            const RewriteOptions& options, NodeWriter& writer);
@@ -18,6 +18,6 @@ RewriteCost LowerToMatMuls(const Network& network, const std::string& output,
 // overflow float16 where the old one didn't.
 bool NeedsWideIntermediates(const Network& network, const RewriteOptions& options);
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite
 
 #endif  // ENGINE_REWRITE_LOWER_H_

@@ -2,7 +2,7 @@
 
 #include "engine/rewrite/lower.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 namespace {
 
 // Each equation has letters of its own, so only one step has to fit in the alphabet.
@@ -71,4 +71,4 @@ RewriteCost LowerToEinsums(const Network& network, const std::string& output,
   return total;
 }
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite

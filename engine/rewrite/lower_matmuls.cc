@@ -5,7 +5,7 @@
 #include "engine/rewrite/choose_steps.h"
 #include "engine/rewrite/lower.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 namespace {
 
 class Lowering {
@@ -242,4 +242,4 @@ RewriteCost LowerToMatMuls(const Network& network, const std::string& output,
   return Lowering(network, writer).Run(output, options);
 }
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite

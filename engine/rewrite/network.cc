@@ -8,7 +8,7 @@
 #include "engine/einsum/layout.h"
 #include "engine/einsum/planner.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 namespace {
 
 constexpr int64_t kGuessedSize = 64;
@@ -113,7 +113,7 @@ Network ReadEinsum(const graph::Node& node, const FactsOf& facts, const RewriteO
   const Expression expression = ParseEinsum(equation, StandIns(node, equation, facts));
   Network network{.output = expression.output, .dtype = facts(node.outputs[0]).dtype};
   for (size_t i = 0; i < node.inputs.size(); ++i) {
-    const TensorFacts& known = facts(node.inputs[i]);
+    const model::TensorFacts& known = facts(node.inputs[i]);
     const Labels& labels = expression.inputs[i];
     network.operands.push_back(
         {node.inputs[i], labels, known.dims.value_or(std::vector<graph::Dim>(labels.size()))});
@@ -221,4 +221,4 @@ std::vector<Labels> LabelsOf(const Network& network) {
   return labels;
 }
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite

@@ -13,7 +13,7 @@
 #include "engine/model/infer_graph.h"
 #include "engine/rewrite/requests.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 
 // Why a node is left as it is.
 class LeftAlone : public std::runtime_error {
@@ -36,7 +36,7 @@ struct Network {
   std::optional<DType> dtype;
 };
 
-using FactsOf = std::function<const TensorFacts&(const std::string& name)>;
+using FactsOf = std::function<const model::TensorFacts&(const std::string& name)>;
 
 std::string EquationOf(const graph::Node& node);
 
@@ -76,6 +76,6 @@ RewriteCost CostAsEinsum(const std::vector<Labels>& inputs, const Labels& output
 
 std::vector<Labels> LabelsOf(const Network& network);
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite
 
 #endif  // ENGINE_REWRITE_NETWORK_H_

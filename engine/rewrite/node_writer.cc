@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace einloom::model {
+namespace einloom::rewrite {
 
 std::string NodeWriter::NewName(const std::string& what) {
   while (true) {
@@ -50,4 +50,4 @@ void NodeWriter::Finish(const std::string& result, const std::string& output) {
   nodes.back().outputs[0] = output;
 }
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite

@@ -9,7 +9,7 @@
 
 #include "engine/graph/graph.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 
 using NameSet = std::unordered_set<std::string>;
 
@@ -46,6 +46,6 @@ class NodeWriter {
   int count_ = 0;
 };
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite
 
 #endif  // ENGINE_REWRITE_NODE_WRITER_H_

@@ -13,7 +13,7 @@
 #include "engine/rewrite/bind_equations.h"
 #include "engine/rewrite/rewrite_graph.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 namespace {
 
 using graph::Function;
@@ -33,7 +33,7 @@ void HideReferences(Graph& graph) {
 }
 
 // What holds in both of two calls. Names of sizes mean nothing from one call to another.
-void Meet(graph::TensorInfo& input, const TensorFacts& facts, bool is_first) {
+void Meet(graph::TensorInfo& input, const model::TensorFacts& facts, bool is_first) {
   if (is_first) std::tie(input.dtype, input.dims) = std::tie(facts.dtype, facts.dims);
   if (input.dtype != facts.dtype) input.dtype.reset();
   if (!input.dims || !facts.dims || input.dims->size() != facts.dims->size())
@@ -45,7 +45,7 @@ void Meet(graph::TensorInfo& input, const TensorFacts& facts, bool is_first) {
 
 class ModelRewriter {
  public:
-  ModelRewriter(graph::Model& model, const RewriteOptions& options, const Services& services)
+  ModelRewriter(graph::Model& model, const RewriteOptions& options, const model::Services& services)
       : model_(model),
         original_(model),
         options_(options),
@@ -115,17 +115,18 @@ class ModelRewriter {
     whole.graph.inputs = inputs;
     HideReferences(whole.graph);
     const Graph inlined = InlineFunctions(whole);
-    const GraphFacts facts =
-        InferGraph(inlined, services_, {.defaults_are_constant = false}, CurrentContext());
+    const model::GraphFacts facts =
+        model::InferGraph(inlined, services_, {.defaults_are_constant = false}, CurrentContext());
     setting.opset = graph.opsets.contains("") ? graph.opsets.at("") : 0;
     Descend(
         graph, &inlined, &facts,
-        [&](const std::string& /*name*/) -> const TensorFacts& { return nothing_; }, setting);
+        [&](const std::string& /*name*/) -> const model::TensorFacts& { return nothing_; },
+        setting);
   }
 
-  void Descend(Graph& graph, const Graph* inlined, const GraphFacts* facts, const FactsOf& outer,
-               const GraphSetting& setting) {
-    const FactsOf lookup = [&](const std::string& name) -> const TensorFacts& {
+  void Descend(Graph& graph, const Graph* inlined, const model::GraphFacts* facts,
+               const FactsOf& outer, const GraphSetting& setting) {
+    const FactsOf lookup = [&](const std::string& name) -> const model::TensorFacts& {
       if (facts == nullptr) return nothing_;
       const auto found = facts->tensors.find(name);
       return found != facts->tensors.end() ? found->second : outer(name);
@@ -164,8 +165,8 @@ class ModelRewriter {
   graph::Model& model_;
   const graph::Model original_;
   const RewriteOptions& options_;
-  const Services& services_;
-  const TensorFacts nothing_;
+  const model::Services& services_;
+  const model::TensorFacts nothing_;
   NameSet taken_;
   std::set<std::string> symbols_;
   const graph::CallGraph call_graph_;
@@ -176,12 +177,12 @@ class ModelRewriter {
 }  // namespace
 
 std::vector<EinsumReport> RewriteEinsums(graph::Model& model, const RewriteOptions& options,
-                                         const Services& services) {
+                                         const model::Services& services) {
   Workers workers(services.target.threads);
   const value::RunOptions limits{&CurrentContext(), services.budget, &workers};
-  const Folder folder(services, limits);
+  const model::Folder folder(services, limits);
   BindEquations(model);
   return ModelRewriter(model, options, services).Run();
 }
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite

@@ -10,14 +10,14 @@
 #include "engine/model/services.h"
 #include "engine/rewrite/requests.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 
 // Gives a report for each Einsum node. Throws Error (kInvalidArgument) if the model is wired
 // wrongly, if an equation of the outermost graph disagrees with its operands, or if the model has
 // no dimension of a name in `options.dims`.
 std::vector<EinsumReport> RewriteEinsums(graph::Model& model, const RewriteOptions& options,
-                                         const Services& services);
+                                         const model::Services& services);
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite
 
 #endif  // ENGINE_REWRITE_REWRITE_H_

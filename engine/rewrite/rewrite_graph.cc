@@ -9,7 +9,7 @@
 #include "engine/model/wiring.h"
 #include "engine/rewrite/lower.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 namespace {
 
 using graph::Node;
@@ -103,7 +103,7 @@ class GraphRewriter {
     Poll();
     const Node& node = graph_.nodes[index];
     Einsum& einsum = einsums_[index] = {setting_.reports.size()};
-    setting_.reports.push_back({SiteOf(node)->name, setting_.function, EquationOf(node)});
+    setting_.reports.push_back({model::SiteOf(node)->name, setting_.function, EquationOf(node)});
     EinsumReport& report = setting_.reports.back();
     try {
       constexpr int64_t kFirstOpset = 12;
@@ -300,4 +300,4 @@ void RewriteGraph(graph::Graph& graph, const FactsOf& facts, const GraphSetting&
   GraphRewriter(graph, facts, setting).Run();
 }
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite

@@ -7,7 +7,7 @@
 #include "engine/rewrite/network.h"
 #include "engine/rewrite/node_writer.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 
 struct GraphSetting {
   const RewriteOptions& options;
@@ -21,6 +21,6 @@ struct GraphSetting {
 
 void RewriteGraph(graph::Graph& graph, const FactsOf& facts, const GraphSetting& setting);
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite
 
 #endif  // ENGINE_REWRITE_REWRITE_GRAPH_H_

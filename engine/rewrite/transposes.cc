@@ -4,7 +4,7 @@
 
 #include "engine/rewrite/network.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 namespace {
 
 // Fitted to lone Transpose nodes on float32, in ONNX Runtime 1.32 on two AVX2 cores.
@@ -54,4 +54,4 @@ TransposeRoute ChooseRoute(const Labels& from, const Labels& to, const Shape& ex
   return cost < best.cost ? TransposeRoute{stop, cost} : best;
 }
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite

@@ -7,7 +7,7 @@
 
 #include "engine/einsum/expression.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 
 // Cuts `to` into the longest runs of labels that are neighbours in `from` as well.
 std::vector<Labels> CommonRuns(const Labels& from, const Labels& to);
@@ -19,6 +19,6 @@ struct TransposeRoute {
 
 TransposeRoute ChooseRoute(const Labels& from, const Labels& to, const Shape& extents);
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite
 
 #endif  // ENGINE_REWRITE_TRANSPOSES_H_

@@ -139,22 +139,23 @@ class FunctionChecker {
     return false;
   }
 
-  template <typename Node>
-  bool CheckKind(const Node& node, std::span<const Arity> arities) {
-    if (node.kind() == Node::KIND_UNSPECIFIED || !Node::Kind_IsValid(node.kind())) {
-      Fault("this {} needs a 'kind'", Node::descriptor()->name());
+  template <typename Message>
+  bool CheckKind(const Message& node, std::span<const Arity> arities) {
+    if (node.kind() == Message::KIND_UNSPECIFIED || !Message::Kind_IsValid(node.kind())) {
+      Fault("this {} needs a 'kind'", Message::descriptor()->name());
       return false;
     }
-    return CheckCount(Node::Kind_Name(node.kind()), node.operands_size(), arities[node.kind() - 1]);
+    return CheckCount(Message::Kind_Name(node.kind()), node.operands_size(),
+                      arities[node.kind() - 1]);
   }
 
-  template <typename Node>
-  void RefuseField(const Node& node, bool is_stray, std::string_view field) {
-    if (is_stray) Fault("{} takes no '{}'", Node::Kind_Name(node.kind()), field);
+  template <typename Message>
+  void RefuseField(const Message& node, bool is_stray, std::string_view field) {
+    if (is_stray) Fault("{} takes no '{}'", Message::Kind_Name(node.kind()), field);
   }
 
-  template <typename Node>
-  void CheckOperands(const Node& node, int begin, int end = kMany) {
+  template <typename Message>
+  void CheckOperands(const Message& node, int begin, int end = kMany) {
     for (int i = begin; i < std::min(end, node.operands_size()); ++i) {
       Nest("operands", i, [&] { CheckExpression(node.operands(i)); });
     }

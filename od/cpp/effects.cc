@@ -16,53 +16,53 @@ void Include(Footprint& whole, const Footprint& part) {
 }
 
 template <typename Visitor>
-void VisitSteps(const std::vector<Step>& steps, const Visitor& visit) {
-  for (const Step& step : steps) {
-    visit(step);
-    VisitSteps(step.body, visit);
-    VisitSteps(step.else_body, visit);
+void VisitStmts(const std::vector<Stmt>& stmts, const Visitor& visit) {
+  for (const Stmt& stmt : stmts) {
+    visit(stmt);
+    VisitStmts(stmt.body, visit);
+    VisitStmts(stmt.else_body, visit);
   }
 }
 
 template <typename Visitor>
-void VisitNodes(const std::vector<Node>& nodes, const Visitor& visit) {
-  for (const Node& node : nodes) {
-    visit(node);
-    VisitNodes(node.operands, visit);
+void VisitExprs(const std::vector<Expr>& exprs, const Visitor& visit) {
+  for (const Expr& expr : exprs) {
+    visit(expr);
+    VisitExprs(expr.operands, visit);
   }
 }
 
 // Of the node itself, without its operands.
-Footprint OwnFootprint(const Node& node) {
-  if (node.kind == Node::Kind::kCall) return node.callee->footprint;
-  if (node.kind != Node::Kind::kApply || node.primitive->behaviour <= Behaviour::kShares) return {};
-  if (node.primitive->behaviour != Behaviour::kSetsType) return {Effects::kChanges, 0};
-  if (node.operands.size() < 3) return {Effects::kChanges, rules::ResultBit(0)};
-  const rules::Value result = node.operands[2].constant;
+Footprint OwnFootprint(const Expr& expr) {
+  if (expr.kind == Expr::Kind::kCall) return expr.callee->footprint;
+  if (expr.kind != Expr::Kind::kApply || expr.primitive->behaviour <= Behaviour::kShares) return {};
+  if (expr.primitive->behaviour != Behaviour::kSetsType) return {Effects::kChanges, 0};
+  if (expr.operands.size() < 3) return {Effects::kChanges, rules::ResultBit(0)};
+  const rules::Value result = expr.operands[2].constant;
   const bool is_fixed = result.IsInteger() && result.integer >= 0;
   return {Effects::kChanges, is_fixed ? rules::ResultBit(result.integer) : ~ResultSet{0}};
 }
 
 // The variable whose list the node may change, if it is as simple as that.
-const Node* ChangedVariable(const Node& node) {
-  if (node.kind != Node::Kind::kApply || node.primitive->behaviour != Behaviour::kChangesList) {
+const Expr* ChangedVariable(const Expr& expr) {
+  if (expr.kind != Expr::Kind::kApply || expr.primitive->behaviour != Behaviour::kChangesList) {
     return nullptr;
   }
-  const Node& list = node.operands[node.primitive->operation == rules::Store ? 1 : 0];
+  const Expr& list = expr.operands[expr.primitive->operation == rules::Store ? 1 : 0];
   const bool is_variable =
-      list.kind == Node::Kind::kVariable || list.kind == Node::Kind::kCheckedVariable;
+      list.kind == Expr::Kind::kVariable || list.kind == Expr::Kind::kCheckedVariable;
   return is_variable ? &list : nullptr;
 }
 
-bool IsFresh(const Node& value) {
-  if (value.kind == Node::Kind::kChoose)
+bool IsFresh(const Expr& value) {
+  if (value.kind == Expr::Kind::kChoose)
     return IsFresh(value.operands[1]) && IsFresh(value.operands[2]);
-  if (value.kind == Node::Kind::kApply) {
+  if (value.kind == Expr::Kind::kApply) {
     // An update gives back what its variable held, or something new.
     return value.primitive->behaviour == Behaviour::kFresh ||
            value.primitive->syntax == Syntax::kUpdate;
   }
-  return value.kind == Node::Kind::kConstant || value.kind == Node::Kind::kCollect;
+  return value.kind == Expr::Kind::kConstant || value.kind == Expr::Kind::kCollect;
 }
 
 // The variables that only ever hold lists made by this call. Helpers often build one with append,
@@ -70,12 +70,12 @@ bool IsFresh(const Node& value) {
 std::vector<bool> FindPrivateSlots(const Function& function) {
   std::vector<bool> is_private(function.names.size(), true);
   std::fill_n(is_private.begin(), function.num_parameters, false);
-  VisitSteps(function.steps, [&](const Step& step) {
-    if (step.kind == Step::Kind::kFor) is_private[step.slot] = false;
-    VisitNodes(step.operands, [&](const Node& node) {
-      if (node.kind == Node::Kind::kCollect ||
-          (node.kind == Node::Kind::kAssign && !IsFresh(node.operands[0]))) {
-        is_private[node.slot] = false;
+  VisitStmts(function.body, [&](const Stmt& stmt) {
+    if (stmt.kind == Stmt::Kind::kFor) is_private[stmt.slot] = false;
+    VisitExprs(stmt.operands, [&](const Expr& expr) {
+      if (expr.kind == Expr::Kind::kCollect ||
+          (expr.kind == Expr::Kind::kAssign && !IsFresh(expr.operands[0]))) {
+        is_private[expr.slot] = false;
       }
     });
   });
@@ -86,13 +86,13 @@ void FindFootprints(std::span<Function* const> functions) {
   std::map<const Function*, std::vector<Function*>> callers;
   for (Function* function : functions) {
     const std::vector<bool> is_private = FindPrivateSlots(*function);
-    VisitSteps(function->steps, [&](const Step& step) {
-      if (step.kind >= Step::Kind::kAssert) Include(function->footprint, {Effects::kChecks, 0});
-      VisitNodes(step.operands, [&](const Node& node) {
-        if (node.kind == Node::Kind::kCall) callers[node.callee].push_back(function);
-        const Node* changed = ChangedVariable(node);
+    VisitStmts(function->body, [&](const Stmt& stmt) {
+      if (stmt.kind >= Stmt::Kind::kAssert) Include(function->footprint, {Effects::kChecks, 0});
+      VisitExprs(stmt.operands, [&](const Expr& expr) {
+        if (expr.kind == Expr::Kind::kCall) callers[expr.callee].push_back(function);
+        const Expr* changed = ChangedVariable(expr);
         if (changed == nullptr || !is_private[changed->slot])
-          Include(function->footprint, OwnFootprint(node));
+          Include(function->footprint, OwnFootprint(expr));
       });
     });
   }
@@ -110,54 +110,54 @@ void FindFootprints(std::span<Function* const> functions) {
 }
 
 // Returns the footprint of the whole expression.
-Footprint MarkNode(Node& node) {
-  Footprint all = OwnFootprint(node);
-  for (size_t i = 0; i < node.operands.size(); ++i) {
-    const Footprint part = MarkNode(node.operands[i]);
+Footprint MarkExpr(Expr& expr) {
+  Footprint all = OwnFootprint(expr);
+  for (size_t i = 0; i < expr.operands.size(); ++i) {
+    const Footprint part = MarkExpr(expr.operands[i]);
     Include(all, part);
-    if (i > 0) node.effects = std::max(node.effects, part.effects);
+    if (i > 0) expr.effects = std::max(expr.effects, part.effects);
   }
   return all;
 }
 
-// Whether the step ends in a call that nothing before it can stop. Then any stop is inside the
+// Whether the statement ends in a call that nothing before it can stop. Then any stop is inside the
 // callee, which knows better what it has already done.
-bool IsPlainCall(const Step& step) {
-  if (step.kind != Step::Kind::kEvaluate && step.kind != Step::Kind::kReturn) return false;
-  if (step.operands.size() != 1) return false;
-  const Node* call = step.operands.data();
-  if (call->kind == Node::Kind::kAssign) call = call->operands.data();
-  bool is_plain = call->kind == Node::Kind::kCall;
-  VisitNodes(call->operands, [&](const Node& node) {
-    if (node.kind == Node::Kind::kCall || OwnFootprint(node) != Footprint{}) is_plain = false;
+bool IsPlainCall(const Stmt& stmt) {
+  if (stmt.kind != Stmt::Kind::kEvaluate && stmt.kind != Stmt::Kind::kReturn) return false;
+  if (stmt.operands.size() != 1) return false;
+  const Expr* call = stmt.operands.data();
+  if (call->kind == Expr::Kind::kAssign) call = call->operands.data();
+  bool is_plain = call->kind == Expr::Kind::kCall;
+  VisitExprs(call->operands, [&](const Expr& expr) {
+    if (expr.kind == Expr::Kind::kCall || OwnFootprint(expr) != Footprint{}) is_plain = false;
   });
   return is_plain;
 }
 
-ResultSet RetypedIn(const std::vector<Node>& nodes) {
+ResultSet RetypedIn(const std::vector<Expr>& exprs) {
   ResultSet results = 0;
-  VisitNodes(nodes, [&](const Node& node) { results |= OwnFootprint(node).retyped; });
+  VisitExprs(exprs, [&](const Expr& expr) { results |= OwnFootprint(expr).retyped; });
   return results;
 }
 
-// `later` is what could be retyped after these steps, and `in_loop` after a break or a continue.
-// Returns what could be from their start.
-ResultSet MarkSteps(std::vector<Step>& steps, ResultSet later, ResultSet in_loop) {
-  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-    for (Node& operand : step->operands) MarkNode(operand);
-    const ResultSet own = RetypedIn(step->operands);
-    if (step->kind == Step::Kind::kReturn) {
+// `later` is what could be retyped after these statements, and `in_loop` after a break or a
+// continue. Returns what could be from their start.
+ResultSet MarkStmts(std::vector<Stmt>& stmts, ResultSet later, ResultSet in_loop) {
+  for (auto stmt = stmts.rbegin(); stmt != stmts.rend(); ++stmt) {
+    for (Expr& operand : stmt->operands) MarkExpr(operand);
+    const ResultSet own = RetypedIn(stmt->operands);
+    if (stmt->kind == Stmt::Kind::kReturn) {
       later = 0;
-    } else if (step->kind == Step::Kind::kBreak || step->kind == Step::Kind::kContinue) {
+    } else if (stmt->kind == Stmt::Kind::kBreak || stmt->kind == Stmt::Kind::kContinue) {
       later = in_loop;
-    } else if (step->kind == Step::Kind::kIf) {
-      later = MarkSteps(step->body, later, in_loop) | MarkSteps(step->else_body, later, in_loop);
-    } else if (step->kind == Step::Kind::kFor || step->kind == Step::Kind::kWhile) {
+    } else if (stmt->kind == Stmt::Kind::kIf) {
+      later = MarkStmts(stmt->body, later, in_loop) | MarkStmts(stmt->else_body, later, in_loop);
+    } else if (stmt->kind == Stmt::Kind::kFor || stmt->kind == Stmt::Kind::kWhile) {
       later |= own;
-      VisitSteps(step->body, [&](const Step& inner) { later |= RetypedIn(inner.operands); });
-      MarkSteps(step->body, later, later);
+      VisitStmts(stmt->body, [&](const Stmt& inner) { later |= RetypedIn(inner.operands); });
+      MarkStmts(stmt->body, later, later);
     }
-    step->site.retyped = IsPlainCall(*step) ? later : later | own;
+    stmt->site.retyped = IsPlainCall(*stmt) ? later : later | own;
     later |= own;
   }
   return later;
@@ -167,7 +167,7 @@ ResultSet MarkSteps(std::vector<Step>& steps, ResultSet later, ResultSet in_loop
 
 void AnalyseEffects(std::span<Function* const> functions) {
   FindFootprints(functions);
-  for (Function* function : functions) MarkSteps(function->steps, 0, 0);
+  for (Function* function : functions) MarkStmts(function->body, 0, 0);
 }
 
 }  // namespace einloom::od

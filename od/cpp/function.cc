@@ -20,39 +20,39 @@ using Statements = google::protobuf::RepeatedPtrField<Statement>;
 using FindCallee = std::function<const Function*(std::string_view)>;
 
 // Lets the limit of steps bound the time, however long a statement is.
-constexpr int64_t kNodesPerStep = 8;
+constexpr int64_t kExprsPerStep = 8;
 
-template <typename... Nodes>
-std::vector<Node> InOrder(Nodes... nodes) {
-  std::vector<Node> list;
-  (list.push_back(std::move(nodes)), ...);
+template <typename... Exprs>
+std::vector<Expr> InOrder(Exprs... exprs) {
+  std::vector<Expr> list;
+  (list.push_back(std::move(exprs)), ...);
   return list;
 }
 
-Node Constant(rules::Value value) { return {.constant = value}; }
-Node Variable(size_t slot) { return {Node::Kind::kVariable, {}, slot}; }
-Node Assign(size_t slot, Node value) {
-  return {Node::Kind::kAssign, InOrder(std::move(value)), slot};
+Expr Constant(rules::Value value) { return {.constant = value}; }
+Expr Variable(size_t slot) { return {Expr::Kind::kVariable, {}, slot}; }
+Expr Assign(size_t slot, Expr value) {
+  return {Expr::Kind::kAssign, InOrder(std::move(value)), slot};
 }
 
-int64_t CountNodes(std::span<const Node> nodes) {
-  int64_t count = std::ssize(nodes);
-  for (const Node& node : nodes) count += CountNodes(node.operands);
+int64_t CountExprs(std::span<const Expr> exprs) {
+  int64_t count = std::ssize(exprs);
+  for (const Expr& expr : exprs) count += CountExprs(expr.operands);
   return count;
 }
 
 // A long chain is halved, so that it doesn't make a deep tree.
-Node Conjunction(std::span<Node> nodes) {
-  if (nodes.empty()) return Constant(true);
-  if (nodes.size() == 1) return std::move(nodes[0]);
-  const size_t half = nodes.size() <= 16 ? 1 : nodes.size() / 2;
-  return {Node::Kind::kAnd,
-          InOrder(Conjunction(nodes.first(half)), Conjunction(nodes.subspan(half)))};
+Expr Conjunction(std::span<Expr> exprs) {
+  if (exprs.empty()) return Constant(true);
+  if (exprs.size() == 1) return std::move(exprs[0]);
+  const size_t half = exprs.size() <= 16 ? 1 : exprs.size() / 2;
+  return {Expr::Kind::kAnd,
+          InOrder(Conjunction(exprs.first(half)), Conjunction(exprs.subspan(half)))};
 }
 
-bool IsComparison(const Node& node) {
-  if (node.kind == Node::Kind::kAnd) return std::ranges::all_of(node.operands, IsComparison);
-  return node.kind == Node::Kind::kApply && node.primitive->syntax == Syntax::kComparison;
+bool IsComparison(const Expr& expr) {
+  if (expr.kind == Expr::Kind::kAnd) return std::ranges::all_of(expr.operands, IsComparison);
+  return expr.kind == Expr::Kind::kApply && expr.primitive->syntax == Syntax::kComparison;
 }
 
 // Slots and shown names are given out as operands are lowered, so no call here has two arguments
@@ -67,7 +67,7 @@ class Lowering {
     for (size_t slot = 0; slot < function_.names.size(); ++slot) assigned_.insert(slot);
     DeclareVariables(spec.statements());
     num_variables_ = function_.names.size();
-    function_.steps = Block(spec.statements());
+    function_.body = Block(spec.statements());
   }
 
  private:
@@ -116,21 +116,21 @@ class Lowering {
     }
   }
 
-  Node Refusal(std::string message) {
+  Expr Refusal(std::string message) {
     const std::string_view text = function_.texts.emplace_back(std::move(message));
     return Apply(Syntax::kOther, "Refuse", InOrder(Constant(text)));
   }
 
-  Node Apply(Syntax syntax, std::string_view name, std::vector<Node> operands) {
+  Expr Apply(Syntax syntax, std::string_view name, std::vector<Expr> operands) {
     const Primitive* primitive = FindPrimitive(syntax, name);
     if (primitive == nullptr) return Refusal(rules::Join("a rule can't use '", name, "'"));
     if (operands.size() < primitive->min_operands || operands.size() > primitive->max_operands) {
       return Refusal(rules::Join("'", name, "' has the wrong number of operands"));
     }
-    return {.kind = Node::Kind::kApply, .operands = std::move(operands), .primitive = primitive};
+    return {.kind = Expr::Kind::kApply, .operands = std::move(operands), .primitive = primitive};
   }
 
-  Node Literal(const v1::Constant& constant) {
+  Expr Literal(const v1::Constant& constant) {
     if (constant.has_bool_value()) return Constant(constant.bool_value());
     if (constant.has_int_value()) return Constant(constant.int_value());
     if (constant.has_float_value()) return Constant(constant.float_value());
@@ -138,37 +138,37 @@ class Lowering {
     if (constant.has_type_value())
       return Constant(static_cast<rules::PrimeType>(constant.type_value()));
     if (!constant.has_list_value()) return Constant(rules::kNone);
-    std::vector<Node> items;
+    std::vector<Expr> items;
     for (const v1::Constant& item : constant.list_value().items()) items.push_back(Literal(item));
     return Apply(Syntax::kOther, "List", std::move(items));
   }
 
-  Node Read(const std::string& name) {
+  Expr Read(const std::string& name) {
     const auto found = slots_.find(name);
     if (found == slots_.end()) return Refusal(rules::Join("'", name, "' is not defined"));
     const size_t slot = found->second;
     if (slot < num_variables_) Show(name);
-    return assigned_.contains(slot) ? Variable(slot) : Node{Node::Kind::kCheckedVariable, {}, slot};
+    return assigned_.contains(slot) ? Variable(slot) : Expr{Expr::Kind::kCheckedVariable, {}, slot};
   }
 
   // A node that gives the same value again, after `node`, which it may change, is evaluated.
-  Node Again(Node& node) {
-    if (node.kind == Node::Kind::kConstant || node.kind == Node::Kind::kVariable) return node;
-    node = Assign(NewSlot(), std::move(node));
-    return Variable(node.slot);
+  Expr Again(Expr& expr) {
+    if (expr.kind == Expr::Kind::kConstant || expr.kind == Expr::Kind::kVariable) return expr;
+    expr = Assign(NewSlot(), std::move(expr));
+    return Variable(expr.slot);
   }
 
-  std::vector<Node> LowerAll(const Expressions& expressions, int first = 0) {
-    std::vector<Node> nodes;
-    for (int i = first; i < expressions.size(); ++i) nodes.push_back(Lower(expressions[i]));
-    return nodes;
+  std::vector<Expr> LowerAll(const Expressions& expressions, int first = 0) {
+    std::vector<Expr> exprs;
+    for (int i = first; i < expressions.size(); ++i) exprs.push_back(Lower(expressions[i]));
+    return exprs;
   }
 
-  Node Compare(const Expression& chain) {
-    std::vector<Node> operands = LowerAll(chain.operands());
-    std::vector<Node> links;
+  Expr Compare(const Expression& chain) {
+    std::vector<Expr> operands = LowerAll(chain.operands());
+    std::vector<Expr> links;
     for (size_t i = 1; i < operands.size(); ++i) {
-      Node right = std::move(operands[i]);
+      Expr right = std::move(operands[i]);
       if (i + 1 < operands.size()) operands[i] = Again(right);
       links.push_back(Apply(Syntax::kComparison, chain.comparisons(static_cast<int>(i) - 1),
                             InOrder(std::move(operands[i - 1]), std::move(right))));
@@ -176,9 +176,9 @@ class Lowering {
     return Conjunction(links);
   }
 
-  Node Comprehension(const Expression& comprehension) {
+  Expr Comprehension(const Expression& comprehension) {
     const Expressions& parts = comprehension.operands();
-    Node node{Node::Kind::kCollect, InOrder(Lower(parts[2]))};
+    Expr expr{Expr::Kind::kCollect, InOrder(Lower(parts[2]))};
     std::vector<std::string_view> names;
     ListTargets(parts[1], names);
     std::map<std::string_view, std::optional<size_t>> hidden;
@@ -187,31 +187,31 @@ class Lowering {
       hidden[name] = slots_.contains(name) ? std::optional(slots_[name]) : std::nullopt;
       slots_[name] = NewSlot(name);
     }
-    std::vector<Node> filter;
-    node.slot = BindItem(parts[1], filter);
-    std::vector<Node> conditions = LowerAll(parts, 3);
+    std::vector<Expr> filter;
+    expr.slot = BindItem(parts[1], filter);
+    std::vector<Expr> conditions = LowerAll(parts, 3);
     filter.push_back(Conjunction(conditions));
-    node.operands.push_back(filter.size() == 1 ? std::move(filter[0])
-                                               : Node{Node::Kind::kSequence, std::move(filter)});
-    node.operands.push_back(Lower(parts[0]));
-    node.steps += CountNodes(std::span(node.operands).subspan(1)) / kNodesPerStep;
+    expr.operands.push_back(filter.size() == 1 ? std::move(filter[0])
+                                               : Expr{Expr::Kind::kSequence, std::move(filter)});
+    expr.operands.push_back(Lower(parts[0]));
+    expr.steps += CountExprs(std::span(expr.operands).subspan(1)) / kExprsPerStep;
     for (const auto& [name, slot] : hidden) {
       slots_.erase(name);
       if (slot) slots_[name] = *slot;
     }
-    if (comprehension.name() != "flatten") return node;
-    return Apply(Syntax::kOther, "Flatten", InOrder(std::move(node)));
+    if (comprehension.name() != "flatten") return expr;
+    return Apply(Syntax::kOther, "Flatten", InOrder(std::move(expr)));
   }
 
-  Node Call(const Expression& call) {
+  Expr Call(const Expression& call) {
     const Function* callee = find_callee_(call.name());
     if (callee == nullptr || std::cmp_not_equal(callee->num_parameters, call.operands_size())) {
       return Refusal(rules::Join("no function '", call.name(), "' takes these arguments"));
     }
-    return {.kind = Node::Kind::kCall, .operands = LowerAll(call.operands()), .callee = callee};
+    return {.kind = Expr::Kind::kCall, .operands = LowerAll(call.operands()), .callee = callee};
   }
 
-  Node Lower(const Expression& expression) {
+  Expr Lower(const Expression& expression) {
     const std::string& name = expression.name();
     const auto operands = [&] { return LowerAll(expression.operands()); };
     switch (expression.kind()) {
@@ -224,13 +224,13 @@ class Lowering {
       case Expression::UNARY:
         return Apply(Syntax::kUnary, name, operands());
       case Expression::BINARY:
-        if (name == "and") return {Node::Kind::kAnd, operands()};
-        if (name == "or") return {Node::Kind::kOr, operands()};
+        if (name == "and") return {Expr::Kind::kAnd, operands()};
+        if (name == "or") return {Expr::Kind::kOr, operands()};
         return Apply(Syntax::kBinary, name, operands());
       case Expression::COMPARE:
         return Compare(expression);
       case Expression::CONDITIONAL:
-        return {Node::Kind::kChoose, operands()};
+        return {Expr::Kind::kChoose, operands()};
       case Expression::INDEX:
         return Apply(Syntax::kOther, "Index", operands());
       case Expression::SLICE:
@@ -254,50 +254,50 @@ class Lowering {
     }
   }
 
-  void Bind(const Expression& target, Node value, std::vector<Node>& nodes) {
+  void Bind(const Expression& target, Expr value, std::vector<Expr>& exprs) {
     if (target.kind() == Expression::NAME) {
-      nodes.push_back(Assign(slots_.at(target.name()), std::move(value)));
-      MarkAssigned(nodes.back().slot);
+      exprs.push_back(Assign(slots_.at(target.name()), std::move(value)));
+      MarkAssigned(exprs.back().slot);
     } else if (target.kind() == Expression::LIST) {
       const size_t items = NewSlot();
-      nodes.push_back(
+      exprs.push_back(
           Assign(items, Apply(Syntax::kOther, "Unpack",
                               InOrder(std::move(value), Constant(target.operands_size())))));
       for (int i = 0; i < target.operands_size(); ++i) {
         Bind(target.operands(i),
-             Apply(Syntax::kOther, "Index", InOrder(Variable(items), Constant(i))), nodes);
+             Apply(Syntax::kOther, "Index", InOrder(Variable(items), Constant(i))), exprs);
       }
     } else {
-      std::vector<Node> operands = LowerAll(target.operands());
+      std::vector<Expr> operands = LowerAll(target.operands());
       operands.insert(operands.begin(), std::move(value));
-      nodes.push_back(Apply(Syntax::kOther, "Store", std::move(operands)));
+      exprs.push_back(Apply(Syntax::kOther, "Store", std::move(operands)));
     }
   }
 
   // Returns the slot in which a loop is to put each item.
-  size_t BindItem(const Expression& target, std::vector<Node>& nodes) {
+  size_t BindItem(const Expression& target, std::vector<Expr>& exprs) {
     const bool is_name = target.kind() == Expression::NAME;
     const size_t slot = is_name ? slots_.at(target.name()) : NewSlot();
     MarkAssigned(slot);
-    if (!is_name) Bind(target, Variable(slot), nodes);
+    if (!is_name) Bind(target, Variable(slot), exprs);
     return slot;
   }
 
-  void Update(const Statement& update, std::vector<Node>& nodes) {
+  void Update(const Statement& update, std::vector<Expr>& exprs) {
     const Expression& target = update.operands(0);
-    Node old = Lower(target);
-    std::vector<Node> place;
+    Expr old = Lower(target);
+    std::vector<Expr> place;
     if (target.kind() != Expression::NAME) {
-      for (Node& operand : old.operands) place.push_back(Again(operand));
+      for (Expr& operand : old.operands) place.push_back(Again(operand));
     }
-    Node value =
+    Expr value =
         Apply(Syntax::kUpdate, update.name(), InOrder(std::move(old), Lower(update.operands(1))));
-    if (target.kind() == Expression::NAME) return Bind(target, std::move(value), nodes);
+    if (target.kind() == Expression::NAME) return Bind(target, std::move(value), exprs);
     place.insert(place.begin(), std::move(value));
-    nodes.push_back(Apply(Syntax::kOther, "Store", std::move(place)));
+    exprs.push_back(Apply(Syntax::kOther, "Store", std::move(place)));
   }
 
-  Node Message(const Statement& assertion) {
+  Expr Message(const Statement& assertion) {
     if (assertion.operands_size() < 2) return Constant(rules::kNone);
     const Expression& message = assertion.operands(1);
     if (message.kind() != Expression::FORMAT) return Lower(message);
@@ -305,64 +305,64 @@ class Lowering {
   }
 
   // Fills in the operands, and returns the kind.
-  Step::Kind Head(const Statement& statement, Step& step) {
+  Stmt::Kind Head(const Statement& statement, Stmt& stmt) {
     const Expressions& operands = statement.operands();
     switch (statement.kind()) {
       case Statement::ASSIGN:
-        Bind(operands[0], Lower(operands[1]), step.operands);
-        return Step::Kind::kEvaluate;
+        Bind(operands[0], Lower(operands[1]), stmt.operands);
+        return Stmt::Kind::kEvaluate;
       case Statement::UPDATE:
-        Update(statement, step.operands);
-        return Step::Kind::kEvaluate;
+        Update(statement, stmt.operands);
+        return Stmt::Kind::kEvaluate;
       case Statement::FOR:
-        step.operands.push_back(Lower(operands[1]));
-        step.slot = BindItem(operands[0], step.operands);
-        return Step::Kind::kFor;
+        stmt.operands.push_back(Lower(operands[1]));
+        stmt.slot = BindItem(operands[0], stmt.operands);
+        return Stmt::Kind::kFor;
       case Statement::ASSERT:
-        step.operands.push_back(Lower(operands[0]));
-        step.operands.push_back(Message(statement));
-        return IsComparison(step.operands[0]) ? Step::Kind::kAssertComparison : Step::Kind::kAssert;
+        stmt.operands.push_back(Lower(operands[0]));
+        stmt.operands.push_back(Message(statement));
+        return IsComparison(stmt.operands[0]) ? Stmt::Kind::kAssertComparison : Stmt::Kind::kAssert;
       case Statement::RETURN:
-        step.operands.push_back(operands.empty() ? Constant(rules::kNone) : Lower(operands[0]));
-        return Step::Kind::kReturn;
+        stmt.operands.push_back(operands.empty() ? Constant(rules::kNone) : Lower(operands[0]));
+        return Stmt::Kind::kReturn;
       case Statement::BREAK:
-        return Step::Kind::kBreak;
+        return Stmt::Kind::kBreak;
       case Statement::CONTINUE:
-        return Step::Kind::kContinue;
+        return Stmt::Kind::kContinue;
       default:
-        step.operands = LowerAll(operands);
-        if (statement.kind() == Statement::IF) return Step::Kind::kIf;
-        return statement.kind() == Statement::WHILE ? Step::Kind::kWhile : Step::Kind::kEvaluate;
+        stmt.operands = LowerAll(operands);
+        if (statement.kind() == Statement::IF) return Stmt::Kind::kIf;
+        return statement.kind() == Statement::WHILE ? Stmt::Kind::kWhile : Stmt::Kind::kEvaluate;
     }
   }
 
-  Step Lower(const Statement& statement) {
+  Stmt Lower(const Statement& statement) {
     const size_t before = newly_assigned_.size();
-    Step step;
+    Stmt stmt;
     shown_.clear();
-    step.kind = Head(statement, step);
+    stmt.kind = Head(statement, stmt);
     std::string& shown = function_.texts.emplace_back();
     for (const std::string& name : shown_) shown += (shown.empty() ? "" : " ") + name;
-    step.site = {statement.line(), statement.text(), shown, 0,
-                 1 + CountNodes(step.operands) / kNodesPerStep};
-    if (step.kind == Step::Kind::kFor || step.kind == Step::Kind::kWhile) {
-      step.body = Block(statement.body());
+    stmt.site = {statement.line(), statement.text(), shown, 0,
+                 1 + CountExprs(stmt.operands) / kExprsPerStep};
+    if (stmt.kind == Stmt::Kind::kFor || stmt.kind == Stmt::Kind::kWhile) {
+      stmt.body = Block(statement.body());
       Unassign(before);
-    } else if (step.kind == Step::Kind::kIf) {
-      step.body = Block(statement.body());
+    } else if (stmt.kind == Stmt::Kind::kIf) {
+      stmt.body = Block(statement.body());
       const std::set<size_t> in_body = Unassign(before);
-      step.else_body = Block(statement.else_body());
+      stmt.else_body = Block(statement.else_body());
       for (const size_t slot : Unassign(before)) {
         if (in_body.contains(slot)) MarkAssigned(slot);
       }
     }
-    return step;
+    return stmt;
   }
 
-  std::vector<Step> Block(const Statements& statements) {
-    std::vector<Step> steps;
-    for (const Statement& statement : statements) steps.push_back(Lower(statement));
-    return steps;
+  std::vector<Stmt> Block(const Statements& statements) {
+    std::vector<Stmt> stmts;
+    for (const Statement& statement : statements) stmts.push_back(Lower(statement));
+    return stmts;
   }
 
   Function& function_;

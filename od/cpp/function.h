@@ -20,7 +20,7 @@ namespace einloom::od {
 
 struct Function;
 
-struct Node {
+struct Expr {
   // Each comment lists the `operands`, which are evaluated in order unless it says otherwise.
   enum class Kind : uint8_t {
     kConstant,         // None.
@@ -37,7 +37,7 @@ struct Node {
   };
 
   Kind kind = Kind::kConstant;
-  std::vector<Node> operands = {};
+  std::vector<Expr> operands = {};
   size_t slot = 0;
   rules::Value constant = rules::kNone;
   const Primitive* primitive = nullptr;
@@ -46,7 +46,7 @@ struct Node {
   int64_t steps = 1;                                  // For each item of a kCollect.
 };
 
-struct Step {
+struct Stmt {
   enum class Kind : uint8_t {
     kEvaluate,  // Any number of operands.
     kIf,        // The condition.
@@ -61,10 +61,10 @@ struct Step {
 
   Kind kind = Kind::kEvaluate;
   rules::Site site;
-  std::vector<Node> operands;
+  std::vector<Expr> operands;
   size_t slot = 0;
-  std::vector<Step> body;
-  std::vector<Step> else_body;
+  std::vector<Stmt> body;
+  std::vector<Stmt> else_body;
 };
 
 // What calling a function may do that its caller can see.
@@ -82,7 +82,7 @@ struct Function {
   // One for each slot: the parameters, the other variables, and then those of comprehensions among
   // temporaries, which have no names.
   std::vector<std::string_view> names;
-  std::vector<Step> steps;
+  std::vector<Stmt> body;
   Footprint footprint;
   std::deque<std::string> texts;  // What the views above don't borrow from the DomainSpec.
 };

@@ -44,8 +44,8 @@ class FunctionWriter {
   }
 
   std::string Write() {
-    WriteBlock(function_.steps, 2);
-    if (function_.steps.empty() || function_.steps.back().kind != Step::Kind::kReturn) {
+    WriteBlock(function_.body, 2);
+    if (function_.body.empty() || function_.body.back().kind != Stmt::Kind::kReturn) {
       Line(2, {"return kNone;"});
     }
     const std::string body = std::exchange(out_, "");
@@ -70,52 +70,52 @@ class FunctionWriter {
     return variables_[slot];
   }
 
-  Code Group(std::string open, std::span<const Node> nodes, std::string close) {
+  Code Group(std::string open, std::span<const Expr> exprs, std::string close) {
     Code code{std::move(open), {}, std::move(close)};
-    for (const Node& node : nodes) code.items.push_back(Expression(node));
+    for (const Expr& expr : exprs) code.items.push_back(Expression(expr));
     return code;
   }
 
   // A call of runtime/control.h, which evaluates all but the first operand when it chooses.
-  Code Control(std::string open, const Node& node) {
-    Code code = Group(std::move(open), std::span(node.operands).first(1), ")");
-    const bool is_loop = node.kind == Node::Kind::kCollect;
-    if (is_loop) code.items.push_back({Variable(node.slot)});
-    for (const Node& operand : std::span(node.operands).subspan(1)) {
+  Code Control(std::string open, const Expr& expr) {
+    Code code = Group(std::move(open), std::span(expr.operands).first(1), ")");
+    const bool is_loop = expr.kind == Expr::Kind::kCollect;
+    if (is_loop) code.items.push_back({Variable(expr.slot)});
+    for (const Expr& operand : std::span(expr.operands).subspan(1)) {
       code.items.push_back(Surround("[&] { return ", Expression(operand), "; }"));
     }
-    if (is_loop) code.items.push_back({std::to_string(node.steps)});
-    if (node.effects == rules::Effects::kChecks) code.items.push_back({"Effects::kChecks"});
-    if (node.effects == rules::Effects::kChanges) code.items.push_back({"Effects::kChanges"});
+    if (is_loop) code.items.push_back({std::to_string(expr.steps)});
+    if (expr.effects == rules::Effects::kChecks) code.items.push_back({"Effects::kChecks"});
+    if (expr.effects == rules::Effects::kChanges) code.items.push_back({"Effects::kChanges"});
     return code;
   }
 
-  Code Expression(const Node& node) {
-    switch (node.kind) {
-      case Node::Kind::kConstant:
-        return {ValueLiteral(node.constant)};
-      case Node::Kind::kVariable:
-        return {Variable(node.slot)};
-      case Node::Kind::kCheckedVariable:
-        return {"frame.Read(" + Variable(node.slot) + ")"};
-      case Node::Kind::kAssign:
-        return Surround(Variable(node.slot) + " = ", Expression(node.operands[0]));
-      case Node::Kind::kSequence:
-        return Group("(", node.operands, ")");
-      case Node::Kind::kApply:
-        return Group(std::string(node.primitive->cpp_name) + "({", node.operands, "})");
-      case Node::Kind::kCall:
-        return Group(rules_.cpp_names.at(node.callee->name) + "({", node.operands, "})");
-      case Node::Kind::kAnd:
-        return Control("And(", node);
-      case Node::Kind::kOr:
-        return Control("Or(", node);
-      case Node::Kind::kChoose:
-        return Control("Choose(", node);
-      case Node::Kind::kCollect:
+  Code Expression(const Expr& expr) {
+    switch (expr.kind) {
+      case Expr::Kind::kConstant:
+        return {ValueLiteral(expr.constant)};
+      case Expr::Kind::kVariable:
+        return {Variable(expr.slot)};
+      case Expr::Kind::kCheckedVariable:
+        return {"frame.Read(" + Variable(expr.slot) + ")"};
+      case Expr::Kind::kAssign:
+        return Surround(Variable(expr.slot) + " = ", Expression(expr.operands[0]));
+      case Expr::Kind::kSequence:
+        return Group("(", expr.operands, ")");
+      case Expr::Kind::kApply:
+        return Group(std::string(expr.primitive->cpp_name) + "({", expr.operands, "})");
+      case Expr::Kind::kCall:
+        return Group(rules_.cpp_names.at(expr.callee->name) + "({", expr.operands, "})");
+      case Expr::Kind::kAnd:
+        return Control("And(", expr);
+      case Expr::Kind::kOr:
+        return Control("Or(", expr);
+      case Expr::Kind::kChoose:
+        return Control("Choose(", expr);
+      case Expr::Kind::kCollect:
         break;
     }
-    return Control("Collect(", node);
+    return Control("Collect(", expr);
   }
 
   void WriteSite(const rules::Site& site, size_t indent) {
@@ -130,59 +130,59 @@ class FunctionWriter {
     Line(indent, code);
   }
 
-  void WriteEvaluations(std::span<const Node> nodes, size_t indent) {
-    for (const Node& node : nodes) {
-      const bool is_idle = node.kind == Node::Kind::kConstant || node.kind == Node::Kind::kVariable;
-      if (!is_idle) Line(indent, Surround("", Expression(node), ";"));
+  void WriteEvaluations(std::span<const Expr> exprs, size_t indent) {
+    for (const Expr& expr : exprs) {
+      const bool is_idle = expr.kind == Expr::Kind::kConstant || expr.kind == Expr::Kind::kVariable;
+      if (!is_idle) Line(indent, Surround("", Expression(expr), ";"));
     }
   }
 
-  void WriteStep(const Step& step, size_t indent) {
+  void WriteStmt(const Stmt& stmt, size_t indent) {
     const auto first = [&](std::string_view before, std::string_view after) {
-      return Surround(before, Expression(step.operands[0]), after);
+      return Surround(before, Expression(stmt.operands[0]), after);
     };
-    if (step.kind != Step::Kind::kWhile) WriteSite(step.site, indent);
-    switch (step.kind) {
-      case Step::Kind::kEvaluate:
-        return WriteEvaluations(step.operands, indent);
-      case Step::Kind::kBreak:
+    if (stmt.kind != Stmt::Kind::kWhile) WriteSite(stmt.site, indent);
+    switch (stmt.kind) {
+      case Stmt::Kind::kEvaluate:
+        return WriteEvaluations(stmt.operands, indent);
+      case Stmt::Kind::kBreak:
         return Line(indent, {"break;"});
-      case Step::Kind::kContinue:
+      case Stmt::Kind::kContinue:
         return Line(indent, {"continue;"});
-      case Step::Kind::kReturn:
+      case Stmt::Kind::kReturn:
         return Line(indent, first("return ", ";"));
-      case Step::Kind::kAssert:
-      case Step::Kind::kAssertComparison:
+      case Stmt::Kind::kAssert:
+      case Stmt::Kind::kAssertComparison:
         Line(indent,
-             first(step.kind == Step::Kind::kAssert ? "if (Refutes(" : "if (RefutesComparison(",
+             first(stmt.kind == Stmt::Kind::kAssert ? "if (Refutes(" : "if (RefutesComparison(",
                    ")) {"));
-        Line(indent + 2, Surround("FailAssertion(", Expression(step.operands[1]), ");"));
+        Line(indent + 2, Surround("FailAssertion(", Expression(stmt.operands[1]), ");"));
         break;
-      case Step::Kind::kIf:
+      case Stmt::Kind::kIf:
         Line(indent, first("if (Decide(", ")) {"));
         break;
-      case Step::Kind::kWhile:
+      case Stmt::Kind::kWhile:
         Line(indent, {"while (true) {"});
-        WriteSite(step.site, indent + 2);
+        WriteSite(stmt.site, indent + 2);
         Line(indent + 2, first("if (!Decide(", ")) break;"));
         break;
-      case Step::Kind::kFor: {
+      case Stmt::Kind::kFor: {
         const std::string loop = fmt::format("loop{}", ++loops_);
         Line(indent, first("for (Loop " + loop + "{",
-                           fmt::format("}}; {}.Next({});) {{", loop, Variable(step.slot))));
-        WriteEvaluations(std::span(step.operands).subspan(1), indent + 2);
+                           fmt::format("}}; {}.Next({});) {{", loop, Variable(stmt.slot))));
+        WriteEvaluations(std::span(stmt.operands).subspan(1), indent + 2);
       }
     }
-    WriteBlock(step.body, indent + 2);
-    if (!step.else_body.empty()) Line(indent, {"} else {"});
-    WriteBlock(step.else_body, indent + 2);
+    WriteBlock(stmt.body, indent + 2);
+    if (!stmt.else_body.empty()) Line(indent, {"} else {"});
+    WriteBlock(stmt.else_body, indent + 2);
     Line(indent, {"}"});
   }
 
-  void WriteBlock(const std::vector<Step>& steps, size_t indent) {
-    for (const Step& step : steps) {
+  void WriteBlock(const std::vector<Stmt>& stmts, size_t indent) {
+    for (const Stmt& stmt : stmts) {
       if (indent == 2) out_ += '\n';
-      WriteStep(step, indent);
+      WriteStmt(stmt, indent);
     }
   }
 

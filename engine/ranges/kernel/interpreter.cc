@@ -68,12 +68,12 @@ bool Interpreter::Run(const Block& block) {
   const Override deeper(depth_, depth_ + 1);
   state_.work.Spend(1 + std::ssize(block));
   const size_t outer = state_.slots.size();
-  const bool ends = std::ranges::all_of(block, [&](Id id) { return Step(id); });
+  const bool ends = std::ranges::all_of(block, [&](Id id) { return Execute(id); });
   state_.slots.resize(outer);
   return ends;
 }
 
-bool Interpreter::Step(Id id) {
+bool Interpreter::Execute(Id id) {
   const Instruction& instruction = At(id);
   const std::vector<Id>& in = instruction.operands;
   const DType dtype = instruction.type.dtype;
@@ -147,7 +147,7 @@ Interpreter::Access Interpreter::AccessOf(const Instruction& instruction, int la
   Access access{.slot = array.slot};
   if (region && lanes > 1) {
     const auto most = static_cast<int64_t>(std::clamp<double>(count.bounds.hi, 1, lanes));
-    region->steps.push_back({.stride = instruction.number, .hi = most - 1});
+    region->summands.push_back({.stride = instruction.number, .hi = most - 1});
   }
   const bool placed = region && region->IsModest();
   access.region = placed ? *region : FirstCells(state_.slots[array.slot].count);

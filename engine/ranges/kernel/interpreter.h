@@ -56,7 +56,7 @@ class Interpreter {
 
   bool Enter(const value::ir::Function& function, const std::vector<Register>& arguments);
   bool Run(const Block& block);
-  bool Step(Id id);
+  bool Execute(Id id);
   ValueId Shuffle(const Instruction& shuffle);
   Access AccessOf(const Instruction& instruction, int lanes);
   ValueId Load(const Instruction& load);

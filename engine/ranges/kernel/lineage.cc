@@ -49,12 +49,12 @@ class Tracer {
     // Newest first, so that all paths to a value are known before it is left.
     while (!pending_.empty()) {
       const auto entry = pending_.extract(pending_.begin());
-      const Node& node = values_[entry.key()];
-      const Addends own = AddendsOf(node);
+      const ValueFacts& facts = values_[entry.key()];
+      const Addends own = AddendsOf(facts);
       const Counts counts{entry.mapped().least + own.least, entry.mapped().most + own.most};
       lineage_.addends.each = Join(lineage_.addends.each, Outward(own.each, dtype_));
-      if (node.operands.empty()) End(counts);
-      for (const Use& parent : ParentsOf(node)) Reach(parent, counts);
+      if (facts.operands.empty()) End(counts);
+      for (const Use& parent : ParentsOf(facts)) Reach(parent, counts);
     }
     if (ends_) lineage_.addends = {lineage_.addends.each, ends_->least, ends_->most};
     return std::move(lineage_);
@@ -74,14 +74,14 @@ class Tracer {
   bool Inherits(const Use& use) const { return use.id >= first_ && inherits_[use.id - first_]; }
 
   // The operands that it passes on, with or without addends.
-  std::span<const Use> ParentsOf(const Node& node) const {
-    const std::span<const Use> in = node.operands;
+  std::span<const Use> ParentsOf(const ValueFacts& facts) const {
+    const std::span<const Use> in = facts.operands;
     const bool wider =
-        IsFloat(dtype_) && IsFloat(node.dtype) && ElementSize(node.dtype) > ElementSize(dtype_);
-    if (node.dtype != dtype_ && !wider) return {};
-    if (!node.op) return in;
-    if (MayWrap(*node.op, node.dtype, in)) return {};
-    switch (*node.op) {
+        IsFloat(dtype_) && IsFloat(facts.dtype) && ElementSize(facts.dtype) > ElementSize(dtype_);
+    if (facts.dtype != dtype_ && !wider) return {};
+    if (!facts.op) return in;
+    if (MayWrap(*facts.op, facts.dtype, in)) return {};
+    switch (*facts.op) {
       case Op::kSelect:
         return in.last(2);
       case Op::kCast:
@@ -98,13 +98,13 @@ class Tracer {
     }
   }
 
-  Addends AddendsOf(const Node& node) const {
-    const std::vector<Use>& in = node.operands;
-    if (node.op == Op::kAdd) return {in[Inherits(in[0]) ? 1 : 0].bounds, 1, 1};
-    if (node.op == Op::kSub) return {scalar::Negate(in[1].bounds), 1, 1};
-    if (node.op != Op::kFma) return node.addends;
+  Addends AddendsOf(const ValueFacts& facts) const {
+    const std::vector<Use>& in = facts.operands;
+    if (facts.op == Op::kAdd) return {in[Inherits(in[0]) ? 1 : 0].bounds, 1, 1};
+    if (facts.op == Op::kSub) return {scalar::Negate(in[1].bounds), 1, 1};
+    if (facts.op != Op::kFma) return facts.addends;
     const auto multiply = in[0].id == in[1].id ? ApplyToSame : Apply;
-    return {multiply(Op::kMul, node.dtype, node.dtype, {{in[0].bounds, in[1].bounds}}), 1, 1};
+    return {multiply(Op::kMul, facts.dtype, facts.dtype, {{in[0].bounds, in[1].bounds}}), 1, 1};
   }
 
   void Reach(const Use& use, const Counts& counts) {

@@ -6,17 +6,17 @@ namespace einloom::ranges::kernel {
 namespace {
 
 // The cell that a value is loaded from, if it is finite and the round alone says which that is.
-const Cells* CellOf(const Node& node, const Loop& loop) {
-  const Cells* cells = node.loaded_from.get();
+const Cells* CellOf(const ValueFacts& facts, const Loop& loop) {
+  const Cells* cells = facts.loaded_from.get();
   const bool plain = cells != nullptr && cells->region.IsOneCell() &&
-                     !Mentions(cells->region, loop.round + 1) && node.bounds.IsFinite();
+                     !Mentions(cells->region, loop.round + 1) && facts.bounds.IsFinite();
   return plain ? cells : nullptr;
 }
 
 // Its cells in the rounds from `first` to `last`.
 Region During(Region cell, const Loop& loop, int64_t first, int64_t last) {
-  for (Step& step : cell.steps) {
-    if (step.symbol == loop.round) step = {kNoValue, step.stride, first, last};
+  for (Summand& summand : cell.summands) {
+    if (summand.symbol == loop.round) summand = {kNoValue, summand.stride, first, last};
   }
   return cell;
 }
@@ -26,10 +26,10 @@ bool IsPlain(const Loop& loop) { return loop.HasFixedCount() && loop.most < 0x1p
 }  // namespace
 
 void NoteMaximum(const Loop& loop, const Course& variable, std::span<const Course> all,
-                 WriteId first_write, const Values& values, Node& exit) {
+                 WriteId first_write, const Values& values, ValueFacts& exit) {
   if (!IsPlain(loop) || variable.initial.bounds.nan) return;
   // Python's max() takes its first item as it is, and has a flag for that.
-  const Node& last = values[variable.last.id];
+  const ValueFacts& last = values[variable.last.id];
   const bool flagged = last.op == Op::kSelect && std::ranges::any_of(all, [&](const Course& flag) {
                          return flag.head == last.operands[0].id &&
                                 flag.initial.bounds == Point(0) && flag.last.bounds == Point(1);
@@ -65,7 +65,7 @@ double PeakOf(const Loop& loop, ValueId last, State& state) {
   if (!IsPlain(loop)) return peak;
   state.work.Spend(values.next() - loop.round);
   for (ValueId id = loop.round; id < values.next(); ++id) {
-    const Node& gap = values[id];
+    const ValueFacts& gap = values[id];
     if (gap.op != Op::kSub) continue;
     const ValueId top = values.Uncast(gap.operands[1].id);
     const Cells* cell = CellOf(values[values.Uncast(gap.operands[0].id)], loop);

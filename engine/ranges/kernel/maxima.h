@@ -19,7 +19,7 @@ struct Course {
 // If the variable finds a maximum, says so in `exit`, which is its value after the loop. `all` are
 // the loop's variables, and its writes are those from `first_write` on.
 void NoteMaximum(const Loop& loop, const Course& variable, std::span<const Course> all,
-                 WriteId first_write, const Values& values, Node& exit);
+                 WriteId first_write, const Values& values, ValueFacts& exit);
 
 // A number that `last` reaches in some round: that in which a cell minus the maximum is 0.
 double PeakOf(const Loop& loop, ValueId last, State& state);

@@ -22,7 +22,7 @@ void Memory::AddInAnyOrder(Slot& array, const std::vector<Write>& writes) {
 }
 
 void Memory::Charge(const Region& a, const Region& b) {
-  work_.Spend(1 + 4 * (std::ssize(a.steps) + std::ssize(b.steps)));
+  work_.Spend(1 + 4 * (std::ssize(a.summands) + std::ssize(b.summands)));
 }
 
 std::vector<Write> Memory::Since(WriteId old, WriteId now) {
@@ -91,8 +91,9 @@ ValueId Memory::Load(const Slot& array, const Region& region, Values::Key which)
     return newest.value.id;
   }
   // No operation's key starts with a negative number.
-  which.insert(which.begin(), {-1, found.newest, region.start, std::ssize(region.steps)});
-  for (const Step& step : region.steps) which.insert(which.end(), {step.symbol, step.stride});
+  which.insert(which.begin(), {-1, found.newest, region.start, std::ssize(region.summands)});
+  for (const Summand& summand : region.summands)
+    which.insert(which.end(), {summand.symbol, summand.stride});
   return values_.Share(std::move(which),
                        {.dtype = array.dtype,
                         .bounds = JoinOf(found.values),

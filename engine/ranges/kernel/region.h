@@ -1,6 +1,6 @@
-// Sets of an array's cells, as linear expressions. A step with a symbol stands for one unknown
-// value, such as a loop's index, which is the same wherever the symbol appears. A step without one
-// stands for all of its range at once. So row i of a matrix is `width * i + [0, width - 1]`.
+// Sets of an array's cells, as linear expressions. A summand with a symbol stands for one unknown
+// value, such as a loop's index, which is the same wherever the symbol appears. A summand without
+// one stands for all of its range at once. So row i of a matrix is `width * i + [0, width - 1]`.
 #ifndef ENGINE_RANGES_KERNEL_REGION_H_
 #define ENGINE_RANGES_KERNEL_REGION_H_
 
@@ -16,18 +16,18 @@ namespace einloom::ranges::kernel {
 using ValueId = int32_t;
 inline constexpr ValueId kNoValue = -1;
 
-struct Step {
+struct Summand {
   ValueId symbol = kNoValue;
   int64_t stride = 1;
   int64_t lo = 0;
   int64_t hi = 0;
 
-  bool operator==(const Step&) const = default;
+  bool operator==(const Summand&) const = default;
 };
 
 struct Region {
   int64_t start = 0;
-  std::vector<Step> steps;
+  std::vector<Summand> summands;
 
   bool IsOneCell() const;
   // Whether it is small enough for the functions below, whose integers then can't overflow.

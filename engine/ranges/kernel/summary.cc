@@ -103,11 +103,11 @@ class Summariser {
   // that they leave each other's cells alone.
   Region Earlier(const Region& region) const {
     Region earlier = region;
-    const auto step = std::ranges::find(earlier.steps, loop_.round, &Step::symbol);
-    if (step == earlier.steps.end()) return region;
-    step->lo = 0;
-    step->hi = static_cast<int64_t>(std::clamp(loop_.most - 1, 1.0, scalar::kExactIntegers));
-    earlier.steps.push_back({kNoValue, -step->stride, 1, step->hi});
+    const auto summand = std::ranges::find(earlier.summands, loop_.round, &Summand::symbol);
+    if (summand == earlier.summands.end()) return region;
+    summand->lo = 0;
+    summand->hi = static_cast<int64_t>(std::clamp(loop_.most - 1, 1.0, scalar::kExactIntegers));
+    earlier.summands.push_back({kNoValue, -summand->stride, 1, summand->hi});
     return earlier.IsModest() ? earlier : Forget(region, loop_.round);
   }
 
@@ -180,9 +180,9 @@ class Summariser {
   }
 
   // The value of a result after all rounds. It keeps its lineage, for the loops around this one.
-  Node SumOf(const Carried& carried, const Interval& bounds, DType dtype) const {
+  ValueFacts SumOf(const Carried& carried, const Interval& bounds, DType dtype) const {
     const Lineage& lineage = carried.lineage;
-    Node sum{.dtype = dtype, .operands = lineage.starts};
+    ValueFacts sum{.dtype = dtype, .operands = lineage.starts};
     if (carried.initial.id != kNoValue) sum.operands.push_back(carried.initial);
     sum.addends = {lineage.addends.each,
                    lineage.starts.empty() ? lineage.addends.least * loop_.least : 0,
@@ -217,8 +217,8 @@ class Summariser {
       const auto& [initial, head, last] = courses[i];
       const Carried& carried = carried_[loop_.variables[i]];
       Slot& slot = state_.slots[loop_.variables[i]];
-      Node exit = SumOf(carried, loop_.least > 0 ? last.bounds : Join(last.bounds, initial.bounds),
-                        slot.dtype);
+      ValueFacts exit = SumOf(
+          carried, loop_.least > 0 ? last.bounds : Join(last.bounds, initial.bounds), slot.dtype);
       const Addends& step = carried.lineage.addends;
       const bool only_adds = carried.lineage.starts.empty() && step.least > 0;
       if (scalar::IsFloat(slot.dtype)) {

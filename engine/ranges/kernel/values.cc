@@ -28,11 +28,11 @@ Interval JoinOf(std::span<const Use> uses) {
   return all;
 }
 
-ValueId Values::Add(Node node) {
-  work_.Spend(Work::kPerValue + 4 * std::ssize(node.operands));
-  if (node.dtype == DType::kInt64 && node.bounds.IsPoint() && node.bounds.Magnitude() < 0x1p52)
-    node.linear = Region{static_cast<int64_t>(node.bounds.lo)};
-  nodes_.push_back(std::move(node));
+ValueId Values::Add(ValueFacts facts) {
+  work_.Spend(Work::kPerValue + 4 * std::ssize(facts.operands));
+  if (facts.dtype == DType::kInt64 && facts.bounds.IsPoint() && facts.bounds.Magnitude() < 0x1p52)
+    facts.linear = Region{static_cast<int64_t>(facts.bounds.lo)};
+  facts_.push_back(std::move(facts));
   return next() - 1;
 }
 
@@ -46,38 +46,38 @@ ValueId Values::Constant(DType dtype, uint64_t bits) {
   return entry->second;
 }
 
-ValueId Values::Share(Key key, Node node) {
+ValueId Values::Share(Key key, ValueFacts facts) {
   const auto [entry, is_new] = shared_.try_emplace(std::move(key), next());
   if (is_new) {
     keys_.push_back(entry);
-    return Add(std::move(node));
+    return Add(std::move(facts));
   }
   // More may be known of its operands by now.
   work_.Spend(Work::kPerValue);
-  Restrict(entry->second, node.bounds, 0);
+  Restrict(entry->second, facts.bounds, 0);
   return entry->second;
 }
 
 ValueId Values::Apply(Op op, DType dtype, std::span<const ValueId> operands) {
-  Node node{.dtype = dtype, .op = op};
+  ValueFacts facts{.dtype = dtype, .op = op};
   Key key = {static_cast<int64_t>(op), static_cast<int64_t>(dtype)};
   for (const ValueId id : operands) {
-    node.operands.push_back(UseOf(id));
+    facts.operands.push_back(UseOf(id));
     key.push_back(id);
   }
   if (op == Op::kSelect) {
-    const Interval condition = node.operands[0].bounds;
+    const Interval condition = facts.operands[0].bounds;
     if (condition.IsPoint() || operands[1] == operands[2])
       return operands[condition.lo != 0 ? 1 : 2];
-    node.operands[1].bounds = BoundsIf(operands[1], operands[0], Point(1));
-    node.operands[2].bounds = BoundsIf(operands[2], operands[0], Point(0));
+    facts.operands[1].bounds = BoundsIf(operands[1], operands[0], Point(1));
+    facts.operands[2].bounds = BoundsIf(operands[2], operands[0], Point(0));
   }
-  node.bounds = Evaluate(op, dtype, node.operands);
+  facts.bounds = Evaluate(op, dtype, facts.operands);
   if (dtype == DType::kInt64 && operands.size() == 2) {
-    node.linear = Linearise(op, operands[0], operands[1]);
-    if (node.linear) node.bounds = Meet(node.bounds, node.linear->Offsets());
+    facts.linear = Linearise(op, operands[0], operands[1]);
+    if (facts.linear) facts.bounds = Meet(facts.bounds, facts.linear->Offsets());
   }
-  return Share(std::move(key), std::move(node));
+  return Share(std::move(key), std::move(facts));
 }
 
 Interval Values::Evaluate(Op op, DType dtype, std::span<const Use> operands) const {
@@ -85,7 +85,7 @@ Interval Values::Evaluate(Op op, DType dtype, std::span<const Use> operands) con
   std::ranges::transform(operands, bounds.begin(), &Use::bounds);
   const bool same = operands.size() > 1 && operands[0].id == operands[1].id;
   Interval result = (same ? ApplyToSame : ranges::Apply)(
-      op, dtype, nodes_[operands.back().id].dtype, std::span(bounds).first(operands.size()));
+      op, dtype, facts_[operands.back().id].dtype, std::span(bounds).first(operands.size()));
   if (op != Op::kSub || !IsFloat(dtype)) return result;
   const Interval not_negative{.lo = 0, .hi = kInfinity, .above = true, .nan = true};
   if (NeverExceeds(operands[1].id, operands[0].id)) result = Meet(result, not_negative);
@@ -95,10 +95,10 @@ Interval Values::Evaluate(Op op, DType dtype, std::span<const Use> operands) con
 }
 
 ValueId Values::Uncast(ValueId id) const {
-  while (nodes_[id].op == Op::kCast) {
-    const DType to = nodes_[id].dtype;
-    const ValueId operand = nodes_[id].operands[0].id;
-    const DType from = nodes_[operand].dtype;
+  while (facts_[id].op == Op::kCast) {
+    const DType to = facts_[id].dtype;
+    const ValueId operand = facts_[id].operands[0].id;
+    const DType from = facts_[operand].dtype;
     if (!IsFloat(from) || !IsFloat(to) || ElementSize(to) <= ElementSize(from)) break;
     id = operand;
   }
@@ -106,20 +106,20 @@ ValueId Values::Uncast(ValueId id) const {
 }
 
 std::optional<std::pair<ValueId, ValueId>> Values::GreaterOf(ValueId id) const {
-  const auto operand = [&](const Node& node, int i) { return Uncast(node.operands[i].id); };
-  const Node& node = nodes_[Uncast(id)];
-  if (node.op == Op::kMax) return std::pair(operand(node, 0), operand(node, 1));
-  if (node.op != Op::kSelect) return std::nullopt;
-  const Node& test = nodes_[node.operands[0].id];
+  const auto operand = [&](const ValueFacts& facts, int i) { return Uncast(facts.operands[i].id); };
+  const ValueFacts& facts = facts_[Uncast(id)];
+  if (facts.op == Op::kMax) return std::pair(operand(facts, 0), operand(facts, 1));
+  if (facts.op != Op::kSelect) return std::nullopt;
+  const ValueFacts& test = facts_[facts.operands[0].id];
   if (test.op != Op::kLess && test.op != Op::kLessEqual) return std::nullopt;
   const std::pair compared(operand(test, 0), operand(test, 1));
-  if (compared != std::pair(operand(node, 2), operand(node, 1))) return std::nullopt;
+  if (compared != std::pair(operand(facts, 2), operand(facts, 1))) return std::nullopt;
   return compared;
 }
 
 bool Values::IsAmong(ValueId x, ValueId top) const {
-  const Cells* cell = nodes_[Uncast(x)].loaded_from.get();
-  const Cells* all = nodes_[Uncast(top)].at_least.get();
+  const Cells* cell = facts_[Uncast(x)].loaded_from.get();
+  const Cells* all = facts_[Uncast(top)].at_least.get();
   return cell != nullptr && all != nullptr && cell->since == all->since &&
          Covers(all->region, cell->region);
 }
@@ -134,7 +134,7 @@ bool Values::NeverExceeds(ValueId a, ValueId b) const {
 }
 
 Region Values::LinearOf(ValueId id) const {
-  return nodes_[id].linear.value_or(Region{0, {{.symbol = id}}});
+  return facts_[id].linear.value_or(Region{0, {{.symbol = id}}});
 }
 
 std::optional<Region> Values::Linearise(Op op, ValueId a, ValueId b) const {
@@ -143,10 +143,10 @@ std::optional<Region> Values::Linearise(Op op, ValueId a, ValueId b) const {
   if (op != Op::kMul) return std::nullopt;
   Region x = LinearOf(a);
   Region factor = LinearOf(b);
-  if (x.steps.empty()) std::swap(x, factor);
-  if (!factor.steps.empty()) return std::nullopt;
+  if (x.summands.empty()) std::swap(x, factor);
+  if (!factor.summands.empty()) return std::nullopt;
   int64_t largest = std::abs(x.start);
-  for (const Step& step : x.steps) largest = std::max(largest, std::abs(step.stride));
+  for (const Summand& summand : x.summands) largest = std::max(largest, std::abs(summand.stride));
   if (int64_t product = 0; __builtin_mul_overflow(largest, factor.start, &product))
     return std::nullopt;
   return Refresh(Combine({}, factor.start, x));
@@ -155,12 +155,12 @@ std::optional<Region> Values::Linearise(Op op, ValueId a, ValueId b) const {
 std::optional<Region> Values::CellAt(ValueId offset) const { return Refresh(LinearOf(offset)); }
 
 std::optional<Region> Values::Refresh(Region region) const {
-  for (Step& step : region.steps) {
-    if (step.symbol == kNoValue) continue;
-    const Interval& bounds = nodes_[step.symbol].bounds;
+  for (Summand& summand : region.summands) {
+    if (summand.symbol == kNoValue) continue;
+    const Interval& bounds = facts_[summand.symbol].bounds;
     if (!bounds.HasNumbers() || bounds.Magnitude() >= scalar::kExactIntegers) return std::nullopt;
-    step.lo = static_cast<int64_t>(bounds.lo);
-    step.hi = static_cast<int64_t>(bounds.hi);
+    summand.lo = static_cast<int64_t>(bounds.lo);
+    summand.hi = static_cast<int64_t>(bounds.hi);
   }
   return region.IsModest() ? std::optional(std::move(region)) : std::nullopt;
 }
@@ -180,17 +180,17 @@ Interval Values::BoundsIf(ValueId id, ValueId given, const Interval& bounds) {
 
 // No value before `oldest` has been narrowed.
 Interval Values::Reevaluate(ValueId id, ValueId oldest, int depth) {
-  const Node& node = nodes_[id];
-  if (id <= oldest || depth == 0 || !node.op) return node.bounds;
+  const ValueFacts& facts = facts_[id];
+  if (id <= oldest || depth == 0 || !facts.op) return facts.bounds;
   work_.Spend(Work::kPerValue / 4);
-  std::vector<Use> operands = node.operands;
+  std::vector<Use> operands = facts.operands;
   for (Use& use : operands) use.bounds = Meet(Reevaluate(use.id, oldest, depth - 1), use.bounds);
-  return Meet(Evaluate(*node.op, node.dtype, operands), node.bounds);
+  return Meet(Evaluate(*facts.op, facts.dtype, operands), facts.bounds);
 }
 
 void Values::GoBack(const Mark& mark) {
   for (; narrowings_.size() > mark.narrowings; narrowings_.pop_back())
-    nodes_[narrowings_.back().id].bounds = narrowings_.back().bounds;
+    facts_[narrowings_.back().id].bounds = narrowings_.back().bounds;
   for (; keys_.size() > mark.keys; keys_.pop_back()) shared_.erase(keys_.back());
   orders_.resize(mark.orders);
 }

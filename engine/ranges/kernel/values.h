@@ -41,7 +41,7 @@ struct Cells {
   Region region;
 };
 
-struct Node {
+struct ValueFacts {
   DType dtype = DType::kInt64;
   Interval bounds;
   // Without an operation, it is one of the operands plus the addends. If there are no operands
@@ -68,16 +68,16 @@ class Values {
 
   explicit Values(Work& work) : work_(work) {}
 
-  const Node& operator[](ValueId id) const { return nodes_[id]; }
-  ValueId next() const { return static_cast<ValueId>(nodes_.size()); }
-  Use UseOf(ValueId id) const { return {id, nodes_[id].bounds}; }
+  const ValueFacts& operator[](ValueId id) const { return facts_[id]; }
+  ValueId next() const { return static_cast<ValueId>(facts_.size()); }
+  Use UseOf(ValueId id) const { return {id, facts_[id].bounds}; }
 
-  ValueId Add(Node node);
+  ValueId Add(ValueFacts facts);
   ValueId OneOf(DType dtype, std::vector<Use> uses);
   ValueId Constant(DType dtype, uint64_t bits);
   ValueId Apply(Op op, DType dtype, std::span<const ValueId> operands);
-  // The node that has this key, which is `node` if there is none yet.
-  ValueId Share(Key key, Node node);
+  // The value that has this key, which is `facts` if there is none yet.
+  ValueId Share(Key key, ValueFacts facts);
 
   // These return false if it can't be so.
   bool Restrict(ValueId id, const Interval& bounds) { return Restrict(id, bounds, kDepth); }
@@ -110,11 +110,11 @@ class Values {
   Interval Reevaluate(ValueId id, ValueId oldest, int depth);
 
   bool Restrict(ValueId id, const Interval& bounds, int depth);
-  bool RestrictOperands(const Node& node, int depth);
-  bool RestrictCompared(const Node& node, int depth);
+  bool RestrictOperands(const ValueFacts& facts, int depth);
+  bool RestrictCompared(const ValueFacts& facts, int depth);
 
   Work& work_;
-  std::deque<Node> nodes_;
+  std::deque<ValueFacts> facts_;
   std::map<std::pair<DType, uint64_t>, ValueId> constants_;
   std::map<Key, ValueId> shared_;
   std::vector<std::map<Key, ValueId>::iterator> keys_;

@@ -25,7 +25,7 @@ void FromLibrary(Call& call) {
 
 // The peer takes exp(x) - 1 as it is written, which cancels near 0.
 void ExponentialUnit(Call& call) {
-  const ops::Node& node = call.node;
+  const ops::TypedNode& node = call.node;
   const double alpha = node.Float("alpha");
   const double gamma = node.HasAttribute("gamma") ? node.Float("gamma") : 1;
   const double divisor = Is(&call.op, {"Celu"}) ? alpha : 1;

@@ -35,9 +35,9 @@ void FiniteLimits(Call& call) {
 }
 
 // The peer keeps a long running sum in float32, where it drifts and may overflow.
-template <Term (*kOperator)(const ops::Node&, ops::tensor::Running)>
+template <Term (*kOperator)(const ops::TypedNode&, ops::tensor::Running)>
 void PlainRunningSum(Call& call) {
-  ops::Node node = call.node;
+  ops::TypedNode node = call.node;
   const bool scatters = !Is(&call.op, {"CumSum"});
   if (!IsFloat(node[0]) || node[scatters ? 1 : 0].count() <= ops::tensor::kMostPlainTerms ||
       (scatters && (!node.HasAttribute("reduction") || node.String("reduction") == "none")))
@@ -62,7 +62,7 @@ void Nearest(Call& call) {
 
 // The peer works out coordinates in float32, so a weight's error grows with the length of an axis.
 void Interpolation(Call& call) {
-  const ops::Node& node = call.node;
+  const ops::TypedNode& node = call.node;
   Term& y = call.results[0];
   const std::string& mode = node.String("mode");
   if (mode == "nearest") return Nearest(call);
@@ -79,7 +79,7 @@ void Interpolation(Call& call) {
 // off by about as many roundings as the length.
 void Fourier(Call& call) {
   constexpr double kRoundingsPerElement = 16;
-  const ops::Node& node = call.node;
+  const ops::TypedNode& node = call.node;
   Term& y = call.results[0];
   const bool frames = Is(&call.op, {"STFT"});
   double length = std::max(LongestAxis(node[0]), LongestAxis(y));
@@ -122,7 +122,7 @@ void LpPool(Call& call) {
 
 // The peer stores the scores and the shares in the operands' type, even if that is float16.
 void Attention(Call& call) {
-  const ops::Node& node = call.node;
+  const ops::TypedNode& node = call.node;
   Term& y = call.results[0];
   const Format& format = FormatOf(y.dtype());
   const bool half = y.dtype() == DType::kFloat16;

@@ -61,7 +61,7 @@ Term RunningStandardized(const Term& x, const Axes& axes, double magnitude, doub
 }
 
 void LayerNormalization(Call& call) {
-  const ops::Node& node = call.node;
+  const ops::TypedNode& node = call.node;
   const Term x = Widened(node[0]);
   const Axes axes = AxesBetween(ops::AxisOf(node.Int("axis"), x.rank()), x.rank());
   Term y = RunningStandardized(x, axes, call.Magnitude(0), node.Float("epsilon")) *
@@ -76,8 +76,8 @@ void FusedLayerNormalization(Call& call) {
   const Neighbours& neighbours = call.around.neighbours;
   const auto maker = [&](const model::Op* op, size_t input, std::string_view op_type) {
     const model::Op* found = op != nullptr && input < op->inputs.size()
-                                    ? neighbours.MakerOf(op->inputs[input])
-                                    : nullptr;
+                                 ? neighbours.MakerOf(op->inputs[input])
+                                 : nullptr;
     return Is(found, {op_type}) ? found : nullptr;
   };
   const model::Op* difference = maker(&call.op, 0, "Sub");
@@ -105,7 +105,7 @@ void FusedLayerNormalization(Call& call) {
 // of the mean square: n in that, 2 n in the square of the mean, and n in the variance here.
 void GroupNormalization(Call& call) {
   constexpr int64_t kDouble = 11;  // ONNX's number for the type.
-  const ops::Node& node = call.node;
+  const ops::TypedNode& node = call.node;
   const bool wide = node.HasAttribute("stash_type") && node.Int("stash_type") == kDouble;
   const int64_t groups = node.Int("num_groups");
   Shape split = node[0].shape();
@@ -148,7 +148,7 @@ void MeanVarianceNormalization(Call& call) {
 
 // As x * s + (bias - mean * s). The two products cancel, but their errors don't.
 void ScaledBeforeCentred(Call& call) {
-  const ops::Node& node = call.node;
+  const ops::TypedNode& node = call.node;
   if (Is(&call.op, {"BatchNormalization"}) &&
       (!node.HasAttribute("training_mode") || node.Int("training_mode") == 0))
     return;
@@ -179,7 +179,7 @@ void RunningStatistics(Call& call) {
 
 // The peer slides one sum along the channels, so the errors of large squares stay in it.
 void Lrn(Call& call) {
-  const ops::Node& node = call.node;
+  const ops::TypedNode& node = call.node;
   Term& y = call.results[0];
   const auto size = static_cast<double>(node.Int("size"));
   const double weight = node.Float("alpha") / size;

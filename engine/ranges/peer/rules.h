@@ -15,7 +15,7 @@ namespace einloom::ranges::peer {
 struct Call {
   const model::Op& op;
   const Surroundings& around;
-  ops::Node node;  // Its `results` are not set.
+  ops::TypedNode node;  // Its `results` are not set.
   ops::Terms results = {};
   std::string_view note = {};
 

@@ -7,7 +7,7 @@ namespace einloom::ranges {
 namespace {
 
 using Kind = Operation::Kind;
-using Step = Recipe::Step;
+using Action = Recipe::Action;
 
 constexpr int64_t kOperationsPerMap = 1 << 20;
 constexpr int kMostNestedChoices = 3;
@@ -21,25 +21,26 @@ Interval Between(double lo, double hi, DType dtype) {
   return {std::max(lo, -most), std::min(hi, most), !(lo >= -most), !(hi <= most), true};
 }
 
-Interval ApplyRelations(const Step& step, const std::vector<Interval>& values, Interval result) {
-  if (step.bound) result = Meet(result, *step.bound);
-  if (step.radius) {
-    double radius = step.radius->scale;
-    for (const int factor : step.radius->factors) radius *= values[factor].Magnitude();
-    radius += step.radius->slack;
-    const Interval centre = step.radius->centre < 0 ? Point(0) : values[step.radius->centre];
+Interval ApplyRelations(const Action& action, const std::vector<Interval>& values,
+                        Interval result) {
+  if (action.bound) result = Meet(result, *action.bound);
+  if (action.radius) {
+    double radius = action.radius->scale;
+    for (const int factor : action.radius->factors) radius *= values[factor].Magnitude();
+    radius += action.radius->slack;
+    const Interval centre = action.radius->centre < 0 ? Point(0) : values[action.radius->centre];
     if (std::isfinite(radius) && centre.HasNumbers())
       result =
-          Meet(result, Between(centre.Least() - radius, centre.Greatest() + radius, step.dtype));
+          Meet(result, Between(centre.Least() - radius, centre.Greatest() + radius, action.dtype));
   }
-  if (step.blend) {
-    const Interval ends = Join(values[(*step.blend)[0]], values[(*step.blend)[1]]);
-    const Format& format = FormatOf(step.dtype);
-    const Interval& share = values[(*step.blend)[2]];
+  if (action.blend) {
+    const Interval ends = Join(values[(*action.blend)[0]], values[(*action.blend)[1]]);
+    const Format& format = FormatOf(action.dtype);
+    const Interval& share = values[(*action.blend)[2]];
     const double excess = std::max({0.0, -share.lo, share.hi - 1});
     const double error = (6 * format.unit + 3 * excess) * ends.Magnitude() + 2 * format.tiny;
     if (ends.HasNumbers())
-      result = Meet(result, Between(ends.Least() - error, ends.Greatest() + error, step.dtype));
+      result = Meet(result, Between(ends.Least() - error, ends.Greatest() + error, action.dtype));
   }
   return result;
 }
@@ -71,8 +72,8 @@ double CutOf(double lo, double hi, DType dtype) {
 
 RecipeFollower::RecipeFollower(const Recipe& recipe, int64_t blocks)
     : recipe_(recipe),
-      allowance_(std::max(kOperationsPerMap / blocks, 8 * std::ssize(recipe.steps))),
-      values_(recipe.steps.size()) {}
+      allowance_(std::max(kOperationsPerMap / blocks, 8 * std::ssize(recipe.actions))),
+      values_(recipe.actions.size()) {}
 
 Interval RecipeFollower::Bound(std::span<const Interval> givens) {
   spent_ = 0;
@@ -82,14 +83,14 @@ Interval RecipeFollower::Bound(std::span<const Interval> givens) {
 
 Interval RecipeFollower::Run(std::span<const Interval> givens) {
   for (size_t i = 0; i < values_.size(); ++i) {
-    const Step& step = recipe_.steps[i];
-    if (step.kind == Kind::kLiteral) {
-      values_[i] = step.literal;
-    } else if (step.kind == Kind::kInput) {
-      const Interval& given = givens[step.given];
-      values_[i] = step.arity == 0 ? given : Meet(given, values_[step.operands[0]]);
+    const Action& action = recipe_.actions[i];
+    if (action.kind == Kind::kLiteral) {
+      values_[i] = action.literal;
+    } else if (action.kind == Kind::kInput) {
+      const Interval& given = givens[action.given];
+      values_[i] = action.arity == 0 ? given : Meet(given, values_[action.operands[0]]);
     } else {
-      values_[i] = ApplyRelations(step, values_, Compute(step, values_, 0));
+      values_[i] = ApplyRelations(action, values_, Compute(action, values_, 0));
     }
   }
   return values_.back();
@@ -97,7 +98,7 @@ Interval RecipeFollower::Run(std::span<const Interval> givens) {
 
 // Cuts the piece whose bounds stand furthest out from what single values are known to give.
 Interval RecipeFollower::RunInPieces(std::span<const Interval> givens, const Interval& whole) {
-  const Step& variable = recipe_.steps[recipe_.variable];
+  const Action& variable = recipe_.actions[recipe_.variable];
   const Interval range = givens[variable.given];
   if (range.lo >= range.hi) return whole;
   Values own(givens.begin(), givens.end());
@@ -145,22 +146,22 @@ Interval RecipeFollower::RunInPieces(std::span<const Interval> givens, const Int
 }
 
 // NOLINTBEGIN(misc-no-recursion): choices count their depth, and operands come before their users.
-Interval RecipeFollower::Compute(const Step& step, const Values& values, int depth) {
+Interval RecipeFollower::Compute(const Action& action, const Values& values, int depth) {
   ++spent_;
-  const auto [a, b, c] = step.operands;
-  if (step.Is(Op::kSelect) && values[a].lo < values[a].hi && depth < kMostNestedChoices &&
+  const auto [a, b, c] = action.operands;
+  if (action.Is(Op::kSelect) && values[a].lo < values[a].hi && depth < kMostNestedChoices &&
       spent_ < allowance_)
-    return Choose(step, values, depth);
-  return Perform(step, {values[a], values[b], values[c]}, step.arity == 2 && a == b);
+    return Choose(action, values, depth);
+  return Perform(action, {values[a], values[b], values[c]}, action.arity == 2 && a == b);
 }
 
-Interval RecipeFollower::Choose(const Step& step, const Values& values, int depth) {
+Interval RecipeFollower::Choose(const Action& action, const Values& values, int depth) {
   Interval result;
   for (const bool truth : {true, false}) {
-    const int branch = step.operands[truth ? 1 : 2];
-    Assume(step.operands[0], truth, values, [&](Values narrowed) {
+    const int branch = action.operands[truth ? 1 : 2];
+    Assume(action.operands[0], truth, values, [&](Values narrowed) {
       for (int i = 0; i <= branch; ++i) {
-        const Step& next = recipe_.steps[i];
+        const Action& next = recipe_.actions[i];
         if (std::all_of(next.operands.begin(), next.operands.begin() + next.arity,
                         [&](int operand) { return narrowed[operand] == values[operand]; }))
           continue;
@@ -177,28 +178,28 @@ Interval RecipeFollower::Choose(const Step& step, const Values& values, int dept
 // Visits cases that between them cover all in which the condition has that truth.
 void RecipeFollower::Assume(int condition, bool truth, const Values& values, const Visit& visit) {
   if (!Contains(values[condition], Point(truth ? 1 : 0))) return;
-  const Step& step = recipe_.steps[condition];
-  const int a = step.operands[0];
-  const int b = step.operands[1];
+  const Action& action = recipe_.actions[condition];
+  const int a = action.operands[0];
+  const int b = action.operands[1];
   if (++spent_ > allowance_) return visit(values);
-  if (step.kind == Kind::kInput && step.arity == 1) return Assume(a, truth, values, visit);
-  if (step.Is(Op::kNot)) return Assume(a, !truth, values, visit);
-  if (step.Is(truth ? Op::kAnd : Op::kOr))
+  if (action.kind == Kind::kInput && action.arity == 1) return Assume(a, truth, values, visit);
+  if (action.Is(Op::kNot)) return Assume(a, !truth, values, visit);
+  if (action.Is(truth ? Op::kAnd : Op::kOr))
     return Assume(a, truth, values, [&](const Values& first) { Assume(b, truth, first, visit); });
-  if (step.Is(truth ? Op::kOr : Op::kAnd)) {
+  if (action.Is(truth ? Op::kOr : Op::kAnd)) {
     Assume(a, truth, values, visit);
     return Assume(b, truth, values, visit);
   }
-  if (!step.Is(Op::kEqual) && !step.Is(Op::kNotEqual) && !step.Is(Op::kLess) &&
-      !step.Is(Op::kLessEqual))
+  if (!action.Is(Op::kEqual) && !action.Is(Op::kNotEqual) && !action.Is(Op::kLess) &&
+      !action.Is(Op::kLessEqual))
     return visit(values);
   for (const Order order : {Order::kLess, Order::kEqual, Order::kGreater, Order::kUnordered}) {
-    if (Holds(step.op, order) != truth ||
+    if (Holds(action.op, order) != truth ||
         (a == b && (order == Order::kLess || order == Order::kGreater)))
       continue;
     Interval left = values[a];
     Interval right = values[b];
-    if (!Narrow(order, step.from, left, right)) continue;
+    if (!Narrow(order, action.from, left, right)) continue;
     if (a == b && order == Order::kUnordered) left = right = Meet(left, Point(std::nan("")));
     Values narrowed = values;
     narrowed[a] = left;
@@ -209,11 +210,11 @@ void RecipeFollower::Assume(int condition, bool truth, const Values& values, con
   }
 }
 
-// From what is known of a step to what its operand must be.
-void RecipeFollower::NarrowOperand(int step, Values& values) const {
-  const Step& own = recipe_.steps[step];
+// From what is known of an action to what its operand must be.
+void RecipeFollower::NarrowOperand(int action, Values& values) const {
+  const Action& own = recipe_.actions[action];
   if (own.arity != 1) return;
-  Interval allowed = values[step];
+  Interval allowed = values[action];
   if (own.kind != Kind::kInput) {
     if (KindOf(own.dtype) != DTypeKind::kFloat || !(own.Is(Op::kNeg) || own.Is(Op::kAbs))) return;
     const Interval negated{-allowed.hi, -allowed.lo, allowed.above, allowed.below, allowed.nan};

@@ -25,10 +25,10 @@ class RecipeFollower {
 
   Interval Run(std::span<const Interval> givens);
   Interval RunInPieces(std::span<const Interval> givens, const Interval& whole);
-  Interval Compute(const Recipe::Step& step, const Values& values, int depth);
-  Interval Choose(const Recipe::Step& step, const Values& values, int depth);
+  Interval Compute(const Recipe::Action& action, const Values& values, int depth);
+  Interval Choose(const Recipe::Action& action, const Values& values, int depth);
   void Assume(int condition, bool truth, const Values& values, const Visit& visit);
-  void NarrowOperand(int step, Values& values) const;
+  void NarrowOperand(int action, Values& values) const;
 
   const Recipe& recipe_;
   const int64_t allowance_;  // Of operations, for each block.

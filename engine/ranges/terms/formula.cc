@@ -12,18 +12,18 @@ Id Formula::Add(const Operation& operation) {
   // A literal that isn't exact may stand for several values.
   const bool exact = operation.literal.lo >= operation.literal.hi;
   const auto found = std::ranges::find_if(
-      nodes_, [&](const Operation& node) { return exact && node == operation; });
-  if (found != nodes_.end()) return static_cast<Id>(found - nodes_.begin());
-  nodes_.push_back({operation});
+      vertices_, [&](const Operation& vertex) { return exact && vertex == operation; });
+  if (found != vertices_.end()) return static_cast<Id>(found - vertices_.begin());
+  vertices_.push_back({operation});
   return size() - 1;
 }
 
 Id Formula::Of(Sight sight) {
   const DType dtype = sight.root->dtype;
   if (IsLiteral(*sight.root)) return Add({.dtype = dtype, .literal = hull_of_(*sight.root)});
-  const auto found = std::ranges::find(nodes_, sight, &Node::sight);
-  if (found != nodes_.end()) return static_cast<Id>(found - nodes_.begin());
-  nodes_.push_back({{.kind = Kind::kInput, .dtype = dtype}, std::move(sight)});
+  const auto found = std::ranges::find(vertices_, sight, &Vertex::sight);
+  if (found != vertices_.end()) return static_cast<Id>(found - vertices_.begin());
+  vertices_.push_back({{.kind = Kind::kInput, .dtype = dtype}, std::move(sight)});
   return size() - 1;
 }
 
@@ -46,26 +46,26 @@ Id Formula::Instantiate(const Primitive& map, const Sight* sight) {
 Id Formula::Define(const Primitive& map) { return Instantiate(map, nullptr); }
 
 Id Formula::Open(Id id) {
-  Node& node = nodes_[id];
-  if (!node.IsLeafOf(Primitive::Kind::kMap)) return id;
-  if (node.definition < 0) node.definition = Instantiate(*node.sight.root, &node.sight);
-  return node.definition;
+  Vertex& vertex = vertices_[id];
+  if (!vertex.IsLeafOf(Primitive::Kind::kMap)) return id;
+  if (vertex.definition < 0) vertex.definition = Instantiate(*vertex.sight.root, &vertex.sight);
+  return vertex.definition;
 }
 
 Id Formula::Resolve(Id id) {
   constexpr int kMostSteps = 8;
   for (int step = 0; step < kMostSteps; ++step) {
     id = Open(id);
-    const Node& node = nodes_[id];
-    const auto [a, b, c] = node.operands;
+    const Vertex& vertex = vertices_[id];
+    const auto [a, b, c] = vertex.operands;
     const auto never_wins = [&](Id loser, Id other) {
       const Interval x = Hull(loser);
       const Interval y = Hull(other);
       return !x.nan &&
-             (node.op == Op::kMax ? x.Greatest() <= y.Least() : x.Least() >= y.Greatest());
+             (vertex.op == Op::kMax ? x.Greatest() <= y.Least() : x.Least() >= y.Greatest());
     };
-    const bool chooses = node.Is(Op::kMax) || node.Is(Op::kMin);
-    if (node.Is(Op::kSelect) && Hull(a).IsPoint()) {
+    const bool chooses = vertex.Is(Op::kMax) || vertex.Is(Op::kMin);
+    if (vertex.Is(Op::kSelect) && Hull(a).IsPoint()) {
       id = Hull(a).lo != 0 ? b : c;
     } else if (chooses && never_wins(a, b)) {
       id = b;
@@ -80,12 +80,12 @@ Id Formula::Resolve(Id id) {
 
 std::vector<Formula::Member> Formula::MembersOf(Id id) {
   constexpr size_t kMostMembers = 6;
-  const Node& node = nodes_[id];
-  if (!node.IsLeafOf(Primitive::Kind::kReduce)) return {};
-  const Primitive& reduce = *node.sight.root;
+  const Vertex& vertex = vertices_[id];
+  if (!vertex.IsLeafOf(Primitive::Kind::kReduce)) return {};
+  const Primitive& reduce = *vertex.sight.root;
   const Shape& whole = reduce.inputs[0].shape();
   // Each reduced axis goes with an axis of the frame along which the reduction repeats itself.
-  std::vector<std::pair<ops::AxisMap, ops::Axes>> ways = {{node.sight.axes, {}}};
+  std::vector<std::pair<ops::AxisMap, ops::Axes>> ways = {{vertex.sight.axes, {}}};
   for (int axis = 0; axis < std::ssize(whole); ++axis) {
     if (whole[axis] == reduce.shape[axis]) continue;
     decltype(ways) longer;
@@ -103,14 +103,14 @@ std::vector<Formula::Member> Formula::MembersOf(Id id) {
   const Sight operand = index_.SightOf(reduce.inputs[0]);
   for (auto& [steps, axes] : ways) {
     std::ranges::sort(axes);
-    members.push_back({Of(Through(steps, node.sight.origin, operand)), std::move(axes)});
+    members.push_back({Of(Through(steps, vertex.sight.origin, operand)), std::move(axes)});
   }
   return members;
 }
 
 bool Formula::ReduceTheSame(Id a, Id b) {
-  const Node& first = Look(a);
-  const Node& second = Look(b);
+  const Vertex& first = Look(a);
+  const Vertex& second = Look(b);
   if (!first.IsLeafOf(Primitive::Kind::kReduce) || !second.IsLeafOf(Primitive::Kind::kReduce))
     return false;
   const ops::Term& x = first.sight.root->inputs[0];
@@ -122,14 +122,14 @@ bool Formula::ReduceTheSame(Id a, Id b) {
 
 // NOLINTNEXTLINE(misc-no-recursion): it stays within one map's operations.
 Interval Formula::Hull(Id id) {
-  Node& node = nodes_[id];
-  if (node.kind == Kind::kLiteral) return node.literal;
-  if (node.hull) return *node.hull;
-  if (node.IsLeaf()) return node.hull.emplace(hull_of_(*node.sight.root));
+  Vertex& vertex = vertices_[id];
+  if (vertex.kind == Kind::kLiteral) return vertex.literal;
+  if (vertex.hull) return *vertex.hull;
+  if (vertex.IsLeaf()) return vertex.hull.emplace(hull_of_(*vertex.sight.root));
   std::array<Interval, 3> operands;
-  for (int i = 0; i < node.arity; ++i) operands[i] = Hull(node.operands[i]);
-  return node.hull.emplace(
-      Perform(node, operands, node.arity == 2 && node.operands[0] == node.operands[1]));
+  for (int i = 0; i < vertex.arity; ++i) operands[i] = Hull(vertex.operands[i]);
+  return vertex.hull.emplace(
+      Perform(vertex, operands, vertex.arity == 2 && vertex.operands[0] == vertex.operands[1]));
 }
 
 }  // namespace einloom::ranges

@@ -1,5 +1,5 @@
 // The elements that several Terms have at one index, as a graph of elementary operations in which
-// equal values are one node. It starts with leaves, and opens those of maps and reductions as far
+// equal values are one vertex. It starts with leaves, and opens those of maps and reductions as far
 // as it is asked to, so it spans the nodes of a model however an exporter has cut them.
 #ifndef ENGINE_RANGES_TERMS_FORMULA_H_
 #define ENGINE_RANGES_TERMS_FORMULA_H_
@@ -19,7 +19,7 @@ class Formula {
   using HullOf = std::function<Interval(const ops::Primitive&)>;
 
   // A leaf has the kind kInput, and a sight.
-  struct Node : Operation {
+  struct Vertex : Operation {
     Sight sight = {};
     Id definition = -1;  // Of a map's leaf that was opened.
     std::optional<Interval> hull = {};
@@ -41,8 +41,8 @@ class Formula {
       : index_(index), frame_(std::move(frame)), hull_of_(std::move(hull_of)) {}
 
   const Shape& frame() const { return frame_; }
-  int size() const { return static_cast<int>(nodes_.size()); }
-  const Node& operator[](Id id) const { return nodes_[id]; }  // It stays valid.
+  int size() const { return static_cast<int>(vertices_.size()); }
+  const Vertex& operator[](Id id) const { return vertices_[id]; }  // It stays valid.
 
   Id Of(Sight sight);
   // These two take what has the frame's shape.
@@ -55,10 +55,10 @@ class Formula {
   Id Open(Id id);
   // Opens it, and passes over what the hulls show to have no effect, such as Max(-Inf, x).
   Id Resolve(Id id);
-  const Node& Look(Id id) { return nodes_[Resolve(id)]; }
+  const Vertex& Look(Id id) { return vertices_[Resolve(id)]; }
   bool Same(Id a, Id b) { return a == b || Resolve(a) == Resolve(b); }
 
-  // Each way of lining up a reduction's leaf with the frame. Empty for any other node.
+  // Each way of lining up a reduction's leaf with the frame. Empty for any other vertex.
   std::vector<Member> MembersOf(Id id);
 
   // Whether both are reductions, of any kinds, of the very same elements.
@@ -73,7 +73,7 @@ class Formula {
   TermIndex& index_;
   const Shape frame_;
   const HullOf hull_of_;
-  std::deque<Node> nodes_;
+  std::deque<Vertex> vertices_;
 };
 
 }  // namespace einloom::ranges

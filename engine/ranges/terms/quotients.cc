@@ -9,7 +9,7 @@ namespace einloom::ranges {
 namespace {
 
 using Id = Formula::Id;
-using Node = Formula::Node;
+using Vertex = Formula::Vertex;
 
 // The operations that one search may look at.
 constexpr int kMostVisits = 200;
@@ -30,8 +30,8 @@ struct Inverse {
   double p = 1;
 };
 
-bool IsFloat(const Node& node) {
-  return KindOf(node.dtype) == DTypeKind::kFloat && KindOf(node.from) == DTypeKind::kFloat;
+bool IsFloat(const Vertex& vertex) {
+  return KindOf(vertex.dtype) == DTypeKind::kFloat && KindOf(vertex.from) == DTypeKind::kFloat;
 }
 
 bool IsBounded(const Interval& x) { return x.HasNumbers() && !x.below && !x.above; }
@@ -50,21 +50,21 @@ class Search {
  public:
   explicit Search(Formula& formula) : f_(formula) {}
 
-  std::optional<Radius> OfProduct(const Node& node) {
+  std::optional<Radius> OfProduct(const Vertex& vertex) {
     std::optional<Radius> radius;
-    if (node.Is(Op::kDiv)) {
-      const Id divisor = node.operands[1];
-      radius = OverDividends(node.operands[0], 1 / std::max(f_.Hull(divisor).Least(), 0.0), 2,
+    if (vertex.Is(Op::kDiv)) {
+      const Id divisor = vertex.operands[1];
+      radius = OverDividends(vertex.operands[0], 1 / std::max(f_.Hull(divisor).Least(), 0.0), 2,
                              [&] { return Reciprocal(divisor); });
     }
-    for (int side = 0; side < 2 && node.Is(Op::kMul) && !radius; ++side) {
-      const Id other = node.operands[1 - side];
-      radius = OverDividends(node.operands[side], f_.Hull(other).Magnitude(), 2,
+    for (int side = 0; side < 2 && vertex.Is(Op::kMul) && !radius; ++side) {
+      const Id other = vertex.operands[1 - side];
+      radius = OverDividends(vertex.operands[side], f_.Hull(other).Magnitude(), 2,
                              [&] { return InverseOf(other); });
     }
     // A quotient of at most 1 rounds to at most 1.
     if (radius && (radius->scale != 1 || !radius->factors.empty() || radius->slack != 0))
-      Round(*radius, node.dtype, 1);
+      Round(*radius, vertex.dtype, 1);
     return radius;
   }
 
@@ -73,8 +73,8 @@ class Search {
     const auto sides = AsDifference(f_, second);
     if (!sides || !f_.Look(first).Is(Op::kMul) || !f_.Look(sides->second).Is(Op::kMul))
       return std::nullopt;
-    const Node& scaled = f_.Look(first);
-    const Node& offset = f_.Look(sides->second);
+    const Vertex& scaled = f_.Look(first);
+    const Vertex& offset = f_.Look(sides->second);
     if (offset.dtype != scaled.dtype || f_.Look(second).dtype != scaled.dtype) return std::nullopt;
     if (!IsBounded(f_.Hull(first)) || !IsBounded(f_.Hull(second))) return std::nullopt;
     for (const auto& [i, k] : {std::pair(1, 1), {0, 1}, {1, 0}, {0, 0}}) {
@@ -122,15 +122,15 @@ class Search {
     dividend_ = id;
     if (const std::optional<Inverse> inverse = find(); inverse && inverse->p == 1)
       return inverse->radius;
-    const Node& node = f_.Look(id);
-    if (depth == 0 || !IsFloat(node) || !(node.Is(Op::kMul) || node.Is(Op::kCast)) ||
+    const Vertex& vertex = f_.Look(id);
+    if (depth == 0 || !IsFloat(vertex) || !(vertex.Is(Op::kMul) || vertex.Is(Op::kCast)) ||
         !std::isfinite(weight))
       return std::nullopt;
-    for (int side = 0; side < node.arity; ++side) {
-      const Id other = node.operands[1 - side];
-      std::optional<Radius> radius = OverDividends(node.operands[side], weight, depth - 1, find);
-      if (!radius || (node.arity == 2 && !Multiply(*radius, other))) continue;
-      Round(*radius, node.dtype, weight);
+    for (int side = 0; side < vertex.arity; ++side) {
+      const Id other = vertex.operands[1 - side];
+      std::optional<Radius> radius = OverDividends(vertex.operands[side], weight, depth - 1, find);
+      if (!radius || (vertex.arity == 2 && !Multiply(*radius, other))) continue;
+      Round(*radius, vertex.dtype, weight);
       return radius;
     }
     return std::nullopt;
@@ -148,25 +148,25 @@ class Search {
 
   std::optional<Inverse> InverseOf(Id id) {
     if (++visits_ > kMostVisits || !IsBounded(f_.Hull(id))) return std::nullopt;
-    const Node& node = f_.Look(id);
-    if (!IsFloat(node)) return std::nullopt;
-    auto [a, b, unused] = node.operands;
+    const Vertex& vertex = f_.Look(id);
+    if (!IsFloat(vertex)) return std::nullopt;
+    auto [a, b, unused] = vertex.operands;
     std::optional<Inverse> inverse;
-    if (node.Is(Op::kDiv) || node.Is(Op::kMul)) {
-      inverse = node.Is(Op::kDiv) ? Reciprocal(b) : InverseOf(b);
-      if (!inverse && node.Is(Op::kMul)) {
+    if (vertex.Is(Op::kDiv) || vertex.Is(Op::kMul)) {
+      inverse = vertex.Is(Op::kDiv) ? Reciprocal(b) : InverseOf(b);
+      if (!inverse && vertex.Is(Op::kMul)) {
         std::swap(a, b);
         inverse = InverseOf(b);
       }
       if (inverse && !Multiply(inverse->radius, a)) return std::nullopt;
-    } else if (node.Is(Op::kCast) || node.Is(Op::kNeg)) {
+    } else if (vertex.Is(Op::kCast) || vertex.Is(Op::kNeg)) {
       inverse = InverseOf(a);
-    } else if (node.IsRelativeError()) {
+    } else if (vertex.IsRelativeError()) {
       inverse = InverseOf(a);
       if (!inverse) return std::nullopt;
-      inverse->radius.scale *= 1 + node.leeway.relative;
-      inverse->radius.slack *= 1 + node.leeway.relative;
-    } else if (node.Is(Op::kSqrt)) {
+      inverse->radius.scale *= 1 + vertex.leeway.relative;
+      inverse->radius.slack *= 1 + vertex.leeway.relative;
+    } else if (vertex.Is(Op::kSqrt)) {
       inverse = InverseOf(a);
       if (!inverse) return std::nullopt;
       double whole = inverse->radius.scale;
@@ -174,7 +174,7 @@ class Search {
       inverse = Inverse{{std::sqrt(whole + inverse->radius.slack)}, inverse->p / 2};
     }
     if (inverse)
-      Round(inverse->radius, node.dtype, std::pow(f_.Hull(dividend_).Magnitude(), inverse->p));
+      Round(inverse->radius, vertex.dtype, std::pow(f_.Hull(dividend_).Magnitude(), inverse->p));
     return inverse;
   }
 
@@ -187,16 +187,16 @@ class Search {
   std::optional<Cover> CoverOf(Id id) {
     if (++visits_ > kMostVisits) return std::nullopt;
     if (f_.Same(id, dividend_) && IsNonNegative(dividend_)) return Cover();
-    const Node& node = f_.Look(id);
-    if (!IsFloat(node)) return std::nullopt;
-    if (node.IsLeaf()) return CoverOfReduction(f_.Resolve(id));
-    if (node.IsRelativeError()) {
-      return Raised(CoverOf(node.operands[0]), 1, node.dtype,
-                    kRounding + node.leeway.relative / FormatOf(node.dtype).unit);
+    const Vertex& vertex = f_.Look(id);
+    if (!IsFloat(vertex)) return std::nullopt;
+    if (vertex.IsLeaf()) return CoverOfReduction(f_.Resolve(id));
+    if (vertex.IsRelativeError()) {
+      return Raised(CoverOf(vertex.operands[0]), 1, vertex.dtype,
+                    kRounding + vertex.leeway.relative / FormatOf(vertex.dtype).unit);
     }
-    if (node.kind != Operation::Kind::kApply) return std::nullopt;
-    const auto [a, b, c] = node.operands;
-    switch (node.op) {
+    if (vertex.kind != Operation::Kind::kApply) return std::nullopt;
+    const auto [a, b, c] = vertex.operands;
+    switch (vertex.op) {
       case Op::kAbs:
         return CoverOfMagnitude(a);
       case Op::kSelect:
@@ -205,22 +205,22 @@ class Search {
       case Op::kMax:
         // Rounding is monotone, so adding what is not negative loses nothing.
         for (const auto& [part, other] : {std::pair(a, b), {b, a}}) {
-          if (node.op == Op::kAdd && !IsNonNegative(other)) continue;
+          if (vertex.op == Op::kAdd && !IsNonNegative(other)) continue;
           if (const std::optional<Cover> cover = CoverOf(part)) return cover;
         }
         return std::nullopt;
       case Op::kSub:
-        return CoverOfSpan(node);
+        return CoverOfSpan(vertex);
       case Op::kMul:
       case Op::kDiv:
-        return CoverOfProduct(node);
+        return CoverOfProduct(vertex);
       case Op::kCast:
-        return Raised(CoverOf(a), 1, node.dtype, 1.01);
+        return Raised(CoverOf(a), 1, vertex.dtype, 1.01);
       case Op::kSqrt:
-        return Raised(CoverOf(a), 0.5, node.dtype, kRounding);
+        return Raised(CoverOf(a), 0.5, vertex.dtype, kRounding);
       case Op::kPow:
         if (!f_.Hull(b).IsPoint() || f_.Hull(b).lo <= 0) return std::nullopt;
-        return Raised(CoverOf(a), f_.Hull(b).lo, node.dtype, 2 * kFunctionError);
+        return Raised(CoverOf(a), f_.Hull(b).lo, vertex.dtype, 2 * kFunctionError);
       default:
         return std::nullopt;
     }
@@ -232,28 +232,28 @@ class Search {
     return Rounded({std::pow(cover->c, power), cover->p * power, cover->t}, dtype, roundings);
   }
 
-  std::optional<Cover> CoverOfProduct(const Node& node) {
-    const auto [a, b, unused] = node.operands;
-    if (node.op == Op::kMul && f_.Same(a, b))
-      return Raised(CoverOfMagnitude(a), 2, node.dtype, kRounding);
-    for (int side = 0; side < (node.op == Op::kMul ? 2 : 1); ++side) {
-      const Interval other = f_.Hull(node.operands[1 - side]);
+  std::optional<Cover> CoverOfProduct(const Vertex& vertex) {
+    const auto [a, b, unused] = vertex.operands;
+    if (vertex.op == Op::kMul && f_.Same(a, b))
+      return Raised(CoverOfMagnitude(a), 2, vertex.dtype, kRounding);
+    for (int side = 0; side < (vertex.op == Op::kMul ? 2 : 1); ++side) {
+      const Interval other = f_.Hull(vertex.operands[1 - side]);
       if (!IsBounded(other) || other.lo <= 0) continue;
-      if (std::optional<Cover> cover = CoverOf(node.operands[side])) {
-        cover->c *= node.op == Op::kMul ? other.lo : 1 / other.hi;
-        return Rounded(*cover, node.dtype);
+      if (std::optional<Cover> cover = CoverOf(vertex.operands[side])) {
+        cover->c *= vertex.op == Op::kMul ? other.lo : 1 / other.hi;
+        return Rounded(*cover, vertex.dtype);
       }
     }
     return std::nullopt;
   }
 
   // max(x) - m is at least x - m.
-  std::optional<Cover> CoverOfSpan(const Node& node) {
-    const Node& dividend = f_.Look(dividend_);
-    const bool covers = dividend.Is(Op::kSub) && dividend.dtype == node.dtype &&
+  std::optional<Cover> CoverOfSpan(const Vertex& vertex) {
+    const Vertex& dividend = f_.Look(dividend_);
+    const bool covers = dividend.Is(Op::kSub) && dividend.dtype == vertex.dtype &&
                         IsNonNegative(dividend_) &&
-                        f_.Same(node.operands[1], dividend.operands[1]) &&
-                        Outdoes(f_, node.operands[0], dividend.operands[0], ops::Reduction::kMax);
+                        f_.Same(vertex.operands[1], dividend.operands[1]) &&
+                        Outdoes(f_, vertex.operands[0], dividend.operands[0], ops::Reduction::kMax);
     return covers ? std::optional(Cover()) : std::nullopt;
   }
 
@@ -278,11 +278,12 @@ class Search {
 }  // namespace
 
 std::optional<Radius> BoundQuotient(Formula& formula, Formula::Id id) {
-  const Node& node = formula[id];
-  if (!IsFloat(node)) return std::nullopt;
-  if (!node.Is(Op::kAdd)) return Search(formula).OfProduct(node);
+  const Vertex& vertex = formula[id];
+  if (!IsFloat(vertex)) return std::nullopt;
+  if (!vertex.Is(Op::kAdd)) return Search(formula).OfProduct(vertex);
   for (const int side : {0, 1}) {
-    if (auto radius = Search(formula).OfSpreadProduct(node.operands[side], node.operands[1 - side]))
+    if (auto radius =
+            Search(formula).OfSpreadProduct(vertex.operands[side], vertex.operands[1 - side]))
       return radius;
   }
   return std::nullopt;

@@ -11,7 +11,7 @@ namespace {
 
 using Id = Formula::Id;
 using Ids = std::set<Id>;
-using Node = Formula::Node;
+using Vertex = Formula::Vertex;
 using ops::Primitive;
 
 // They keep the search for shared values short in a long chain of maps.
@@ -24,10 +24,10 @@ Ids Beneath(const Formula& f, Id id) {
   Ids found = {id};
   std::vector<Id> pending = {id};
   while (!pending.empty()) {
-    const Node& node = f[pending.back()];
+    const Vertex& vertex = f[pending.back()];
     pending.pop_back();
-    for (int i = 0; i < node.arity; ++i) {
-      if (found.insert(node.operands[i]).second) pending.push_back(node.operands[i]);
+    for (int i = 0; i < vertex.arity; ++i) {
+      if (found.insert(vertex.operands[i]).second) pending.push_back(vertex.operands[i]);
     }
   }
   return found;
@@ -46,16 +46,16 @@ bool IsShare(const Interval& z) {
 }
 
 // The a, b and z of (1 - z) * a + z * b.
-std::optional<std::array<Id, 3>> AsBlend(Formula& f, const Node& sum) {
+std::optional<std::array<Id, 3>> AsBlend(Formula& f, const Vertex& sum) {
   for (int way = 0; way < 8 && sum.Is(Op::kAdd); ++way) {
-    const Node& first = f.Look(sum.operands[way & 1]);
-    const Node& second = f.Look(sum.operands[1 - (way & 1)]);
+    const Vertex& first = f.Look(sum.operands[way & 1]);
+    const Vertex& second = f.Look(sum.operands[1 - (way & 1)]);
     if (!first.Is(Op::kMul) || !second.Is(Op::kMul)) return std::nullopt;
     // The room for rounding is that of the sum's type, and widening casts leave no trace.
     if (first.dtype != sum.dtype || second.dtype != sum.dtype) return std::nullopt;
     const int i = (way >> 1) & 1;
     const int k = way >> 2;
-    const Node& rest = f.Look(first.operands[i]);
+    const Vertex& rest = f.Look(first.operands[i]);
     const Id share = second.operands[k];
     if (rest.Is(Op::kSub) && rest.dtype == sum.dtype && f.Hull(rest.operands[0]) == Point(1) &&
         f.Same(rest.operands[1], share) && IsShare(f.Hull(share)))
@@ -112,11 +112,12 @@ class Writer {
   }
 
   bool HasSharedValue() const {
-    std::vector<bool> used(recipe_.steps.size());
-    for (const Recipe::Step& step : recipe_.steps) {
+    std::vector<bool> used(recipe_.actions.size());
+    for (const Recipe::Action& action : recipe_.actions) {
       for (const int operand :
-           std::set(step.operands.begin(), step.operands.begin() + step.arity)) {
-        if (used[operand] && recipe_.steps[operand].kind != Operation::Kind::kLiteral) return true;
+           std::set(action.operands.begin(), action.operands.begin() + action.arity)) {
+        if (used[operand] && recipe_.actions[operand].kind != Operation::Kind::kLiteral)
+          return true;
         used[operand] = true;
       }
     }
@@ -126,36 +127,36 @@ class Writer {
   // NOLINTBEGIN(misc-no-recursion): no deeper than the operations are many.
   int StepOf(Id id) {
     if (const auto found = steps_.find(id); found != steps_.end()) return found->second;
-    const Node& node = f_[id];
-    Recipe::Step step{node};
-    for (int i = 0; i < node.arity; ++i) step.operands[i] = StepOf(node.operands[i]);
-    if (opened_.contains(id)) step.operands[step.arity++] = StepOf(f_.Open(id));
-    if (node.IsLeaf()) {
-      step.given = static_cast<int>(recipe_.sights.size());
-      recipe_.sights.push_back(node.sight);
+    const Vertex& vertex = f_[id];
+    Recipe::Action action{vertex};
+    for (int i = 0; i < vertex.arity; ++i) action.operands[i] = StepOf(vertex.operands[i]);
+    if (opened_.contains(id)) action.operands[action.arity++] = StepOf(f_.Open(id));
+    if (vertex.IsLeaf()) {
+      action.given = static_cast<int>(recipe_.sights.size());
+      recipe_.sights.push_back(vertex.sight);
     } else if (own_.contains(id)) {
-      Relate(id, step);
+      Relate(id, action);
     }
-    recipe_.steps.push_back(std::move(step));
-    return steps_[id] = static_cast<int>(recipe_.steps.size()) - 1;
+    recipe_.actions.push_back(std::move(action));
+    return steps_[id] = static_cast<int>(recipe_.actions.size()) - 1;
   }
 
-  void Relate(Id id, Recipe::Step& step) {
-    const Node& node = f_[id];
+  void Relate(Id id, Recipe::Action& action) {
+    const Vertex& vertex = f_[id];
     const auto is_literal = [&](int i) {
-      return f_[node.operands[i]].kind == Operation::Kind::kLiteral;
+      return f_[vertex.operands[i]].kind == Operation::Kind::kLiteral;
     };
-    if (node.arity != 2 || KindOf(node.dtype) != DTypeKind::kFloat || is_literal(0) ||
+    if (vertex.arity != 2 || KindOf(vertex.dtype) != DTypeKind::kFloat || is_literal(0) ||
         is_literal(1))
       return;
-    step.bound = BoundDifference(f_, id);
-    step.radius = BoundQuotient(f_, id);
-    if (step.radius) {
-      for (int& factor : step.radius->factors) factor = StepOf(factor);
-      if (step.radius->centre >= 0) step.radius->centre = StepOf(step.radius->centre);
+    action.bound = BoundDifference(f_, id);
+    action.radius = BoundQuotient(f_, id);
+    if (action.radius) {
+      for (int& factor : action.radius->factors) factor = StepOf(factor);
+      if (action.radius->centre >= 0) action.radius->centre = StepOf(action.radius->centre);
     }
-    if (const auto parts = AsBlend(f_, node))
-      step.blend = {StepOf((*parts)[0]), StepOf((*parts)[1]), StepOf((*parts)[2])};
+    if (const auto parts = AsBlend(f_, vertex))
+      action.blend = {StepOf((*parts)[0]), StepOf((*parts)[1]), StepOf((*parts)[2])};
   }
   // NOLINTEND(misc-no-recursion)
 

@@ -12,17 +12,17 @@ namespace einloom::ranges {
 
 struct Recipe {
   // One of the kind kInput has bounds that are given. If it has an operand, that is its definition.
-  struct Step : Operation {
+  struct Action : Operation {
     int given = -1;  // Among the sights.
     std::optional<Interval> bound = {};
-    std::optional<Radius> radius = {};  // It names steps.
+    std::optional<Radius> radius = {};  // It names actions.
     // It is a weighted mean of the first two, and the third is a weight.
     std::optional<std::array<int, 3>> blend = {};
   };
 
-  std::vector<Step> steps;  // Each after those that it names. The last is the result.
+  std::vector<Action> actions;  // Each after those that it names. The last is the result.
   std::vector<Sight> sights;
-  // The step of the only float that all else is made from, if it is used more than once.
+  // The action of the only float that all else is made from, if it is used more than once.
   int variable = -1;
 };
 

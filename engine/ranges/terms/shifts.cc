@@ -7,7 +7,7 @@ namespace einloom::ranges {
 namespace {
 
 using Id = Formula::Id;
-using Node = Formula::Node;
+using Vertex = Formula::Vertex;
 using ops::Primitive;
 using ops::Reduction;
 
@@ -46,16 +46,17 @@ Scaled Unscale(Formula& f, Id id) {
     return hull.IsPoint() && hull.lo > 0 ? hull.lo : 0;
   };
   for (int depth = 0; depth < kMostDepth; ++depth) {
-    const Node& node = f.Look(scaled.core);
-    if (KindOf(node.dtype) != DTypeKind::kFloat || KindOf(node.from) != DTypeKind::kFloat) break;
-    auto [a, b, unused] = node.operands;
-    if (node.Is(Op::kMul) && constant(b) == 0) std::swap(a, b);
-    const bool scales = (node.Is(Op::kMul) || node.Is(Op::kDiv)) && constant(b) > 0;
-    if (!scales && !node.Is(Op::kCast) && !node.IsRelativeError()) break;
-    const Format& format = FormatOf(node.dtype);
+    const Vertex& vertex = f.Look(scaled.core);
+    if (KindOf(vertex.dtype) != DTypeKind::kFloat || KindOf(vertex.from) != DTypeKind::kFloat)
+      break;
+    auto [a, b, unused] = vertex.operands;
+    if (vertex.Is(Op::kMul) && constant(b) == 0) std::swap(a, b);
+    const bool scales = (vertex.Is(Op::kMul) || vertex.Is(Op::kDiv)) && constant(b) > 0;
+    if (!scales && !vertex.Is(Op::kCast) && !vertex.IsRelativeError()) break;
+    const Format& format = FormatOf(vertex.dtype);
     scaled.underflow += 2 * format.tiny * scaled.factor;
-    scaled.error = (1 + scaled.error) * (1 + node.leeway.relative) * (1 + 4 * format.unit) - 1;
-    if (scales) scaled.factor *= node.Is(Op::kMul) ? constant(b) : 1 / constant(b);
+    scaled.error = (1 + scaled.error) * (1 + vertex.leeway.relative) * (1 + 4 * format.unit) - 1;
+    if (scales) scaled.factor *= vertex.Is(Op::kMul) ? constant(b) : 1 / constant(b);
     scaled.core = a;
   }
   return scaled;
@@ -114,15 +115,15 @@ std::optional<Interval> BoundDeviation(Formula& f, Id x, Id mean, DType dtype) {
 // NOLINTBEGIN(misc-no-recursion): both count their depth.
 bool OutdoesWithin(Formula& f, Id top, Id x, Reduction reduction, int depth) {
   if (f.Same(top, x) || AxesOfReduction(f, top, x, reduction)) return true;
-  const Node& node = f.Look(top);
+  const Vertex& vertex = f.Look(top);
   if (f.ReduceTheSame(top, x)) {
-    return node.sight.root->reduction == reduction &&
+    return vertex.sight.root->reduction == reduction &&
            f.Look(x).sight.root->reduction ==
                (reduction == Reduction::kMax ? Reduction::kMin : Reduction::kMax);
   }
-  return depth > 0 && node.Is(reduction == Reduction::kMax ? Op::kMax : Op::kMin) &&
-         (OutdoesWithin(f, node.operands[0], x, reduction, depth - 1) ||
-          OutdoesWithin(f, node.operands[1], x, reduction, depth - 1));
+  return depth > 0 && vertex.Is(reduction == Reduction::kMax ? Op::kMax : Op::kMin) &&
+         (OutdoesWithin(f, vertex.operands[0], x, reduction, depth - 1) ||
+          OutdoesWithin(f, vertex.operands[1], x, reduction, depth - 1));
 }
 
 // What `id` is where a row's best element stands, if it is made of that row's distance to it.
@@ -141,16 +142,16 @@ std::optional<Interval> AtBest(Formula& f, Id id, const ops::Axes& axes, int dep
       }
     }
   }
-  const Node& node = f.Look(id);
+  const Vertex& vertex = f.Look(id);
   if (depth == 0) return std::nullopt;
   // Only one operand is followed, since two rows may have their best in different places.
-  for (int followed = 0; followed < node.arity; ++followed) {
-    const std::optional<Interval> there = AtBest(f, node.operands[followed], axes, depth - 1);
+  for (int followed = 0; followed < vertex.arity; ++followed) {
+    const std::optional<Interval> there = AtBest(f, vertex.operands[followed], axes, depth - 1);
     if (!there) continue;
     std::array<Interval, 3> operands;
-    for (int i = 0; i < node.arity; ++i)
-      operands[i] = i == followed ? *there : f.Hull(node.operands[i]);
-    return Perform(node, operands, false);
+    for (int i = 0; i < vertex.arity; ++i)
+      operands[i] = i == followed ? *there : f.Hull(vertex.operands[i]);
+    return Perform(vertex, operands, false);
   }
   return std::nullopt;
 }
@@ -159,11 +160,11 @@ std::optional<Interval> AtBest(Formula& f, Id id, const ops::Axes& axes, int dep
 // Whether it compares something that is the same all along `axis` with constants that all differ.
 bool IsOneHot(Formula& f, Id id, int axis) {
   if (!f.Look(id).Is(Op::kCast)) return false;
-  const Node& equal = f.Look(f.Look(id).operands[0]);
+  const Vertex& equal = f.Look(f.Look(id).operands[0]);
   if (!equal.Is(Op::kEqual)) return false;
   for (const int side : {0, 1}) {
-    const Node& index = f[equal.operands[side]];
-    const Node& places = f[equal.operands[1 - side]];
+    const Vertex& index = f[equal.operands[side]];
+    const Vertex& places = f[equal.operands[1 - side]];
     if (!index.IsLeaf() || index.sight.axes[axis].axis >= 0 ||
         !places.IsLeafOf(Primitive::Kind::kConstant) || places.sight.axes[axis].axis < 0)
       continue;
@@ -205,12 +206,12 @@ std::optional<Interval> TotalOfShares(Formula& f, Id part, const Scaled& inner, 
 }  // namespace
 
 std::optional<std::pair<Id, Id>> AsDifference(Formula& f, Id id) {
-  const Node& node = f.Look(id);
-  if (KindOf(node.dtype) != DTypeKind::kFloat) return std::nullopt;
-  if (node.Is(Op::kSub)) return std::pair(node.operands[0], node.operands[1]);
-  for (int side = 0; side < 2 && node.Is(Op::kAdd); ++side) {
-    const Node& term = f.Look(node.operands[side]);
-    const Id other = node.operands[1 - side];
+  const Vertex& vertex = f.Look(id);
+  if (KindOf(vertex.dtype) != DTypeKind::kFloat) return std::nullopt;
+  if (vertex.Is(Op::kSub)) return std::pair(vertex.operands[0], vertex.operands[1]);
+  for (int side = 0; side < 2 && vertex.Is(Op::kAdd); ++side) {
+    const Vertex& term = f.Look(vertex.operands[side]);
+    const Id other = vertex.operands[1 - side];
     if (term.Is(Op::kNeg)) return std::pair(other, term.operands[0]);
     for (int i = 0; i < 2 && term.Is(Op::kMul); ++i) {
       if (f.Hull(term.operands[i]) == Point(-1)) return std::pair(other, term.operands[1 - i]);
@@ -253,17 +254,17 @@ std::optional<Interval> TotalAlong(Formula& f, Id element, const ops::Axes& axes
   const Scaled outer = Unscale(f, element);
   if (axes.size() == 1 && IsOneHot(f, outer.core, axes[0]))
     return Interval{0, outer.factor * (1 + outer.error) + outer.underflow};
-  const Node& node = f.Look(outer.core);
+  const Vertex& vertex = f.Look(outer.core);
   const auto total = [&](Id part, const Scaled& inner, Id divisor) -> std::optional<Interval> {
     if (f.Hull(divisor).above) return std::nullopt;
     return TotalOfShares(f, part, inner, Unscale(f, divisor), outer, axes);
   };
-  if (node.Is(Op::kDiv)) return total(node.operands[0], {}, node.operands[1]);
-  for (int side = 0; side < 2 && node.Is(Op::kMul); ++side) {
-    const Scaled inner = Unscale(f, node.operands[side]);
-    const Node& inverse = f.Look(inner.core);
+  if (vertex.Is(Op::kDiv)) return total(vertex.operands[0], {}, vertex.operands[1]);
+  for (int side = 0; side < 2 && vertex.Is(Op::kMul); ++side) {
+    const Scaled inner = Unscale(f, vertex.operands[side]);
+    const Vertex& inverse = f.Look(inner.core);
     if (inverse.Is(Op::kDiv) && f.Hull(inverse.operands[0]) == Point(1))
-      return total(node.operands[1 - side], inner, inverse.operands[1]);
+      return total(vertex.operands[1 - side], inner, inverse.operands[1]);
   }
   return std::nullopt;
 }

@@ -57,7 +57,7 @@ Scalar Activation::operator()(const Scalar& x) const {
   return function(clip > 0 ? Min(Max(x, -clip), clip) : x, alpha, beta);
 }
 
-std::vector<std::vector<Activation>> ActivationsOf(const Node& node, size_t directions,
+std::vector<std::vector<Activation>> ActivationsOf(const TypedNode& node, size_t directions,
                                                    const std::vector<std::string>& usual) {
   std::vector<std::string> names = node.Strings("activations");
   if (names.empty()) names = usual;

@@ -20,7 +20,7 @@ struct Activation {
 };
 
 // For each direction, as many as `usual` names. Throws Error for a name that it doesn't know.
-std::vector<std::vector<Activation>> ActivationsOf(const Node& node, size_t directions,
+std::vector<std::vector<Activation>> ActivationsOf(const TypedNode& node, size_t directions,
                                                    const std::vector<std::string>& usual);
 
 }  // namespace einloom::ops::layers

@@ -7,18 +7,18 @@ namespace einloom::ops::layers {
 namespace {
 
 // As [batch, head, position, element]. `attribute` counts the heads of an input that joins them.
-Term SplitHeads(const Node& node, const Term& x, std::string_view attribute) {
+Term SplitHeads(const TypedNode& node, const Term& x, std::string_view attribute) {
   if (x.rank() == 4) return x;
   const int64_t heads = node.Int(attribute);
   return Permute(Reshape(x, {x.size(0), x.size(1), heads, x.size(2) / heads}), {0, 2, 1, 3});
 }
 
-Term JoinHeads(const Node& node, const Term& y) {
+Term JoinHeads(const TypedNode& node, const Term& y) {
   return node[0].rank() == 4 ? y : Reshape(Permute(y, {0, 2, 1, 3}), node.shape());
 }
 
 // The keys or the values, after those of the past.
-Term Present(const Node& node, size_t input, size_t past) {
+Term Present(const TypedNode& node, size_t input, size_t past) {
   const Term x = SplitHeads(node, node[input], "kv_num_heads");
   return node.Has(past) ? Concat({node[past], x}, 2) : x;
 }
@@ -28,7 +28,7 @@ Term ByKeyHead(const Term& x, int64_t heads) {
   return Reshape(x, {x.size(0), heads, x.size(1) / heads, x.size(2), x.size(3)});
 }
 
-Term Masked(const Node& node, Term scores) {
+Term Masked(const TypedNode& node, Term scores) {
   const Term never = Full(scores.dtype(), {}, -HUGE_VAL);
   if (node.Has(3)) {
     scores = node[3].dtype() == DType::kBool ? Where(node[3], scores, never)
@@ -53,7 +53,7 @@ Term Shares(const Term& scores) {
          Map([](const Scalar& sum) { return Max(sum, 1); }, Reduce(Reduction::kSum, weights, {3}));
 }
 
-Terms Attention(const Node& node) {
+Terms Attention(const TypedNode& node) {
   constexpr int64_t kDouble = 11;  // ONNX's number for the only precision above float32.
   const Term queries = SplitHeads(node, node[0], "q_num_heads");
   const Term keys = Present(node, 1, 4);
@@ -82,7 +82,7 @@ Terms Attention(const Node& node) {
           stages.at(node.Int("qk_matmul_output_mode"))};
 }
 
-Terms RotaryEmbedding(const Node& node) {
+Terms RotaryEmbedding(const TypedNode& node) {
   const Term x = SplitHeads(node, node[0], "num_heads");
   const int64_t half = node[1].size(-1);
   const auto table = [&](size_t input) {

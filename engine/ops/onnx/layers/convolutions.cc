@@ -36,7 +36,7 @@ Term SplitGroups(const Term& x, int axis, int64_t groups) {
   return Reshape(x, shape);
 }
 
-Terms WithBias(const Node& node, const Term& y) {
+Terms WithBias(const TypedNode& node, const Term& y) {
   return {node.Has(2) ? y + Along(node[2], 1, y.rank()) : y};
 }
 
@@ -89,7 +89,7 @@ std::vector<Phases> PhasesOf(const Slide& slide, int64_t tap_step) {
   return all;
 }
 
-std::vector<Spread> SpreadsOf(const Node& node) {
+std::vector<Spread> SpreadsOf(const TypedNode& node) {
   const std::string& mode = node.String("auto_pad");
   const bool sized = !node.Ints("output_shape").empty() || mode.starts_with("SAME");
   Shape extra = node.Ints("output_padding");
@@ -150,7 +150,7 @@ Term SpreadFrom(int done, const Term& x, const Term& weights, const std::vector<
   return parts.size() == 1 ? parts[0] : Concat(parts, phase_axis);
 }
 
-Terms ConvTranspose(const Node& node) {
+Terms ConvTranspose(const TypedNode& node) {
   const int64_t groups = node.Int("group");
   const std::vector<Spread> spreads = SpreadsOf(node);
   std::vector<Slide> margins;
@@ -173,7 +173,7 @@ Terms ConvTranspose(const Node& node) {
 }
 
 // Each element gathers, for each tap, from the block that covers it, or else from a block of zeros.
-Terms Col2Im(const Node& node) {
+Terms Col2Im(const TypedNode& node) {
   const Shape image = SpatialPart(node.shape());
   const Shape kernel = node[2].Integers();
   const int rank = static_cast<int>(image.size());
@@ -207,7 +207,7 @@ Terms Col2Im(const Node& node) {
 
 }  // namespace
 
-Term Convolve(const Node& node, const Term& x, const Term& weights) {
+Term Convolve(const TypedNode& node, const Term& x, const Term& weights) {
   const int64_t groups = node.Int("group");
   const int rank = x.rank() - 2;
   const std::vector<Slide> slides = SlidesOver(node, x, SpatialPart(weights.shape()));
@@ -221,7 +221,7 @@ Term Convolve(const Node& node, const Term& x, const Term& weights) {
 
 void AddConvolutions(Definitions& all) {
   Add(all, "Conv", Kind::kContraction,
-      [](const Node& node) { return WithBias(node, Convolve(node, node[0], node[1])); });
+      [](const TypedNode& node) { return WithBias(node, Convolve(node, node[0], node[1])); });
   Add(all, "ConvTranspose", Kind::kContraction, ConvTranspose);
   Add(all, "Col2Im", Kind::kComposition, Col2Im).known = {1, 2};
 }

@@ -44,7 +44,7 @@ struct Sampler {
 };
 
 // What is gathered has an axis of taps for each spatial axis, and then the axes of the result.
-Terms GridSample(const Node& node) {
+Terms GridSample(const TypedNode& node) {
   const std::string& mode = node.String("mode");
   const int rank = node[0].rank() - 2;
   Sampler sampler = {.taps = mode.ends_with("cubic") ? 4 : 2,

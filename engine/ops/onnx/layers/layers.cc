@@ -30,7 +30,7 @@ namespace layers {
 Definition& Add(Definitions& all, const std::string& name, Kind kind, Define define) {
   Definition& definition = all[name];
   definition.kind = kind;
-  definition.define = [define = std::move(define)](const Node& node) {
+  definition.define = [define = std::move(define)](const TypedNode& node) {
     const auto is_empty = [](const TermType& type) { return ElementCount(type.shape) == 0; };
     if (!std::ranges::all_of(node.results, is_empty)) return define(node);
     Terms results;

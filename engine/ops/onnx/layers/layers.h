@@ -43,7 +43,7 @@ int64_t TableSize(const Shape& shape, std::string_view what);
 // As numpy.matmul.
 Term MatMul(const Term& a, const Term& b);
 // By the attributes of Conv, without a bias.
-Term Convolve(const Node& node, const Term& x, const Term& weights);
+Term Convolve(const TypedNode& node, const Term& x, const Term& weights);
 Term LogSoftmax(const Term& x, const Axes& axes);
 
 }  // namespace einloom::ops::layers

@@ -8,7 +8,7 @@ namespace einloom::ops::layers {
 namespace {
 
 // `scores` are logarithms of probabilities: [batch, class, ...].
-Term NegativeLogLikelihood(const Node& node, const Term& scores) {
+Term NegativeLogLikelihood(const TypedNode& node, const Term& scores) {
   const Term zero = Full(scores.dtype(), {}, 0);
   Term targets = Cast(node[1], DType::kInt64);
   Term counted = Full(DType::kBool, targets.shape(), 1);
@@ -34,8 +34,8 @@ Term NegativeLogLikelihood(const Node& node, const Term& scores) {
 
 void AddLosses(Definitions& all) {
   Add(all, "NegativeLogLikelihoodLoss", Kind::kComposition,
-      [](const Node& node) { return Terms{NegativeLogLikelihood(node, node[0])}; });
-  Add(all, "SoftmaxCrossEntropyLoss", Kind::kComposition, [](const Node& node) {
+      [](const TypedNode& node) { return Terms{NegativeLogLikelihood(node, node[0])}; });
+  Add(all, "SoftmaxCrossEntropyLoss", Kind::kComposition, [](const TypedNode& node) {
     const Term scores = LogSoftmax(node[0], {1});
     return Terms{NegativeLogLikelihood(node, scores), scores};
   });

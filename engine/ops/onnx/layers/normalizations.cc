@@ -11,7 +11,7 @@ Term Square(const Term& x) {
   return Map([](const Scalar& v) { return v * v; }, x);
 }
 
-Term InverseRoot(const Term& x, const Node& node) {
+Term InverseRoot(const Term& x, const TypedNode& node) {
   return Map([epsilon = node.Float("epsilon")](const Scalar& v) { return 1 / Sqrt(v + epsilon); },
              x);
 }
@@ -34,22 +34,23 @@ Moments MomentsOf(const Term& x, const Axes& axes) {
   return {mean, deviation, Mean(Square(deviation), axes)};
 }
 
-Term Standardized(const Node& node, const Moments& moments, const Term& scale, const Term& shift) {
+Term Standardized(const TypedNode& node, const Moments& moments, const Term& scale,
+                  const Term& shift) {
   return Affine(moments.deviation, scale * InverseRoot(moments.variance, node), shift);
 }
 
-Axes AxesFrom(const Node& node) {
+Axes AxesFrom(const TypedNode& node) {
   return AxesBetween(AxisOf(node.Int("axis"), node[0].rank()), node[0].rank());
 }
 
 // In the type of the data, and lined up with its axes from the channels on.
-Term ByChannel(const Node& node, size_t input) {
+Term ByChannel(const TypedNode& node, size_t input) {
   const Term& parameter = node[input];
   return InsertAxes(Cast(parameter, node[0].dtype()), parameter.rank(),
                     std::max(node[0].rank() - 1 - parameter.rank(), 0));
 }
 
-Terms BatchNormalization(const Node& node) {
+Terms BatchNormalization(const TypedNode& node) {
   const Term& x = node[0];
   if (!node.HasAttribute("training_mode") || node.Int("training_mode") == 0) {
     const Term scale = ByChannel(node, 1) * InverseRoot(ByChannel(node, 4), node);
@@ -66,12 +67,12 @@ Terms BatchNormalization(const Node& node) {
           running(node[3], moments.mean), running(node[4], moments.variance)};
 }
 
-Terms InstanceNormalization(const Node& node) {
+Terms InstanceNormalization(const TypedNode& node) {
   const Moments moments = MomentsOf(node[0], AxesBetween(2, node[0].rank()));
   return {Standardized(node, moments, ByChannel(node, 1), ByChannel(node, 2))};
 }
 
-Terms GroupNormalization(const Node& node) {
+Terms GroupNormalization(const TypedNode& node) {
   const int64_t groups = node.Int("num_groups");
   Shape split = node.shape();
   split[1] /= groups;
@@ -86,7 +87,7 @@ Terms GroupNormalization(const Node& node) {
                   node.shape())};
 }
 
-Terms LayerNormalization(const Node& node) {
+Terms LayerNormalization(const TypedNode& node) {
   const Moments moments = MomentsOf(node[0], AxesFrom(node));
   const Term inverse = InverseRoot(moments.variance, node);
   const Term standard = moments.deviation * inverse;
@@ -95,12 +96,12 @@ Terms LayerNormalization(const Node& node) {
   return {y, Cast(moments.mean, node.results[1].dtype), Cast(inverse, node.results[1].dtype)};
 }
 
-Terms RmsNormalization(const Node& node) {
+Terms RmsNormalization(const TypedNode& node) {
   const Term standard = node[0] * InverseRoot(Mean(Square(node[0]), AxesFrom(node)), node);
   return {Cast(standard, node[1].dtype()) * node[1]};
 }
 
-Terms LpNormalization(const Node& node) {
+Terms LpNormalization(const TypedNode& node) {
   const Term& x = node[0];
   const bool squares = node.Int("p") == 2;
   const Term sum =
@@ -113,7 +114,7 @@ Terms LpNormalization(const Node& node) {
 // That of ONNX's own expansion of MeanVarianceNormalization.
 constexpr double kEpsilon = 1e-9;
 
-Terms MeanVarianceNormalization(const Node& node) {
+Terms MeanVarianceNormalization(const TypedNode& node) {
   Axes axes;
   for (const int64_t axis : node.Ints("axes")) axes.push_back(AxisOf(axis, node[0].rank()));
   if (axes.empty()) axes = AxesBetween(0, node[0].rank());
@@ -123,7 +124,7 @@ Terms MeanVarianceNormalization(const Node& node) {
           Map([](const Scalar& v) { return Sqrt(v) + kEpsilon; }, moments.variance)};
 }
 
-Terms Lrn(const Node& node) {
+Terms Lrn(const TypedNode& node) {
   const Term& x = node[0];
   const int64_t size = node.Int("size");
   const int64_t channels = x.size(1);
@@ -147,7 +148,7 @@ Terms Lrn(const Node& node) {
 }
 
 // Before version 13, `axis` is the first of the axes that are taken together.
-Axes SoftmaxAxes(const Node& node) {
+Axes SoftmaxAxes(const TypedNode& node) {
   return node.version < 13 ? AxesFrom(node) : Axes{AxisOf(node.Int("axis"), node[0].rank())};
 }
 
@@ -155,13 +156,13 @@ Term Exponentials(const Term& x) {
   return Map([](const Scalar& v) { return Exp(v); }, x);
 }
 
-Terms Softmax(const Node& node) {
+Terms Softmax(const TypedNode& node) {
   const Axes axes = SoftmaxAxes(node);
   const Term weights = Exponentials(node[0] - Reduce(Reduction::kMax, node[0], axes));
   return {weights / Reduce(Reduction::kSum, weights, axes)};
 }
 
-Terms Hardmax(const Node& node) {
+Terms Hardmax(const TypedNode& node) {
   const Term& x = node[0];
   const Axes axes = SoftmaxAxes(node);
   Shape row(x.rank(), 1);
@@ -196,7 +197,7 @@ void AddNormalizations(Definitions& all) {
   Add(all, "LRN", Kind::kComposition, Lrn);
   Add(all, "Softmax", Kind::kComposition, Softmax);
   Add(all, "LogSoftmax", Kind::kComposition,
-      [](const Node& node) { return Terms{LogSoftmax(node[0], SoftmaxAxes(node))}; });
+      [](const TypedNode& node) { return Terms{LogSoftmax(node[0], SoftmaxAxes(node))}; });
   Add(all, "Hardmax", Kind::kComposition, Hardmax);
 }
 

@@ -9,7 +9,7 @@
 namespace einloom::ops::layers {
 namespace {
 
-std::vector<Slide> SlidesOf(const Node& node) {
+std::vector<Slide> SlidesOf(const TypedNode& node) {
   return SlidesOver(node, node[0], node.Ints("kernel_shape"));
 }
 
@@ -35,7 +35,7 @@ Scalar Turned(const Scalar& place, const Shape& image) {
 
 // Where the first greatest element of each window lies in the whole input, or -1 for a window that
 // holds only padding.
-Term PlacesOfGreatest(const Node& node, const Term& windows, const Term& greatest) {
+Term PlacesOfGreatest(const TypedNode& node, const Term& windows, const Term& greatest) {
   const int rank = node[0].rank();
   const Shape image = SpatialPart(node[0].shape());
   const int64_t area = ElementCount(image);
@@ -56,7 +56,7 @@ Term PlacesOfGreatest(const Node& node, const Term& windows, const Term& greates
              first);
 }
 
-Terms MaxPool(const Node& node) {
+Terms MaxPool(const TypedNode& node) {
   const Term windows = WindowsOf(node[0], SlidesOf(node), -HUGE_VAL);
   const Term greatest = Pool(Reduction::kMax, windows, node[0].rank());
   if (node.results.size() == 1) return {greatest};
@@ -80,7 +80,7 @@ Term TapsCounted(const Term& x, int axis, const Slide& slide, bool with_padding)
   return Map(count, Positions(x.rank(), axis, slide.count));
 }
 
-Terms AveragePool(const Node& node) {
+Terms AveragePool(const TypedNode& node) {
   const Term& x = node[0];
   const std::vector<Slide> slides = SlidesOf(node);
   const bool with_padding =
@@ -109,20 +109,20 @@ Term Roots(const Term& x, int64_t p) {
              x);
 }
 
-Terms LpPool(const Node& node) {
+Terms LpPool(const TypedNode& node) {
   const int64_t p = node.Int("p");
   const Term windows = WindowsOf(Powers(node[0], p), SlidesOf(node), 0);
   return {Roots(Pool(Reduction::kSum, windows, node[0].rank()), p)};
 }
 
-Axes SpatialAxes(const Node& node) { return AxesBetween(2, node[0].rank()); }
+Axes SpatialAxes(const TypedNode& node) { return AxesBetween(2, node[0].rank()); }
 
-Terms GlobalLpPool(const Node& node) {
+Terms GlobalLpPool(const TypedNode& node) {
   const int64_t p = node.Int("p");
   return {Roots(Reduce(Reduction::kSum, Powers(node[0], p), SpatialAxes(node)), p)};
 }
 
-Terms MaxUnpool(const Node& node) {
+Terms MaxUnpool(const TypedNode& node) {
   const DType dtype = node[0].dtype();
   const int64_t count = node[0].count();
   const int64_t size = ElementCount(node.shape());
@@ -145,10 +145,11 @@ void AddPools(Definitions& all) {
   Add(all, "MaxPool", Kind::kReduction, MaxPool);
   Add(all, "AveragePool", Kind::kReduction, AveragePool);
   Add(all, "LpPool", Kind::kReduction, LpPool);
-  Add(all, "GlobalMaxPool", Kind::kReduction,
-      [](const Node& node) { return Terms{Reduce(Reduction::kMax, node[0], SpatialAxes(node))}; });
+  Add(all, "GlobalMaxPool", Kind::kReduction, [](const TypedNode& node) {
+    return Terms{Reduce(Reduction::kMax, node[0], SpatialAxes(node))};
+  });
   Add(all, "GlobalAveragePool", Kind::kReduction,
-      [](const Node& node) { return Terms{Mean(node[0], SpatialAxes(node))}; });
+      [](const TypedNode& node) { return Terms{Mean(node[0], SpatialAxes(node))}; });
   Add(all, "GlobalLpPool", Kind::kReduction, GlobalLpPool);
   Add(all, "MaxUnpool", Kind::kOpaque, MaxUnpool).known = {2};
 }

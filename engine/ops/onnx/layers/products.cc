@@ -13,7 +13,7 @@ Term Scaled(const Term& x, double factor) {
   return Map([factor](const Scalar& v) { return Cast(v * factor, v.Type()); }, x);
 }
 
-Terms Gemm(const Node& node) {
+Terms Gemm(const TypedNode& node) {
   const Axes a = node.Int("transA") != 0 ? Axes{2, 0} : Axes{0, 2};
   const Axes b = node.Int("transB") != 0 ? Axes{1, 2} : Axes{2, 1};
   const Term product = Scaled(Contract({node[0], node[1]}, {a, b}, {0, 1}), node.Float("alpha"));
@@ -22,7 +22,7 @@ Terms Gemm(const Node& node) {
   return {product + Scaled(node[2], node.Float("beta"))};
 }
 
-Terms Einsum(const Node& node) { return {Contract(node.inputs, node.String("equation"))}; }
+Terms Einsum(const TypedNode& node) { return {Contract(node.inputs, node.String("equation"))}; }
 
 // Gaussian elimination with partial pivoting, which overwrites `a`.
 Scalar Eliminate(const value::Value& a, int64_t size) {
@@ -48,7 +48,7 @@ Scalar Eliminate(const value::Value& a, int64_t size) {
   return determinant;
 }
 
-Terms Det(const Node& node) {
+Terms Det(const TypedNode& node) {
   const DType dtype = node[0].dtype();
   const int64_t size = node[0].size(-1);
   const int64_t count = ElementCount(node.shape());
@@ -91,7 +91,7 @@ Term MatMul(const Term& a, const Term& b) {
 
 void AddProducts(Definitions& all) {
   Add(all, "MatMul", Kind::kContraction,
-      [](const Node& node) { return Terms{MatMul(node[0], node[1])}; });
+      [](const TypedNode& node) { return Terms{MatMul(node[0], node[1])}; });
   Add(all, "Gemm", Kind::kContraction, Gemm);
   Add(all, "Einsum", Kind::kContraction, Einsum);
   Add(all, "Det", Kind::kOpaque, Det);

@@ -13,7 +13,7 @@ Term LinedUp(const Term& parameter, int axis, int rank) {
 }
 
 // The same for an input of QuantizeLinear or DequantizeLinear, which may also go by blocks.
-Term ParameterOf(const Node& node, size_t input) {
+Term ParameterOf(const TypedNode& node, size_t input) {
   if (!node.Has(input)) return Full(DType::kInt32, {}, 0);
   if (node[input].count() == 1) return Reshape(node[input], {});
   const int axis = AxisOf(node.Int("axis"), node[0].rank());
@@ -33,7 +33,7 @@ Term Quantize(const Term& scaled, const Term& zero_point, DType dtype) {
 }
 
 // The attribute `precision` has one of ONNX's numbers for types.
-DType DivisionType(const Node& node) {
+DType DivisionType(const TypedNode& node) {
   constexpr int64_t kFloat = 1;
   constexpr int64_t kHalf = 10;
   constexpr int64_t kDouble = 11;
@@ -52,20 +52,20 @@ DType DivisionType(const Node& node) {
   }
 }
 
-Terms QuantizeLinear(const Node& node) {
+Terms QuantizeLinear(const TypedNode& node) {
   const DType dtype = DivisionType(node);
   return {Quantize(Cast(node[0], dtype) / Cast(ParameterOf(node, 1), dtype), ParameterOf(node, 2),
                    node.results[0].dtype)};
 }
 
-Terms DequantizeLinear(const Node& node) {
+Terms DequantizeLinear(const TypedNode& node) {
   const auto dequantize = [](const Scalar& x, const Scalar& scale, const Scalar& zero) {
     return value::Cast<float>(value::Cast<int32_t>(x) - value::Cast<int32_t>(zero)) * scale;
   };
   return {Map(dequantize, node[0], ParameterOf(node, 1), ParameterOf(node, 2))};
 }
 
-Terms DynamicQuantizeLinear(const Node& node) {
+Terms DynamicQuantizeLinear(const TypedNode& node) {
   const Term& x = node[0];
   const Axes axes = AxesBetween(0, x.rank());
   const Term least = Map([](const Scalar& v) { return Min(v, 0); },
@@ -97,7 +97,7 @@ DType ExactType(int64_t depth) {
                                                                   : DType::kFloat64;
 }
 
-Term Centred(const Node& node, size_t input, size_t zero, int axis, DType dtype) {
+Term Centred(const TypedNode& node, size_t input, size_t zero, int axis, DType dtype) {
   const Term x = Cast(node[input], dtype);
   return node.Has(zero) ? x - Cast(LinedUp(node[zero], axis, x.rank()), dtype) : x;
 }
@@ -107,24 +107,24 @@ Term ToInt32(const Term& sum) {
   return Cast(sum.dtype() == DType::kFloat32 ? sum : Cast(sum, DType::kInt64), DType::kInt32);
 }
 
-Term IntegerMatMul(const Node& node, const Operands& at) {
+Term IntegerMatMul(const TypedNode& node, const Operands& at) {
   const DType dtype = ExactType(node[at.left].size(-1));
   return ToInt32(MatMul(Centred(node, at.left, at.left_zero, -2, dtype),
                         Centred(node, at.right, at.right_zero, -1, dtype)));
 }
 
-Term IntegerConv(const Node& node, const Operands& at) {
+Term IntegerConv(const TypedNode& node, const Operands& at) {
   const DType dtype = ExactType(node[at.right].count() / node[at.right].size(0));
   return ToInt32(Convolve(node, Centred(node, at.left, at.left_zero, 1, dtype),
                           Centred(node, at.right, at.right_zero, 0, dtype)));
 }
 
-Terms Requantize(const Node& node, const Term& sum, const Term& scale) {
+Terms Requantize(const TypedNode& node, const Term& sum, const Term& scale) {
   const Term scaled = Cast(sum, DType::kFloat32) * (scale / Reshape(node[6], {}));
   return {Reshape(Quantize(scaled, Reshape(node[7], {}), node.results[0].dtype), node.shape())};
 }
 
-Terms QLinearMatMul(const Node& node) {
+Terms QLinearMatMul(const TypedNode& node) {
   Term sum = IntegerMatMul(node, kLinear);
   // A vector lost an axis, by which the other operand's scales are lined up.
   if (node[kLinear.right].rank() == 1) sum = InsertAxes(sum, sum.rank());
@@ -132,7 +132,7 @@ Terms QLinearMatMul(const Node& node) {
   return Requantize(node, sum, LinedUp(node[1], 0, 2) * LinedUp(node[4], 1, 2));
 }
 
-Terms QLinearConv(const Node& node) {
+Terms QLinearConv(const TypedNode& node) {
   Term sum = IntegerConv(node, kLinear);
   if (node.Has(8)) sum = sum + Along(node[8], 1, sum.rank());
   return Requantize(node, sum, Reshape(node[1], {}) * LinedUp(node[4], 1, sum.rank()));
@@ -145,9 +145,9 @@ void AddQuantized(Definitions& all) {
   Add(all, "DequantizeLinear", Kind::kMap, DequantizeLinear);
   Add(all, "DynamicQuantizeLinear", Kind::kComposition, DynamicQuantizeLinear);
   Add(all, "MatMulInteger", Kind::kContraction,
-      [](const Node& node) { return Terms{IntegerMatMul(node, kInteger)}; });
+      [](const TypedNode& node) { return Terms{IntegerMatMul(node, kInteger)}; });
   Add(all, "ConvInteger", Kind::kContraction,
-      [](const Node& node) { return Terms{IntegerConv(node, kInteger)}; });
+      [](const TypedNode& node) { return Terms{IntegerConv(node, kInteger)}; });
   Add(all, "QLinearMatMul", Kind::kContraction, QLinearMatMul);
   Add(all, "QLinearConv", Kind::kContraction, QLinearConv);
 }

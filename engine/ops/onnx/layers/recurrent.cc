@@ -35,10 +35,10 @@ struct Pass {
 };
 
 // From one step's share of the inputs and the states before it, to the states after it.
-using Step = Terms (*)(const Pass& pass, const Term& input, const Terms& states);
+using Transition = Terms (*)(const Pass& pass, const Term& input, const Terms& states);
 
 struct Cell {
-  Step step = nullptr;
+  Transition step = nullptr;
   int64_t gates = 1;
   size_t states = 1;
   std::vector<std::string> activations;
@@ -98,10 +98,12 @@ Terms LstmStep(const Pass& pass, const Term& input, const Terms& states) {
           cell};
 }
 
-bool BatchFirst(const Node& node) { return node.HasAttribute("layout") && node.Int("layout") != 0; }
+bool BatchFirst(const TypedNode& node) {
+  return node.HasAttribute("layout") && node.Int("layout") != 0;
+}
 
 // Between [batch, other, ...] and [other, batch, ...], if the node has the former.
-Term SwapBatch(const Node& node, const Term& x) {
+Term SwapBatch(const TypedNode& node, const Term& x) {
   return BatchFirst(node) ? Permute(x, {1, 0, 2}) : x;
 }
 
@@ -117,7 +119,7 @@ Term Reorder(const Pass& pass, const Term& x) {
 }
 
 // [batch, 1], or nothing if all sequences are known to be whole.
-Term LengthsOf(const Node& node, int64_t steps) {
+Term LengthsOf(const TypedNode& node, int64_t steps) {
   if (!node.Has(kLengths)) return {};
   const Term given = Cast(node[kLengths], DType::kInt64);
   if (given.IsConstant() && std::ranges::count(given.Integers(), steps) == given.count()) return {};
@@ -127,7 +129,7 @@ Term LengthsOf(const Node& node, int64_t steps) {
 }
 
 // Fills in the pass's weights, and returns [step, direction, batch, gate, hidden].
-Term TakeInputs(const Node& node, const Cell& cell, const Term& x, Pass& pass) {
+Term TakeInputs(const TypedNode& node, const Cell& cell, const Term& x, Pass& pass) {
   const int64_t directions = pass.Directions();
   const int64_t hidden = node[kStateWeights].size(2);
   pass.weights = Reshape(pass.Own(node[kStateWeights]), {directions, cell.gates, hidden, hidden});
@@ -148,7 +150,7 @@ Term TakeInputs(const Node& node, const Cell& cell, const Term& x, Pass& pass) {
 }
 
 // Returns [time, direction, batch, hidden], and then each last state.
-Terms Unroll(const Node& node, const Cell& cell, Pass pass) {
+Terms Unroll(const TypedNode& node, const Cell& cell, Pass pass) {
   const Term x = SwapBatch(node, node[0]);
   const int64_t steps = TableSize({x.size(0)}, "unrolling so many steps");
   const Shape shape = {pass.Directions(), x.size(1), node[kStateWeights].size(2)};
@@ -185,7 +187,7 @@ Terms Unroll(const Node& node, const Cell& cell, Pass pass) {
   return states;
 }
 
-Terms Recurrent(const Cell& cell, const Node& node) {
+Terms Recurrent(const Cell& cell, const TypedNode& node) {
   const std::string& direction = node.String("direction");
   const bool both = direction == "bidirectional";
   const auto activations = ActivationsOf(node, both ? 2 : 1, cell.activations);
@@ -211,7 +213,8 @@ Terms Recurrent(const Cell& cell, const Node& node) {
 
 void AddRecurrent(Definitions& all) {
   const auto add = [&](const std::string& name, const Cell& cell) {
-    Add(all, name, Kind::kComposition, [cell](const Node& node) { return Recurrent(cell, node); });
+    Add(all, name, Kind::kComposition,
+        [cell](const TypedNode& node) { return Recurrent(cell, node); });
   };
   add("RNN", {RnnStep, 1, 1, {"Tanh"}, ""});
   add("GRU", {GruStep, 3, 1, {"Sigmoid", "Tanh"}, "linear_before_reset", true});

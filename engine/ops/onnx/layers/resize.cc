@@ -32,7 +32,7 @@ struct Stretch {
   double end = 1;
 };
 
-Method MethodOf(const Node& node) {
+Method MethodOf(const TypedNode& node) {
   Method method;
   method.mode = node.String("mode");
   if (node.version < 11) return method;
@@ -44,11 +44,11 @@ Method MethodOf(const Node& node) {
   return method;
 }
 
-std::vector<double> RealsOf(const Node& node, size_t input) {
+std::vector<double> RealsOf(const TypedNode& node, size_t input) {
   return node.Has(input) ? node[input].Reals() : std::vector<double>();
 }
 
-std::vector<double> ScalesOf(const Node& node, const Axes& axes) {
+std::vector<double> ScalesOf(const TypedNode& node, const Axes& axes) {
   if (node.HasAttribute("scales")) return node.Floats("scales");
   std::vector<double> scales = RealsOf(node, node.version < 11 ? 1 : 2);
   if (!scales.empty()) return scales;
@@ -61,7 +61,7 @@ std::vector<double> ScalesOf(const Node& node, const Axes& axes) {
 }
 
 // Those that change anything, in the order that keeps the steps between them small.
-std::vector<Stretch> StretchesOf(const Node& node, const Method& method) {
+std::vector<Stretch> StretchesOf(const TypedNode& node, const Method& method) {
   Axes axes;
   for (const int64_t axis : node.Ints("axes")) axes.push_back(AxisOf(axis, node[0].rank()));
   if (axes.empty()) axes = AxesBetween(0, node[0].rank());
@@ -233,7 +233,7 @@ Term Extrapolate(const Term& y, const Method& method, const Stretch& stretch, do
                Full(y.dtype(), {}, fill), y);
 }
 
-Terms Resize(const Node& node) {
+Terms Resize(const TypedNode& node) {
   const Method method = MethodOf(node);
   const std::vector<Stretch> stretches = StretchesOf(node, method);
   Term y = node[0];

@@ -110,7 +110,7 @@ Term FromHalfSpectrum(const Term& z, int64_t length) {
   return WithLength(TransformAll(weighed, length, kTurn), axis + 1, 1);
 }
 
-Terms Dft(const Node& node) {
+Terms Dft(const TypedNode& node) {
   const int rank = node[0].rank();
   int64_t given = node.HasAttribute("axis") ? node.Int("axis") : -2;
   if (node.Has(2)) given = node[2].Integers()[0];
@@ -130,7 +130,7 @@ Terms Dft(const Node& node) {
   return {Permute(Cast(y, z.dtype()), order)};
 }
 
-Terms Stft(const Node& node) {
+Terms Stft(const TypedNode& node) {
   const int64_t length = node.Has(2) ? node[2].count() : node[3].Integers()[0];
   const Term signal = node[0].rank() == 2 ? InsertAxes(node[0], 2) : node[0];
   Term frames =
@@ -142,7 +142,7 @@ Terms Stft(const Node& node) {
 
 // a - b cos(x) + c cos(2x), over one turn.
 Define CosineWindow(double a, double b, double c) {
-  return [=](const Node& node) {
+  return [=](const TypedNode& node) {
     const int64_t size = node.shape()[0];
     const auto period = static_cast<double>(node.Int("periodic") != 0 ? size : size - 1);
     const auto height = [=, dtype = node.results[0].dtype](const Scalar& place) {

@@ -5,7 +5,7 @@
 
 namespace einloom::ops::layers {
 
-std::vector<Slide> ReadSlides(const Node& node, const Shape& kernel, const Shape& counts) {
+std::vector<Slide> ReadSlides(const TypedNode& node, const Shape& kernel, const Shape& counts) {
   const size_t rank = kernel.size();
   const auto read = [&](std::string_view name, size_t length, int64_t usual) {
     Shape values = node.Ints(name);
@@ -22,7 +22,7 @@ std::vector<Slide> ReadSlides(const Node& node, const Shape& kernel, const Shape
   return slides;
 }
 
-std::vector<Slide> SlidesOver(const Node& node, const Term& x, const Shape& kernel) {
+std::vector<Slide> SlidesOver(const TypedNode& node, const Term& x, const Shape& kernel) {
   std::vector<Slide> slides = ReadSlides(node, kernel, SpatialPart(node.shape()));
   const std::string& mode = node.String("auto_pad");
   if (!mode.starts_with("SAME")) return slides;

@@ -24,10 +24,10 @@ struct Slide {
 };
 
 // From the attributes strides, dilations and pads. `counts` has an entry for each spatial axis.
-std::vector<Slide> ReadSlides(const Node& node, const Shape& kernel, const Shape& counts);
+std::vector<Slide> ReadSlides(const TypedNode& node, const Shape& kernel, const Shape& counts);
 
 // The same for a node with a window for each element of its result, heeding auto_pad.
-std::vector<Slide> SlidesOver(const Node& node, const Term& x, const Shape& kernel);
+std::vector<Slide> SlidesOver(const TypedNode& node, const Term& x, const Shape& kernel);
 
 // [..., spatial axes] becomes [..., windows, taps].
 Term SlidingWindows(const Term& x, const std::vector<Slide>& slides);

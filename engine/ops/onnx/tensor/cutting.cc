@@ -9,11 +9,11 @@ namespace {
 
 using X = const Scalar&;
 
-Term Joined(const Node& node) {
+Term Joined(const TypedNode& node) {
   return Concat(node.inputs, AxisOf(node.Int("axis"), node[0].rank()));
 }
 
-Terms Split(const Node& node) {
+Terms Split(const TypedNode& node) {
   const int axis = AxisOf(node.Int("axis"), node[0].rank());
   Terms parts;
   int64_t start = 0;
@@ -24,7 +24,7 @@ Terms Split(const Node& node) {
   return parts;
 }
 
-Term Sliced(const Node& node) {
+Term Sliced(const TypedNode& node) {
   Term x = node[0];
   if (ElementCount(node.shape()) == 0) return Full(x.dtype(), node.shape(), 0);
   const std::vector<int64_t> starts = ListOf(node, "starts", 1);
@@ -90,7 +90,7 @@ Term Placed(Term x, const Shape& offsets, const Shape& shape, std::string_view m
   return x;
 }
 
-Term Padded(const Node& node) {
+Term Padded(const TypedNode& node) {
   const Term& x = node[0];
   const std::vector<int64_t> pads = ListOf(node, "pads", 1);
   const Axes axes = node.Has(3) ? AxesOf(node[3].Integers(), x.rank()) : AllAxes(x.rank());
@@ -102,7 +102,7 @@ Term Padded(const Node& node) {
   return Placed(x, offsets, node.shape(), node.String("mode"), fill);
 }
 
-Term Centred(const Node& node) {
+Term Centred(const TypedNode& node) {
   const Term& x = node[0];
   Shape offsets(x.rank());
   for (int axis = 0; axis < x.rank(); ++axis) {
@@ -111,7 +111,7 @@ Term Centred(const Node& node) {
   return Placed(x, offsets, node.shape(), "constant", Full(x.dtype(), {}, 0));
 }
 
-Term Triangle(const Node& node) {
+Term Triangle(const TypedNode& node) {
   const Term& x = node[0];
   const bool upper = Flag(node, "upper");
   return Map(

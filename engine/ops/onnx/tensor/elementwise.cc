@@ -18,7 +18,7 @@ using A = const Numbers&;
 // that the rule found, which matters where floats stand in for integers.
 Definition Unary(const std::function<Scalar(X, A)>& function,
                  const std::vector<std::string>& attributes) {
-  return {.define = [=](const Node& node) {
+  return {.define = [=](const TypedNode& node) {
     Numbers numbers;
     numbers.reserve(attributes.size());
     for (const std::string& name : attributes) numbers.push_back(node.Float(name));
@@ -39,7 +39,8 @@ Term Fold(Scalar (*function)(X, X), const Terms& inputs) {
 }
 
 Definition Binary(Scalar (*function)(X, X)) {
-  return {.define = [function](const Node& node) { return Terms{Fold(function, node.inputs)}; }};
+  return {
+      .define = [function](const TypedNode& node) { return Terms{Fold(function, node.inputs)}; }};
 }
 
 Scalar Plus(X a, X b) { return a + b; }
@@ -54,7 +55,7 @@ Scalar Sign(X x) {
 
 Scalar Shrink(X x, A a) { return Select(x < -a[0], x + a[1], Select(x > a[0], x - a[1], 0)); }
 
-Term Gelu(const Node& node) {
+Term Gelu(const TypedNode& node) {
   if (node.String("approximate") == "none") {
     return Map([](X x) { return 0.5 * x * (1 + Erf(x * (1 / std::numbers::sqrt2))); }, node[0]);
   }
@@ -63,13 +64,13 @@ Term Gelu(const Node& node) {
   return Map([](X x) { return x / (1 + Exp(x * (kScale + kScale * 0.044715 * x * x))); }, node[0]);
 }
 
-Term IsInf(const Node& node) {
+Term IsInf(const TypedNode& node) {
   const bool below = Flag(node, "detect_negative");
   const bool above = Flag(node, "detect_positive");
   return Map([=](X x) { return (x == -kInfinity && below) || (x == kInfinity && above); }, node[0]);
 }
 
-Term Clip(const Node& node) {
+Term Clip(const TypedNode& node) {
   Term x = node[0];
   const auto limit = [&](std::string_view name, size_t input, Scalar (*function)(X, X)) {
     if (node.HasAttribute(name)) x = Map(function, x, Full(x.dtype(), {}, node.Float(name)));
@@ -80,22 +81,22 @@ Term Clip(const Node& node) {
   return x;
 }
 
-Term Mean(const Node& node) {
+Term Mean(const TypedNode& node) {
   const auto count = static_cast<double>(node.inputs.size());
   return Map([count](X sum) { return sum / count; }, Fold(Plus, node.inputs));
 }
 
-Term Remainder(const Node& node) {
+Term Remainder(const TypedNode& node) {
   if (Flag(node, "fmod")) return Fold([](X a, X b) { return a % b; }, node.inputs);
   return Fold([](X a, X b) { return Mod(a, b); }, node.inputs);
 }
 
-Term Shift(const Node& node) {
+Term Shift(const TypedNode& node) {
   if (node.String("direction") == "LEFT") return Fold([](X a, X b) { return a << b; }, node.inputs);
   return Fold([](X a, X b) { return a >> b; }, node.inputs);
 }
 
-Term Convert(const Node& node) { return Cast(node[0], node.results[0].dtype); }
+Term Convert(const TypedNode& node) { return Cast(node[0], node.results[0].dtype); }
 
 void AddArithmetic(Definitions& all) {
   all["Abs"] = Unary([](X x) { return Abs(x); });
@@ -117,7 +118,7 @@ void AddArithmetic(Definitions& all) {
   all["Max"] = Binary(Greatest);
   all["Mean"] = {.define = Single(Mean)};
   all["Mod"] = {.define = Single(Remainder)};
-  all["Pow"] = {.define = Single([](const Node& node) { return Power(node[0], node[1]); })};
+  all["Pow"] = {.define = Single([](const TypedNode& node) { return Power(node[0], node[1]); })};
   all["Clip"] = {.define = Single(Clip)};
   // By way of float32, a float64 would be rounded twice.
   all["Cast"] = all["CastLike"] = {.define = Single(Convert), .takes_halves = true};
@@ -136,7 +137,7 @@ void AddLogic(Definitions& all) {
   all["Or"] = all["BitwiseOr"] = Binary([](X a, X b) { return a | b; });
   all["Xor"] = all["BitwiseXor"] = Binary([](X a, X b) { return a ^ b; });
   all["BitShift"] = {.define = Single(Shift)};
-  all["Where"] = {.define = Single([](const Node& n) { return Where(n[0], n[1], n[2]); }),
+  all["Where"] = {.define = Single([](const TypedNode& n) { return Where(n[0], n[1], n[2]); }),
                   .takes_halves = true};
 }
 

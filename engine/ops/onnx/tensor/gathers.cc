@@ -4,11 +4,11 @@
 namespace einloom::ops::tensor {
 namespace {
 
-Term Slices(const Node& node) {
+Term Slices(const TypedNode& node) {
   return Take(node[0], AxisOf(node.Int("axis"), node[0].rank()), node[1]);
 }
 
-Term Elements(const Node& node) {
+Term Elements(const TypedNode& node) {
   Term x = node[0];
   const int axis = AxisOf(node.Int("axis"), x.rank());
   for (int other = 0; other < x.rank(); ++other) {
@@ -17,7 +17,7 @@ Term Elements(const Node& node) {
   return TakeAlong(x, axis, node[1]);
 }
 
-Term SlicesAtTuples(const Node& node) {
+Term SlicesAtTuples(const TypedNode& node) {
   const Term& tuples = node[1];
   const int batch = node.HasAttribute("batch_dims") ? static_cast<int>(node.Int("batch_dims")) : 0;
   const int rank = static_cast<int>(node.shape().size());
@@ -34,7 +34,7 @@ Term SlicesAtTuples(const Node& node) {
   return Gather(node[0], indices);
 }
 
-Term ReversedSequences(const Node& node) {
+Term ReversedSequences(const TypedNode& node) {
   const Term& x = node[0];
   const int time = static_cast<int>(node.Int("time_axis"));
   Shape shape(x.rank(), 1);

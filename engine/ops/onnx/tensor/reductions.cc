@@ -13,7 +13,7 @@ using X = const Scalar&;
 using Reducer = Term (*)(const Term& x, const Axes& axes);
 
 Definition Reducing(Reducer reducer) {
-  const auto define = [reducer](const Node& node) {
+  const auto define = [reducer](const TypedNode& node) {
     Axes axes = AxesOf(ListOf(node, "axes", 1), node[0].rank());
     if (axes.empty() && !Flag(node, "noop_with_empty_axes")) axes = AllAxes(node[0].rank());
     std::ranges::sort(axes);
@@ -69,7 +69,7 @@ Term LogSumExp(const Term& input, const Axes& axes) {
 
 // Two reductions: one finds the best value, and the other the first or last place that has it.
 template <Reduction kBest>
-Term PlaceOfBest(const Node& node) {
+Term PlaceOfBest(const TypedNode& node) {
   const Term& x = node[0];
   const int axis = AxisOf(node.Int("axis"), x.rank());
   const bool last = Flag(node, "select_last_index");

@@ -20,9 +20,9 @@ constexpr DType RunningType(DType dtype, int64_t terms, Running running) {
 }
 
 // These don't read `node.results`.
-Term CumSum(const Node& node, Running running);
-Term ScatterElements(const Node& node, Running running);
-Term ScatterTuples(const Node& node, Running running);
+Term CumSum(const TypedNode& node, Running running);
+Term ScatterElements(const TypedNode& node, Running running);
+Term ScatterTuples(const TypedNode& node, Running running);
 
 }  // namespace einloom::ops::tensor
 

@@ -61,7 +61,7 @@ class Ranking {
   bool largest_;
 };
 
-Terms TopK(const Node& node) {
+Terms TopK(const TypedNode& node) {
   const Term& x = node[0];
   if (ElementCount(node.shape()) == 0) {
     return {Full(x.dtype(), node.shape(), 0), Full(DType::kInt64, node.shape(), 0)};
@@ -85,7 +85,7 @@ Terms TopK(const Node& node) {
 
 }  // namespace
 
-Term CumSum(const Node& node, Running running) {
+Term CumSum(const TypedNode& node, Running running) {
   if (node[0].count() == 0) return node[0];
   const Term terms = Around(node[0], AxisOf(node[1].Integers()[0], node[0].rank()));
   const bool exclusive = Flag(node, "exclusive");
@@ -114,7 +114,7 @@ Term CumSum(const Node& node, Running running) {
 }
 
 void AddScans(Definitions& all) {
-  const auto sums = [](const Node& node) { return Terms{CumSum(node, Running::kWide)}; };
+  const auto sums = [](const TypedNode& node) { return Terms{CumSum(node, Running::kWide)}; };
   all["CumSum"] = {.kind = Kind::kOpaque, .define = sums, .known = {1}};
   all["TopK"] = {.kind = Kind::kOpaque, .define = TopK, .known = {1}};
 }

@@ -21,7 +21,7 @@ using Combine = Scalar (*)(X, X);
 // The longest list of constant places that is looked into, since that is outside the budget.
 constexpr int64_t kMostExamined = 1 << 22;
 
-Combine CombineOf(const Node& node) {
+Combine CombineOf(const TypedNode& node) {
   const std::string name = node.HasAttribute("reduction") ? node.String("reduction") : "none";
   if (name == "add") return [](X a, X b) { return a + b; };
   if (name == "mul") return [](X a, X b) { return a * b; };
@@ -98,7 +98,7 @@ Term WriteInTurn(const Term& x, const Term& cells, const Term& updates, Combine 
 }
 
 // There is one of `indices` for each of the first axes, and they broadcast to `shape`.
-Term Scatter(const Node& node, const Terms& indices, const Shape& shape, Running running) {
+Term Scatter(const TypedNode& node, const Terms& indices, const Shape& shape, Running running) {
   const Term& x = node[0];
   const int64_t count = ElementCount(shape);
   if (count == 0) return x;
@@ -130,7 +130,7 @@ Term Scatter(const Node& node, const Terms& indices, const Shape& shape, Running
 
 }  // namespace
 
-Term ScatterElements(const Node& node, Running running) {
+Term ScatterElements(const TypedNode& node, Running running) {
   const Term& given = node[1];
   Terms indices(given.rank());
   for (int axis = 0; axis < given.rank(); ++axis) {
@@ -140,7 +140,7 @@ Term ScatterElements(const Node& node, Running running) {
   return Scatter(node, indices, given.shape(), running);
 }
 
-Term ScatterTuples(const Node& node, Running running) {
+Term ScatterTuples(const TypedNode& node, Running running) {
   const Term& tuples = node[1];
   Terms indices(tuples.size(-1));
   for (int64_t i = 0; i < tuples.size(-1); ++i) indices[i] = Pick(tuples, tuples.rank() - 1, i);
@@ -148,9 +148,10 @@ Term ScatterTuples(const Node& node, Running running) {
 }
 
 void AddScatters(Definitions& all) {
-  const auto wide = [](Term (*scatter)(const Node&, Running)) {
-    return Definition{Kind::kComposition,
-                      [scatter](const Node& node) { return Terms{scatter(node, Running::kWide)}; }};
+  const auto wide = [](Term (*scatter)(const TypedNode&, Running)) {
+    return Definition{Kind::kComposition, [scatter](const TypedNode& node) {
+                        return Terms{scatter(node, Running::kWide)};
+                      }};
   };
   all["Scatter"] = all["ScatterElements"] = wide(ScatterElements);
   all["ScatterND"] = wide(ScatterTuples);

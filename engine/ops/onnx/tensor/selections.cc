@@ -47,17 +47,17 @@ struct Slices {
   int axis = 0;
 };
 
-Slices SlicesOf(const Node& node) {
+Slices SlicesOf(const TypedNode& node) {
   if (node.HasAttribute("axis")) return {node[0], AxisOf(node.Int("axis"), node[0].rank())};
   return {Reshape(node[0], {node[0].count()})};
 }
 
-Term Compress(const Node& node) {
+Term Compress(const TypedNode& node) {
   const Slices slices = SlicesOf(node);
   return Take(slices.of, slices.axis, PlacesOfTrue(node[1]));
 }
 
-Term NonZero(const Node& node) {
+Term NonZero(const TypedNode& node) {
   const Shape& shape = node[0].shape();
   const Term places = PlacesOfTrue(node[0]);
   const Shape column = {node[0].rank(), 1};
@@ -74,7 +74,7 @@ Scalar SortKey(X x) {
   return Select(x < 0, -magnitude, Select(x >= 0, magnitude, Limits::max()));
 }
 
-Terms Unique(const Node& node) {
+Terms Unique(const TypedNode& node) {
   const Slices slices = SlicesOf(node);
   const Term rows = Permute(Around(slices.of, slices.axis), {1, 0, 2});
   const int64_t width = rows.size(1) * rows.size(2);

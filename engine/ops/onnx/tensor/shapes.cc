@@ -6,17 +6,17 @@
 namespace einloom::ops::tensor {
 namespace {
 
-Term Reshaped(const Node& node) { return Reshape(node[0], node.shape()); }
+Term Reshaped(const TypedNode& node) { return Reshape(node[0], node.shape()); }
 
-Term Expanded(const Node& node) { return Broadcast(node[0], node.shape()); }
+Term Expanded(const TypedNode& node) { return Broadcast(node[0], node.shape()); }
 
 // The rule has refused to drop anything.
-Terms Dropout(const Node& node) {
+Terms Dropout(const TypedNode& node) {
   if (node.results.size() == 1) return {node[0]};
   return {node[0], Full(node.results[1].dtype, node.shape(), 1)};
 }
 
-Term Transposed(const Node& node) {
+Term Transposed(const TypedNode& node) {
   Axes order = AllAxes(node[0].rank());
   std::ranges::reverse(order);
   if (node.HasAttribute("perm")) order = AxesOf(node.Ints("perm"), node[0].rank());
@@ -24,7 +24,7 @@ Term Transposed(const Node& node) {
 }
 
 // Each repeated axis gets a new one before it, to broadcast along.
-Term Tiled(const Node& node) {
+Term Tiled(const TypedNode& node) {
   const std::vector<int64_t> repeats = node[1].Integers();
   Shape once;
   Shape repeated;
@@ -39,7 +39,7 @@ Term Tiled(const Node& node) {
   return Reshape(Broadcast(Reshape(node[0], once), repeated), node.shape());
 }
 
-Term DepthToSpace(const Node& node) {
+Term DepthToSpace(const TypedNode& node) {
   const Term& x = node[0];
   const int64_t block = node.Int("blocksize");
   const int64_t channels = node.shape()[1];
@@ -52,7 +52,7 @@ Term DepthToSpace(const Node& node) {
   return Reshape(squares, node.shape());
 }
 
-Term SpaceToDepth(const Node& node) {
+Term SpaceToDepth(const TypedNode& node) {
   const Shape& shape = node.shape();
   const int64_t block = node.Int("blocksize");
   const Term squares =

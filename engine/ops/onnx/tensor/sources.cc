@@ -8,7 +8,7 @@ namespace {
 
 using X = const Scalar&;
 
-Term Literal(const Node& node) {
+Term Literal(const TypedNode& node) {
   if (node.HasAttribute("value")) return Constant(node.TensorAttribute("value"));
   if (node.HasAttribute("value_int")) return IntegerConstant({}, {node.Int("value_int")});
   if (node.HasAttribute("value_float")) return Full(DType::kFloat32, {}, node.Float("value_float"));
@@ -17,12 +17,12 @@ Term Literal(const Node& node) {
   return Constant(DType::kFloat32, node.shape(), node.Floats("value_floats"));
 }
 
-Term Filled(const Node& node) {
+Term Filled(const TypedNode& node) {
   if (!node.HasAttribute("value")) return Full(DType::kFloat32, node.shape(), 0);
   return Broadcast(Reshape(Constant(node.TensorAttribute("value")), {}), node.shape());
 }
 
-Term Sizes(const Node& node) {
+Term Sizes(const TypedNode& node) {
   const int64_t rank = node[0].rank();
   const int64_t start = node.HasAttribute("start") ? node.Int("start") : 0;
   const auto first =
@@ -30,21 +30,21 @@ Term Sizes(const Node& node) {
   return IntegerConstant(node.shape(), {first, first + node.shape()[0]});
 }
 
-Term Count(const Node& node) { return IntegerConstant({}, {node[0].count()}); }
+Term Count(const TypedNode& node) { return IntegerConstant({}, {node[0].count()}); }
 
-Term Range(const Node& node) {
+Term Range(const TypedNode& node) {
   return Map([](X i, X start, X delta) { return start + Cast(i, start.Type()) * delta; },
              Positions(1, 0, node.shape()[0]), Reshape(node[0], {}), Reshape(node[2], {}));
 }
 
-Term Eye(const Node& node) {
+Term Eye(const TypedNode& node) {
   const int64_t k = node.Int("k");
   const DType dtype = node.results[0].dtype;
   return Map([=](X row, X column) { return Cast(column - row == k, dtype); },
              Positions(2, 0, node.shape()[0]), Positions(2, 1, node.shape()[1]));
 }
 
-Term OneHot(const Node& node) {
+Term OneHot(const TypedNode& node) {
   Shape shape = node.shape();
   const int rank = node[0].rank() + 1;
   const int axis = AxisOf(node.Int("axis"), rank);

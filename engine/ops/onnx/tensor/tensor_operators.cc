@@ -23,15 +23,15 @@ void AddTensorOperators(Definitions& all) {
 
 namespace tensor {
 
-Define Single(Term (*define)(const Node&)) {
-  return [define](const Node& node) { return Terms{define(node)}; };
+Define Single(Term (*define)(const TypedNode&)) {
+  return [define](const TypedNode& node) { return Terms{define(node)}; };
 }
 
-std::vector<int64_t> ListOf(const Node& node, std::string_view attribute, size_t input) {
+std::vector<int64_t> ListOf(const TypedNode& node, std::string_view attribute, size_t input) {
   return node.Has(input) ? node[input].Integers() : node.Ints(attribute);
 }
 
-bool Flag(const Node& node, std::string_view name, bool fallback) {
+bool Flag(const TypedNode& node, std::string_view name, bool fallback) {
   return node.HasAttribute(name) ? node.Int(name) != 0 : fallback;
 }
 

@@ -21,13 +21,13 @@ void AddShapes(Definitions& all);
 void AddSources(Definitions& all);
 
 // For an operator with one result.
-Define Single(Term (*define)(const Node&));
+Define Single(Term (*define)(const TypedNode&));
 
 // A list that is an attribute in early versions and an input in later ones. Empty if it is absent.
-std::vector<int64_t> ListOf(const Node& node, std::string_view attribute, size_t input);
+std::vector<int64_t> ListOf(const TypedNode& node, std::string_view attribute, size_t input);
 
 // An attribute that early versions lack.
-bool Flag(const Node& node, std::string_view name, bool fallback = false);
+bool Flag(const TypedNode& node, std::string_view name, bool fallback = false);
 
 Axes AllAxes(int rank);
 Axes AxesOf(const std::vector<int64_t>& axes, int rank);
