@@ -1,7 +1,5 @@
 #include "base/byte_size.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -9,7 +7,7 @@
 #include <cmath>
 #include <string>
 
-#include "base/error.h"
+#include "base/refuse.h"
 
 namespace einloom {
 namespace {
@@ -31,9 +29,7 @@ constexpr std::array<Unit, 10> kUnits = {{{"", 1},
                                           {"tib", int64_t{1} << 40}}};
 
 [[noreturn]] void RefuseSize(std::string_view text, std::string_view reason) {
-  throw Error(
-      ErrorCode::kInvalidArgument,
-      fmt::format("the size {:?} {}; write it as 4096, 512MiB, 1.5GiB, 2GB or none", text, reason));
+  Refuse("the size {:?} {}; write it as 4096, 512MiB, 1.5GiB, 2GB or none", text, reason);
 }
 
 }  // namespace

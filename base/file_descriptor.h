@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <string>
 #include <system_error>
@@ -39,6 +40,20 @@ inline Error FileError(const std::string& prefix, int number = errno) {
   if (number == ENOENT) code = ErrorCode::kNotFound;
   if (number == ENOSPC || number == EDQUOT || number == EFBIG) code = ErrorCode::kResourceExhausted;
   return {code, prefix + std::generic_category().message(number)};
+}
+
+// A device may have no end, so more than `most_bytes` is a failure too. Throws FileError.
+inline std::string ReadToEnd(const FileDescriptor& file, size_t most_bytes,
+                             const std::string& prefix) {
+  std::string text;
+  std::array<char, 1 << 16> buffer{};
+  while (text.size() <= most_bytes) {
+    const ssize_t count = read(file.get(), buffer.data(), buffer.size());
+    if (count < 0) throw FileError(prefix);
+    if (count == 0) return text;
+    text.append(buffer.data(), count);
+  }
+  throw FileError(prefix, EFBIG);
 }
 
 // The system would stop at a NUL, and so use another file than the one that was named.

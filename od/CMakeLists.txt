@@ -31,8 +31,8 @@ einloom_library(einloom_od
   SOURCES checks/einsum.cc checks/functions.cc checks/operators.cc checks/uses.cc files.cc
           generate.cc markdown.cc master_file.cc spec_io.cc text.cc validate.cc
   HEADERS protobuf
-  PUBLIC einloom_spec
-  PRIVATE einloom_od_cpp fmt::fmt nlohmann_json::nlohmann_json)
+  PUBLIC einloom_spec fmt::fmt
+  PRIVATE einloom_od_cpp nlohmann_json::nlohmann_json)
 
 # What runs Python or writes generated files is apart, so that the daemon doesn't even link it.
 einloom_library(einloom_od_files

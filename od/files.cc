@@ -1,5 +1,6 @@
 #include "od/files.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -8,7 +9,8 @@
 #include <memory>
 #include <system_error>
 
-#include "od/refusal.h"
+#include "base/file_descriptor.h"
+#include "base/refuse.h"
 
 namespace einloom::od {
 namespace {
@@ -38,20 +40,10 @@ void Write(const fs::path& path, const std::string& text) {
 }  // namespace
 
 std::string ReadFile(const fs::path& path) {
-  try {
-    const File file(std::fopen(path.c_str(), "rb"));
-    if (!file) ThrowErrno();
-    std::string text;
-    char block[1 << 16];
-    while (const size_t count = std::fread(block, 1, sizeof block, file.get())) {
-      text.append(block, count);
-      if (text.size() > kMaxFileBytes) ThrowErrno(EFBIG);
-    }
-    if (std::ferror(file.get()) != 0) ThrowErrno();
-    return text;
-  } catch (const std::system_error& error) {
-    throw Refusal(fmt::format("{}: can't read it: {}", path.string(), error.code().message()));
-  }
+  const std::string failure = path.string() + ": can't read it: ";
+  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file.is_open()) throw FileError(failure);
+  return ReadToEnd(file, kMaxFileBytes, failure);
 }
 
 void ReplaceFiles(const std::vector<FileText>& files) {
@@ -75,8 +67,7 @@ void ReplaceFiles(const std::vector<FileText>& files) {
   } catch (const std::system_error& error) {
     std::error_code ignored;
     for (const fs::path& draft : drafts) fs::remove(draft, ignored);
-    throw Refusal(
-        fmt::format("{}: can't write it: {}", files[i].path.string(), error.code().message()));
+    Refuse("{}: can't write it: {}", files[i].path.string(), error.code().message());
   }
 }
 

@@ -1,4 +1,4 @@
-// Reads and replaces whole files. Failures are Refusals that name the file and the cause.
+// Reads and replaces whole files. Failures are Errors that name the file and the cause.
 #ifndef OD_FILES_H_
 #define OD_FILES_H_
 

@@ -2,12 +2,11 @@
 
 #include <cctype>
 #include <map>
-#include <stdexcept>
 #include <utility>
 
+#include "base/refuse.h"
 #include "od/cpp/generate.h"
 #include "od/markdown.h"
-#include "od/refusal.h"
 #include "od/text.h"
 
 namespace einloom::od {
@@ -24,16 +23,11 @@ std::vector<NamedText> Generate(const v1::DomainSpec& spec, const MasterFile& ma
                                 const GenerateOptions& options) {
   const std::string stem = options.stem.empty() ? DefaultStem(master.domain) : options.stem;
   if (stem.find('/') != std::string::npos) {
-    throw Refusal("the stem " + Quoted(stem) + " names a folder; give only the start of a name");
+    Refuse("the stem " + Quoted(stem) + " names a folder; give only the start of a name");
   }
   std::map<std::string, uint32_t> numbers;
   for (uint32_t i = 0; i < master.operators.size(); ++i) numbers[master.operators[i]] = i;
-  CppFiles cpp;
-  try {
-    cpp = GenerateCpp(spec, numbers, {.name_space = options.cpp_namespace, .stem = stem});
-  } catch (const std::invalid_argument& error) {
-    throw Refusal(error.what());
-  }
+  CppFiles cpp = GenerateCpp(spec, numbers, {.name_space = options.cpp_namespace, .stem = stem});
   return {{stem + ".h", std::move(cpp.header)},
           {stem + ".cc", std::move(cpp.source)},
           {stem + ".md", MarkdownReference(spec, master)}};

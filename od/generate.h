@@ -22,7 +22,7 @@ struct NamedText {
   std::string text;
 };
 
-// STEM.h, STEM.cc and STEM.md. `spec` is valid, and `master` lists its operators. Throws Refusal
+// STEM.h, STEM.cc and STEM.md. `spec` is valid, and `master` lists its operators. Throws Error
 // for a namespace or a stem that C++ can't take.
 std::vector<NamedText> Generate(const v1::DomainSpec& spec, const MasterFile& master,
                                 const GenerateOptions& options = {});

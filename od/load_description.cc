@@ -5,10 +5,11 @@
 #include <sys/wait.h>
 
 #include <cstring>
-#include <sstream>
 #include <stdexcept>
 #include <string>
 
+#include "base/refuse.h"
+#include "base/text.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "od/files.h"
 #include "od/run_python.h"
@@ -20,13 +21,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kAirFoundFaults = 2;
-
-std::vector<std::string> Lines(const std::string& text) {
-  std::istringstream stream(text);
-  std::vector<std::string> lines;
-  for (std::string line; std::getline(stream, line);) lines.push_back(line);
-  return lines;
-}
 
 // If air finds faults, the spec is the best that it could make.
 v1::DomainSpec Translate(const fs::path& file, Faults& faults, std::vector<fs::path>& sources) {
@@ -42,7 +36,7 @@ v1::DomainSpec Translate(const fs::path& file, Faults& faults, std::vector<fs::p
                                          strsignal(WTERMSIG(status)), printed));
   }
   if (WEXITSTATUS(status) == kAirFoundFaults && !printed.empty()) {
-    faults = Lines(printed);
+    faults = SplitLines(printed);
     if (!fs::exists(spec)) RefuseIfAny(faults);
   } else if (WEXITSTATUS(status) != 0 || !fs::exists(spec)) {
     throw std::runtime_error(fmt::format(
@@ -51,11 +45,11 @@ v1::DomainSpec Translate(const fs::path& file, Faults& faults, std::vector<fs::p
   } else {
     fmt::print(stderr, "{}", printed);
   }
-  for (const std::string& line : Lines(ReadFile(deps))) sources.emplace_back(line);
+  for (const std::string& line : SplitLines(ReadFile(deps))) sources.emplace_back(line);
   try {
     return SpecFromJson(ReadFile(spec), file.filename().string());
-  } catch (const Refusal& refusal) {
-    throw Refusal((faults.empty() ? "" : printed) + refusal.what());
+  } catch (const Error& error) {
+    Refuse((faults.empty() ? "" : printed) + error.what());
   }
 }
 
@@ -80,7 +74,7 @@ v1::DomainSpec ReadDescription(const fs::path& file, Faults& faults,
   } else if (HasExtension(file, ".py")) {
     spec = Translate(file, faults, read);
   } else {
-    throw Refusal(fmt::format("{}: a description's name ends in .py or .json", file.string()));
+    Refuse("{}: a description's name ends in .py or .json", file.string());
   }
   if (sources != nullptr) *sources = std::move(read);
   return spec;

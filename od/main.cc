@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "od/files.h"
 #include "od/load_description.h"
-#include "od/refusal.h"
 #include "od/write_files.h"
 
 namespace einloom::od {
@@ -85,8 +85,8 @@ int Main(int argc, char** argv) {
     return 0;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kBadInput;
-  } catch (const Refusal& refusal) {
-    fmt::print(stderr, "{}\n", refusal.what());
+  } catch (const Error& error) {
+    fmt::print(stderr, "{}\n", error.what());
     return kBadInput;
   } catch (const std::exception& error) {
     fmt::print(stderr, "einloom-od: {}\n", error.what());

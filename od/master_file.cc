@@ -7,6 +7,7 @@
 #include <set>
 #include <sstream>
 
+#include "base/refuse.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "od/checks/checks.h"
 #include "od/report.h"
@@ -50,8 +51,8 @@ MasterFile UpdateMasterFile(const std::optional<MasterFile>& frozen, const v1::D
   MasterFile master = frozen.value_or(MasterFile{spec.name(), spec.id()});
   Report report;
   if (master.domain != spec.name()) {
-    throw Refusal(fmt::format("{}: domain {}: the master file is that of the domain {}",
-                              PlaceOf(spec, "name"), spec.name(), master.domain));
+    Refuse("{}: domain {}: the master file is that of the domain {}", PlaceOf(spec, "name"),
+           spec.name(), master.domain);
   }
   if (master.id != spec.id()) {
     report.Add(PlaceOf(spec, "id"),
@@ -103,8 +104,7 @@ MasterFile ParseMasterFile(std::string_view text, std::string_view file_name) {
     if (master.domain.empty()) {
       if (words.size() != 3 || words[0] != "domain" || !IsDomainName(words[1]) ||
           ParseNumber(words[2]).value_or(kMaxDomainId + 1) > kMaxDomainId) {
-        throw Refusal(fmt::format("{}: a master file starts with 'domain NAME ID', not {}", where,
-                                  Quoted(line)));
+        Refuse("{}: a master file starts with 'domain NAME ID', not {}", where, Quoted(line));
       }
       master = {words[1], *ParseNumber(words[2])};
       continue;

@@ -30,10 +30,10 @@ struct MasterFile {
 std::optional<uint32_t> OpcodeOf(const MasterFile& master, std::string_view name);
 
 // `frozen` with the new operators of a valid spec appended, or a first master file if there is
-// none. Throws Refusal if the name, the id or the order changed, or the numbers ran out.
+// none. Throws Error if the name, the id or the order changed, or the numbers ran out.
 MasterFile UpdateMasterFile(const std::optional<MasterFile>& frozen, const v1::DomainSpec& spec);
 
-// Accepts a BOM, CRLF, blank lines and comments. Throws Refusal, with `file_name` and the lines.
+// Accepts a BOM, CRLF, blank lines and comments. Throws Error, with `file_name` and the lines.
 MasterFile ParseMasterFile(std::string_view text, std::string_view file_name);
 
 std::string FormatMasterFile(const MasterFile& master);

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "od/refusal.h"
+#include "od/faults.h"
 #include "od/text.h"
 
 namespace einloom::od {

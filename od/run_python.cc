@@ -14,17 +14,14 @@
 #include <stdexcept>
 #include <thread>
 
+#include "base/text.h"
+
 namespace einloom::od {
 namespace {
 
 namespace fs = std::filesystem;
 
 constexpr std::chrono::milliseconds kStopPollPeriod{10};
-
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 std::vector<std::string> EnvironmentFor(const std::string& package) {
   const fs::path folder =
@@ -34,7 +31,7 @@ std::vector<std::string> EnvironmentFor(const std::string& package) {
         fmt::format("the Python package {} is not in {}; build or install einloom again", package,
                     folder.string()));
   }
-  const std::string inherited = Variable("PYTHONPATH");
+  const std::string inherited = Environment("PYTHONPATH");
   std::vector<std::string> entries = {
       fmt::format("PYTHONPATH={}{}{}", folder.string(), inherited.empty() ? "" : ":", inherited),
       "PYTHONDONTWRITEBYTECODE=1",
@@ -86,7 +83,7 @@ ScratchFolder::~ScratchFolder() {
 }
 
 std::string PythonProgram() {
-  const std::string named = Variable("EINLOOM_PYTHON");
+  const std::string named = Environment("EINLOOM_PYTHON");
   return named.empty() ? "python3" : named;
 }
 

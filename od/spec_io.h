@@ -14,7 +14,7 @@ class Message;
 
 namespace einloom::od {
 
-// Accepts a BOM and CRLF. Throws Refusal with every fault, each starting with `file_name` and then
+// Accepts a BOM and CRLF. Throws Error with every fault, each starting with `file_name` and then
 // a line or a JSON path.
 v1::DomainSpec SpecFromJson(std::string_view text, std::string_view file_name);
 

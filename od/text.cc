@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 
-#include "od/refusal.h"
+#include "base/refuse.h"
+#include "base/text.h"
 
 namespace einloom::od {
 namespace {
@@ -25,27 +25,15 @@ bool IsDomainName(std::string_view name) {
          std::ranges::all_of(name, [](char c) { return IsWordCharacter(c) || c == '.'; });
 }
 
-std::string_view TakeCharacter(std::string_view& text) {
-  size_t length = std::countl_one(static_cast<unsigned char>(text[0]));
-  const auto continues = [](char c) { return (c & 0xc0) == 0x80; };
-  if (length < 2 || length > 4 || length > text.size() ||
-      !std::ranges::all_of(text.substr(1, length - 1), continues)) {
-    length = 1;
-  }
-  const std::string_view character = text.substr(0, length);
-  text.remove_prefix(length);
-  return character;
-}
-
 std::string Printable(std::string_view text, size_t max_length) {
   std::string shown;
   while (!text.empty() && shown.size() < max_length) {
-    const std::string_view character = TakeCharacter(text);
-    const auto first = static_cast<unsigned char>(character[0]);
-    if (character.size() == 1 && (first < 0x20 || first >= 0x7f)) {
-      shown += fmt::format("\\x{:02x}", first);
+    const std::string_view before = text;
+    const char32_t character = TakeCharacter(text).value_or(0);
+    if (character < 0x20 || character == 0x7f) {
+      shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(before[0]));
     } else {
-      shown += character;
+      shown += before.substr(0, before.size() - text.size());
     }
   }
   return text.empty() ? shown : shown + "...";
@@ -55,7 +43,7 @@ std::string Quoted(std::string_view text) { return "'" + Printable(text) + "'"; 
 
 std::string_view WithoutBom(std::string_view text, std::string_view file_name) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    throw Refusal(fmt::format("{}: the file is in UTF-16; save it as UTF-8", file_name));
+    Refuse("{}: the file is in UTF-16; save it as UTF-8", file_name);
   }
   return text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text;
 }

@@ -22,11 +22,7 @@ std::string Printable(std::string_view text, size_t max_length = kMaxNameLength)
 // Printable, in single quotes.
 std::string Quoted(std::string_view text);
 
-// Removes one character from the front of `text`, which is not empty, and returns its bytes. Where
-// the text is not UTF-8, that is a single byte past ASCII.
-std::string_view TakeCharacter(std::string_view& text);
-
-// Throws Refusal for the byte order mark of UTF-16, naming `file_name`.
+// Throws Error for the byte order mark of UTF-16, naming `file_name`.
 std::string_view WithoutBom(std::string_view text, std::string_view file_name);
 
 }  // namespace einloom::od

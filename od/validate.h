@@ -8,7 +8,7 @@
 
 #include <cstdint>
 
-#include "od/refusal.h"
+#include "od/faults.h"
 #include "od/spec_fwd.h"
 
 namespace einloom::od {

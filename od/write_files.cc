@@ -5,8 +5,8 @@
 #include <system_error>
 #include <utility>
 
+#include "base/refuse.h"
 #include "od/files.h"
-#include "od/refusal.h"
 
 namespace einloom::od {
 namespace {
@@ -41,8 +41,8 @@ MasterFile CheckAgainstMasterFile(const v1::DomainSpec& spec, const fs::path& pa
 void CheckReplaceable(const fs::path& path) {
   std::error_code ignored;  // What is no regular file, or can't be looked at, can't be written.
   if (!fs::is_regular_file(path, ignored) || IsGenerated(ReadFile(path))) return;
-  throw Refusal(path.string() +
-                ": einloom didn't generate this file; move it away, or choose another folder");
+  Refuse(path.string() +
+         ": einloom didn't generate this file; move it away, or choose another folder");
 }
 
 std::vector<fs::path> WriteGenerated(const v1::DomainSpec& spec, const fs::path& folder,
@@ -56,7 +56,7 @@ std::vector<fs::path> WriteGenerated(const v1::DomainSpec& spec, const fs::path&
     paths.push_back(folder / generated.name);
     if (!master_path.empty() && fs::absolute(paths.back()).lexically_normal() ==
                                     fs::absolute(master_path).lexically_normal()) {
-      throw Refusal(master_path.string() + ": the master file can't be one of the generated files");
+      Refuse(master_path.string() + ": the master file can't be one of the generated files");
     }
     CheckReplaceable(paths.back());
     files.push_back({paths.back(), std::move(generated.text)});

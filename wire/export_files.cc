@@ -8,7 +8,6 @@
 
 #include "base/error.h"
 #include "od/files.h"
-#include "od/refusal.h"
 #include "od/spec_io.h"
 #include "wire/domains.h"
 
@@ -44,10 +43,10 @@ ExportFile ReadExport(const std::string& path) {
   v1::DomainExport message;
   try {
     od::ReadJson(od::ReadFile(path), path, message);
-  } catch (const od::Refusal& refusal) {
+  } catch (const Error& error) {
     // A newer format may have fields that we don't know, and then its number is the cause.
     if (message.format() <= kExportFormat) {
-      const std::string faults = refusal.what();
+      const std::string faults = error.what();
       throw Error(ErrorCode::kInvalidArgument, faults.substr(0, faults.find('\n')));
     }
   }

@@ -11,6 +11,7 @@
 #include <cstdlib>
 
 #include "base/file_descriptor.h"
+#include "base/text.h"
 
 namespace einloom {
 namespace {
@@ -63,15 +64,6 @@ std::string EscapeControls(std::string_view text) {
 void PrintLine(std::string_view line) {
   if (!Write(stdout, EscapeControls(line) + '\n'))
     throw FileError("can't write to standard output: ");
-}
-
-std::vector<std::string> SplitLines(std::string_view text) {
-  std::vector<std::string> lines;
-  while (!text.empty()) {
-    lines.emplace_back(text.substr(0, text.find('\n')));
-    text.remove_prefix(std::min(lines.back().size() + 1, text.size()));
-  }
-  return lines;
 }
 
 void PrintLines(std::string_view text) {

@@ -12,8 +12,6 @@ namespace einloom {
 // `text` with control characters, newlines among them, and invalid UTF-8 written as \xNN.
 std::string EscapeControls(std::string_view text);
 
-std::vector<std::string> SplitLines(std::string_view text);
-
 // To standard output at once, with a final newline. Throws Error if it can't be written.
 void PrintLine(std::string_view line);
 void PrintLines(std::string_view text);

@@ -5,12 +5,15 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <set>
 #include <stdexcept>
 #include <utility>
 
 #include "base/error.h"
 #include "base/output_file.h"
+#include "base/refuse.h"
+#include "base/text.h"
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
 #include "client/cli/domain_text.h"
@@ -32,7 +35,7 @@ namespace fs = std::filesystem;
 v1::DomainSpec Read(const std::string& file, od::Faults& faults) {
   try {
     return od::ReadDescription(file, faults);
-  } catch (const od::Refusal&) {
+  } catch (const Error&) {
     throw;
   } catch (const std::runtime_error& error) {  // Python or `air` can't be run.
     // The lines after the first are what Python printed.
@@ -40,6 +43,23 @@ v1::DomainSpec Read(const std::string& file, od::Faults& faults) {
     for (size_t i = 1; i < lines.size(); ++i) PrintDiagnostic("python", lines[i]);
     throw Error(ErrorCode::kUnavailable, lines.at(0));
   }
+}
+
+// What od refuses in `work`, which it gives as the lines of one Error.
+od::Faults FaultsOf(const std::function<void()>& work) {
+  try {
+    work();
+    return {};
+  } catch (const Error& error) {
+    const ErrorCode code = error.code();
+    if (code != ErrorCode::kInvalidArgument && code != ErrorCode::kNotFound) throw;
+    return SplitLines(error.what());
+  }
+}
+
+ExitStatus Reject(const od::Faults& faults) {
+  for (const std::string& fault : faults) PrintDiagnostic("error", fault);
+  return ExitStatus::kBadInput;
 }
 
 struct Checked {
@@ -52,16 +72,15 @@ Checked Check(const DomainArgs& args, Session& session) {
   const std::string& file = args.subject;
   od::ReadFile(file);  // A failure here is bad input, and not a finding.
   Checked checked;
-  try {
-    od::Faults faults;
-    checked.spec = Read(file, faults);
-    // The service validates it, and adds what clashes with other domains.
-    checked.outcome = session.client().CheckDomain(checked.spec, InterruptibleContext());
-    checked.outcome.faults.insert(checked.outcome.faults.begin(), faults.begin(), faults.end());
-    if (checked.outcome.faults.empty()) od::CheckAgainstMasterFile(checked.spec, args.master);
-  } catch (const od::Refusal& refusal) {
-    checked.outcome.faults = SplitLines(refusal.what());
+  od::Faults faults;
+  if (od::Faults fatal = FaultsOf([&] { checked.spec = Read(file, faults); }); !fatal.empty()) {
+    return {.outcome = {.faults = std::move(fatal)}};
   }
+  // The service validates it, and adds what clashes with other domains.
+  checked.outcome = session.client().CheckDomain(checked.spec, InterruptibleContext());
+  od::Faults& all = checked.outcome.faults;
+  all.insert(all.begin(), faults.begin(), faults.end());
+  if (all.empty()) all = FaultsOf([&] { od::CheckAgainstMasterFile(checked.spec, args.master); });
   return checked;
 }
 
@@ -96,8 +115,8 @@ std::optional<std::string> CatchUp(const fs::path& path, const std::string& regi
   const bool has_all = registered_rest == registered.operators.end();
   if (own.domain != registered.domain || own.id != registered.id ||
       (!has_all && own_rest != own.operators.end())) {
-    throw od::Refusal(fmt::format("{}: its opcodes are not those that the registry gave {}",
-                                  path.string(), registered.domain));
+    Refuse("{}: its opcodes are not those that the registry gave {}", path.string(),
+           registered.domain);
   }
   return has_all ? std::nullopt : std::optional(od::ExtendMasterFile(text, registered));
 }
@@ -114,7 +133,7 @@ std::vector<fs::path> GenerateRegistered(const DomainArgs& args, Client& client)
     // Whatever a daemon says, nothing is written outside the folder.
     paths.push_back(args.folder / fs::path(file.name).filename());
     if (!args.master.empty() && ResolveOutputPath(args.master) == ResolveOutputPath(paths.back())) {
-      throw od::Refusal(args.master + ": a generated file would replace this master file");
+      Refuse(args.master + ": a generated file would replace this master file");
     }
     od::CheckReplaceable(paths.back());
     files.push_back({paths.back(), std::move(file.text)});
@@ -138,7 +157,7 @@ std::vector<fs::path> GenerateFromFile(const DomainArgs& args) {
 
 ExitStatus RunDomainRegister(const DomainArgs& args, Session& session) {
   const Checked checked = Check(args, session);
-  od::RefuseIfAny(checked.outcome.faults);
+  if (!checked.outcome.faults.empty()) return Reject(checked.outcome.faults);
   const Registration done = session.client().RegisterDomain(checked.spec, InterruptibleContext());
   if (session.json()) {
     std::vector<JsonField> fields = FieldsOf(done.domain);
@@ -195,9 +214,12 @@ ExitStatus RunDomainShow(const DomainArgs& args, Session& session) {
 
 ExitStatus RunDomainGen(const DomainArgs& args, Session& session) {
   CheckFileName(args.folder);
-  const std::vector<fs::path> paths = IsFileName(args.subject)
-                                          ? GenerateFromFile(args)
-                                          : GenerateRegistered(args, session.client());
+  std::vector<fs::path> paths;
+  const od::Faults faults = FaultsOf([&] {
+    paths = IsFileName(args.subject) ? GenerateFromFile(args)
+                                     : GenerateRegistered(args, session.client());
+  });
+  if (!faults.empty()) return Reject(faults);
   const std::vector<std::string> names(paths.begin(), paths.end());
   if (session.json()) {
     PrintJsonLine({{"files", JsonList(names, TextToJson)}});
@@ -240,7 +262,7 @@ ExitStatus RunDomainImport(const DomainArgs& args, Session& session) {
   std::vector<wire::ExportFile> files;
   for (const std::string& path : args.subjects) {
     const std::vector<wire::ExportFile> found = wire::ReadExports(path);
-    if (found.empty()) throw od::Refusal(path + ": the folder has no .json file");
+    if (found.empty()) Refuse(path + ": the folder has no .json file");
     files.insert(files.end(), found.begin(), found.end());
   }
   for (const wire::ExportFile& file : files) {

@@ -7,7 +7,6 @@
 #include "client/cli/command_line.h"
 #include "client/cli/console.h"
 #include "client/cli/interrupt.h"
-#include "od/refusal.h"
 
 namespace einloom {
 namespace {
@@ -26,9 +25,6 @@ ExitStatus Run(int argc, char** argv) {
   } catch (const Error& error) {
     PrintDiagnostic("error", WasInterrupted() ? "interrupted" : error.what());
     return StatusOf(error.code());
-  } catch (const od::Refusal& refusal) {
-    for (const std::string& fault : SplitLines(refusal.what())) PrintDiagnostic("error", fault);
-    return ExitStatus::kBadInput;
   } catch (const std::bad_alloc&) {
     PrintDiagnostic("error", "out of memory");
   } catch (const std::exception& error) {

@@ -167,14 +167,10 @@ GenerateResult Domains::Generate(const GenerateRequest& request) {
   if (!request.spec && (request.domain.name.empty() || !request.master.empty())) {
     Refuse("give either a registered domain, or a spec with its master file");
   }
-  try {
-    if (request.spec) return GenerateUnregistered(request);
-    const auto domain = registry_.Get(request.domain.name, request.domain.version);
-    return {od::Generate(*domain->spec(), domain->master(), request.options),
-            od::FormatMasterFile(domain->master())};
-  } catch (const od::Refusal& refusal) {
-    Refuse(refusal.what());
-  }
+  if (request.spec) return GenerateUnregistered(request);
+  const auto domain = registry_.Get(request.domain.name, request.domain.version);
+  return {od::Generate(*domain->spec(), domain->master(), request.options),
+          od::FormatMasterFile(domain->master())};
 }
 
 CallResult Domains::Call(const CallRequest& request, const model::Services& services,

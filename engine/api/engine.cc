@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 #include <utility>
 
 #include "base/call_scope.h"
-#include "base/error.h"
+#include "base/refuse.h"
+#include "base/text.h"
 #include "engine/api/contractions.h"
 #include "engine/api/default_timeout.h"
 #include "engine/api/domains.h"
@@ -27,16 +27,10 @@ namespace {
 
 constexpr int kMostThreads = 4096;
 
-std::string Environment(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): we never set one.
-  return value == nullptr ? "" : value;
-}
-
 Target TargetOf(const EngineOptions& options) {
   if (options.threads < 0 || options.threads > kMostThreads) {
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("the number of threads is {}; give 1 to {}, or 0 for every core",
-                            options.threads, kMostThreads));
+    Refuse("the number of threads is {}; give 1 to {}, or 0 for every core", options.threads,
+           kMostThreads);
   }
   Machine machine = options.machine.value_or(ThisMachine());
   if (!options.machine) machine.cores = CoresOfProcess();
@@ -145,7 +139,7 @@ Registration Engine::RegisterDomain(const v1::DomainSpec& spec, const CallContex
   const StandardScope scope{CallScope(context, impl_->limits)};
   Registration done = impl_->domains.registry().Register(spec, /*check_only=*/false);
   if (done.faults.empty()) return done;
-  throw Error(ErrorCode::kInvalidArgument, fmt::to_string(fmt::join(done.faults, "\n")));
+  Refuse(fmt::to_string(fmt::join(done.faults, "\n")));
 }
 
 std::vector<DomainInfo> Engine::ListDomains() { return impl_->domains.registry().List(); }

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "base/error.h"
+#include "base/refuse.h"
 #include "engine/api/engine.h"
 #include "engine/einsum/expression.h"
 #include "engine/kernels/plain.h"
@@ -67,9 +68,8 @@ Placement PlaceRowMajor(const Shape& shape) {
 
 Placement PlaceView(const Shape& shape, const Strides& strides, size_t operand) {
   if (strides.size() != shape.size()) {
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("operand {} needs one stride for each axis: {}, not {}", operand,
-                            shape.size(), strides.size()));
+    Refuse("operand {} needs one stride for each axis: {}, not {}", operand, shape.size(),
+           strides.size());
   }
   if (ElementCount(shape) == 0) return PlaceRowMajor(shape);
   Placement placement{strides};
@@ -101,9 +101,7 @@ std::vector<Operand> RandomViews(const Subscripts& subscripts, const std::vector
                                  MemoryBudget* budget, const CallContext& context) {
   const std::vector<double> deviations = Deviations(ParseEinsum(subscripts, shapes));
   if (!strides.empty() && strides.size() != shapes.size()) {
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("give one list of strides for each operand: {}, not {}", shapes.size(),
-                            strides.size()));
+    Refuse("give one list of strides for each operand: {}, not {}", shapes.size(), strides.size());
   }
   std::vector<Placement> placements;
   placements.reserve(shapes.size());

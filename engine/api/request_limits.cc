@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/call_scope.h"
-#include "base/error.h"
+#include "base/refuse.h"
 #include "engine/graph/check_limits.h"
 
 namespace einloom {
@@ -40,14 +40,11 @@ void CheckUse(const OperatorUse& op, const std::vector<std::optional<Argument>>&
 Limits Validated(const Limits& limits) {
   if (std::min({limits.operands, limits.rank, limits.nodes, limits.nesting,
                 limits.kernel_instructions}) < 1) {
-    throw Error(
-        ErrorCode::kInvalidArgument,
-        "the limits on operands, rank, nodes, nesting and a kernel's size must be 1 or more");
+    Refuse("the limits on operands, rank, nodes, nesting and a kernel's size must be 1 or more");
   }
   if (limits.nesting > graph::kMaxNesting) {
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("the limit on nesting (--max-nesting) is {}; give 1 to {}",
-                            limits.nesting, graph::kMaxNesting));
+    Refuse("the limit on nesting (--max-nesting) is {}; give 1 to {}", limits.nesting,
+           graph::kMaxNesting);
   }
   return limits;
 }

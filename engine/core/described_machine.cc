@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "base/error.h"
+#include "base/refuse.h"
 
 namespace einloom {
 namespace {
@@ -15,9 +15,9 @@ std::optional<Machine> Read() {
   const auto next = [&] {
     int number = 0;
     if (numbers >> number && number > 0) return number;
-    throw Error(ErrorCode::kInvalidArgument,
-                "EINLOOM_TEST_MACHINE must be the cores and the KiB of three caches, such as "
-                "'8 32 512 16384'");
+    Refuse(
+        "EINLOOM_TEST_MACHINE must be the cores and the KiB of three caches, such as "
+        "'8 32 512 16384'");
   };
   constexpr int64_t kKiB = 1024;
   return Machine{next(), next() * kKiB, next() * kKiB, next() * kKiB};

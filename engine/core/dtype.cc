@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/error.h"
+#include "base/refuse.h"
 
 namespace einloom {
 namespace {
@@ -34,8 +34,7 @@ DType ParseDType(std::string_view name) {
   for (const DType dtype : kAllDTypes) {
     if (DTypeName(dtype) == name) return dtype;
   }
-  throw Error(ErrorCode::kInvalidArgument, fmt::format("unknown element type '{}'; use one of {}",
-                                                       name, fmt::join(kNames, ", ")));
+  Refuse("unknown element type '{}'; use one of {}", name, fmt::join(kNames, ", "));
 }
 
 DType PromoteTypes(std::span<const DType> dtypes) {

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/refuse.h"
 
 namespace einloom {
 namespace {
@@ -14,10 +15,7 @@ namespace {
 int64_t CheckedProduct(int64_t product, std::span<const int64_t> shape) {
   bool empty = false;
   for (const int64_t extent : shape) {
-    if (extent < 0) {
-      throw Error(ErrorCode::kInvalidArgument,
-                  fmt::format("the shape {} has a negative size", FormatShape(shape)));
-    }
+    if (extent < 0) Refuse("the shape {} has a negative size", FormatShape(shape));
     empty |= extent == 0;
     if (__builtin_mul_overflow(product, std::max<int64_t>(extent, 1), &product)) {
       throw Error(

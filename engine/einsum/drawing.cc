@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/call_scope.h"
+#include "base/text.h"
 #include "engine/einsum/cost.h"
 #include "engine/einsum/slices.h"
 #include "engine/einsum/text.h"

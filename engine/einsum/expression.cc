@@ -8,6 +8,8 @@
 
 #include "base/call_scope.h"
 #include "base/error.h"
+#include "base/refuse.h"
+#include "base/text.h"
 #include "engine/einsum/text.h"
 
 namespace einloom {
@@ -23,8 +25,7 @@ constexpr Symbol EllipsisAxis(int64_t from_last) { return kEllipsis - 1 - from_l
 
 template <typename... Args>
 [[noreturn]] void RefuseEinsum(fmt::format_string<Args...> format, Args&&... args) {
-  throw Error(ErrorCode::kInvalidArgument,
-              "einsum: " + fmt::format(format, std::forward<Args>(args)...));
+  Refuse("einsum: " + fmt::format(format, std::forward<Args>(args)...));
 }
 
 bool IsLabel(char32_t c) {

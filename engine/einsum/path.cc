@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/error.h"
+#include "base/refuse.h"
 
 namespace einloom {
 namespace {
@@ -44,8 +44,7 @@ class ShiftingList {
 
 void CheckStep(std::vector<int> positions, size_t step, int tensors) {
   const auto refuse = [step](const std::string& fault) {
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("einsum: step {} of the path {}", step, fault));
+    Refuse("einsum: step {} of the path {}", step, fault);
   };
   if (positions.empty()) refuse("is empty");
   std::ranges::sort(positions);
@@ -81,9 +80,8 @@ Steps StepsOfPath(const Path& path, int operands) {
     products.push_back(product);
   }
   if (std::ssize(steps) != operands - 1) {
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("einsum: the path leaves {} tensors; add steps until one is left",
-                            operands - std::ssize(steps)));
+    Refuse("einsum: the path leaves {} tensors; add steps until one is left",
+           operands - std::ssize(steps));
   }
   return steps;
 }

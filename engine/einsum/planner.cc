@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/refuse.h"
 #include "engine/einsum/cost.h"
 #include "engine/einsum/network.h"
 #include "engine/einsum/path.h"
@@ -52,9 +53,7 @@ Staging StagingOf(const Expression& expr, DType dtype) {
   return {.copies = std::vector(expr.inputs.size(), WorkingType(dtype) != dtype)};
 }
 
-[[noreturn]] void RefuseOption(const std::string& fault) {
-  throw Error(ErrorCode::kInvalidArgument, "einsum: " + fault);
-}
+[[noreturn]] void RefuseOption(const std::string& fault) { Refuse("einsum: " + fault); }
 
 // Runs the several searches that one plan may need, under one progress bar.
 class Planner {

@@ -6,15 +6,14 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "base/error.h"
+#include "base/refuse.h"
 #include "engine/einsum/text.h"
 
 namespace einloom {
 namespace {
 
 [[noreturn]] void RefuseSlicing(std::string_view label, std::string_view fault) {
-  throw Error(ErrorCode::kInvalidArgument, fmt::format("einsum: can't slice label '{}': {}",
-                                                       Printable(label.substr(0, 64)), fault));
+  Refuse("einsum: can't slice label '{}': {}", Printable(label.substr(0, 64)), fault);
 }
 
 }  // namespace
@@ -52,7 +51,7 @@ void CheckSlicing(const Expression& expr, const Slicing& sliced) {
     if (label < 0 || label >= std::ssize(expr.extents) || block < 1 ||
         block >= expr.extents[label] ||
         std::ranges::count(sliced, label, &SlicedLabel::label) > 1) {
-      throw Error(ErrorCode::kInvalidArgument, "einsum: the slicing is for another expression");
+      Refuse("einsum: the slicing is for another expression");
     }
     const int64_t blocks = BlockCount(expr.extents[label], block);
     if (blocks > kMostSlices / count)

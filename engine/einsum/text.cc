@@ -4,9 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstdint>
 #include <utility>
+
+#include "base/text.h"
 
 namespace einloom {
 namespace {
@@ -32,24 +33,6 @@ bool IsHidden(char32_t character) {
 }
 
 }  // namespace
-
-std::optional<char32_t> TakeCharacter(std::string_view& text) {
-  const auto lead = static_cast<uint8_t>(text.front());
-  text.remove_prefix(1);
-  if (lead < 0x80) return lead;
-  const auto tail = static_cast<size_t>(std::countl_one(lead) - 1);
-  if (tail < 1 || tail > 3 || tail > text.size()) return std::nullopt;
-  char32_t character = lead & (0x3fU >> tail);
-  for (const char byte : text.substr(0, tail)) {
-    if ((byte & 0xc0) != 0x80) return std::nullopt;
-    character = character << 6 | (byte & 0x3f);
-  }
-  constexpr std::array<char32_t, 4> kLeast = {0, 0x80, 0x800, 0x10000};
-  const bool is_surrogate = character >= 0xd800 && character <= 0xdfff;
-  if (character < kLeast[tail] || character > 0x10ffff || is_surrogate) return std::nullopt;
-  text.remove_prefix(tail);
-  return character;
-}
 
 std::string Printable(std::string_view text) {
   std::string shown;

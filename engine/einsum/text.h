@@ -3,15 +3,10 @@
 #ifndef ENGINE_EINSUM_TEXT_H_
 #define ENGINE_EINSUM_TEXT_H_
 
-#include <optional>
 #include <string>
 #include <string_view>
 
 namespace einloom {
-
-// Removes the first character from `text`, which must not be empty. If that is not valid UTF-8,
-// removes one byte and returns nothing.
-std::optional<char32_t> TakeCharacter(std::string_view& text);
 
 // `text` with invalid bytes as <0xFF>, and with characters that are invisible or that steer a
 // terminal as <U+202E>.

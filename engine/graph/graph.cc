@@ -7,7 +7,7 @@
 #include <iterator>
 #include <span>
 
-#include "base/error.h"
+#include "base/refuse.h"
 
 namespace einloom::graph {
 namespace {
@@ -24,10 +24,7 @@ std::vector<const Graph*> SubgraphsOf(const Node& node) {
   std::vector<const Graph*> subgraphs;
   for (const auto& [name, attribute] : node.attributes) {
     for (const Subgraph& subgraph : SubgraphsIn(attribute)) {
-      if (!subgraph) {
-        throw Error(ErrorCode::kInvalidArgument,
-                    fmt::format("the attribute '{}' of {} holds no graph", name, Describe(node)));
-      }
+      if (!subgraph) Refuse("the attribute '{}' of {} holds no graph", name, Describe(node));
       subgraphs.push_back(subgraph.get());
     }
   }

@@ -5,12 +5,12 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
 #include <climits>
 #include <filesystem>
 
 #include "base/file_descriptor.h"
 #include "base/output_file.h"
+#include "base/refuse.h"
 #include "engine/core/machine.h"
 #include "engine/core/memory_pool.h"
 
@@ -19,26 +19,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Bytes ReadToEnd(const FileDescriptor& file, const std::string& failure) {
-  auto text = std::make_shared<std::string>();
-  std::array<char, 1 << 16> buffer{};
-  // A device may have no end.
-  while (text->size() <= INT_MAX) {
-    const ssize_t count = read(file.get(), buffer.data(), buffer.size());
-    if (count < 0) throw FileError(failure);
-    if (count == 0) return {*text, text};
-    text->append(buffer.data(), count);
-  }
-  throw FileError(failure, EFBIG);
-}
-
 // `failure` opens the message of an error. A mapping would be quicker, but its pages would follow
 // the file when that is saved again, and vanish when it is cut short.
 Bytes Load(const fs::path& path, const std::string& failure) {
   const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status{};
   if (!file.is_open() || fstat(file.get(), &status) != 0) throw FileError(failure);
-  if (!S_ISREG(status.st_mode) || status.st_size == 0) return ReadToEnd(file, failure);
+  if (!S_ISREG(status.st_mode) || status.st_size == 0) {
+    const auto text = std::make_shared<std::string>(ReadToEnd(file, INT_MAX, failure));
+    return {*text, text};
+  }
   if (status.st_size > ThisMachine().memory_bytes) {
     throw Error(ErrorCode::kResourceExhausted,
                 fmt::format("{}it has {}, which is more than this machine's memory", failure,
@@ -57,8 +47,7 @@ Bytes Load(const fs::path& path, const std::string& failure) {
 
 Bytes LoadBeside(const fs::path& model, const std::string& location) {
   const auto refuse = [&](std::string_view problem) {
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("the external data '{}' {}", location, problem));
+    Refuse("the external data '{}' {}", location, problem);
   };
   CheckFileName(location);
   const fs::path relative(location);
@@ -100,10 +89,7 @@ Bytes LoadFile(const std::string& path) {
   CheckFileName(path);
   // Said before the reading, which would take a while.
   if (std::error_code error; fs::file_size(path, error) > INT_MAX && !error) {
-    throw Error(
-        ErrorCode::kInvalidArgument,
-        fmt::format("{}: the model passes protobuf's limit of 2 GiB; save it with external data",
-                    path));
+    Refuse("{}: the model passes protobuf's limit of 2 GiB; save it with external data", path);
   }
   return Load(path, fmt::format("can't read {}: ", path));
 }
@@ -136,9 +122,7 @@ void WriteOnnxFile(const Model& model, const std::string& path, const WriteOptio
     return;
   }
   if (std::error_code error; fs::is_other(path, error)) {
-    throw Error(
-        ErrorCode::kInvalidArgument,
-        fmt::format("can't write {}: a model with external data needs a regular file", path));
+    Refuse("can't write {}: a model with external data needs a regular file", path);
   }
   file.Write(bytes.file);
   WritePieces(spare, bytes.external);

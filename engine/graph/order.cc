@@ -10,7 +10,7 @@
 #include <unordered_map>
 
 #include "base/call_scope.h"
-#include "base/error.h"
+#include "base/refuse.h"
 #include "engine/graph/check_limits.h"
 
 namespace einloom::graph {
@@ -68,9 +68,8 @@ class Scope {
 
   [[noreturn]] void RefuseWiring(const std::string& problem) const {
     const std::string_view kind = outer_ != nullptr ? "subgraph" : "graph";
-    throw Error(ErrorCode::kInvalidArgument,
-                graph_.name.empty() ? fmt::format("{}: {}", kind, problem)
-                                    : fmt::format("{} '{}': {}", kind, graph_.name, problem));
+    Refuse(graph_.name.empty() ? fmt::format("{}: {}", kind, problem)
+                               : fmt::format("{} '{}': {}", kind, graph_.name, problem));
   }
 
   std::string DescribeSource(const Source& source) const {

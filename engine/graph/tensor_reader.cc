@@ -5,11 +5,13 @@
 #include <charconv>
 #include <cstring>
 
+#include "base/refuse.h"
+
 namespace einloom::graph {
 namespace {
 
 [[noreturn]] void RefuseTensor(const std::string& what, const std::string& problem) {
-  throw Error(ErrorCode::kInvalidArgument, fmt::format("{} {}", what, problem));
+  Refuse("{} {}", what, problem);
 }
 
 const std::string* FindEntry(const pb::TensorProto& tensor, std::string_view key) {

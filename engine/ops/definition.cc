@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "base/refuse.h"
 #include "engine/ops/onnx/groups.h"
 
 namespace einloom::ops {
@@ -52,8 +53,7 @@ std::vector<std::string> TypedNode::Strings(std::string_view name,
 
 int AxisOf(int64_t axis, int rank) {
   if (axis >= -rank && axis < rank) return static_cast<int>(axis < 0 ? axis + rank : axis);
-  throw Error(ErrorCode::kInvalidArgument,
-              fmt::format("there is no axis {} in a tensor of rank {}", axis, rank));
+  Refuse("there is no axis {} in a tensor of rank {}", axis, rank);
 }
 
 const Definitions& OnnxDefinitions() {

@@ -1,11 +1,9 @@
 #include "engine/registry/attributes.h"
 
-#include <fmt/format.h>
-
 #include <type_traits>
 #include <utility>
 
-#include "base/error.h"
+#include "base/refuse.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "engine/graph/graph.h"
 #include "engine/registry/rule_inputs.h"
@@ -21,7 +19,7 @@ graph::Attributes CompleteAttributes(const v1::OperatorSpec& op, const graph::At
   try {
     checked = rules::CheckAttributes(declared, RuleAttributes(declared, given));
   } catch (const rules::RuleError& error) {
-    throw Error(ErrorCode::kInvalidArgument, fmt::format("{}: {}", op.name(), error.what()));
+    Refuse("{}: {}", op.name(), error.what());
   }
   graph::Attributes complete;
   for (size_t i = 0; i < declared.size(); ++i) {

@@ -10,6 +10,7 @@
 
 #include "base/call_scope.h"
 #include "base/error.h"
+#include "base/refuse.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "od/master_file.h"
 #include "od/spec_io.h"
@@ -32,37 +33,34 @@ bool Extends(const Opcodes& later, const Opcodes& earlier) {
 od::MasterFile CheckVersion(const ExportedVersion& each, int64_t version_before,
                             const std::optional<od::MasterFile>& before) {
   if (each.version <= version_before || each.version > kLastVersion) {
-    throw od::Refusal(fmt::format("versions must rise, from 1 to at most {}", kLastVersion));
+    Refuse("versions must rise, from 1 to at most {}", kLastVersion);
   }
   if (each.registered < 0 || each.registered > kLastTime) {
-    throw od::Refusal(fmt::format("`registered` is {}, which is no Unix time", each.registered));
+    Refuse("`registered` is {}, which is no Unix time", each.registered);
   }
-  if (!each.spec || each.master.empty()) throw od::Refusal("it needs a spec and a master file");
+  if (!each.spec || each.master.empty()) Refuse("it needs a spec and a master file");
   od::RefuseIfAny(od::Validate(*each.spec));
   od::MasterFile master = od::ParseMasterFile(each.master, "master");
   const od::MasterFile needed = od::UpdateMasterFile(master, *each.spec);
   if (needed != master) {
-    throw od::Refusal("its master file lacks the operator " +
-                      needed.operators.at(master.operators.size()));
+    Refuse("its master file lacks the operator " + needed.operators.at(master.operators.size()));
   }
   if (before && (before->domain != master.domain || before->id != master.id)) {
-    throw od::Refusal(fmt::format("it is of {} (id {}), but version {} is of {} (id {})",
-                                  master.domain, master.id, version_before, before->domain,
-                                  before->id));
+    Refuse("it is of {} (id {}), but version {} is of {} (id {})", master.domain, master.id,
+           version_before, before->domain, before->id);
   }
   if (before && !Extends(master.operators, before->operators)) {
-    throw od::Refusal(
-        fmt::format("its master file changes the opcodes of version {}", version_before));
+    Refuse("its master file changes the opcodes of version {}", version_before);
   }
   return master;
 }
 
 [[noreturn]] void Conflict(const DomainKey& incoming, const std::string& cause,
                            const std::string& obstacle) {
-  throw Error(ErrorCode::kInvalidArgument,
-              fmt::format("{} was not imported, since {}; to take the export instead, remove {} "
-                          "first",
-                          incoming.name, cause, obstacle));
+  Refuse(
+      "{} was not imported, since {}; to take the export instead, remove {} "
+      "first",
+      incoming.name, cause, obstacle);
 }
 
 void CheckNameAndId(const DomainKey& incoming, const std::vector<DomainKey>& registered) {
@@ -97,9 +95,7 @@ bool FitsAmong(const DomainRow& row, const OpcodesByVersion& versions) {
 }  // namespace
 
 std::vector<DomainRow> CheckExport(const DomainExport& domain) {
-  if (domain.versions.empty()) {
-    throw Error(ErrorCode::kInvalidArgument, "the export has no version of a domain");
-  }
+  if (domain.versions.empty()) Refuse("the export has no version of a domain");
   std::vector<DomainRow> rows;
   std::optional<od::MasterFile> before;
   for (const ExportedVersion& each : domain.versions) {
@@ -110,9 +106,8 @@ std::vector<DomainRow> CheckExport(const DomainExport& domain) {
       rows.push_back({.key = {master.domain, each.version, master.id, each.registered},
                       .master = od::FormatMasterFile(master),
                       .spec = each.spec->SerializeAsString()});
-    } catch (const od::Refusal& refusal) {
-      throw Error(ErrorCode::kInvalidArgument,
-                  fmt::format("version {}: {}", each.version, refusal.what()));
+    } catch (const Error& error) {
+      Refuse("version {}: {}", each.version, error.what());
     }
   }
   return rows;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/refuse.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "engine/registry/interpreter.h"
 #include "engine/registry/rule_inputs.h"
@@ -111,7 +112,7 @@ Inference Rules::Infer(const v1::OperatorSpec& op,
     // Only a run's own failures name the operator.
     const std::string subject =
         given ? "" : fmt::format("{}.{}: ", impl_->domain().name, op.name());
-    throw Error(ErrorCode::kInvalidArgument, subject + error.what());
+    Refuse(subject + error.what());
   }
 }
 

@@ -7,6 +7,8 @@
 
 #include "base/call_scope.h"
 #include "base/error.h"
+#include "base/refuse.h"
+#include "base/text.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "engine/registry/import.h"
 #include "engine/registry/onnx_domain.h"
@@ -40,13 +42,6 @@ void AddClashes(const v1::DomainSpec& spec, const std::vector<DomainKey>& regist
   }
 }
 
-void AddLines(std::string_view text, od::Faults& faults) {
-  while (!text.empty()) {
-    const std::string& line = faults.emplace_back(text.substr(0, text.find('\n')));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-  }
-}
-
 std::optional<od::MasterFile> FrozenOpcodes(const std::optional<DomainRow>& last) {
   if (!last) return std::nullopt;
   if (!last->master) {
@@ -76,15 +71,15 @@ DomainInfo InfoOfDamaged(const DomainKey& key) {
 
 void RefuseBuiltIn(std::string_view name, std::string_view deed) {
   if (name != kOnnxDomainName) return;
-  throw Error(ErrorCode::kInvalidArgument,
-              fmt::format("the domain {} is built in, and can't be {}", name, deed));
+  Refuse("the domain {} is built in, and can't be {}", name, deed);
 }
 
 }  // namespace
 
 Registration Registry::Register(const v1::DomainSpec& spec, bool check_only) {
   const od::Faults own_faults = od::Validate(spec);
-  // No lock is held while the spec is judged. If a rival gets in first, it is judged again.
+  // No lock is held while the spec is judged. If another registration gets in first, it is judged
+  // again.
   for (;;) {
     CurrentContext().ThrowIfStopped();
     const DomainHistory history = store_.History(spec.name(), spec.id());
@@ -93,8 +88,9 @@ Registration Registry::Register(const v1::DomainSpec& spec, bool check_only) {
     od::MasterFile master;
     try {
       if (own_faults.empty()) master = od::UpdateMasterFile(FrozenOpcodes(history.last), spec);
-    } catch (const od::Refusal& refusal) {
-      AddLines(refusal.what(), faults);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kInvalidArgument) throw;
+      for (std::string& fault : SplitLines(error.what())) faults.push_back(std::move(fault));
     }
     if (!faults.empty()) return {.faults = std::move(faults)};
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/text.h"
 #include "od/checks/checks.h"
 #include "od/text.h"
 
@@ -28,7 +29,8 @@ void CheckEinsum(std::string_view text, std::optional<uint32_t> operands, std::s
       if (!in_output) ++terms;
       has_ellipsis = false;
       text.remove_prefix(in_output ? 2 : 1);
-    } else if (const std::string_view label = TakeCharacter(text); label != " ") {
+    } else if (const std::string_view before = text; TakeCharacter(text) != U' ') {
+      const std::string_view label = before.substr(0, before.size() - text.size());
       const char c = label[0];
       if (label.size() == 1 && (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') &&
           (c < '0' || c > '9')) {

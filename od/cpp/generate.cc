@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <stdexcept>
 #include <utility>
 #include <vector>
 
+#include "base/refuse.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "od/cpp/cpp_text.h"
 #include "od/cpp/describe.h"
@@ -131,10 +131,9 @@ std::string NamespaceOf(const v1::DomainSpec& domain, const std::string& chosen)
     const std::string part = chosen.substr(start, end - start);
     const bool is_name = part == PlainWord(part) || part == PlainWord(part) + "_";
     if (!is_name || IsTaken(part, start == 0)) {
-      throw std::invalid_argument(fmt::format(
-          "the namespace '{}' can't be used, since '{}' {}; choose one such as 'acme::nn'",
-          rules::OneLine(chosen, 200), rules::OneLine(part, 200),
-          is_name ? "is taken in C++" : "is not a plain name"));
+      Refuse("the namespace '{}' can't be used, since '{}' {}; choose one such as 'acme::nn'",
+             rules::OneLine(chosen, 200), rules::OneLine(part, 200),
+             is_name ? "is taken in C++" : "is not a plain name");
     }
     start = end + 2;
   }
@@ -148,9 +147,8 @@ void CheckStem(const std::string& stem) {
            std::string_view("\"\\/?\x7f").find(c) != std::string_view::npos;
   };
   if (stem.empty() || std::ranges::any_of(stem, is_awkward)) {
-    throw std::invalid_argument(
-        fmt::format("C++ can't include a file named '{}.h'; use letters, digits and '_'",
-                    rules::OneLine(stem, 200)));
+    Refuse("C++ can't include a file named '{}.h'; use letters, digits and '_'",
+           rules::OneLine(stem, 200));
   }
 }
 

@@ -24,7 +24,7 @@ struct CppFiles {
 };
 
 // `domain` has been validated, and `numbers` has the lower 10 bits of each operator's opcode; other
-// names in it are ignored. Throws std::invalid_argument, with a message for the user, if the
+// names in it are ignored. Throws Error (kInvalidArgument) if the
 // namespace or the stem can't be used in C++.
 CppFiles GenerateCpp(const v1::DomainSpec& domain, const std::map<std::string, uint32_t>& numbers,
                      const CppOptions& options);

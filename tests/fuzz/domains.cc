@@ -55,7 +55,7 @@ void Try(std::string_view bytes) {
   if (!spec->ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
     try {
       *spec = od::SpecFromJson(bytes, "input.json");
-    } catch (const od::Refusal&) {
+    } catch (const Error&) {
       return;
     }
   }

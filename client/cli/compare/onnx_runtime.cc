@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "client/cli/console.h"
 #include "client/cli/json_line.h"
 #include "client/cpp/arrays/npy.h"

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "base/error.h"
+#include "base/refuse.h"
 
 namespace einloom::ops::layers {
 namespace {
@@ -40,7 +40,7 @@ const Entry& Find(const std::string& name) {
   for (const Entry& entry : kEntries) {
     if (std::ranges::equal(name, entry.name, {}, lower)) return entry;
   }
-  throw Error(ErrorCode::kInvalidArgument, "there is no activation named '" + name + "'");
+  Refuse("there is no activation named '" + name + "'");
 }
 
 // Only an activation that takes a parameter uses one up.
