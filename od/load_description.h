@@ -15,7 +15,7 @@ namespace einloom::od {
 // in ../share/einloom/python beside the executable, and runs under $EINLOOM_PYTHON, or python3.
 // What the description prints goes to standard error. `sources` gets the files that were read.
 //
-// Throws Error, with the faults of `air` and of the validator together. Throws another
+// Throws Error, with the faults of `air` and of the validator together. Throws a plain
 // std::runtime_error if Python or `air` can't be run.
 v1::DomainSpec LoadDescription(const std::filesystem::path& file,
                                const ValidateOptions& options = {},

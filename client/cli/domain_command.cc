@@ -51,8 +51,7 @@ od::Faults FaultsOf(const std::function<void()>& work) {
     work();
     return {};
   } catch (const Error& error) {
-    const ErrorCode code = error.code();
-    if (code != ErrorCode::kInvalidArgument && code != ErrorCode::kNotFound) throw;
+    if (error.code() == ErrorCode::kUnavailable) throw;
     return SplitLines(error.what());
   }
 }
@@ -121,9 +120,7 @@ std::optional<std::string> CatchUp(const fs::path& path, const std::string& regi
   return has_all ? std::nullopt : std::optional(od::ExtendMasterFile(text, registered));
 }
 
-std::vector<fs::path> GenerateRegistered(const DomainArgs& args, Client& client) {
-  GenerateResult result = client.Generate(
-      {.domain = {args.subject, args.version}, .options = {.cpp_namespace = args.cpp_namespace}});
+std::vector<fs::path> WriteRegistered(const DomainArgs& args, GenerateResult& result) {
   std::vector<od::FileText> files;
   if (!args.master.empty()) {
     if (auto text = CatchUp(args.master, result.master)) files.push_back({args.master, *text});
@@ -214,11 +211,14 @@ ExitStatus RunDomainShow(const DomainArgs& args, Session& session) {
 
 ExitStatus RunDomainGen(const DomainArgs& args, Session& session) {
   CheckFileName(args.folder);
+  std::optional<GenerateResult> registered;
+  if (!IsFileName(args.subject)) {
+    registered = session.client().Generate(
+        {.domain = {args.subject, args.version}, .options = {.cpp_namespace = args.cpp_namespace}});
+  }
   std::vector<fs::path> paths;
-  const od::Faults faults = FaultsOf([&] {
-    paths = IsFileName(args.subject) ? GenerateFromFile(args)
-                                     : GenerateRegistered(args, session.client());
-  });
+  const od::Faults faults = FaultsOf(
+      [&] { paths = registered ? WriteRegistered(args, *registered) : GenerateFromFile(args); });
   if (!faults.empty()) return Reject(faults);
   const std::vector<std::string> names(paths.begin(), paths.end());
   if (session.json()) {

@@ -8,16 +8,6 @@
 namespace einloom {
 namespace {
 
-// The labels of `order` that are among `members`.
-Labels Select(const Labels& order, Labels members) {
-  std::ranges::sort(members);
-  Labels selected;
-  for (const Label label : order) {
-    if (std::ranges::binary_search(members, label)) selected.push_back(label);
-  }
-  return selected;
-}
-
 void Request(TreeNode& child, std::initializer_list<std::span<const Label>> groups) {
   Labels wanted;
   wanted.reserve(child.labels.size());
@@ -49,12 +39,20 @@ void LayOutChildren(EinsumTree& tree, int index) {
   TreeNode& right = tree.nodes[step.right];
   // Any order of K will do if both children share it, so take it from a leaf, which can't change.
   // The right one comes first, since K is its innermost class.
-  const Labels k = Select(right.is_leaf() ? right.labels : left.labels, classes.k);
-  Request(left, {outer_batch, Select(left.labels, classes.r), k, classes.m, inner_batch});
-  Request(right, {outer_batch, Select(right.labels, classes.r), classes.n, k, inner_batch});
+  const Labels k = Selected(right.is_leaf() ? right.labels : left.labels, classes.k, true);
+  Request(left, {outer_batch, Selected(left.labels, classes.r, true), k, classes.m, inner_batch});
+  Request(right, {outer_batch, Selected(right.labels, classes.r, true), classes.n, k, inner_batch});
 }
 
 }  // namespace
+
+Labels Selected(Labels labels, Labels members, bool keep_members) {
+  std::ranges::sort(members);
+  std::erase_if(labels, [&](Label label) {
+    return std::ranges::binary_search(members, label) != keep_members;
+  });
+  return labels;
+}
 
 EinsumTree OptimizeLayout(EinsumTree tree) {
   // A parent comes after its children, so going backwards goes from the root down.

@@ -8,6 +8,9 @@
 
 namespace einloom {
 
+// Those of `labels` that are, or that are not, among `members`, in their order.
+Labels Selected(Labels labels, Labels members, bool keep_members);
+
 // Swaps children, reorders the labels of intermediates and sets `permuted` on leaves. The order
 // of the nodes, and the labels of the leaves and the root, stay as they are.
 EinsumTree OptimizeLayout(EinsumTree tree);

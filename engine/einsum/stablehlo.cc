@@ -16,6 +16,7 @@
 #include "base/error.h"
 #include "engine/core/shape.h"
 #include "engine/einsum/drawing.h"
+#include "engine/einsum/layout.h"
 
 namespace einloom {
 namespace {
@@ -43,14 +44,6 @@ std::vector<int> AxesOf(const Labels& labels, const Labels& wanted) {
 
 std::string AxisList(const Labels& labels, const Labels& wanted) {
   return fmt::format("[{}]", fmt::join(AxesOf(labels, wanted), ", "));
-}
-
-Labels Filtered(Labels labels, Labels members, bool keep_members) {
-  std::ranges::sort(members);
-  std::erase_if(labels, [&](Label label) {
-    return std::ranges::binary_search(members, label) != keep_members;
-  });
-  return labels;
 }
 
 // A value of the module.
@@ -93,7 +86,7 @@ class FunctionWriter {
       const auto factor = [&](int child) {
         const Term term = summed_child(child);
         const Labels& permuted = tree.nodes[child].permuted;
-        return permuted.empty() ? term : Transpose(term, Filtered(permuted, classes.r, false));
+        return permuted.empty() ? term : Transpose(term, Selected(permuted, classes.r, false));
       };
       if (node.right < 0) {
         terms[index] = Transpose(summed_child(node.left), node.labels);
@@ -102,7 +95,7 @@ class FunctionWriter {
       Term left = factor(node.left);
       Term right = factor(node.right);
       // dot_general puts its second operand's axes last, so that is the one with the innermost.
-      const Labels free = Filtered(node.labels, classes.c, false);
+      const Labels free = Selected(node.labels, classes.c, false);
       if (!classes.m.empty() && classes.m.back() == free.back()) std::swap(left, right);
       terms[index] = Transpose(Product(left, right, classes), node.labels);
     }
@@ -188,9 +181,9 @@ class FunctionWriter {
 
   // Sums over those of `labels` that the term has.
   Term Sum(const Term& term, const Labels& labels) {
-    const Labels summed = Filtered(term.labels, labels, true);
+    const Labels summed = Selected(term.labels, labels, true);
     if (summed.empty()) return term;
-    const Labels kept = Filtered(term.labels, labels, false);
+    const Labels kept = Selected(term.labels, labels, false);
     const Term zero = Zeros({}, WorkingType(dtype_));
     const std::string type = TypeOf(kept, WorkingType(dtype_));
     return {Append(fmt::format(
@@ -202,8 +195,8 @@ class FunctionWriter {
 
   Term Product(const Term& left, const Term& right, const LabelClasses& classes) {
     Labels labels = classes.c;
-    for (const Label label : Filtered(left.labels, right.labels, false)) labels.push_back(label);
-    for (const Label label : Filtered(right.labels, left.labels, false)) labels.push_back(label);
+    for (const Label label : Selected(left.labels, right.labels, false)) labels.push_back(label);
+    for (const Label label : Selected(right.labels, left.labels, false)) labels.push_back(label);
     const auto pairs = [&](const Labels& shared) {
       return AxisList(left.labels, shared) + " x " + AxisList(right.labels, shared);
     };
@@ -213,7 +206,7 @@ class FunctionWriter {
     return {Append(fmt::format("dot_general {}, {}, {}contracting_dims = {}, "
                                "precision = [HIGHEST, HIGHEST] : ({}, {}) -> {}",
                                left.name, right.name, batch,
-                               pairs(Filtered(left.labels, classes.k, true)), left.type, right.type,
+                               pairs(Selected(left.labels, classes.k, true)), left.type, right.type,
                                type)),
             type, labels};
   }

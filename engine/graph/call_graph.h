@@ -21,6 +21,7 @@ class CallGraph {
  public:
   explicit CallGraph(const std::vector<Function>& functions);
 
+  // The first, if several have its name.
   std::optional<size_t> CalleeOf(const Node& node) const;
 
   // Each function after all that call it. One that a recursive function reaches is left out.

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <iterator>
 #include <map>
-#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "base/call_scope.h"
 #include "base/refuse.h"
+#include "engine/graph/call_graph.h"
 #include "engine/graph/check_limits.h"
 
 namespace einloom::graph {
@@ -79,12 +79,12 @@ class Hiding {
 
 class Inliner {
  public:
-  explicit Inliner(const Model& model) : model_(model), opsets_(model.graph.opsets) {
+  explicit Inliner(const Model& model)
+      : model_(model), opsets_(model.graph.opsets), call_graph_(model.functions) {
     for (const Function& function : model.functions) {
-      if (!functions_.try_emplace({function.domain, function.name, function.overload}, &function)
-               .second) {
-        Refuse(Describe(function) + " is defined twice");
-      }
+      const Node call{
+          .domain = function.domain, .op_type = function.name, .overload = function.overload};
+      if (CalleeOf(call) != &function) Refuse(Describe(function) + " is defined twice");
     }
     NoteNames(model.graph);
   }
@@ -98,8 +98,8 @@ class Inliner {
 
  private:
   const Function* CalleeOf(const Node& node) const {
-    const auto found = functions_.find({node.domain, node.op_type, node.overload});
-    return found != functions_.end() ? found->second : nullptr;
+    const std::optional<size_t> position = call_graph_.CalleeOf(node);
+    return position ? &model_.functions[*position] : nullptr;
   }
 
   // Twenty functions that each call the next twice are a million nodes, which this finds without
@@ -307,11 +307,9 @@ class Inliner {
 
   static constexpr int64_t kIdentityOpset = 16;
 
-  using Key = std::tuple<std::string_view, std::string_view, std::string_view>;
-
   const Model& model_;
-  std::map<Key, const Function*> functions_;
   std::map<std::string, int64_t> opsets_;
+  const CallGraph call_graph_;
   std::unordered_set<std::string> taken_;
   std::vector<const Function*> active_;  // The outermost call first.
   std::map<const Graph*, int64_t> foreseen_;

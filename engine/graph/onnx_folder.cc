@@ -13,6 +13,7 @@
 #include "base/refuse.h"
 #include "engine/core/machine.h"
 #include "engine/core/memory_pool.h"
+#include "engine/graph/wire.h"
 
 namespace einloom::graph {
 namespace {
@@ -88,9 +89,8 @@ std::string NameOf(const std::string& path) { return fs::path(path).filename(); 
 Bytes LoadFile(const std::string& path) {
   CheckFileName(path);
   // Said before the reading, which would take a while.
-  if (std::error_code error; fs::file_size(path, error) > INT_MAX && !error) {
-    Refuse("{}: the model passes protobuf's limit of 2 GiB; save it with external data", path);
-  }
+  std::error_code error;
+  if (const uintmax_t size = fs::file_size(path, error); !error) CheckModelSize(size, path + ": ");
   return Load(path, fmt::format("can't read {}: ", path));
 }
 

@@ -289,8 +289,7 @@ class Reader {
 }  // namespace
 
 void ParseInto(std::string_view bytes, google::protobuf::MessageLite& message) {
-  if (bytes.size() > INT_MAX)
-    Refuse("the model passes protobuf's limit of 2 GiB; save it with external data");
+  CheckModelSize(bytes.size());
   PollingStream pieces(bytes);
   google::protobuf::io::CodedInputStream stream(&pieces);
   stream.SetRecursionLimit(kMaxMessageDepth);

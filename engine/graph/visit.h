@@ -1,8 +1,9 @@
-// Goes through a graph together with its subgraphs.
+// Goes through a graph together with its subgraphs, and looks into its nodes.
 #ifndef ENGINE_GRAPH_VISIT_H_
 #define ENGINE_GRAPH_VISIT_H_
 
 #include <algorithm>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -10,6 +11,24 @@
 #include "engine/graph/graph.h"
 
 namespace einloom::graph {
+
+// Whether it is this one of ONNX's own operators.
+inline bool Is(const Node& node, std::string_view op_type) {
+  return node.domain.empty() && node.op_type == op_type;
+}
+
+// Null if it is absent or of another type.
+template <typename T>
+const T* FindAttribute(const Attributes& attributes, std::string_view name) {
+  const auto found = attributes.find(name);
+  return found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
+}
+
+// Whether it has an attribute that each call of its function sets.
+inline bool HasReferences(const Node& node) {
+  return std::ranges::any_of(node.notes,
+                             [](const auto& note) { return !note.second.reference.empty(); });
+}
 
 template <typename Visit>
 void VisitGraphs(const Graph& graph, const Visit& visit) {

@@ -1,9 +1,8 @@
 #include "engine/graph/wire.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <cstring>
 #include <optional>
 
@@ -268,6 +267,11 @@ std::string_view RawDataOf(std::string_view token, std::string_view file) {
   if (token.size() != sizeof place) throw Error(ErrorCode::kInternal, "raw data was not lifted");
   std::memcpy(&place, token.data(), sizeof place);
   return file.substr(place[0], place[1]);
+}
+
+void CheckModelSize(size_t bytes, std::string_view prefix) {
+  if (bytes > INT_MAX)
+    Refuse("{}the model passes protobuf's limit of 2 GiB; save it with external data", prefix);
 }
 
 }  // namespace einloom::graph

@@ -54,6 +54,9 @@ std::string LiftRawData(std::string_view tensor, std::string_view file);
 // The part of `file` that a token stands for.
 std::string_view RawDataOf(std::string_view token, std::string_view file);
 
+// Throws Error (kInvalidArgument), after `prefix`, if protobuf can't read a model of so many bytes.
+void CheckModelSize(size_t bytes, std::string_view prefix = "");
+
 }  // namespace einloom::graph
 
 #endif  // ENGINE_GRAPH_WIRE_H_

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <set>
 
 #include "base/call_scope.h"
 #include "base/refuse.h"
 #include "engine/core/element.h"
 #include "engine/graph/order.h"
+#include "engine/graph/visit.h"
 #include "engine/half/operator_types.h"
 #include "engine/model/infer_graph.h"
 #include "engine/ranges/interval.h"
@@ -18,10 +18,6 @@ namespace {
 
 using model::GraphFacts;
 using model::TensorFacts;
-
-bool Is(const graph::Node& node, std::string_view op_type) {
-  return node.domain.empty() && node.op_type == op_type;
-}
 
 bool ReadsOnlySizes(const graph::Node& node) { return Is(node, "Shape") || Is(node, "Size"); }
 

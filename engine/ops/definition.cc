@@ -2,17 +2,21 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <numeric>
+
 #include "base/error.h"
 #include "base/refuse.h"
-#include "engine/ops/onnx/groups.h"
+#include "engine/graph/visit.h"
+#include "engine/ops/onnx/layers/layers.h"
+#include "engine/ops/onnx/tensor/tensor_operators.h"
 
 namespace einloom::ops {
 namespace {
 
 template <typename T>
 const T& Get(const graph::Attributes& attributes, std::string_view name) {
-  const auto found = attributes.find(name);
-  const T* value = found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
+  const T* value = graph::FindAttribute<T>(attributes, name);
   if (value != nullptr) return *value;
   throw Error(ErrorCode::kInternal,
               fmt::format("the definition and the description disagree about '{}'", name));
@@ -56,11 +60,23 @@ int AxisOf(int64_t axis, int rank) {
   Refuse("there is no axis {} in a tensor of rank {}", axis, rank);
 }
 
+Axes AxesOf(const std::vector<int64_t>& axes, int rank) {
+  Axes found(axes.size());
+  std::ranges::transform(axes, found.begin(), [&](int64_t axis) { return AxisOf(axis, rank); });
+  return found;
+}
+
+Axes AxesBetween(int begin, int end) {
+  Axes axes(std::max(end - begin, 0));
+  std::iota(axes.begin(), axes.end(), begin);
+  return axes;
+}
+
 const Definitions& OnnxDefinitions() {
   static const Definitions kDefinitions = [] {
     Definitions all;
-    AddTensorOperators(all);
-    AddLayers(all);
+    tensor::AddTensorOperators(all);
+    layers::AddLayers(all);
     return all;
   }();
   return kDefinitions;

@@ -44,6 +44,10 @@ struct TypedNode {
 
 // From 0 up. Throws Error (kInvalidArgument) if there is no such axis.
 int AxisOf(int64_t axis, int rank);
+Axes AxesOf(const std::vector<int64_t>& axes, int rank);
+
+// From `begin` up to `end`.
+Axes AxesBetween(int begin, int end);
 
 enum class Kind : uint8_t {
   kMap,

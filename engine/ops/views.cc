@@ -1,6 +1,4 @@
 // The primitives that only move elements.
-#include <algorithm>
-#include <numeric>
 
 #include "base/refuse.h"
 #include "engine/ops/primitive.h"

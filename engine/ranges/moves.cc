@@ -115,16 +115,6 @@ AbstractTensor JoinAxes(const AbstractTensor& x, const std::vector<Group>& group
 
 }  // namespace
 
-AbstractTensor Flatten(const AbstractTensor& x, int first, int64_t max_blocks) {
-  Shape shape(x.shape.begin(), x.shape.begin() + first);
-  shape.push_back(ElementCount(std::span(x.shape).subspan(first)));
-  return Reshape(x, shape, max_blocks);
-}
-
-AbstractTensor Stretch(const AbstractTensor& x, const Shape& shape, int64_t max_blocks) {
-  return Reshape(x, shape, max_blocks);
-}
-
 // Flattening everything would repeat the splits of the last axes for each place of the others. So
 // axes are cut first where they can be, and only those that must be are joined, and stretched
 // again.

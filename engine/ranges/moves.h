@@ -14,10 +14,6 @@ namespace einloom::ranges {
 AbstractTensor View(const AbstractTensor& x, const Shape& shape, const ops::AxisMap& axes,
                     const Shape& origin, int64_t max_blocks);
 
-// Joins the axes from `first` on.
-AbstractTensor Flatten(const AbstractTensor& x, int first, int64_t max_blocks);
-// Cuts the last axis into the last axes of `shape`.
-AbstractTensor Stretch(const AbstractTensor& x, const Shape& shape, int64_t max_blocks);
 AbstractTensor Reshape(const AbstractTensor& x, const Shape& shape, int64_t max_blocks);
 
 AbstractTensor Assemble(const Shape& shape, std::span<const AbstractTensor* const> parts,

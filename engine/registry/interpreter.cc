@@ -77,7 +77,7 @@ class Call {
     }
   }
 
-  // `proceed` begins each turn, or says that there is none.
+  // `proceed` begins each iteration, or says that there is none.
   template <typename Proceed>
   Flow Repeat(const Stmt& stmt, int nesting, const Proceed& proceed) {
     while (proceed()) {

@@ -1,7 +1,5 @@
 #include "engine/registry/onnx_domain.h"
 
-#include <utility>
-
 #include "base/error.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "od/embedded.h"

@@ -165,7 +165,7 @@ DomainImport Registry::Import(const DomainExport& domain) {
   const std::vector<DomainRow> incoming = CheckExport(domain);
   const std::string& name = incoming.front().key.name;
   int64_t added = 0;
-  // As in Register, a rival that gets in first has the import judged again.
+  // As in Register, a writer that gets in first has the import judged again.
   for (;;) {
     const DomainRecords records = store_.Records(name);
     const DomainChanges changes = PlanImport(incoming, records);

@@ -67,7 +67,7 @@ class Binder {
       if (const auto callee = calls_.CalleeOf(node)) {
         for (const std::string& name : equations_[*callee])
           equations_[position].insert(ReferenceOf(node, name));
-      } else if (node.domain.empty() && node.op_type == "Einsum") {
+      } else if (Is(node, "Einsum")) {
         equations_[position].insert(ReferenceOf(node, "equation"));
       }
     });

@@ -7,6 +7,7 @@
 #include "base/refuse.h"
 #include "engine/einsum/layout.h"
 #include "engine/einsum/planner.h"
+#include "engine/graph/visit.h"
 
 namespace einloom::rewrite {
 namespace {
@@ -96,9 +97,7 @@ double CountOf(const Labels& labels, const Shape& extents) {
 }
 
 std::string EquationOf(const graph::Node& node) {
-  const auto found = node.attributes.find("equation");
-  const auto* text =
-      found == node.attributes.end() ? nullptr : std::get_if<std::string>(&found->second);
+  const auto* text = graph::FindAttribute<std::string>(node.attributes, "equation");
   return text != nullptr ? *text : "";
 }
 

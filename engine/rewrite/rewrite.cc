@@ -24,8 +24,7 @@ using graph::Node;
 // unknown, which is not the same as left out.
 void HideReferences(Graph& graph) {
   for (Node& node : graph.nodes) {
-    if (std::ranges::any_of(node.notes,
-                            [](const auto& note) { return !note.second.reference.empty(); }))
+    if (HasReferences(node))
       node = {
           .domain = "?", .op_type = node.op_type, .inputs = node.inputs, .outputs = node.outputs};
     ChangeSubgraphs(node.attributes, HideReferences);
@@ -60,7 +59,6 @@ class ModelRewriter {
         Refuse("the model has no dimension '{}'; it has {}", name,
                symbols_.empty() ? "none" : fmt::to_string(fmt::join(symbols_, ", ")));
       }
-      if (size < 1) Refuse("the size of '{}' must be 1 or more", name);
     }
   }
 

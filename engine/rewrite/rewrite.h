@@ -14,7 +14,7 @@ namespace einloom::rewrite {
 
 // Gives a report for each Einsum node. Throws Error (kInvalidArgument) if the model is wired
 // wrongly, if an equation of the outermost graph disagrees with its operands, or if the model has
-// no dimension of a name in `options.dims`.
+// no dimension of a name in `options.dims`, whose sizes must be 1 or more.
 std::vector<EinsumReport> RewriteEinsums(graph::Model& model, const RewriteOptions& options,
                                          const model::Services& services);
 

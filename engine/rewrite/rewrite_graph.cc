@@ -6,6 +6,7 @@
 
 #include "base/call_scope.h"
 #include "base/error.h"
+#include "engine/graph/visit.h"
 #include "engine/model/wiring.h"
 #include "engine/rewrite/lower.h"
 
@@ -20,10 +21,6 @@ constexpr size_t kMostMergedOperands = 8;
 constexpr int kMostMergedDepth = 32;
 constexpr int64_t kMostCopiedElements = 1024;  // Of a constant that other nodes read too.
 
-bool Is(const Node& node, std::string_view op_type) {
-  return node.domain.empty() && node.op_type == op_type;
-}
-
 // A name that a subgraph defines for itself counts too, which errs on the safe side.
 void CountUses(const graph::Graph& graph, Uses& uses) {
   for (const graph::TensorInfo& output : graph.outputs) ++uses[output.name];
@@ -36,8 +33,7 @@ void CountUses(const graph::Graph& graph, Uses& uses) {
 // Axis i of a Transpose's result is that axis of its input.
 std::optional<Labels> PermutationOf(const Node& node, size_t rank) {
   if (!Is(node, "Transpose") || node.inputs.size() != 1 || node.outputs.size() != 1 ||
-      std::ranges::any_of(node.notes,
-                          [](const auto& note) { return !note.second.reference.empty(); }))
+      HasReferences(node))
     return std::nullopt;
   std::vector<int64_t> reversed(rank);
   std::iota(reversed.rbegin(), reversed.rend(), 0);

@@ -76,12 +76,12 @@ int64_t LastVersion(Database& database, std::string_view name) {
   return database.Integer("SELECT max(version) FROM domains WHERE name = ?", {name});
 }
 
-std::vector<DomainKey> Rivals(const std::vector<DomainKey>& keys, const DomainKey& of) {
-  std::vector<DomainKey> rivals;
-  std::ranges::copy_if(keys, std::back_inserter(rivals), [&](const DomainKey& key) {
+std::vector<DomainKey> Clashing(const std::vector<DomainKey>& keys, const DomainKey& of) {
+  std::vector<DomainKey> clashing;
+  std::ranges::copy_if(keys, std::back_inserter(clashing), [&](const DomainKey& key) {
     return key.name == of.name || key.id == of.id;
   });
-  return rivals;
+  return clashing;
 }
 
 void Insert(Database& database, const DomainKey& key, bool removed, std::string_view master,
@@ -170,7 +170,7 @@ std::optional<DomainKey> DomainStore::Add(std::string_view name, int64_t id,
   connection_.Use(IfMissing::kCreate, [&](Database& database) {
     WriteDurably(database, [&] {
       is_current = LastVersion(database, name) == seen.last_version &&
-                   Rivals(ListKeys(database), key) == Rivals(seen.registered, key);
+                   Clashing(ListKeys(database), key) == Clashing(seen.registered, key);
       if (is_current) Insert(database, key, /*removed=*/false, master, spec);
     });
   });
@@ -194,7 +194,7 @@ bool DomainStore::Apply(const DomainChanges& changes, const DomainRecords& seen)
   connection_.Use(IfMissing::kCreate, [&](Database& database) {
     WriteDurably(database, [&] {
       is_current = StillHas(database, key.name, seen.rows) &&
-                   Rivals(ListKeys(database), key) == Rivals(seen.registered, key);
+                   Clashing(ListKeys(database), key) == Clashing(seen.registered, key);
       if (!is_current) return;
       for (const int64_t version : changes.dropped) {
         database.Execute("DELETE FROM domains WHERE name = ? AND version = ?", {key.name, version});

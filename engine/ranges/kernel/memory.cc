@@ -41,11 +41,11 @@ std::vector<Write> Memory::Since(WriteId old, WriteId now) {
 
 Interval Memory::JoinBlocks(const AbstractTensor& tensor, const Region& region) {
   std::vector<int64_t> places = {0};
-  const std::vector<Span> box = BoxOf(region, tensor.shape);
-  for (size_t axis = 0; axis < box.size(); ++axis) {
+  const std::vector<Span> spans = SpansOf(region, tensor.shape);
+  for (size_t axis = 0; axis < spans.size(); ++axis) {
     const std::vector<int64_t>& splits = tensor.splits[axis];
-    const int64_t first = std::ranges::upper_bound(splits, box[axis].lo) - splits.begin() - 1;
-    const int64_t end = std::ranges::upper_bound(splits, box[axis].hi) - splits.begin();
+    const int64_t first = std::ranges::upper_bound(splits, spans[axis].lo) - splits.begin() - 1;
+    const int64_t end = std::ranges::upper_bound(splits, spans[axis].hi) - splits.begin();
     for (const int64_t outer : std::exchange(places, {})) {
       for (int64_t i = first; i < end; ++i) places.push_back(outer * std::ssize(splits) + i);
     }

@@ -48,11 +48,11 @@ bool MayReach(std::span<const Summand> summands, int64_t target) {
 // Expresses a normal region by its positions along normal axes, if it stays within them.
 std::optional<std::vector<Span>> Locate(const Region& region, std::span<const Summand> axes) {
   if (region.start < 0) return std::nullopt;
-  std::vector<Span> box;
+  std::vector<Span> spans;
   int64_t rest = region.start;
   for (const Summand& axis : axes) {
     const int64_t position = std::min(rest / axis.stride, axis.hi);
-    box.push_back({position, position});
+    spans.push_back({position, position});
     rest -= position * axis.stride;
   }
   if (rest != 0) return std::nullopt;
@@ -61,11 +61,11 @@ std::optional<std::vector<Span>> Locate(const Region& region, std::span<const Su
       return each.hi > 0 && summand.stride % each.stride == 0;
     });
     if (axis == axes.end()) return std::nullopt;
-    Span& span = box[axis - axes.begin()];
+    Span& span = spans[axis - axes.begin()];
     span.hi += summand.stride / axis->stride * summand.hi;
     if (span.hi > axis->hi) return std::nullopt;
   }
-  return box;
+  return spans;
 }
 
 }  // namespace
@@ -146,25 +146,25 @@ bool Covers(const Region& outer, const Region& inner) {
   return Locate(Normalise(Combine(inner, -1, corner)), axes).has_value();
 }
 
-std::vector<Span> BoxOf(const Region& region, const Shape& shape) {
+std::vector<Span> SpansOf(const Region& region, const Shape& shape) {
   std::vector<Summand> axes(shape.size());
   int64_t count = 1;
   for (size_t axis = shape.size(); axis-- > 0; count *= shape[axis])
     axes[axis] = {.stride = count, .hi = shape[axis] - 1};
-  if (std::optional<std::vector<Span>> box = Locate(Normalise(region), axes)) return *box;
+  if (std::optional<std::vector<Span>> spans = Locate(Normalise(region), axes)) return *spans;
 
-  // The box of the run from its first cell to its last.
+  // The spans of the run from its first cell to its last.
   const Interval offsets = region.Offsets();
   const int64_t first = std::clamp<int64_t>(static_cast<int64_t>(offsets.lo), 0, count - 1);
   const int64_t last = std::clamp<int64_t>(static_cast<int64_t>(offsets.hi), 0, count - 1);
-  std::vector<Span> box;
+  std::vector<Span> spans;
   for (const Summand& axis : axes) {
     const int64_t lo = first / axis.stride;
     const int64_t hi = last / axis.stride;
     const int64_t size = axis.hi + 1;
-    box.push_back(lo / size == hi / size ? Span{lo % size, hi % size} : Span{0, axis.hi});
+    spans.push_back(lo / size == hi / size ? Span{lo % size, hi % size} : Span{0, axis.hi});
   }
-  return box;
+  return spans;
 }
 
 }  // namespace einloom::ranges::kernel

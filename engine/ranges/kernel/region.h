@@ -56,8 +56,8 @@ struct Span {
   int64_t hi = 0;
 };
 
-// A box that holds the region's cells in a row-major array, which is not empty.
-std::vector<Span> BoxOf(const Region& region, const Shape& shape);
+// For each axis of a row-major array, which is not empty, a span that holds the region's cells.
+std::vector<Span> SpansOf(const Region& region, const Shape& shape);
 
 }  // namespace einloom::ranges::kernel
 

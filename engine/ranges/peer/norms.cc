@@ -10,8 +10,8 @@ namespace einloom::ranges::peer {
 namespace {
 
 using ops::Axes;
+using ops::AxesBetween;
 using ops::Term;
-using ops::layers::AxesBetween;
 using ops::layers::Mean;
 using X = const ops::Scalar&;
 

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "engine/graph/visit.h"
 #include "engine/ranges/peer/rules.h"
 
 namespace einloom::ranges::peer {
@@ -105,9 +106,8 @@ void LoosenInput(Call& call, size_t input, const Leeway& leeway) {
 size_t OperandToLoosen(const Call& call) { return call.node[1].IsConstant() ? 0 : 1; }
 
 bool HasAlpha(const model::Op& product) {
-  const auto alpha = product.node->attributes.find("alpha");
-  return alpha != product.node->attributes.end() && std::holds_alternative<double>(alpha->second) &&
-         std::get<double>(alpha->second) != 1;
+  const auto* alpha = graph::FindAttribute<double>(product.node->attributes, "alpha");
+  return alpha != nullptr && *alpha != 1;
 }
 
 // With quantised weights the peer quantises the other operand too, to 127 steps. If that has been
@@ -184,9 +184,7 @@ Gain GainOf(const model::Op& step, const Call& call) {
   const auto magnitude = [&](size_t i) { return call.HullOf(step.inputs[i]).Magnitude(); };
   if (Is(&step, {"BatchNormalization"})) {
     constexpr double kUsualEpsilon = 1e-5;
-    const auto given = step.node->attributes.find("epsilon");
-    const double* epsilon =
-        given != step.node->attributes.end() ? std::get_if<double>(&given->second) : nullptr;
+    const auto* epsilon = graph::FindAttribute<double>(step.node->attributes, "epsilon");
     const double least =
         call.HullOf(step.inputs[kVariance]).lo + (epsilon != nullptr ? *epsilon : kUsualEpsilon);
     return {magnitude(1) / std::sqrt(least), magnitude(2) + magnitude(3)};

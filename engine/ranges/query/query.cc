@@ -7,6 +7,7 @@
 #include "base/call_scope.h"
 #include "base/refuse.h"
 #include "engine/graph/order.h"
+#include "engine/graph/visit.h"
 #include "engine/model/infer_graph.h"
 #include "engine/model/infer_sizes.h"
 #include "engine/model/wiring.h"
@@ -59,8 +60,7 @@ bool IsOwnReshape(const graph::Node& node) {
 
 template <typename T>
 const T& OnlyAttribute(const graph::Node& node, std::string_view name, std::string_view kind) {
-  const auto found = node.attributes.find(name);
-  const T* value = found == node.attributes.end() ? nullptr : std::get_if<T>(&found->second);
+  const T* value = graph::FindAttribute<T>(node.attributes, name);
   if (value == nullptr || node.attributes.size() != 1) {
     Refuse("{}: it takes one attribute, '{}', which is {}", Describe(node), name, kind);
   }
@@ -169,7 +169,7 @@ class QueryGraph {
       if (error.code() != ErrorCode::kNotFound) throw;
       Refuse("{}: unsupported operator ({})", Describe(node), error.what());
     }
-    if (node.domain.empty() && (node.op_type == "If" || node.op_type == "Loop")) {
+    if (Is(node, "If") || Is(node, "Loop")) {
       Refuse("{}: a query has no subgraphs; analyse a model instead", Describe(node));
     }
     graph::Graph alone{.nodes = {node}, .opsets = {{node.domain, opset}}};

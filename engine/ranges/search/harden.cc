@@ -37,13 +37,13 @@ class Jury {
     return *failure;
   }
 
-  // It stops once `strength` is below `rival`.
-  void AskVariants(const Trial& trial, bool scales, const Strength& rival, Strength& strength) {
-    if (wide_ && strength > rival) Ask(*wide_, trial, kShuffles + 2, strength);
-    for (int i = 0; i < kShuffles && strength > rival; ++i)
+  // It stops once `strength` is below `to_beat`.
+  void AskVariants(const Trial& trial, bool scales, const Strength& to_beat, Strength& strength) {
+    if (wide_ && strength > to_beat) Ask(*wide_, trial, kShuffles + 2, strength);
+    for (int i = 0; i < kShuffles && strength > to_beat; ++i)
       Ask(probe_, space_.Shuffled(trial), 1, strength);
     for (const double factor : {0.99, 0.9}) {
-      if (scales && strength > rival) Ask(probe_, space_.Scaled(trial, factor), 1, strength);
+      if (scales && strength > to_beat) Ask(probe_, space_.Scaled(trial, factor), 1, strength);
     }
   }
 

@@ -187,10 +187,15 @@ bool Probe::Watch(double most_elements) {
   return all;
 }
 
-std::optional<Observation> Probe::Run(const Trial& trial) {
+Feed Probe::FeedOf(const Trial& trial) const {
   Feed feed;
   for (size_t i = 0; i < trial.size(); ++i)
     feed.push_back({subject_.problem.inputs[i].range.name, trial[i]});
+  return feed;
+}
+
+std::optional<Observation> Probe::Run(const Trial& trial) {
+  const Feed feed = FeedOf(trial);
   Observation seen;
   try {
     ModelResult result =

@@ -61,6 +61,7 @@ class Probe {
 
   // Empty if a node refuses its operands, as for an index that is out of range.
   std::optional<Observation> Run(const Trial& trial);
+  Feed FeedOf(const Trial& trial) const;
 
   // With `element`, of that one.
   Gap GapOf(size_t suspect, const Observation& seen, int64_t element = -1) const;

@@ -117,16 +117,9 @@ class Search {
         std::ranges::count_if(targets_, [&](const Target& it) { return IsOpen(it); }));
   }
 
-  Feed FeedOf(const Trial& trial) const {
-    Feed feed;
-    for (size_t i = 0; i < trial.size(); ++i)
-      feed.push_back({subject_.problem.inputs[i].range.name, trial[i]});
-    return feed;
-  }
-
   void Keep(const Trial& trial) {
     witness_ = trial;
-    confirmed_.witness = FeedOf(trial);
+    confirmed_.witness = probe_.FeedOf(trial);
   }
 
   void Note(const Failure& failure, const Trial& trial) {
@@ -146,7 +139,7 @@ class Search {
     const size_t known = confirmed_.failures.size();
     for (const Failure& failure : seen.failures) Note(failure, trial);
     if (confirmed_.failures.size() > known && confirmed_.feeds.size() < kMostFeeds)
-      confirmed_.feeds.push_back(FeedOf(trial));
+      confirmed_.feeds.push_back(probe_.FeedOf(trial));
   }
 
   std::optional<Observation> Try(const Trial& trial) {

@@ -1,7 +1,5 @@
 #include "engine/ranges/walk/bound_loop.h"
 
-#include <algorithm>
-
 namespace einloom::ranges {
 namespace {
 

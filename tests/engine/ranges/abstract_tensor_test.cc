@@ -158,10 +158,10 @@ TEST_F(MovesTest, AreExactBelowTheCapAndSoundAboveIt) {
   }
 }
 
-TEST_F(MovesTest, StretchCutsEachDigitOfASplit) {
+TEST_F(MovesTest, ReshapeCutsEachDigitOfASplit) {
   const AbstractTensor x = {kFloat, {80}, {{0, 27}}, {{0, 1}, {2, 3}}};
-  EXPECT_EQ(Stretch(x, {4, 4, 5}, kAmple).splits, (Splits{{0, 1, 2}, {0, 1, 2}, {0, 2}}));
-  EXPECT_EQ(Flatten(Stretch(x, {4, 4, 5}, kAmple), 0, kAmple), x);
+  EXPECT_EQ(Reshape(x, {4, 4, 5}, kAmple).splits, (Splits{{0, 1, 2}, {0, 1, 2}, {0, 2}}));
+  EXPECT_EQ(Reshape(Reshape(x, {4, 4, 5}, kAmple), x.shape, kAmple), x);
 }
 
 TEST_F(MovesTest, KeepChannelsBeforeAnythingElse) {
@@ -228,7 +228,7 @@ TEST_F(ProductsTest, HugeShapesCostNothing) {
       EXPECT_TRUE(Contains(Hull(x), Hull(moved)) && Hull(moved).HasNumbers());
     }
   }
-  EXPECT_EQ(Flatten(x, 0, kAmple).splits[0], (Starts{0, 12345 * kHuge}));
+  EXPECT_EQ(Reshape(x, {ElementCount(x.shape)}, kAmple).splits[0], (Starts{0, 12345 * kHuge}));
   EXPECT_EQ(Hull(Reduce(Reduction::kMax, x, {1, 1})), (Interval{4, 5}));
   EXPECT_TRUE(Hull(Reduce(Reduction::kProduct, x, {1, 1})).above);
   const Term half = ops::Full(kFloat, x.shape, 0.5);

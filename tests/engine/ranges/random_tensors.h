@@ -8,6 +8,7 @@
 #include <cmath>
 #include <random>
 
+#include "base/call_scope.h"
 #include "engine/model/folder.h"
 #include "engine/ranges/tensor/grid.h"
 #include "engine/value/kernel_cache.h"
@@ -131,6 +132,7 @@ class RandomTensors : public testing::Test {
 
   std::mt19937_64 random_{8};
   CallContext context_;
+  CallScope scope_{context_};
   value::KernelCache kernels_;
   MemoryBudget budget_;
   Workers workers_{1};

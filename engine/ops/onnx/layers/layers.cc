@@ -3,29 +3,25 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "base/error.h"
-#include "engine/ops/onnx/groups.h"
 
-namespace einloom::ops {
+namespace einloom::ops::layers {
 
 void AddLayers(Definitions& all) {
-  layers::AddAttention(all);
-  layers::AddConvolutions(all);
-  layers::AddGridSample(all);
-  layers::AddLosses(all);
-  layers::AddNormalizations(all);
-  layers::AddPools(all);
-  layers::AddProducts(all);
-  layers::AddQuantized(all);
-  layers::AddRecurrent(all);
-  layers::AddResize(all);
-  layers::AddSignal(all);
+  AddAttention(all);
+  AddConvolutions(all);
+  AddGridSample(all);
+  AddLosses(all);
+  AddNormalizations(all);
+  AddPools(all);
+  AddProducts(all);
+  AddQuantized(all);
+  AddRecurrent(all);
+  AddResize(all);
+  AddSignal(all);
 }
-
-namespace layers {
 
 Definition& Add(Definitions& all, const std::string& name, Kind kind, Define define) {
   Definition& definition = all[name];
@@ -38,12 +34,6 @@ Definition& Add(Definitions& all, const std::string& name, Kind kind, Define def
     return results;
   };
   return definition;
-}
-
-Axes AxesBetween(int begin, int end) {
-  Axes axes(std::max(end - begin, 0));
-  std::iota(axes.begin(), axes.end(), begin);
-  return axes;
 }
 
 Term InsertAxes(const Term& x, int axis, int count) {
@@ -88,5 +78,4 @@ int64_t TableSize(const Shape& shape, std::string_view what) {
   return entries;
 }
 
-}  // namespace layers
-}  // namespace einloom::ops
+}  // namespace einloom::ops::layers

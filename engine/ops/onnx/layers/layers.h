@@ -10,6 +10,7 @@
 
 namespace einloom::ops::layers {
 
+void AddLayers(Definitions& all);  // All of those below.
 void AddAttention(Definitions& all);
 void AddConvolutions(Definitions& all);
 void AddGridSample(Definitions& all);
@@ -25,8 +26,6 @@ void AddSignal(Definitions& all);
 // `define` isn't called for a node whose results are all empty.
 Definition& Add(Definitions& all, const std::string& name, Kind kind, Define define);
 
-// From `begin` up to `end`.
-Axes AxesBetween(int begin, int end);
 // With `count` new axes of size 1, the first of which is `axis`.
 Term InsertAxes(const Term& x, int axis, int count = 1);
 // A vector as an array of `rank` axes, of which all but `axis` have size 1.

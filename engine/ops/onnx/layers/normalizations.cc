@@ -115,8 +115,7 @@ Terms LpNormalization(const TypedNode& node) {
 constexpr double kEpsilon = 1e-9;
 
 Terms MeanVarianceNormalization(const TypedNode& node) {
-  Axes axes;
-  for (const int64_t axis : node.Ints("axes")) axes.push_back(AxisOf(axis, node[0].rank()));
+  Axes axes = AxesOf(node.Ints("axes"), node[0].rank());
   if (axes.empty()) axes = AxesBetween(0, node[0].rank());
   std::ranges::sort(axes);
   const Moments moments = MomentsOf(node[0], axes);

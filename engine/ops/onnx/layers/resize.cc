@@ -62,8 +62,7 @@ std::vector<double> ScalesOf(const TypedNode& node, const Axes& axes) {
 
 // Those that change anything, in the order that keeps the steps between them small.
 std::vector<Stretch> StretchesOf(const TypedNode& node, const Method& method) {
-  Axes axes;
-  for (const int64_t axis : node.Ints("axes")) axes.push_back(AxisOf(axis, node[0].rank()));
+  Axes axes = AxesOf(node.Ints("axes"), node[0].rank());
   if (axes.empty()) axes = AxesBetween(0, node[0].rank());
   const std::vector<double> scales = ScalesOf(node, axes);
   const std::vector<double> region = method.Crops() ? RealsOf(node, 1) : std::vector<double>();

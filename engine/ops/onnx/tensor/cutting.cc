@@ -1,6 +1,5 @@
-// Operators that cut boxes out of tensors, or join them.
+// Operators that cut blocks out of tensors, or join them.
 #include <algorithm>
-#include <string>
 
 #include "engine/ops/onnx/tensor/tensor_operators.h"
 
@@ -93,7 +92,7 @@ Term Placed(Term x, const Shape& offsets, const Shape& shape, std::string_view m
 Term Padded(const TypedNode& node) {
   const Term& x = node[0];
   const std::vector<int64_t> pads = ListOf(node, "pads", 1);
-  const Axes axes = node.Has(3) ? AxesOf(node[3].Integers(), x.rank()) : AllAxes(x.rank());
+  const Axes axes = node.Has(3) ? AxesOf(node[3].Integers(), x.rank()) : AxesBetween(0, x.rank());
   Shape offsets(x.rank());
   for (size_t i = 0; i < axes.size(); ++i) offsets[axes[i]] = pads[i];
   const Term fill = node.Has(2)

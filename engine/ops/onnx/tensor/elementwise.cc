@@ -1,7 +1,6 @@
 // Operators that work on each element alone.
 #include <numbers>
 #include <string>
-#include <utility>
 
 #include "engine/ops/onnx/tensor/functions.h"
 #include "engine/ops/onnx/tensor/power.h"

@@ -15,7 +15,7 @@ using Reducer = Term (*)(const Term& x, const Axes& axes);
 Definition Reducing(Reducer reducer) {
   const auto define = [reducer](const TypedNode& node) {
     Axes axes = AxesOf(ListOf(node, "axes", 1), node[0].rank());
-    if (axes.empty() && !Flag(node, "noop_with_empty_axes")) axes = AllAxes(node[0].rank());
+    if (axes.empty() && !Flag(node, "noop_with_empty_axes")) axes = AxesBetween(0, node[0].rank());
     std::ranges::sort(axes);
     axes.erase(std::ranges::unique(axes).begin(), axes.end());
     return Terms{Reshape(Cast(reducer(node[0], axes), node.results[0].dtype), node.shape())};

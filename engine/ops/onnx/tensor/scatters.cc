@@ -30,43 +30,44 @@ Combine CombineOf(const TypedNode& node) {
   return nullptr;
 }
 
-struct Box {
+struct Block {
   Shape start;
   Shape shape;
 };
 
-// The box whose cells these are, in order. It is how exporters write an assignment to a slice.
-std::optional<Box> BoxOf(const std::vector<int64_t>& cells, const Shape& grid) {
+// The block whose cells these are, in order. It is how exporters write an assignment to a slice.
+std::optional<Block> BlockOf(const std::vector<int64_t>& cells, const Shape& grid) {
   const Strides strides = RowMajorStrides(grid);
-  Box box;
+  Block block;
   for (size_t axis = 0; axis < grid.size(); ++axis) {
-    box.start.push_back(cells.front() / strides[axis] % grid[axis]);
-    box.shape.push_back(cells.back() / strides[axis] % grid[axis] + 1 - box.start[axis]);
-    if (box.shape[axis] <= 0) return std::nullopt;
+    block.start.push_back(cells.front() / strides[axis] % grid[axis]);
+    block.shape.push_back(cells.back() / strides[axis] % grid[axis] + 1 - block.start[axis]);
+    if (block.shape[axis] <= 0) return std::nullopt;
   }
-  if (ElementCount(box.shape) != std::ssize(cells)) return std::nullopt;
+  if (ElementCount(block.shape) != std::ssize(cells)) return std::nullopt;
   for (int64_t i = 0; i < std::ssize(cells); ++i) {
     int64_t cell = cells.front();
     int64_t rest = i;
-    for (size_t axis = grid.size(); axis-- > 0; rest /= box.shape[axis]) {
-      cell += rest % box.shape[axis] * strides[axis];
+    for (size_t axis = grid.size(); axis-- > 0; rest /= block.shape[axis]) {
+      cell += rest % block.shape[axis] * strides[axis];
     }
     if (cells[i] != cell) return std::nullopt;
   }
-  return box;
+  return block;
 }
 
-// `x` has been cut down to the box along the axes before `axis`.
-Term WriteBox(const Term& x, const Box& box, int axis, const Term& updates, Combine combine) {
-  if (axis == std::ssize(box.shape)) {
+// `x` has been cut down to the block along the axes before `axis`.
+Term WriteBlock(const Term& x, const Block& block, int axis, const Term& updates, Combine combine) {
+  if (axis == std::ssize(block.shape)) {
     const Term shaped = Reshape(updates, x.shape());
     return combine != nullptr ? Map(combine, x, shaped) : shaped;
   }
-  const int64_t start = box.start[axis];
-  const int64_t end = start + box.shape[axis];
+  const int64_t start = block.start[axis];
+  const int64_t end = start + block.shape[axis];
   Terms parts;
   if (start > 0) parts.push_back(Slice(x, axis, 0, start));
-  parts.push_back(WriteBox(Slice(x, axis, start, end - start), box, axis + 1, updates, combine));
+  parts.push_back(
+      WriteBlock(Slice(x, axis, start, end - start), block, axis + 1, updates, combine));
   if (end < x.size(axis)) parts.push_back(Slice(x, axis, end, x.size(axis) - end));
   return parts.size() == 1 ? parts[0] : Concat(parts, axis);
 }
@@ -117,7 +118,7 @@ Term Scatter(const TypedNode& node, const Terms& indices, const Shape& shape, Ru
   const Term updates = Reshape(node[2], {count, width});
   if (cells.IsConstant() && count <= kMostExamined) {
     const std::vector<int64_t> known = cells.Integers();
-    if (const auto box = BoxOf(known, grid)) return WriteBox(x, *box, 0, node[2], combine);
+    if (const auto block = BlockOf(known, grid)) return WriteBlock(x, *block, 0, node[2], combine);
     if (combine == nullptr && rows.size(0) <= kMostExamined) {
       return Reshape(OverwriteByTable(rows, known, updates), x.shape());
     }

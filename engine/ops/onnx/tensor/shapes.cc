@@ -17,7 +17,7 @@ Terms Dropout(const TypedNode& node) {
 }
 
 Term Transposed(const TypedNode& node) {
-  Axes order = AllAxes(node[0].rank());
+  Axes order = AxesBetween(0, node[0].rank());
   std::ranges::reverse(order);
   if (node.HasAttribute("perm")) order = AxesOf(node.Ints("perm"), node[0].rank());
   return Permute(node[0], order);

@@ -10,6 +10,7 @@
 
 namespace einloom::ops::tensor {
 
+void AddTensorOperators(Definitions& all);  // All of those below.
 void AddCutting(Definitions& all);
 void AddElementwise(Definitions& all);
 void AddGathers(Definitions& all);
@@ -28,9 +29,6 @@ std::vector<int64_t> ListOf(const TypedNode& node, std::string_view attribute, s
 
 // An attribute that early versions lack.
 bool Flag(const TypedNode& node, std::string_view name, bool fallback = false);
-
-Axes AllAxes(int rank);
-Axes AxesOf(const std::vector<int64_t>& axes, int rank);
 
 // Three axes: all those before `axis`, itself, and all those after it.
 Term Around(const Term& x, int axis);
