@@ -113,13 +113,16 @@ class LocalModel final : public LoadedModel {
     const CallContext& context = CurrentContext();
     const value::KernelCacheStats before = services_.target.kernels->stats();
     RunResult result;
+    ModelOptions options = request.options;
+    std::string dump;
     for (int64_t run = 0;; ++run) {
       context.ThrowIfStopped();
       result.best.outputs.clear();  // So that repeating needs no more memory.
       const Clock::time_point start = Clock::now();
-      ModelResult latest = model_.Run(inputs, request.options, context);
+      ModelResult latest = model_.Run(inputs, options, context);
       const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
       if (run == 0) result.first_seconds = seconds;
+      if (std::exchange(options.dump, DumpStage::kNone) != DumpStage::kNone) dump = latest.dump;
       if (run <= 1 || seconds < result.seconds) {
         result.seconds = seconds;
         result.best = std::move(latest);
@@ -128,6 +131,7 @@ class LocalModel final : public LoadedModel {
       }
       if (run == request.repeat) break;
     }
+    result.best.dump = std::move(dump);
     const value::KernelCacheStats after = services_.target.kernels->stats();
     result.kernels_compiled = after.compiled - before.compiled;
     result.kernels_loaded = after.loaded - before.loaded;
