@@ -120,8 +120,7 @@ GenerateResult Domains::Generate(const GenerateRequest& request) {
           od::FormatMasterFile(domain->master())};
 }
 
-CallResult Domains::Call(const CallRequest& request, const model::Services& services,
-                         const CallContext& context) {
+CallResult Domains::Call(const CallRequest& request, const model::Services& services) {
   CheckUse(request.op);
   CheckSize(request);
   if (request.repeat < 0) Refuse("the number of repeats can't be negative");

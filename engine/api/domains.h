@@ -29,8 +29,7 @@ class Domains {
   RegisteredDomain Get(const DomainRef& ref);
   InferResult Infer(const InferRequest& request, const CallContext& context);
   GenerateResult Generate(const GenerateRequest& request);
-  CallResult Call(const CallRequest& request, const model::Services& services,
-                  const CallContext& context);
+  CallResult Call(const CallRequest& request, const model::Services& services);
 
  private:
   CallResult Repeat(const CallRequest& request, const model::Services& services,

@@ -169,7 +169,7 @@ GenerateResult Engine::Generate(const GenerateRequest& request, const CallContex
 
 CallResult Engine::Call(const CallRequest& request, const CallContext& context) {
   const CallScope scope(context, impl_->limits);
-  return impl_->domains.Call(request, impl_->ServicesForModels(), context);
+  return impl_->domains.Call(request, impl_->ServicesForModels());
 }
 
 std::shared_ptr<const LoadedModel> Engine::LoadModel(const ModelSource& source,
