@@ -114,18 +114,13 @@ GenerateResult Domains::Generate(const GenerateRequest& request) {
   if (!request.spec && (request.domain.name.empty() || !request.master.empty())) {
     Refuse("give either a registered domain, or a spec with its master file");
   }
-  try {
-    if (request.spec) return GenerateUnregistered(request);
-    const auto domain = registry_.Get(request.domain.name, request.domain.version);
-    return {od::Generate(*domain->spec(), domain->master(), request.options),
-            od::FormatMasterFile(domain->master())};
-  } catch (const od::Refusal& refusal) {
-    Refuse(refusal.what());
-  }
+  if (request.spec) return GenerateUnregistered(request);
+  const auto domain = registry_.Get(request.domain.name, request.domain.version);
+  return {od::Generate(*domain->spec(), domain->master(), request.options),
+          od::FormatMasterFile(domain->master())};
 }
 
-CallResult Domains::Call(const CallRequest& request, const model::Services& services,
-                         const CallContext& context) {
+CallResult Domains::Call(const CallRequest& request, const model::Services& services) {
   CheckUse(request.op);
   CheckSize(request);
   if (request.repeat < 0) Refuse("the number of repeats can't be negative");
@@ -133,9 +128,8 @@ CallResult Domains::Call(const CallRequest& request, const model::Services& serv
     const std::optional<Tensor>& tensor = request.arguments[i];
     if (tensor) CheckTensor(*tensor, fmt::format("argument {}", i));
   }
-  return WithinDefaultTimeout(
-      FullName(request.op), default_timeout_seconds_, context,
-      [&](const CallContext& limited) { return Repeat(request, services, limited); });
+  return WithinDefaultTimeout(FullName(request.op), default_timeout_seconds_,
+                              [&] { return Repeat(request, services, CurrentContext()); });
 }
 
 CallResult Domains::Repeat(const CallRequest& request, const model::Services& services,

@@ -2,16 +2,21 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <numeric>
+
 #include "base/error.h"
-#include "engine/ops/onnx/groups.h"
+#include "base/refuse.h"
+#include "engine/graph/visit.h"
+#include "engine/ops/onnx/layers/layers.h"
+#include "engine/ops/onnx/tensor/tensor_operators.h"
 
 namespace einloom::ops {
 namespace {
 
 template <typename T>
 const T& Get(const graph::Attributes& attributes, std::string_view name) {
-  const auto found = attributes.find(name);
-  const T* value = found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
+  const T* value = graph::FindAttribute<T>(attributes, name);
   if (value != nullptr) return *value;
   throw Error(ErrorCode::kInternal,
               fmt::format("the definition and the description disagree about '{}'", name));
@@ -25,42 +30,53 @@ T GetOr(const graph::Attributes& attributes, std::string_view name, T fallback) 
 
 }  // namespace
 
-int64_t Node::Int(std::string_view name) const { return Get<int64_t>(attributes, name); }
+int64_t TypedNode::Int(std::string_view name) const { return Get<int64_t>(attributes, name); }
 
-double Node::Float(std::string_view name) const { return Get<double>(attributes, name); }
+double TypedNode::Float(std::string_view name) const { return Get<double>(attributes, name); }
 
-const std::string& Node::String(std::string_view name) const {
+const std::string& TypedNode::String(std::string_view name) const {
   return Get<std::string>(attributes, name);
 }
 
-const Tensor& Node::TensorAttribute(std::string_view name) const {
+const Tensor& TypedNode::TensorAttribute(std::string_view name) const {
   return Get<Tensor>(attributes, name);
 }
 
-std::vector<int64_t> Node::Ints(std::string_view name, std::vector<int64_t> fallback) const {
+std::vector<int64_t> TypedNode::Ints(std::string_view name, std::vector<int64_t> fallback) const {
   return GetOr(attributes, name, std::move(fallback));
 }
 
-std::vector<double> Node::Floats(std::string_view name, std::vector<double> fallback) const {
+std::vector<double> TypedNode::Floats(std::string_view name, std::vector<double> fallback) const {
   return GetOr(attributes, name, std::move(fallback));
 }
 
-std::vector<std::string> Node::Strings(std::string_view name,
-                                       std::vector<std::string> fallback) const {
+std::vector<std::string> TypedNode::Strings(std::string_view name,
+                                            std::vector<std::string> fallback) const {
   return GetOr(attributes, name, std::move(fallback));
 }
 
 int AxisOf(int64_t axis, int rank) {
   if (axis >= -rank && axis < rank) return static_cast<int>(axis < 0 ? axis + rank : axis);
-  throw Error(ErrorCode::kInvalidArgument,
-              fmt::format("there is no axis {} in a tensor of rank {}", axis, rank));
+  Refuse("there is no axis {} in a tensor of rank {}", axis, rank);
+}
+
+Axes AxesOf(const std::vector<int64_t>& axes, int rank) {
+  Axes found(axes.size());
+  std::ranges::transform(axes, found.begin(), [&](int64_t axis) { return AxisOf(axis, rank); });
+  return found;
+}
+
+Axes AxesBetween(int begin, int end) {
+  Axes axes(std::max(end - begin, 0));
+  std::iota(axes.begin(), axes.end(), begin);
+  return axes;
 }
 
 const Definitions& OnnxDefinitions() {
   static const Definitions kDefinitions = [] {
     Definitions all;
-    AddTensorOperators(all);
-    AddLayers(all);
+    tensor::AddTensorOperators(all);
+    layers::AddLayers(all);
     return all;
   }();
   return kDefinitions;

@@ -66,7 +66,7 @@ struct GraphBounds {
 GraphBounds BoundGraph(const graph::Graph& graph,
                        const std::map<std::string, AbstractTensor>& inputs,
                        const std::set<std::string>& weights, int64_t max_blocks,
-                       const model::Services& services, const CallContext& context);
+                       const model::Services& services);
 
 }  // namespace einloom::ranges
 

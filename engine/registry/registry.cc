@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/call_scope.h"
 #include "base/error.h"
+#include "base/refuse.h"
+#include "base/text.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "engine/registry/import.h"
 #include "engine/registry/onnx_domain.h"
@@ -39,13 +42,6 @@ void AddClashes(const v1::DomainSpec& spec, const std::vector<DomainKey>& regist
   }
 }
 
-void AddLines(std::string_view text, od::Faults& faults) {
-  while (!text.empty()) {
-    const std::string& line = faults.emplace_back(text.substr(0, text.find('\n')));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-  }
-}
-
 std::optional<od::MasterFile> FrozenOpcodes(const std::optional<DomainRow>& last) {
   if (!last) return std::nullopt;
   if (!last->master) {
@@ -75,26 +71,26 @@ DomainInfo InfoOfDamaged(const DomainKey& key) {
 
 void RefuseBuiltIn(std::string_view name, std::string_view deed) {
   if (name != kOnnxDomainName) return;
-  throw Error(ErrorCode::kInvalidArgument,
-              fmt::format("the domain {} is built in, and can't be {}", name, deed));
+  Refuse("the domain {} is built in, and can't be {}", name, deed);
 }
 
 }  // namespace
 
-Registration Registry::Register(const v1::DomainSpec& spec, bool check_only,
-                                const CallContext& context) {
+Registration Registry::Register(const v1::DomainSpec& spec, bool check_only) {
   const od::Faults own_faults = od::Validate(spec);
-  // No lock is held while the spec is judged. If a rival gets in first, it is judged again.
+  // No lock is held while the spec is judged. If another registration gets in first, it is judged
+  // again.
   for (;;) {
-    context.ThrowIfStopped();
+    CurrentContext().ThrowIfStopped();
     const DomainHistory history = store_.History(spec.name(), spec.id());
     od::Faults faults = own_faults;
     AddClashes(spec, history.registered, faults);
     od::MasterFile master;
     try {
       if (own_faults.empty()) master = od::UpdateMasterFile(FrozenOpcodes(history.last), spec);
-    } catch (const od::Refusal& refusal) {
-      AddLines(refusal.what(), faults);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kInvalidArgument) throw;
+      for (std::string& fault : SplitLines(error.what())) faults.push_back(std::move(fault));
     }
     if (!faults.empty()) return {.faults = std::move(faults)};
 
@@ -165,14 +161,14 @@ DomainExport Registry::Export(std::string_view name) {
   return domain;
 }
 
-DomainImport Registry::Import(const DomainExport& domain, const CallContext& context) {
-  const std::vector<DomainRow> incoming = CheckExport(domain, context);
+DomainImport Registry::Import(const DomainExport& domain) {
+  const std::vector<DomainRow> incoming = CheckExport(domain);
   const std::string& name = incoming.front().key.name;
   int64_t added = 0;
-  // As in Register, a rival that gets in first has the import judged again.
+  // As in Register, a writer that gets in first has the import judged again.
   for (;;) {
     const DomainRecords records = store_.Records(name);
-    const DomainChanges changes = PlanImport(incoming, records, context);
+    const DomainChanges changes = PlanImport(incoming, records);
     if (!changes.added.empty() && !store_.Apply(changes, records)) continue;
     added += std::ssize(changes.added);
     const std::optional<DomainKey> latest = store_.Find(name, 0);

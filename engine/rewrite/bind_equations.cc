@@ -9,7 +9,7 @@
 #include "engine/graph/check_limits.h"
 #include "engine/graph/visit.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 namespace {
 
 using graph::Function;
@@ -67,7 +67,7 @@ class Binder {
       if (const auto callee = calls_.CalleeOf(node)) {
         for (const std::string& name : equations_[*callee])
           equations_[position].insert(ReferenceOf(node, name));
-      } else if (node.domain.empty() && node.op_type == "Einsum") {
+      } else if (Is(node, "Einsum")) {
         equations_[position].insert(ReferenceOf(node, "equation"));
       }
     });
@@ -126,4 +126,4 @@ class Binder {
 
 void BindEquations(graph::Model& model) { Binder(model).Run(); }
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite

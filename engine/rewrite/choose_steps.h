@@ -8,7 +8,7 @@
 
 #include "engine/rewrite/network.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 
 // With no summed labels, or with `elementwise`, it is a Mul over `batch`, and a sum if need be.
 struct ProductStep {
@@ -34,8 +34,8 @@ struct StepOptions {
 // One for each node of the tree that has two children. No leaf has a label that only it has, unless
 // the output has it too.
 std::vector<ProductStep> ChooseSteps(const EinsumTree& tree, const Shape& extents,
-                                     const StepOptions& options, const CallContext& context);
+                                     const StepOptions& options);
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite
 
 #endif  // ENGINE_REWRITE_CHOOSE_STEPS_H_

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/call_scope.h"
 #include "base/refuse.h"
 #include "engine/einsum/layout.h"
 #include "engine/einsum/planner.h"
+#include "engine/graph/visit.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 namespace {
 
 constexpr int64_t kGuessedSize = 64;
@@ -95,9 +97,7 @@ double CountOf(const Labels& labels, const Shape& extents) {
 }
 
 std::string EquationOf(const graph::Node& node) {
-  const auto found = node.attributes.find("equation");
-  const auto* text =
-      found == node.attributes.end() ? nullptr : std::get_if<std::string>(&found->second);
+  const auto* text = graph::FindAttribute<std::string>(node.attributes, "equation");
   return text != nullptr ? *text : "";
 }
 
@@ -112,7 +112,7 @@ Network ReadEinsum(const graph::Node& node, const FactsOf& facts, const RewriteO
   const Expression expression = ParseEinsum(equation, StandIns(node, equation, facts));
   Network network{.output = expression.output, .dtype = facts(node.outputs[0]).dtype};
   for (size_t i = 0; i < node.inputs.size(); ++i) {
-    const TensorFacts& known = facts(node.inputs[i]);
+    const model::TensorFacts& known = facts(node.inputs[i]);
     const Labels& labels = expression.inputs[i];
     network.operands.push_back(
         {node.inputs[i], labels, known.dims.value_or(std::vector<graph::Dim>(labels.size()))});
@@ -171,10 +171,10 @@ Expression ExpressionOf(const std::vector<Labels>& inputs, const Labels& output,
 }
 
 EinsumTree PlanTree(const std::vector<Labels>& inputs, const Labels& output, const Shape& extents,
-                    DType dtype, bool optimize_layout, const CallContext& context) {
+                    DType dtype, bool optimize_layout) {
   Labels labels;
   const Expression expression = ExpressionOf(inputs, output, extents, labels);
-  EinsumTree tree = BuildTree(expression, PlanContraction(expression, dtype, {}, context));
+  EinsumTree tree = BuildTree(expression, PlanContraction(expression, dtype, {}, CurrentContext()));
   if (optimize_layout) tree = OptimizeLayout(std::move(tree));
   for (TreeNode& node : tree.nodes) {
     for (Labels* list : {&node.labels, &node.permuted}) {
@@ -220,4 +220,4 @@ std::vector<Labels> LabelsOf(const Network& network) {
   return labels;
 }
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite

@@ -13,7 +13,7 @@
 #include "engine/rewrite/bind_equations.h"
 #include "engine/rewrite/rewrite_graph.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 namespace {
 
 using graph::Function;
@@ -24,8 +24,7 @@ using graph::Node;
 // unknown, which is not the same as left out.
 void HideReferences(Graph& graph) {
   for (Node& node : graph.nodes) {
-    if (std::ranges::any_of(node.notes,
-                            [](const auto& note) { return !note.second.reference.empty(); }))
+    if (HasReferences(node))
       node = {
           .domain = "?", .op_type = node.op_type, .inputs = node.inputs, .outputs = node.outputs};
     ChangeSubgraphs(node.attributes, HideReferences);
@@ -33,7 +32,7 @@ void HideReferences(Graph& graph) {
 }
 
 // What holds in both of two calls. Names of sizes mean nothing from one call to another.
-void Meet(graph::TensorInfo& input, const TensorFacts& facts, bool is_first) {
+void Meet(graph::TensorInfo& input, const model::TensorFacts& facts, bool is_first) {
   if (is_first) std::tie(input.dtype, input.dims) = std::tie(facts.dtype, facts.dims);
   if (input.dtype != facts.dtype) input.dtype.reset();
   if (!input.dims || !facts.dims || input.dims->size() != facts.dims->size())
@@ -45,13 +44,11 @@ void Meet(graph::TensorInfo& input, const TensorFacts& facts, bool is_first) {
 
 class ModelRewriter {
  public:
-  ModelRewriter(graph::Model& model, const RewriteOptions& options, const Services& services,
-                const CallContext& context)
+  ModelRewriter(graph::Model& model, const RewriteOptions& options, const model::Services& services)
       : model_(model),
         original_(model),
         options_(options),
         services_(services),
-        context_(context),
         call_graph_(model.functions),
         calls_(model.functions.size()) {
     for (const Function& function : model.functions)
@@ -62,7 +59,6 @@ class ModelRewriter {
         Refuse("the model has no dimension '{}'; it has {}", name,
                symbols_.empty() ? "none" : fmt::to_string(fmt::join(symbols_, ", ")));
       }
-      if (size < 1) Refuse("the size of '{}' must be 1 or more", name);
     }
   }
 
@@ -71,12 +67,11 @@ class ModelRewriter {
     // Before IR 4, every initializer has to be an input too.
     constexpr int64_t kFreeInitializers = 4;
     Rewrite(model_.graph, model_.graph.inputs,
-            {options_, context_, taken_, reports_, 0, model_.ir_version >= kFreeInitializers, "",
-             true});
+            {options_, taken_, reports_, 0, model_.ir_version >= kFreeInitializers, "", true});
     for (const size_t position : call_graph_.CallersFirst()) {
       Function& function = model_.functions[position];
       Rewrite(function.body, calls_[position].value_or(function.body.inputs),
-              {options_, context_, taken_, reports_, 0, false, function.name});
+              {options_, taken_, reports_, 0, false, function.name});
     }
     return std::move(reports_);
   }
@@ -118,17 +113,18 @@ class ModelRewriter {
     whole.graph.inputs = inputs;
     HideReferences(whole.graph);
     const Graph inlined = InlineFunctions(whole);
-    const GraphFacts facts =
-        InferGraph(inlined, services_, {.defaults_are_constant = false}, context_);
+    const model::GraphFacts facts =
+        model::InferGraph(inlined, services_, {.defaults_are_constant = false}, CurrentContext());
     setting.opset = graph.opsets.contains("") ? graph.opsets.at("") : 0;
     Descend(
         graph, &inlined, &facts,
-        [&](const std::string& /*name*/) -> const TensorFacts& { return nothing_; }, setting);
+        [&](const std::string& /*name*/) -> const model::TensorFacts& { return nothing_; },
+        setting);
   }
 
-  void Descend(Graph& graph, const Graph* inlined, const GraphFacts* facts, const FactsOf& outer,
-               const GraphSetting& setting) {
-    const FactsOf lookup = [&](const std::string& name) -> const TensorFacts& {
+  void Descend(Graph& graph, const Graph* inlined, const model::GraphFacts* facts,
+               const FactsOf& outer, const GraphSetting& setting) {
+    const FactsOf lookup = [&](const std::string& name) -> const model::TensorFacts& {
       if (facts == nullptr) return nothing_;
       const auto found = facts->tensors.find(name);
       return found != facts->tensors.end() ? found->second : outer(name);
@@ -167,9 +163,8 @@ class ModelRewriter {
   graph::Model& model_;
   const graph::Model original_;
   const RewriteOptions& options_;
-  const Services& services_;
-  const CallContext& context_;
-  const TensorFacts nothing_;
+  const model::Services& services_;
+  const model::TensorFacts nothing_;
   NameSet taken_;
   std::set<std::string> symbols_;
   const graph::CallGraph call_graph_;
@@ -180,12 +175,12 @@ class ModelRewriter {
 }  // namespace
 
 std::vector<EinsumReport> RewriteEinsums(graph::Model& model, const RewriteOptions& options,
-                                         const Services& services, const CallContext& context) {
+                                         const model::Services& services) {
   Workers workers(services.target.threads);
-  const value::RunOptions limits{&context, services.budget, &workers};
-  const Folder folder(services, limits);
+  const value::RunOptions limits{&CurrentContext(), services.budget, &workers};
+  const model::Folder folder(services, limits);
   BindEquations(model);
-  return ModelRewriter(model, options, services, context).Run();
+  return ModelRewriter(model, options, services).Run();
 }
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite

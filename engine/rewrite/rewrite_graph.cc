@@ -6,10 +6,11 @@
 
 #include "base/call_scope.h"
 #include "base/error.h"
+#include "engine/graph/visit.h"
 #include "engine/model/wiring.h"
 #include "engine/rewrite/lower.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 namespace {
 
 using graph::Node;
@@ -19,10 +20,6 @@ using Uses = std::unordered_map<std::string, int>;
 constexpr size_t kMostMergedOperands = 8;
 constexpr int kMostMergedDepth = 32;
 constexpr int64_t kMostCopiedElements = 1024;  // Of a constant that other nodes read too.
-
-bool Is(const Node& node, std::string_view op_type) {
-  return node.domain.empty() && node.op_type == op_type;
-}
 
 // A name that a subgraph defines for itself counts too, which errs on the safe side.
 void CountUses(const graph::Graph& graph, Uses& uses) {
@@ -36,8 +33,7 @@ void CountUses(const graph::Graph& graph, Uses& uses) {
 // Axis i of a Transpose's result is that axis of its input.
 std::optional<Labels> PermutationOf(const Node& node, size_t rank) {
   if (!Is(node, "Transpose") || node.inputs.size() != 1 || node.outputs.size() != 1 ||
-      std::ranges::any_of(node.notes,
-                          [](const auto& note) { return !note.second.reference.empty(); }))
+      HasReferences(node))
     return std::nullopt;
   std::vector<int64_t> reversed(rank);
   std::iota(reversed.rbegin(), reversed.rend(), 0);
@@ -103,7 +99,7 @@ class GraphRewriter {
     Poll();
     const Node& node = graph_.nodes[index];
     Einsum& einsum = einsums_[index] = {setting_.reports.size()};
-    setting_.reports.push_back({SiteOf(node)->name, setting_.function, EquationOf(node)});
+    setting_.reports.push_back({model::SiteOf(node)->name, setting_.function, EquationOf(node)});
     EinsumReport& report = setting_.reports.back();
     try {
       constexpr int64_t kFirstOpset = 12;
@@ -212,8 +208,7 @@ class GraphRewriter {
           Gather(part, part == index ? Reach::kTransposes : Reach::kTransposesBefore);
       NameSet names;
       NodeWriter trial("", names, setting_.opset, setting_.has_initializers);
-      const RewriteCost cost =
-          LowerToMatMuls(alone.network, alone.output, setting_.options, trial, setting_.context);
+      const RewriteCost cost = LowerToMatMuls(alone.network, alone.output, setting_.options, trial);
       apart.multiply_adds += cost.multiply_adds;
       apart.transposed_bytes += cost.transposed_bytes;
       if (apart.multiply_adds > together.multiply_adds ||
@@ -231,8 +226,7 @@ class GraphRewriter {
     const auto lower =
         setting_.options.stage == RewriteStage::kMatMul ? LowerToMatMuls : LowerToEinsums;
     try {
-      const RewriteCost cost =
-          lower(merged.network, merged.output, setting_.options, writer, setting_.context);
+      const RewriteCost cost = lower(merged.network, merged.output, setting_.options, writer);
       if (IsBetterApart(index, merged, cost)) return false;
       report.after = cost;
     } catch (const LeftAlone& reason) {
@@ -302,4 +296,4 @@ void RewriteGraph(graph::Graph& graph, const FactsOf& facts, const GraphSetting&
   GraphRewriter(graph, facts, setting).Run();
 }
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite

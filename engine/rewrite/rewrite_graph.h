@@ -7,11 +7,10 @@
 #include "engine/rewrite/network.h"
 #include "engine/rewrite/node_writer.h"
 
-namespace einloom::model {
+namespace einloom::rewrite {
 
 struct GraphSetting {
   const RewriteOptions& options;
-  const CallContext& context;
   NameSet& taken;  // All the names in the model.
   std::vector<EinsumReport>& reports;
   int64_t opset = 0;
@@ -22,6 +21,6 @@ struct GraphSetting {
 
 void RewriteGraph(graph::Graph& graph, const FactsOf& facts, const GraphSetting& setting);
 
-}  // namespace einloom::model
+}  // namespace einloom::rewrite
 
 #endif  // ENGINE_REWRITE_REWRITE_GRAPH_H_

@@ -22,7 +22,7 @@ void Memory::AddInAnyOrder(Slot& array, const std::vector<Write>& writes) {
 }
 
 void Memory::Charge(const Region& a, const Region& b) {
-  work_.Spend(1 + 4 * (std::ssize(a.steps) + std::ssize(b.steps)));
+  work_.Spend(1 + 4 * (std::ssize(a.summands) + std::ssize(b.summands)));
 }
 
 std::vector<Write> Memory::Since(WriteId old, WriteId now) {
@@ -41,11 +41,11 @@ std::vector<Write> Memory::Since(WriteId old, WriteId now) {
 
 Interval Memory::JoinBlocks(const AbstractTensor& tensor, const Region& region) {
   std::vector<int64_t> places = {0};
-  const std::vector<Span> box = BoxOf(region, tensor.shape);
-  for (size_t axis = 0; axis < box.size(); ++axis) {
+  const std::vector<Span> spans = SpansOf(region, tensor.shape);
+  for (size_t axis = 0; axis < spans.size(); ++axis) {
     const std::vector<int64_t>& splits = tensor.splits[axis];
-    const int64_t first = std::ranges::upper_bound(splits, box[axis].lo) - splits.begin() - 1;
-    const int64_t end = std::ranges::upper_bound(splits, box[axis].hi) - splits.begin();
+    const int64_t first = std::ranges::upper_bound(splits, spans[axis].lo) - splits.begin() - 1;
+    const int64_t end = std::ranges::upper_bound(splits, spans[axis].hi) - splits.begin();
     for (const int64_t outer : std::exchange(places, {})) {
       for (int64_t i = first; i < end; ++i) places.push_back(outer * std::ssize(splits) + i);
     }
@@ -91,8 +91,9 @@ ValueId Memory::Load(const Slot& array, const Region& region, Values::Key which)
     return newest.value.id;
   }
   // No operation's key starts with a negative number.
-  which.insert(which.begin(), {-1, found.newest, region.start, std::ssize(region.steps)});
-  for (const Step& step : region.steps) which.insert(which.end(), {step.symbol, step.stride});
+  which.insert(which.begin(), {-1, found.newest, region.start, std::ssize(region.summands)});
+  for (const Summand& summand : region.summands)
+    which.insert(which.end(), {summand.symbol, summand.stride});
   return values_.Share(std::move(which),
                        {.dtype = array.dtype,
                         .bounds = JoinOf(found.values),

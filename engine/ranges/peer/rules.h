@@ -15,7 +15,7 @@ namespace einloom::ranges::peer {
 struct Call {
   const model::Op& op;
   const Surroundings& around;
-  ops::Node node;  // Its `results` are not set.
+  ops::TypedNode node;  // Its `results` are not set.
   ops::Terms results = {};
   std::string_view note = {};
 
@@ -52,7 +52,7 @@ void LoosenLossOperands(Call& call);
 // For a node whose inputs are all constants, and whose `results` are those of einloom. The peer
 // folds it with its own kernels. `lower` gives the results of both for other inputs.
 ops::Terms FoldForBoth(const Call& call, const std::function<ops::Terms(ops::Terms)>& lower,
-                       MemoryBudget& budget, const CallContext& context);
+                       MemoryBudget& budget);
 
 }  // namespace einloom::ranges::peer
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "base/error.h"
+#include "base/refuse.h"
 
 namespace einloom::ops::layers {
 namespace {
@@ -40,7 +40,7 @@ const Entry& Find(const std::string& name) {
   for (const Entry& entry : kEntries) {
     if (std::ranges::equal(name, entry.name, {}, lower)) return entry;
   }
-  throw Error(ErrorCode::kInvalidArgument, "there is no activation named '" + name + "'");
+  Refuse("there is no activation named '" + name + "'");
 }
 
 // Only an activation that takes a parameter uses one up.
@@ -57,7 +57,7 @@ Scalar Activation::operator()(const Scalar& x) const {
   return function(clip > 0 ? Min(Max(x, -clip), clip) : x, alpha, beta);
 }
 
-std::vector<std::vector<Activation>> ActivationsOf(const Node& node, size_t directions,
+std::vector<std::vector<Activation>> ActivationsOf(const TypedNode& node, size_t directions,
                                                    const std::vector<std::string>& usual) {
   std::vector<std::string> names = node.Strings("activations");
   if (names.empty()) names = usual;

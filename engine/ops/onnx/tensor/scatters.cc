@@ -21,7 +21,7 @@ using Combine = Scalar (*)(X, X);
 // The longest list of constant places that is looked into, since that is outside the budget.
 constexpr int64_t kMostExamined = 1 << 22;
 
-Combine CombineOf(const Node& node) {
+Combine CombineOf(const TypedNode& node) {
   const std::string name = node.HasAttribute("reduction") ? node.String("reduction") : "none";
   if (name == "add") return [](X a, X b) { return a + b; };
   if (name == "mul") return [](X a, X b) { return a * b; };
@@ -30,43 +30,44 @@ Combine CombineOf(const Node& node) {
   return nullptr;
 }
 
-struct Box {
+struct Block {
   Shape start;
   Shape shape;
 };
 
-// The box whose cells these are, in order. It is how exporters write an assignment to a slice.
-std::optional<Box> BoxOf(const std::vector<int64_t>& cells, const Shape& grid) {
+// The block whose cells these are, in order. It is how exporters write an assignment to a slice.
+std::optional<Block> BlockOf(const std::vector<int64_t>& cells, const Shape& grid) {
   const Strides strides = RowMajorStrides(grid);
-  Box box;
+  Block block;
   for (size_t axis = 0; axis < grid.size(); ++axis) {
-    box.start.push_back(cells.front() / strides[axis] % grid[axis]);
-    box.shape.push_back(cells.back() / strides[axis] % grid[axis] + 1 - box.start[axis]);
-    if (box.shape[axis] <= 0) return std::nullopt;
+    block.start.push_back(cells.front() / strides[axis] % grid[axis]);
+    block.shape.push_back(cells.back() / strides[axis] % grid[axis] + 1 - block.start[axis]);
+    if (block.shape[axis] <= 0) return std::nullopt;
   }
-  if (ElementCount(box.shape) != std::ssize(cells)) return std::nullopt;
+  if (ElementCount(block.shape) != std::ssize(cells)) return std::nullopt;
   for (int64_t i = 0; i < std::ssize(cells); ++i) {
     int64_t cell = cells.front();
     int64_t rest = i;
-    for (size_t axis = grid.size(); axis-- > 0; rest /= box.shape[axis]) {
-      cell += rest % box.shape[axis] * strides[axis];
+    for (size_t axis = grid.size(); axis-- > 0; rest /= block.shape[axis]) {
+      cell += rest % block.shape[axis] * strides[axis];
     }
     if (cells[i] != cell) return std::nullopt;
   }
-  return box;
+  return block;
 }
 
-// `x` has been cut down to the box along the axes before `axis`.
-Term WriteBox(const Term& x, const Box& box, int axis, const Term& updates, Combine combine) {
-  if (axis == std::ssize(box.shape)) {
+// `x` has been cut down to the block along the axes before `axis`.
+Term WriteBlock(const Term& x, const Block& block, int axis, const Term& updates, Combine combine) {
+  if (axis == std::ssize(block.shape)) {
     const Term shaped = Reshape(updates, x.shape());
     return combine != nullptr ? Map(combine, x, shaped) : shaped;
   }
-  const int64_t start = box.start[axis];
-  const int64_t end = start + box.shape[axis];
+  const int64_t start = block.start[axis];
+  const int64_t end = start + block.shape[axis];
   Terms parts;
   if (start > 0) parts.push_back(Slice(x, axis, 0, start));
-  parts.push_back(WriteBox(Slice(x, axis, start, end - start), box, axis + 1, updates, combine));
+  parts.push_back(
+      WriteBlock(Slice(x, axis, start, end - start), block, axis + 1, updates, combine));
   if (end < x.size(axis)) parts.push_back(Slice(x, axis, end, x.size(axis) - end));
   return parts.size() == 1 ? parts[0] : Concat(parts, axis);
 }
@@ -98,7 +99,7 @@ Term WriteInTurn(const Term& x, const Term& cells, const Term& updates, Combine 
 }
 
 // There is one of `indices` for each of the first axes, and they broadcast to `shape`.
-Term Scatter(const Node& node, const Terms& indices, const Shape& shape, Running running) {
+Term Scatter(const TypedNode& node, const Terms& indices, const Shape& shape, Running running) {
   const Term& x = node[0];
   const int64_t count = ElementCount(shape);
   if (count == 0) return x;
@@ -117,7 +118,7 @@ Term Scatter(const Node& node, const Terms& indices, const Shape& shape, Running
   const Term updates = Reshape(node[2], {count, width});
   if (cells.IsConstant() && count <= kMostExamined) {
     const std::vector<int64_t> known = cells.Integers();
-    if (const auto box = BoxOf(known, grid)) return WriteBox(x, *box, 0, node[2], combine);
+    if (const auto block = BlockOf(known, grid)) return WriteBlock(x, *block, 0, node[2], combine);
     if (combine == nullptr && rows.size(0) <= kMostExamined) {
       return Reshape(OverwriteByTable(rows, known, updates), x.shape());
     }
@@ -130,7 +131,7 @@ Term Scatter(const Node& node, const Terms& indices, const Shape& shape, Running
 
 }  // namespace
 
-Term ScatterElements(const Node& node, Running running) {
+Term ScatterElements(const TypedNode& node, Running running) {
   const Term& given = node[1];
   Terms indices(given.rank());
   for (int axis = 0; axis < given.rank(); ++axis) {
@@ -140,7 +141,7 @@ Term ScatterElements(const Node& node, Running running) {
   return Scatter(node, indices, given.shape(), running);
 }
 
-Term ScatterTuples(const Node& node, Running running) {
+Term ScatterTuples(const TypedNode& node, Running running) {
   const Term& tuples = node[1];
   Terms indices(tuples.size(-1));
   for (int64_t i = 0; i < tuples.size(-1); ++i) indices[i] = Pick(tuples, tuples.rank() - 1, i);
@@ -148,9 +149,10 @@ Term ScatterTuples(const Node& node, Running running) {
 }
 
 void AddScatters(Definitions& all) {
-  const auto wide = [](Term (*scatter)(const Node&, Running)) {
-    return Definition{Kind::kComposition,
-                      [scatter](const Node& node) { return Terms{scatter(node, Running::kWide)}; }};
+  const auto wide = [](Term (*scatter)(const TypedNode&, Running)) {
+    return Definition{Kind::kComposition, [scatter](const TypedNode& node) {
+                        return Terms{scatter(node, Running::kWide)};
+                      }};
   };
   all["Scatter"] = all["ScatterElements"] = wide(ScatterElements);
   all["ScatterND"] = wide(ScatterTuples);

@@ -10,6 +10,7 @@
 
 namespace einloom::ops::tensor {
 
+void AddTensorOperators(Definitions& all);  // All of those below.
 void AddCutting(Definitions& all);
 void AddElementwise(Definitions& all);
 void AddGathers(Definitions& all);
@@ -21,16 +22,13 @@ void AddShapes(Definitions& all);
 void AddSources(Definitions& all);
 
 // For an operator with one result.
-Define Single(Term (*define)(const Node&));
+Define Single(Term (*define)(const TypedNode&));
 
 // A list that is an attribute in early versions and an input in later ones. Empty if it is absent.
-std::vector<int64_t> ListOf(const Node& node, std::string_view attribute, size_t input);
+std::vector<int64_t> ListOf(const TypedNode& node, std::string_view attribute, size_t input);
 
 // An attribute that early versions lack.
-bool Flag(const Node& node, std::string_view name, bool fallback = false);
-
-Axes AllAxes(int rank);
-Axes AxesOf(const std::vector<int64_t>& axes, int rank);
+bool Flag(const TypedNode& node, std::string_view name, bool fallback = false);
 
 // Three axes: all those before `axis`, itself, and all those after it.
 Term Around(const Term& x, int axis);

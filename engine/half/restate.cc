@@ -1,4 +1,4 @@
-#include "engine/ranges/half/restate.h"
+#include "engine/half/restate.h"
 
 #include <fmt/format.h>
 
@@ -6,12 +6,12 @@
 #include <set>
 #include <tuple>
 
-namespace einloom::ranges::half {
+namespace einloom::half {
 namespace {
 
 class Restater {
  public:
-  Restater(const Outline& outline, const Conversion& conversion, const GraphBounds& wide)
+  Restater(const Outline& outline, const Conversion& conversion, const ranges::GraphBounds& wide)
       : outline_(outline), conversion_(conversion), wide_(wide), type_(DTypeName(outline.narrow)) {}
 
   void Restate(Finding& finding) const {
@@ -21,7 +21,7 @@ class Restater {
     finding.reason = outline_.Original(finding.reason);
     finding.chain = Restate(finding.chain);
     if (cast != conversion_.casts.end()) return BlameCast(outline_.values[cast->second], finding);
-    const auto node = std::ranges::find_if(outline_.nodes, [&](const Node& each) {
+    const auto node = std::ranges::find_if(outline_.nodes, [&](const NodeInfo& each) {
       return each.name() == finding.node &&
              std::ranges::count(each.node->outputs, finding.tensor) > 0;
     });
@@ -31,10 +31,10 @@ class Restater {
 
  private:
   // A Cast and what it casts make one step, with the range that the next step got.
-  std::vector<Finding::Step> Restate(const std::vector<Finding::Step>& chain) const {
-    std::vector<Finding::Step> steps;
-    for (const Finding::Step& step : chain) {
-      Finding::Step own{outline_.Original(step.node), step.op_type, outline_.Original(step.tensor),
+  std::vector<Finding::Link> Restate(const std::vector<Finding::Link>& chain) const {
+    std::vector<Finding::Link> steps;
+    for (const Finding::Link& step : chain) {
+      Finding::Link own{outline_.Original(step.node), step.op_type, outline_.Original(step.tensor),
                         step.range};
       if (const auto cast = conversion_.casts.find(step.node); cast != conversion_.casts.end()) {
         const int producer = outline_.values[cast->second].producer;
@@ -48,7 +48,7 @@ class Restater {
   }
 
   void BlameCast(const Value& value, Finding& finding) const {
-    const double most = FormatOf(outline_.narrow).most;
+    const double most = ranges::FormatOf(outline_.narrow).most;
     const bool is_constant = value.literal && IsConstant(value);
     int blamed = value.producer;
     if (is_constant && !value.readers.empty()) {
@@ -84,7 +84,7 @@ class Restater {
   bool MayBeGuarded(const Value& value) const {
     const auto bounds = wide_.tensors.find(value.name);
     if (bounds == wide_.tensors.end()) return true;
-    const Interval& range = bounds->second.unspoilt;
+    const ranges::Interval& range = bounds->second.unspoilt;
     return range.lo > 0 || range.hi < 0;
   }
 
@@ -92,7 +92,7 @@ class Restater {
     std::vector<int> nodes = {start};
     std::set<int> met;
     for (size_t next = 0; next < nodes.size(); ++next) {
-      const Node& node = outline_.nodes[nodes[next]];
+      const NodeInfo& node = outline_.nodes[nodes[next]];
       for (size_t i = 0; i < node.inputs.size(); ++i) {
         // Only a divisor needs a guard, and only a dividend passes one on.
         const bool is_div = node.node->op_type == "Div";
@@ -128,14 +128,14 @@ class Restater {
 
   const Outline& outline_;
   const Conversion& conversion_;
-  const GraphBounds& wide_;
+  const ranges::GraphBounds& wide_;
   std::string_view type_;
 };
 
 }  // namespace
 
 RangesReport Restate(RangesReport report, const Outline& outline, const Conversion& conversion,
-                     const GraphBounds& wide) {
+                     const ranges::GraphBounds& wide) {
   const Restater restater(outline, conversion, wide);
   std::set<std::tuple<std::string, std::string, std::string>> told;
   std::vector<Finding> findings;
@@ -155,4 +155,4 @@ RangesReport Restate(RangesReport report, const Outline& outline, const Conversi
   return report;
 }
 
-}  // namespace einloom::ranges::half
+}  // namespace einloom::half

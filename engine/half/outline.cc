@@ -1,26 +1,23 @@
-#include "engine/ranges/half/outline.h"
+#include "engine/half/outline.h"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <set>
 
+#include "base/call_scope.h"
 #include "base/refuse.h"
 #include "engine/core/element.h"
 #include "engine/graph/order.h"
+#include "engine/graph/visit.h"
+#include "engine/half/operator_types.h"
 #include "engine/model/infer_graph.h"
-#include "engine/ranges/half/operator_types.h"
 #include "engine/ranges/interval.h"
 
-namespace einloom::ranges::half {
+namespace einloom::half {
 namespace {
 
 using model::GraphFacts;
 using model::TensorFacts;
-
-bool Is(const graph::Node& node, std::string_view op_type) {
-  return node.domain.empty() && node.op_type == op_type;
-}
 
 bool ReadsOnlySizes(const graph::Node& node) { return Is(node, "Shape") || Is(node, "Size"); }
 
@@ -34,7 +31,7 @@ template <typename Half>
 void Round(const Tensor& wide, Literal& literal) {
   bool has_zero = false;
   const int64_t count = ElementCount(wide.shape);
-  literal.least = kInfinity;
+  literal.least = ranges::kInfinity;
   for (int64_t i = 0; i < count; ++i) {
     const double number = static_cast<const float*>(wide.data)[i];
     const auto rounded =
@@ -52,16 +49,14 @@ void Round(const Tensor& wide, Literal& literal) {
 
 class Outliner {
  public:
-  Outliner(const graph::Graph& posed, Outline& outline, const model::Services& services,
-           const CallContext& context)
+  Outliner(const graph::Graph& posed, Outline& outline, const model::Services& services)
       : outline_(outline),
         orders_(TopologicalOrders(posed)),
         opsets_(posed.opsets),
-        services_(services),
-        context_(context) {}
+        services_(services) {}
 
   void Run(const graph::Graph& posed) {
-    const GraphFacts facts = InferGraph(posed, services_, {}, context_);
+    const GraphFacts facts = InferGraph(posed, services_, {}, CurrentContext());
     outline_.top = AddScope(posed, facts, kNone);
     // A weight that was given a range is an input now, but is written as it was stored.
     for (const graph::Initializer& initializer : outline_.stored->initializers) {
@@ -83,7 +78,7 @@ class Outliner {
   };
 
   Literal MakeLiteral(const Tensor& tensor) const {
-    context_.ThrowIfStopped();
+    CurrentContext().ThrowIfStopped();
     Literal literal{AllocateTensor(outline_.narrow, tensor.shape, services_.budget)};
     const Tensor dense = ToRowMajor(tensor, services_.budget);
     (outline_.narrow == DType::kFloat16 ? Round<Float16> : Round<BFloat16>)(dense, literal);
@@ -146,8 +141,8 @@ class Outliner {
 
     const bool holds_products =
         std::any_of(outline_.nodes.begin() + id + 1, outline_.nodes.end(),
-                    [](const Node& inner) { return SumsProducts(*inner.node); });
-    Node& node = outline_.nodes[id];
+                    [](const NodeInfo& inner) { return SumsProducts(*inner.node); });
+    NodeInfo& node = outline_.nodes[id];
     node.inputs = std::move(inputs);
     node.bodies = std::move(bodies);
     bool varies = !node.bodies.empty();
@@ -167,17 +162,17 @@ class Outliner {
 
   bool IsWide(int id) const { return id != kNone && outline_.values[id].IsWide(); }
 
-  void Classify(Node& node) {
+  void Classify(NodeInfo& node) {
     const graph::Node& source = *node.node;
     bool has_wide = false;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const bool is_cast = Is(source, "Cast") && node.inputs[i] != kNone;
       if (ReadsOnlySizes(source) || (is_cast && !outline_.values[node.inputs[i]].literal)) {
-        node.takes.push_back(Node::Takes::kEither);
+        node.takes.push_back(NodeInfo::Takes::kEither);
       } else if (is_cast || (source.domain.empty() && IsSetting(source.op_type, i))) {
-        node.takes.push_back(Node::Takes::kWide);
+        node.takes.push_back(NodeInfo::Takes::kWide);
       } else {
-        node.takes.push_back(Node::Takes::kOwnType);
+        node.takes.push_back(NodeInfo::Takes::kOwnType);
         has_wide |= IsWide(node.inputs[i]);
       }
     }
@@ -206,7 +201,7 @@ class Outliner {
   }
 
   // Of a Constant or a ConstantOfShape.
-  std::optional<Tensor> ElementsOf(const Node& node) const {
+  std::optional<Tensor> ElementsOf(const NodeInfo& node) const {
     if (node.outputs.size() != 1 || !IsWide(node.outputs[0])) return std::nullopt;
     if (Is(*node.node, "Constant")) return traits_[node.outputs[0]].facts->value;
     if (!Is(*node.node, "ConstantOfShape")) return std::nullopt;
@@ -221,7 +216,7 @@ class Outliner {
     return *tensor;
   }
 
-  bool HasKnownTypes(const Node& node) const {
+  bool HasKnownTypes(const NodeInfo& node) const {
     const auto is_known = [&](int id) { return id == kNone || outline_.values[id].dtype; };
     return std::ranges::all_of(node.inputs, is_known) &&
            std::ranges::all_of(node.outputs, is_known) &&
@@ -231,7 +226,7 @@ class Outliner {
   }
 
   // Infers the node by itself on narrow inputs, which also tells which outputs follow them.
-  bool RuleAccepts(Node& node) const {
+  bool RuleAccepts(NodeInfo& node) const {
     if (!node.bodies.empty() || node.outputs.empty()) return false;
     graph::Graph trial{.nodes = {*node.node}, .opsets = opsets_};
     graph::Node& copy = trial.nodes[0];
@@ -239,14 +234,14 @@ class Outliner {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] == kNone) continue;
       const TensorFacts& facts = *traits_[node.inputs[i]].facts;
-      const bool narrow = IsWide(node.inputs[i]) && node.takes[i] != Node::Takes::kWide;
+      const bool narrow = IsWide(node.inputs[i]) && node.takes[i] != NodeInfo::Takes::kWide;
       copy.inputs[i] = fmt::format("input {}", i);
       trial.inputs.push_back({copy.inputs[i], narrow ? outline_.narrow : facts.dtype, facts.dims});
     }
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i] != kNone) copy.outputs[i] = fmt::format("output {}", i);
     }
-    const GraphFacts facts = InferGraph(trial, services_, {}, context_);
+    const GraphFacts facts = InferGraph(trial, services_, {}, CurrentContext());
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i] == kNone) continue;
       const std::optional<DType> dtype = facts.tensors.at(copy.outputs[i]).dtype;
@@ -259,7 +254,7 @@ class Outliner {
   // Exporters work out sizes in floats, and float16 lacks every other integer above 2048.
   void SpareSizes() {
     for (size_t id = outline_.nodes.size(); id-- > 0;) {
-      Node& node = outline_.nodes[id];
+      NodeInfo& node = outline_.nodes[id];
       const bool exact =
           !ReadsOnlySizes(*node.node) && std::ranges::any_of(node.outputs, [&](int output) {
             if (output == kNone || traits_[output].varies) return false;
@@ -267,7 +262,7 @@ class Outliner {
             return traits_[output].exact || KindOf(dtype) == DTypeKind::kInteger;
           });
       for (size_t i = 0; i < node.inputs.size(); ++i) {
-        if (IsWide(node.inputs[i]) && (exact || node.takes[i] == Node::Takes::kWide))
+        if (IsWide(node.inputs[i]) && (exact || node.takes[i] == NodeInfo::Takes::kWide))
           traits_[node.inputs[i]].exact = true;
       }
       if (!exact || !node.converts) continue;
@@ -279,11 +274,11 @@ class Outliner {
 
   std::string Unused(const std::string& stem) const {
     for (int count = 0;; ++count) {
-      context_.ThrowIfStopped();
+      CurrentContext().ThrowIfStopped();
       std::string suffix = count == 0 ? stem : fmt::format("{}_{}", stem, count);
       const auto has = [&](const std::string& name) { return name.find(suffix) != name.npos; };
       if (std::ranges::none_of(outline_.values, has, &Value::name) &&
-          std::ranges::none_of(outline_.nodes, has, &Node::name))
+          std::ranges::none_of(outline_.nodes, has, &NodeInfo::name))
         return suffix;
     }
   }
@@ -292,7 +287,6 @@ class Outliner {
   const graph::Orders orders_;
   const std::map<std::string, int64_t>& opsets_;
   const model::Services& services_;
-  const CallContext& context_;
   std::vector<Traits> traits_;  // For each value.
   std::vector<Scope*> scopes_;
   std::vector<int> open_;  // For each of `scopes_`, the node that is being added to it.
@@ -300,7 +294,7 @@ class Outliner {
 
 }  // namespace
 
-const std::string& Node::name() const {
+const std::string& NodeInfo::name() const {
   return node->name.empty() && !node->outputs.empty() ? node->outputs[0] : node->name;
 }
 
@@ -313,7 +307,7 @@ std::string Outline::Original(std::string text) const {
 }
 
 Outline MakeOutline(const graph::Graph& posed, const graph::Graph& stored, DType narrow,
-                    const model::Services& services, const CallContext& context) {
+                    const model::Services& services) {
   const auto opset = posed.opsets.find("");
   if (opset != posed.opsets.end() && !TakesType("Cast", opset->second, narrow)) {
     Refuse("the model's opset, {}, is too old for {}; export it with {}", opset->second,
@@ -321,8 +315,8 @@ Outline MakeOutline(const graph::Graph& posed, const graph::Graph& stored, DType
            narrow == DType::kFloat16 ? "6 or newer" : "13 or newer, or 22 for Conv to take it");
   }
   Outline outline{narrow, &stored};
-  Outliner(posed, outline, services, context).Run(posed);
+  Outliner(posed, outline, services).Run(posed);
   return outline;
 }
 
-}  // namespace einloom::ranges::half
+}  // namespace einloom::half

@@ -1,8 +1,8 @@
 // What converting a graph to a 16-bit float needs to know of it, found once: its nodes and tensors,
 // numbered through all the subgraphs, and which of them can change their type. "Wide" is float32,
 // and "narrow" is the 16-bit type.
-#ifndef ENGINE_RANGES_HALF_OUTLINE_H_
-#define ENGINE_RANGES_HALF_OUTLINE_H_
+#ifndef ENGINE_HALF_OUTLINE_H_
+#define ENGINE_HALF_OUTLINE_H_
 
 #include <cstdint>
 #include <map>
@@ -13,7 +13,7 @@
 #include "engine/graph/graph.h"
 #include "engine/model/services.h"
 
-namespace einloom::ranges::half {
+namespace einloom::half {
 
 inline constexpr int kNone = -1;
 
@@ -44,7 +44,7 @@ struct Scope {
   std::map<std::string, int> values;  // Those that it defines.
 };
 
-struct Node {
+struct NodeInfo {
   enum class Takes : uint8_t { kOwnType, kWide, kEither };
 
   const graph::Node* node = nullptr;
@@ -70,7 +70,7 @@ struct Outline {
   DType narrow = DType::kFloat16;
   const graph::Graph* stored = nullptr;
   Scope top;
-  std::vector<Node> nodes;
+  std::vector<NodeInfo> nodes;
   std::vector<Value> values;
   // No name in the graph contains these. A converted graph's new names end in them.
   std::string narrow_suffix;
@@ -84,8 +84,8 @@ struct Outline {
 // `posed` is `stored` as PoseProblem leaves it, and both must outlive the result. Throws Error
 // (kInvalidArgument) if the opset can't express the type at all.
 Outline MakeOutline(const graph::Graph& posed, const graph::Graph& stored, DType narrow,
-                    const model::Services& services, const CallContext& context);
+                    const model::Services& services);
 
-}  // namespace einloom::ranges::half
+}  // namespace einloom::half
 
-#endif  // ENGINE_RANGES_HALF_OUTLINE_H_
+#endif  // ENGINE_HALF_OUTLINE_H_
