@@ -14,7 +14,7 @@ add_custom_command(
 
 einloom_library(einloom_server
   SOURCES call.cc handle_table.cc leases.cc listener.cc log.cc owner_gate.cc prepare_store.cc
-          results.cc server.cc services.cc socket_claim.cc socket_owner.cc status_service.cc tokens.cc
+          results.cc server.cc services.cc socket_claim.cc socket_owner.cc tokens.cc
           ${CMAKE_CURRENT_BINARY_DIR}/health.pb.cc
   HEADERS grpc
   PUBLIC einloom_engine

@@ -72,8 +72,6 @@ class RunningCall {
   Tensor Find(const std::string& handle, HandleTable& handles);
   std::shared_ptr<const LoadedModel> FindModel(const std::string& handle, HandleTable& handles);
 
-  int64_t streamed_bytes() const { return streamed_bytes_; }
-
  private:
   friend class Calls;
   using Clock = std::chrono::steady_clock;

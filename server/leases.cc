@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/refuse.h"
 
 namespace einloom {
 namespace {
@@ -125,7 +126,7 @@ void Leases::Hold(std::string_view name, double wait_seconds,
                             limits_.held));
   }
   const std::shared_ptr<Lease> lease = Find(name);
-  if (lease->is_held) throw Error(ErrorCode::kInvalidArgument, "the lease is held already");
+  if (lease->is_held) Refuse("the lease is held already");
   lease->is_held = true;
   ++held_;
   const auto end = [&] {
@@ -238,8 +239,7 @@ void Leases::Leave(Lease& lease) {
 
 std::shared_ptr<Leases::Lease> Leases::Find(std::string_view name) {
   if (name.size() < kShortestName || name.size() > kLongestName) {
-    throw Error(ErrorCode::kInvalidArgument, fmt::format("a lease has {} to {} characters, not {}",
-                                                         kShortestName, kLongestName, name.size()));
+    Refuse("a lease has {} to {} characters, not {}", kShortestName, kLongestName, name.size());
   }
   if (const auto found = leases_.find(name); found != leases_.end()) return found->second;
   const auto lease =

@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/refuse.h"
 #include "health.pb.h"
 #include "server/socket_claim.h"
 #include "wire/grpc_lifetime.h"
@@ -48,7 +49,7 @@ std::optional<wire::Address> HealthAddressOf(const ServerOptions& options) {
 
 std::optional<wire::TlsIdentity> IdentityOf(const ServerOptions& options) {
   if (options.tls_certificate_file.empty() != options.tls_key_file.empty()) {
-    throw Error(ErrorCode::kInvalidArgument, "TLS needs both --tls-cert and --tls-key");
+    Refuse("TLS needs both --tls-cert and --tls-key");
   }
   if (options.tls_key_file.empty()) return std::nullopt;
   return wire::ReadTlsIdentity(options.tls_certificate_file, options.tls_key_file);
@@ -56,13 +57,11 @@ std::optional<wire::TlsIdentity> IdentityOf(const ServerOptions& options) {
 
 void CheckProtected(const std::string& address, bool has_tls, bool has_token) {
   if (has_tls && has_token) return;
-  throw Error(
-      ErrorCode::kInvalidArgument,
-      fmt::format("won't listen on {:?} without {}{}{}, since it is not on loopback or a "
-                  "Unix socket; if the network is protected by other means, give --insecure",
-                  address, has_tls ? "" : "TLS (--tls-cert and --tls-key)",
-                  has_tls || has_token ? "" : " and ",
-                  has_token ? "" : "a token (--token-file or EINLOOM_TOKEN)"));
+  Refuse(
+      "won't listen on {:?} without {}{}{}, since it is not on loopback or a "
+      "Unix socket; if the network is protected by other means, give --insecure",
+      address, has_tls ? "" : "TLS (--tls-cert and --tls-key)", has_tls || has_token ? "" : " and ",
+      has_token ? "" : "a token (--token-file or EINLOOM_TOKEN)");
 }
 
 // Null if there is no identity.

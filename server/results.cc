@@ -1,8 +1,6 @@
 #include "server/results.h"
 
-#include <fmt/format.h>
-
-#include "base/error.h"
+#include "base/refuse.h"
 #include "wire/tensors.h"
 
 namespace einloom {
@@ -10,14 +8,6 @@ namespace {
 
 // At 16 bytes for a complex number, this many fill one chunk.
 constexpr int64_t kMaxListedElements = 65'536;
-
-}  // namespace
-
-v1::ResultForm CheckForm(v1::ResultForm form) {
-  if (v1::ResultForm_IsValid(form)) return form;
-  throw Error(ErrorCode::kInvalidArgument,
-              fmt::format("unknown value {} of result_form", static_cast<int>(form)));
-}
 
 std::vector<v1::Tensor> EncodeResults(std::span<const Tensor> tensors, v1::ResultForm form,
                                       RunningCall& call, HandleTable& handles) {
@@ -43,6 +33,15 @@ std::vector<v1::Tensor> EncodeResults(std::span<const Tensor> tensors, v1::Resul
     throw;
   }
   return messages;
+}
+
+}  // namespace
+
+wire::SendTensors SenderOfResults(v1::ResultForm form, RunningCall& call, HandleTable& handles) {
+  if (!v1::ResultForm_IsValid(form))
+    Refuse("unknown value {} of result_form", static_cast<int>(form));
+  return
+      [form, &call, &handles](auto tensors) { return EncodeResults(tensors, form, call, handles); };
 }
 
 }  // namespace einloom

@@ -3,22 +3,14 @@
 #ifndef SERVER_RESULTS_H_
 #define SERVER_RESULTS_H_
 
-#include <span>
-#include <vector>
-
-#include "einloom/v1/tensor.pb.h"
-#include "engine/core/tensor.h"
 #include "server/call.h"
 #include "server/handle_table.h"
+#include "wire/messages.h"
 
 namespace einloom {
 
-// Throws Error (kInvalidArgument) for a value that this version doesn't know.
-v1::ResultForm CheckForm(v1::ResultForm form);
-
-// The results share one response, and so one limit on what comes inline.
-std::vector<v1::Tensor> EncodeResults(std::span<const Tensor> tensors, v1::ResultForm form,
-                                      RunningCall& call, HandleTable& handles);
+// Throws Error (kInvalidArgument) at once for a form that this version doesn't know.
+wire::SendTensors SenderOfResults(v1::ResultForm form, RunningCall& call, HandleTable& handles);
 
 }  // namespace einloom
 

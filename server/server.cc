@@ -1,6 +1,5 @@
 #include "server/server.h"
 
-#include <fmt/format.h>
 #include <grpcpp/impl/service_type.h>
 
 #include <chrono>
@@ -8,12 +7,11 @@
 #include <mutex>
 #include <vector>
 
-#include "base/error.h"
+#include "base/refuse.h"
 #include "server/handle_table.h"
 #include "server/listener.h"
 #include "server/prepare_store.h"
 #include "server/services.h"
-#include "server/status_service.h"
 #include "wire/tensors.h"
 
 namespace einloom {
@@ -22,8 +20,7 @@ namespace {
 const ServerOptions& CheckNumbers(const ServerOptions& options) {
   const auto expect = [](std::string_view flag, auto value, bool holds, std::string_view wanted) {
     if (holds) return;
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("{} is {}, but must be {}", flag, value, wanted));
+    Refuse("{} is {}, but must be {}", flag, value, wanted);
   };
   expect("--handle-ttl", options.handle_ttl_seconds, options.handle_ttl_seconds > 0,
          "more than 0 seconds");
@@ -63,7 +60,7 @@ struct Server::Impl {
   HandleTable handles;
   Leases leases;
   Calls calls;
-  std::vector<NamedService> services = MakeServices(engine, handles, leases, calls);
+  std::vector<NamedService> services;
   std::unique_ptr<Listener> listener;
   std::once_flag drained;
 };
@@ -73,7 +70,8 @@ Server::Server(const ServerOptions& options) {
   auto listener = std::make_unique<Listener>(CheckNumbers(options));
   impl_ = std::make_unique<Impl>(options);
   PrepareStore(impl_->engine, options.domains_folder);
-  impl_->services.push_back(MakeStatusService([this] { return Status(); }, impl_->calls));
+  impl_->services = MakeServices(impl_->engine, impl_->handles, impl_->leases, impl_->calls,
+                                 [this] { return Status(); });
   impl_->listener = std::move(listener);
   impl_->listener->Start(impl_->services);
 }

@@ -1,6 +1,5 @@
 #include "server/services.h"
 
-#include <span>
 #include <string>
 #include <utility>
 
@@ -11,6 +10,7 @@
 #include "einloom/v1/lease.grpc.pb.h"
 #include "einloom/v1/model.grpc.pb.h"
 #include "einloom/v1/ranges.grpc.pb.h"
+#include "einloom/v1/server.grpc.pb.h"
 #include "einloom/v1/tensor.grpc.pb.h"
 #include "server/results.h"
 #include "server/transfers.h"
@@ -19,6 +19,7 @@
 #include "wire/models.h"
 #include "wire/optimize.h"
 #include "wire/ranges.h"
+#include "wire/server_status.h"
 #include "wire/tensors.h"
 
 namespace einloom {
@@ -36,6 +37,7 @@ struct Handlers {
   HandleTable& handles;
   Leases& leases;
   Calls& calls;
+  std::function<ServiceStatus()> status;
 
   // Inline tensors are copied into the budget, so they wait if running work has filled it. What can
   // never fit is left to a refusal that names it.
@@ -72,14 +74,10 @@ class EinsumHandlers final : public v1::EinsumService::Service, Handlers {
   Status Contract(ServerContext* rpc, const v1::ContractRequest* request,
                   v1::ContractResponse* response) override {
     return calls.Run("Contract", rpc, [&](RunningCall& call) {
-      const v1::ResultForm form = CheckForm(request->result_form());
+      const auto send = SenderOfResults(request->result_form(), call, handles);
       const ContractRequest contraction = DecodeInTurn(*request, call);
       call.Allow(contraction.options.search_seconds);
-      const ContractResult result = engine.Contract(contraction, call.context());
-      *response->mutable_result() =
-          std::move(EncodeResults({&result.tensor, 1}, form, call, handles).front());
-      response->set_cached(result.cached);
-      response->set_exponent(result.exponent);
+      *response = wire::Encode(engine.Contract(contraction, call.context()), send);
     });
   }
 
@@ -160,12 +158,9 @@ class DomainHandlers final : public v1::DomainService::Service, Handlers {
   Status Call(ServerContext* rpc, const v1::CallRequest* request,
               v1::CallResponse* response) override {
     return calls.Run("Call", rpc, [&](RunningCall& call) {
-      const v1::ResultForm form = CheckForm(request->result_form());
+      const auto send = SenderOfResults(request->result_form(), call, handles);
       const CallResult result = engine.Call(DecodeInTurn(*request, call), call.context());
-      for (v1::Tensor& message : EncodeResults(result.results, form, call, handles)) {
-        *response->add_results() = std::move(message);
-      }
-      response->set_seconds(result.seconds);
+      *response = wire::Encode(result, send);
     });
   }
 };
@@ -190,12 +185,10 @@ class ModelHandlers final : public v1::ModelService::Service, Handlers {
   Status Run(ServerContext* rpc, const v1::RunRequest* request,
              v1::RunResponse* response) override {
     return calls.Run("Run", rpc, [&](RunningCall& call) {
-      const v1::ResultForm form = CheckForm(request->result_form());
+      const auto send = SenderOfResults(request->result_form(), call, handles);
       const auto model = call.FindModel(request->handle(), handles);
       const RunResult result = model->Run(DecodeInTurn(*request, call), call.context());
-      *response = wire::Encode(result, [&](std::span<const Tensor> outputs) {
-        return EncodeResults(outputs, form, call, handles);
-      });
+      *response = wire::Encode(result, send);
     });
   }
 
@@ -210,22 +203,23 @@ class ModelHandlers final : public v1::ModelService::Service, Handlers {
       grpc::ServerReaderWriter<v1::OptimizeResponse, v1::OptimizeRequest>* stream) override {
     return calls.Run("Optimize", rpc, [&](RunningCall& call) {
       Transfers transfers(call, *stream, engine.budget());
-      const wire::OptimizeCall asked = wire::ReadOptimizeRequests(
-          [&](v1::OptimizeRequest& message) { return transfers.Read(&message); }, engine.budget());
-      const OptimizedModel result =
-          engine.OptimizeModel(asked.source, asked.options, call.context());
-      const auto write = [&](const auto& message) { return transfers.Write(message); };
-      if (!wire::WriteOptimizeResponses(result, asked.data_location, write)) ThrowCallerLeft();
+      RewriteOptions options;
+      std::string location;
+      const ModelSource source = transfers.ReadModel<v1::OptimizeRequest>([&](const auto& given) {
+        options = wire::Decode(given);
+        location = wire::DecodeLocation(given.data_location());
+      });
+      const OptimizedModel result = engine.OptimizeModel(source, options, call.context());
+      const std::vector<wire::ModelFile> files = wire::FilesOf(result, location);
+      v1::OptimizeResponse message;
+      for (const EinsumReport& report : result.nodes) {
+        *message.mutable_node() = wire::Encode(report);
+        if (!transfers.Write(message)) ThrowCallerLeft();
+      }
+      transfers.WriteModel<v1::OptimizeResponse>(files);
     });
   }
 };
-
-// The converted model has a search of its own.
-double SecondsOfSearch(const auto& options) {
-  const double seconds =
-      options.has_search_seconds() ? options.search_seconds() : RangesRequest().search_seconds;
-  return seconds * (options.convert() ? 2 : 1);
-}
 
 class RangesHandlers final : public v1::RangesService::Service, Handlers {
  public:
@@ -243,27 +237,24 @@ class RangesHandlers final : public v1::RangesService::Service, Handlers {
       grpc::ServerReaderWriter<v1::AnalyseResponse, v1::AnalyseRequest>* stream) override {
     return calls.Run("Analyse", rpc, [&](RunningCall& call) {
       Transfers transfers(call, *stream, engine.budget());
-      const auto read = [&](v1::AnalyseRequest& message) {
-        const bool is_first = call.streamed_bytes() == 0;
-        if (!transfers.Read(&message)) return false;
-        if (is_first) call.Allow(SecondsOfSearch(message.options()));
-        return true;
-      };
-      const wire::AnalyseCall asked =
-          wire::ReadAnalyseRequests(read, FinderIn(handles, call), engine.budget());
-      const v1::ResultForm form = CheckForm(asked.result_form);
-      const AnalysedModel analysed =
-          engine.AnalyseRanges(asked.source, asked.request, call.context());
-      std::vector<wire::ModelFile> files;
-      if (analysed.converted) files = wire::FilesOf(*analysed.converted, asked.data_location);
-      v1::AnalyseResponse head;
-      *head.mutable_result() = wire::Encode(analysed.result, [&](std::span<const Tensor> arrays) {
-        return EncodeResults(arrays, form, call, handles);
+      RangesRequest request;
+      std::string location;
+      wire::SendTensors send;
+      const ModelSource source = transfers.ReadModel<v1::AnalyseRequest>([&](const auto& given) {
+        request = wire::Decode(given, FinderIn(handles, call), engine.budget());
+        // The converted model has a search of its own.
+        call.Allow(request.search_seconds * (request.convert ? 2 : 1));
+        location = wire::DecodeLocation(given.data_location());
+        send = SenderOfResults(given.result_form(), call, handles);
       });
-      const auto write = [&](const auto& message) { return transfers.Write(message); };
+      const AnalysedModel analysed = engine.AnalyseRanges(source, request, call.context());
+      std::vector<wire::ModelFile> files;
+      if (analysed.converted) files = wire::FilesOf(*analysed.converted, location);
+      v1::AnalyseResponse head;
+      *head.mutable_result() = wire::Encode(analysed.result, send);
       try {
-        if (!write(head) || !wire::WritePieces<v1::AnalyseResponse>(files, write))
-          ThrowCallerLeft();
+        if (!transfers.Write(head)) ThrowCallerLeft();
+        transfers.WriteModel<v1::AnalyseResponse>(files);
       } catch (const Error&) {
         for (const v1::Tensor* array : wire::WitnessesOf(head.result()))
           handles.Release(array->handle());
@@ -345,6 +336,17 @@ class CacheHandlers final : public v1::CacheService::Service, Handlers {
   }
 };
 
+class ServerHandlers final : public v1::ServerService::Service, Handlers {
+ public:
+  explicit ServerHandlers(const Handlers& shared) : Handlers(shared) {}
+
+  grpc::Status Status(ServerContext* rpc, const v1::StatusRequest* /*request*/,
+                      v1::StatusResponse* response) override {
+    return calls.Run("Status", rpc,
+                     [&](RunningCall& /*call*/) { *response = wire::Encode(status()); });
+  }
+};
+
 template <typename Service, typename Implementation>
 NamedService Make(const Handlers& shared) {
   return {Service::service_full_name(), std::make_unique<Implementation>(shared)};
@@ -353,8 +355,8 @@ NamedService Make(const Handlers& shared) {
 }  // namespace
 
 std::vector<NamedService> MakeServices(Engine& engine, HandleTable& handles, Leases& leases,
-                                       Calls& calls) {
-  const Handlers shared{engine, handles, leases, calls};
+                                       Calls& calls, std::function<ServiceStatus()> status) {
+  const Handlers shared{engine, handles, leases, calls, std::move(status)};
   std::vector<NamedService> services;
   services.push_back(Make<v1::EinsumService, EinsumHandlers>(shared));
   services.push_back(Make<v1::DomainService, DomainHandlers>(shared));
@@ -363,6 +365,7 @@ std::vector<NamedService> MakeServices(Engine& engine, HandleTable& handles, Lea
   services.push_back(Make<v1::TensorService, TensorHandlers>(shared));
   services.push_back(Make<v1::LeaseService, LeaseHandlers>(shared));
   services.push_back(Make<v1::CacheService, CacheHandlers>(shared));
+  services.push_back(Make<v1::ServerService, ServerHandlers>(shared));
   return services;
 }
 

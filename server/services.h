@@ -2,6 +2,7 @@
 #ifndef SERVER_SERVICES_H_
 #define SERVER_SERVICES_H_
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -21,9 +22,9 @@ struct NamedService {
   std::unique_ptr<grpc::Service> service;
 };
 
-// The arguments must outlive the services.
+// The arguments must outlive the services. `status` is called from any thread.
 std::vector<NamedService> MakeServices(Engine& engine, HandleTable& handles, Leases& leases,
-                                       Calls& calls);
+                                       Calls& calls, std::function<ServiceStatus()> status);
 
 }  // namespace einloom
 

@@ -4,8 +4,10 @@
 #define SERVER_TRANSFERS_H_
 
 #include <optional>
+#include <span>
 #include <string_view>
 
+#include "base/refuse.h"
 #include "engine/core/memory_budget.h"
 #include "server/call.h"
 #include "wire/models.h"
@@ -28,6 +30,27 @@ class Transfers {
   }
 
   [[nodiscard]] bool Write(const auto& message) { return call_.Write(stream_, message); }
+
+  // Reads a stream of a model's pieces to its end. `take_options` gets those of the first message,
+  // or their defaults, before any piece is taken in.
+  template <typename Message>
+  ModelSource ReadModel(const auto& take_options) {
+    wire::ModelAssembler files(budget_);
+    Message message;
+    for (bool is_first = true; Read(&message); is_first = false) {
+      if (is_first) take_options(message.options());
+      if (!is_first && message.has_options())
+        Refuse("only the first message of a stream may have options");
+      if (message.has_piece()) files.Add(message.piece());
+    }
+    return files.Finish();
+  }
+
+  template <typename Message>
+  void WriteModel(std::span<const wire::ModelFile> files) {
+    if (!wire::WritePieces<Message>(files, [&](const Message& piece) { return Write(piece); }))
+      ThrowCallerLeft();
+  }
 
  private:
   void AdmitAnnounced(const v1::UploadRequest& message) {

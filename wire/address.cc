@@ -9,7 +9,7 @@
 #include <charconv>
 #include <cstdint>
 
-#include "base/error.h"
+#include "base/refuse.h"
 
 namespace einloom::wire {
 namespace {
@@ -18,8 +18,7 @@ constexpr std::string_view kUnixScheme = "unix:";
 constexpr size_t kMaxSocketPath = sizeof(sockaddr_un::sun_path) - 1;
 
 [[noreturn]] void RefuseAddress(std::string_view text, std::string_view reason) {
-  throw Error(ErrorCode::kInvalidArgument,
-              fmt::format("the address {:?} {}; write HOST:PORT or unix:PATH", text, reason));
+  Refuse("the address {:?} {}; write HOST:PORT or unix:PATH", text, reason);
 }
 
 }  // namespace

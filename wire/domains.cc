@@ -6,7 +6,6 @@
 #include <utility>
 #include <variant>
 
-#include "base/error.h"
 #include "base/refuse.h"
 #include "wire/tensors.h"
 
@@ -129,13 +128,6 @@ TensorType DecodeType(const v1::ValueType& message) {
   return type;
 }
 
-CallMode DecodeMode(v1::CallMode mode) {
-  if (!v1::CallMode_IsValid(mode)) {
-    Refuse("unknown value {} of mode", static_cast<int>(mode));
-  }
-  return mode == v1::CALL_MODE_COMPUTE ? CallMode::kCompute : CallMode::kCompile;
-}
-
 v1::DomainRef Encode(const DomainRef& ref) {
   v1::DomainRef message;
   message.set_name(CheckUtf8(ref.name, "the domain"));
@@ -212,9 +204,8 @@ v1::DomainExport Encode(const DomainExport& domain) {
 
 DomainExport Decode(const v1::DomainExport& message) {
   if (message.format() != kExportFormat) {
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("the export has format {}, and this einloom knows only format {}",
-                            message.format(), kExportFormat));
+    Refuse("the export has format {}, and this einloom knows only format {}", message.format(),
+           kExportFormat);
   }
   DomainExport domain;
   for (const v1::DomainExport::Version& each : message.versions()) {
@@ -330,22 +321,37 @@ v1::CallRequest Encode(const CallRequest& request, const SendTensor& send) {
     v1::CallRequest::Argument& added = *message.add_arguments();
     if (tensor) *added.mutable_tensor() = send(*tensor);
   }
-  message.set_mode(request.mode == CallMode::kCompute ? v1::CALL_MODE_COMPUTE
-                                                      : v1::CALL_MODE_COMPILE);
+  message.set_mode(EncodeEnum(kCallModes, request.mode));
   message.set_repeat(request.repeat);
+  message.set_dump(EncodeEnum(kDumpStages, request.dump));
   return message;
 }
 
 CallRequest Decode(const v1::CallRequest& message, const FindTensor& find, MemoryBudget& budget) {
   CallRequest request{.op = DecodeUse(message.op(), find, budget),
-                      .mode = DecodeMode(message.mode()),
-                      .repeat = message.repeat()};
+                      .mode = DecodeEnum(kCallModes, message.mode(), "mode"),
+                      .repeat = message.repeat(),
+                      .dump = DecodeEnum(kDumpStages, message.dump(), "dump")};
   for (const v1::CallRequest::Argument& argument : message.arguments()) {
     const std::string name = NameOfArgument(request.arguments.size());
     std::optional<Tensor>& added = request.arguments.emplace_back();
     if (argument.has_tensor()) added = DecodeField(name, argument.tensor(), find, budget);
   }
   return request;
+}
+
+v1::CallResponse Encode(const CallResult& result, const SendTensors& send) {
+  v1::CallResponse message;
+  message.set_seconds(result.seconds);
+  message.set_dump(CheckUtf8(result.dump, "the dump"));
+  for (v1::Tensor& sent : send(result.results)) *message.add_results() = std::move(sent);
+  return message;
+}
+
+CallResult Decode(const v1::CallResponse& message, const ReceiveTensor& receive) {
+  CallResult result{.seconds = message.seconds(), .dump = message.dump()};
+  for (const v1::Tensor& tensor : message.results()) result.results.push_back(receive(tensor));
+  return result;
 }
 
 }  // namespace einloom::wire

@@ -6,6 +6,7 @@
 #include "einloom/v1/domain.pb.h"
 #include "engine/api/domain_requests.h"
 #include "engine/core/memory_budget.h"
+#include "wire/enums.h"
 #include "wire/messages.h"
 
 namespace einloom::wire {
@@ -21,7 +22,9 @@ graph::Attributes DecodeAttributes(const AttributeMessages& messages, const Find
 v1::ValueType EncodeType(const registry::TensorType& type);
 registry::TensorType DecodeType(const v1::ValueType& message);
 
-CallMode DecodeMode(v1::CallMode mode);
+inline constexpr std::array kCallModes = {std::pair(CallMode::kCompile, v1::CALL_MODE_COMPILE),
+                                          std::pair(CallMode::kCompile, v1::CALL_MODE_UNSPECIFIED),
+                                          std::pair(CallMode::kCompute, v1::CALL_MODE_COMPUTE)};
 
 v1::DomainRef Encode(const DomainRef& ref);
 DomainRef Decode(const v1::DomainRef& message);
@@ -55,6 +58,9 @@ GenerateResult Decode(const v1::GenerateResponse& message);
 
 v1::CallRequest Encode(const CallRequest& request, const SendTensor& send);
 CallRequest Decode(const v1::CallRequest& message, const FindTensor& find, MemoryBudget& budget);
+
+v1::CallResponse Encode(const CallResult& result, const SendTensors& send);
+CallResult Decode(const v1::CallResponse& message, const ReceiveTensor& receive);
 
 }  // namespace einloom::wire
 

@@ -1,12 +1,11 @@
 #include "wire/export_files.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <system_error>
 
 #include "base/error.h"
+#include "base/refuse.h"
 #include "od/files.h"
 #include "od/spec_io.h"
 #include "wire/domains.h"
@@ -17,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 [[noreturn]] void RefuseExport(const std::string& path, const std::string& fault) {
-  throw Error(ErrorCode::kInvalidArgument, fmt::format("{}: {}", path, fault));
+  Refuse("{}: {}", path, fault);
 }
 
 // Kubernetes mounts a ConfigMap as links into a hidden folder, which must not be read a second
@@ -47,7 +46,7 @@ ExportFile ReadExport(const std::string& path) {
     // A newer format may have fields that we don't know, and then its number is the cause.
     if (message.format() <= kExportFormat) {
       const std::string faults = error.what();
-      throw Error(ErrorCode::kInvalidArgument, faults.substr(0, faults.find('\n')));
+      Refuse(faults.substr(0, faults.find('\n')));
     }
   }
   if (message.format() == 0)

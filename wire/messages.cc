@@ -9,13 +9,13 @@
 #include <string_view>
 #include <utility>
 
-#include "base/error.h"
+#include "base/refuse.h"
+#include "wire/enums.h"
 #include "wire/tensors.h"
 
 namespace einloom::wire {
 namespace {
 
-// Where a value of ours has two rows, it is sent as the first.
 constexpr std::array kObjectives = {std::pair(Objective::kTime, v1::OBJECTIVE_TIME),
                                     std::pair(Objective::kTime, v1::OBJECTIVE_UNSPECIFIED),
                                     std::pair(Objective::kFlops, v1::OBJECTIVE_FLOPS),
@@ -25,29 +25,10 @@ constexpr std::array kFormats = {std::pair(PlanFormat::kNone, v1::PLAN_FORMAT_UN
                                  std::pair(PlanFormat::kDot, v1::PLAN_FORMAT_DOT),
                                  std::pair(PlanFormat::kStableHlo, v1::PLAN_FORMAT_STABLEHLO)};
 
-template <typename Ours, typename Theirs, size_t kRows>
-Theirs EncodeEnum(const std::array<std::pair<Ours, Theirs>, kRows>& table, Ours value) {
-  for (const auto& [ours, theirs] : table) {
-    if (ours == value) return theirs;
-  }
-  throw Error(ErrorCode::kInternal, "an option has no value in the protocol");
-}
-
-template <typename Ours, typename Theirs, size_t kRows>
-Ours DecodeEnum(const std::array<std::pair<Ours, Theirs>, kRows>& table, Theirs value,
-                std::string_view field) {
-  for (const auto& [ours, theirs] : table) {
-    if (theirs == value) return ours;
-  }
-  throw Error(ErrorCode::kInvalidArgument,
-              fmt::format("unknown value {} of {}", static_cast<int>(value), field));
-}
-
 template <typename Number>
 Number NotNegative(Number number, std::string_view field) {
   if (number >= 0 && std::isfinite(number)) return number;
-  throw Error(ErrorCode::kInvalidArgument,
-              fmt::format("{} is {}, but must be finite and 0 or more", field, number));
+  Refuse("{} is {}, but must be finite and 0 or more", field, number);
 }
 
 template <typename T>
@@ -138,9 +119,7 @@ Request DecodeEinsum(const Message& message) {
     request.subscripts = message.expr();
     return request;
   }
-  if (!message.has_labels()) {
-    throw Error(ErrorCode::kInvalidArgument, "the request needs either expr or labels");
-  }
+  if (!message.has_labels()) Refuse("the request needs either expr or labels");
   IntegerSubscripts integers;
   for (const v1::Labels& input : message.labels().inputs()) {
     integers.inputs.push_back(ToVector(input.labels()));
@@ -192,24 +171,25 @@ Tensor DecodeOut(const v1::Tensor& message, bool is_read, const FindTensor& find
   return copy;
 }
 
-Error InField(std::string_view field, const Error& error) {
-  return {error.code(), fmt::format("{}: {}", field, error.what())};
+template <typename Work>
+Tensor InField(std::string_view field, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw Error(error.code(), fmt::format("{}: {}", field, error.what()));
+  }
 }
 
 }  // namespace
 
 const std::string& CheckUtf8(const std::string& text, std::string_view what) {
   if (google::protobuf::internal::IsStructurallyValidUTF8(text)) return text;
-  throw Error(ErrorCode::kInvalidArgument, fmt::format("{} {:?} is not valid UTF-8", what, text));
+  Refuse("{} {:?} is not valid UTF-8", what, text);
 }
 
 Tensor DecodeField(std::string_view field, const v1::Tensor& message, const FindTensor& find,
                    MemoryBudget& budget) {
-  try {
-    return DecodeTensor(message, find, budget);
-  } catch (const Error& error) {
-    throw InField(field, error);
-  }
+  return InField(field, [&] { return DecodeTensor(message, find, budget); });
 }
 
 v1::PlanRequest Encode(const PlanRequest& request) {
@@ -265,6 +245,7 @@ v1::ContractRequest Encode(const ContractRequest& request, const SendTensor& sen
     message.mutable_slices()->set_end(request.slices->end);
   }
   message.set_separate_exponent(request.separate_exponent);
+  message.set_dump(EncodeEnum(kDumpStages, request.dump));
   if (request.out) {
     *message.mutable_out() =
         request.beta == 0.0 ? Describe<v1::Tensor>(*request.out) : send(*request.out);
@@ -280,21 +261,30 @@ ContractRequest Decode(const v1::ContractRequest& message, const FindTensor& fin
   request.beta = {message.beta().real(), message.beta().imag()};
   if (message.has_slices()) request.slices = {message.slices().begin(), message.slices().end()};
   request.separate_exponent = message.separate_exponent();
-  try {
-    for (const v1::Operand& operand : message.operands()) {
-      request.operands.push_back(
-          {DecodeTensor(operand.tensor(), find, budget), operand.conjugate()});
-    }
-  } catch (const Error& error) {
-    throw InField(fmt::format("operand {}", request.operands.size()), error);
+  request.dump = DecodeEnum(kDumpStages, message.dump(), "dump");
+  for (const v1::Operand& operand : message.operands()) {
+    const std::string field = fmt::format("operand {}", request.operands.size());
+    request.operands.push_back(
+        {DecodeField(field, operand.tensor(), find, budget), operand.conjugate()});
   }
-  try {
-    if (message.has_out())
-      request.out = DecodeOut(message.out(), request.beta != 0.0, find, budget);
-  } catch (const Error& error) {
-    throw InField("out", error);
+  if (message.has_out()) {
+    request.out =
+        InField("out", [&] { return DecodeOut(message.out(), request.beta != 0.0, find, budget); });
   }
   return request;
+}
+
+v1::ContractResponse Encode(const ContractResult& result, const SendTensors& send) {
+  v1::ContractResponse message;
+  message.set_cached(result.cached);
+  message.set_exponent(result.exponent);
+  message.set_dump(CheckUtf8(result.dump, "the dump"));
+  *message.mutable_result() = std::move(send({&result.tensor, 1}).front());
+  return message;
+}
+
+ContractResult Decode(const v1::ContractResponse& message, const ReceiveTensor& receive) {
+  return {receive(message.result()), message.cached(), message.exponent(), message.dump()};
 }
 
 v1::BenchmarkRequest Encode(const BenchmarkRequest& request) {

@@ -5,8 +5,10 @@
 #define WIRE_MESSAGES_H_
 
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "einloom/v1/cache.pb.h"
 #include "einloom/v1/einsum.pb.h"
@@ -17,6 +19,10 @@ namespace einloom::wire {
 
 // Decides how a tensor travels.
 using SendTensor = std::function<v1::Tensor(const Tensor&)>;
+// The same for the results of a call, which share one limit on what comes inline. An encoder calls
+// it last, so that no refusal leaves handles that nobody was told of.
+using SendTensors = std::function<std::vector<v1::Tensor>(std::span<const Tensor>)>;
+using ReceiveTensor = std::function<Tensor(const v1::Tensor&)>;
 // Gives the tensor behind a handle.
 using FindTensor = std::function<Tensor(const std::string&)>;
 
@@ -38,6 +44,9 @@ v1::ContractRequest Encode(const ContractRequest& request, const SendTensor& sen
 // The request's `out` is always a tensor of its own, so that writing to it changes no stored one.
 ContractRequest Decode(const v1::ContractRequest& message, const FindTensor& find,
                        MemoryBudget& budget);
+
+v1::ContractResponse Encode(const ContractResult& result, const SendTensors& send);
+ContractResult Decode(const v1::ContractResponse& message, const ReceiveTensor& receive);
 
 v1::BenchmarkRequest Encode(const BenchmarkRequest& request);
 BenchmarkRequest Decode(const v1::BenchmarkRequest& message);

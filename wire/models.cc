@@ -91,15 +91,18 @@ v1::RunRequest Encode(const RunRequest& request, const SendTensor& send) {
   EncodeNames(request.options.outputs, *message.mutable_outputs());
   message.set_find_non_finite(request.options.find_non_finite);
   message.set_profile(request.options.profile);
+  message.set_dump(EncodeEnum(kDumpStages, request.options.dump));
   message.set_repeat(request.repeat);
   return message;
 }
 
 RunRequest Decode(const v1::RunRequest& message, const FindTensor& find, MemoryBudget& budget) {
-  RunRequest request{.options = {.compile = DecodeMode(message.mode()) == CallMode::kCompile,
+  const CallMode mode = DecodeEnum(kCallModes, message.mode(), "mode");
+  RunRequest request{.options = {.compile = mode == CallMode::kCompile,
                                  .outputs = DecodeNames(message.outputs()),
                                  .find_non_finite = message.find_non_finite(),
-                                 .profile = message.profile()},
+                                 .profile = message.profile(),
+                                 .dump = DecodeEnum(kDumpStages, message.dump(), "dump")},
                      .repeat = message.repeat()};
   request.inputs = DecodeArrays("the input", message.inputs(), find, budget);
   return request;
@@ -128,8 +131,7 @@ v1::RunResponse Encode(const RunResult& result, const SendTensors& send) {
   message.set_first_seconds(result.first_seconds);
   message.set_kernels_compiled(result.kernels_compiled);
   message.set_kernels_loaded(result.kernels_loaded);
-
-  // Last, so that no refusal above leaves handles that nobody was told of.
+  message.set_dump(CheckUtf8(result.best.dump, "the dump"));
   std::vector<v1::Tensor> sent = send(tensors);
   for (int i = 0; i < message.outputs_size(); ++i) {
     *message.mutable_outputs(i)->mutable_tensor() = std::move(sent[i]);
@@ -138,7 +140,8 @@ v1::RunResponse Encode(const RunResult& result, const SendTensors& send) {
 }
 
 RunResult Decode(const v1::RunResponse& message, const ReceiveTensor& receive) {
-  RunResult result{.seconds = message.seconds(),
+  RunResult result{.best = {.dump = message.dump()},
+                   .seconds = message.seconds(),
                    .first_seconds = message.first_seconds(),
                    .kernels_compiled = message.kernels_compiled(),
                    .kernels_loaded = message.kernels_loaded()};

@@ -9,7 +9,6 @@
 #include <string>
 #include <vector>
 
-#include "base/error.h"
 #include "einloom/v1/model.pb.h"
 #include "engine/api/loaded_model.h"
 #include "engine/api/optimized_model.h"
@@ -18,8 +17,6 @@
 
 namespace einloom::wire {
 
-using SendTensors = std::function<std::vector<v1::Tensor>(std::span<const Tensor>)>;
-using ReceiveTensor = std::function<Tensor(const v1::Tensor&)>;
 using ArrayMessages = google::protobuf::RepeatedPtrField<v1::NamedTensor>;
 
 ArrayMessages EncodeArrays(std::span<const NamedTensor> arrays, const SendTensor& send);
@@ -34,7 +31,6 @@ ModelSignature Decode(const v1::LoadResponse& message);
 v1::RunRequest Encode(const RunRequest& request, const SendTensor& send);
 RunRequest Decode(const v1::RunRequest& message, const FindTensor& find, MemoryBudget& budget);
 
-// `send` gives a message for each of the outputs, which share one limit on what comes inline.
 v1::RunResponse Encode(const RunResult& result, const SendTensors& send);
 RunResult Decode(const v1::RunResponse& message, const ReceiveTensor& receive);
 
@@ -91,25 +87,6 @@ class ModelAssembler {
   std::string name_;          // Of the latest file.
   std::span<char> unfilled_;  // The rest of it.
 };
-
-// Reads a stream of pieces, whose first message may have `options`, until `read` returns false.
-template <typename Message, typename TakeOptions>
-ModelSource ReadPieces(const std::function<bool(Message&)>& read, MemoryBudget& budget,
-                       const TakeOptions& take_options) {
-  ModelAssembler files(budget);
-  Message message;
-  for (bool first = true; read(message); first = false) {
-    if (message.has_options()) {
-      if (!first) {
-        throw Error(ErrorCode::kInvalidArgument,
-                    "only the first message of a stream may have options");
-      }
-      take_options(message.options());
-    }
-    if (message.has_piece()) files.Add(message.piece());
-  }
-  return files.Finish();
-}
 
 }  // namespace einloom::wire
 

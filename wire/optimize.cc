@@ -1,26 +1,16 @@
 #include "wire/optimize.h"
 
-#include <fmt/format.h>
-
 #include <utility>
 
-#include "base/refuse.h"
+#include "wire/enums.h"
 
 namespace einloom::wire {
 namespace {
 
-v1::RewriteStage EncodeStage(RewriteStage stage) {
-  if (stage == RewriteStage::kTree) return v1::REWRITE_STAGE_TREE;
-  return stage == RewriteStage::kLayout ? v1::REWRITE_STAGE_LAYOUT : v1::REWRITE_STAGE_MATMUL;
-}
-
-RewriteStage DecodeStage(v1::RewriteStage stage) {
-  if (!v1::RewriteStage_IsValid(stage)) {
-    Refuse("unknown value {} of stage", static_cast<int>(stage));
-  }
-  if (stage == v1::REWRITE_STAGE_TREE) return RewriteStage::kTree;
-  return stage == v1::REWRITE_STAGE_LAYOUT ? RewriteStage::kLayout : RewriteStage::kMatMul;
-}
+constexpr std::array kStages = {std::pair(RewriteStage::kTree, v1::REWRITE_STAGE_TREE),
+                                std::pair(RewriteStage::kLayout, v1::REWRITE_STAGE_LAYOUT),
+                                std::pair(RewriteStage::kMatMul, v1::REWRITE_STAGE_MATMUL),
+                                std::pair(RewriteStage::kMatMul, v1::REWRITE_STAGE_UNSPECIFIED)};
 
 void EncodeCost(const RewriteCost& cost, v1::EinsumReport::Cost& message) {
   message.set_multiply_adds(cost.multiply_adds);
@@ -36,7 +26,7 @@ RewriteCost DecodeCost(const v1::EinsumReport::Cost& message) {
 v1::OptimizeRequest Encode(const RewriteOptions& options) {
   v1::OptimizeRequest message;
   v1::OptimizeRequest::Options& encoded = *message.mutable_options();
-  encoded.set_stage(EncodeStage(options.stage));
+  encoded.set_stage(EncodeEnum(kStages, options.stage));
   for (const auto& [name, size] : options.dims) {
     (*encoded.mutable_dims())[CheckUtf8(name, "the dimension's name")] = size;
   }
@@ -46,7 +36,7 @@ v1::OptimizeRequest Encode(const RewriteOptions& options) {
 
 RewriteOptions Decode(const v1::OptimizeRequest::Options& message) {
   RewriteOptions options;
-  options.stage = DecodeStage(message.stage());
+  options.stage = DecodeEnum(kStages, message.stage(), "stage");
   for (const auto& entry : message.dims()) options.dims[entry.first] = entry.second;
   options.float16_intermediates = message.float16_intermediates();
   return options;
@@ -64,44 +54,14 @@ v1::EinsumReport Encode(const EinsumReport& report) {
   return message;
 }
 
-OptimizeCall ReadOptimizeRequests(const std::function<bool(v1::OptimizeRequest&)>& read,
-                                  MemoryBudget& budget) {
-  OptimizeCall call{.data_location = DecodeLocation("")};
-  call.source = ReadPieces(read, budget, [&](const auto& options) {
-    call.options = Decode(options);
-    call.data_location = DecodeLocation(options.data_location());
-  });
-  return call;
-}
-
-bool WriteOptimizeResponses(const OptimizedModel& result, const std::string& data_location,
-                            const std::function<bool(const v1::OptimizeResponse&)>& write) {
-  const std::vector<ModelFile> files = FilesOf(result, data_location);
-  v1::OptimizeResponse message;
-  for (const EinsumReport& report : result.nodes) {
-    *message.mutable_node() = Encode(report);
-    if (!write(message)) return false;
-  }
-  return WritePieces(files, write);
-}
-
-void OptimizedAssembler::Add(const v1::OptimizeResponse& part) {
-  if (part.has_piece()) files_.Add(part.piece());
-  if (!part.has_node()) return;
-  const v1::EinsumReport& report = part.node();
-  nodes_.push_back({.node = report.node(),
-                    .function = report.function(),
-                    .equation = report.equation(),
-                    .skipped = report.skipped(),
-                    .merged_into = report.merged_into(),
-                    .before = DecodeCost(report.before()),
-                    .after = DecodeCost(report.after())});
-}
-
-OptimizedModel OptimizedAssembler::Finish() {
-  OptimizedModel result = files_.FinishWritten();
-  result.nodes = std::move(nodes_);
-  return result;
+EinsumReport Decode(const v1::EinsumReport& message) {
+  return {.node = message.node(),
+          .function = message.function(),
+          .equation = message.equation(),
+          .skipped = message.skipped(),
+          .merged_into = message.merged_into(),
+          .before = DecodeCost(message.before()),
+          .after = DecodeCost(message.after())};
 }
 
 }  // namespace einloom::wire

@@ -244,17 +244,6 @@ RangesRequest Decode(const v1::AnalyseRequest::Options& message, const FindTenso
   return request;
 }
 
-AnalyseCall ReadAnalyseRequests(const std::function<bool(v1::AnalyseRequest&)>& read,
-                                const FindTensor& find, MemoryBudget& budget) {
-  AnalyseCall call{.data_location = DecodeLocation("")};
-  call.source = ReadPieces(read, budget, [&](const v1::AnalyseRequest::Options& options) {
-    call.request = Decode(options, find, budget);
-    call.result_form = options.result_form();
-    call.data_location = DecodeLocation(options.data_location());
-  });
-  return call;
-}
-
 v1::RangesResult Encode(const RangesResult& result, const SendTensors& send) {
   v1::RangesResult message;
   Put(result.report, *message.mutable_report());
@@ -273,7 +262,6 @@ v1::RangesResult Encode(const RangesResult& result, const SendTensors& send) {
     added.set_relative(error.relative);
   }
 
-  // Last, so that no refusal above leaves handles that nobody was told of.
   std::vector<Tensor> arrays;
   std::vector<v1::Tensor*> places;
   const auto gather = [&](const RangesReport& report, v1::RangesReport& encoded) {

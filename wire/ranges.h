@@ -1,11 +1,8 @@
 // The structs of engine/ranges/requests.h to and from their messages, as messages.h does for
-// contractions, and the two streams of RangesService.Analyse from both ends.
+// contractions.
 #ifndef WIRE_RANGES_H_
 #define WIRE_RANGES_H_
 
-#include <functional>
-#include <span>
-#include <string>
 #include <vector>
 
 #include "einloom/v1/ranges.pb.h"
@@ -26,18 +23,7 @@ v1::AnalyseRequest Encode(const RangesRequest& request, const SendTensor& send);
 RangesRequest Decode(const v1::AnalyseRequest::Options& message, const FindTensor& find,
                      MemoryBudget& budget);
 
-struct AnalyseCall {
-  ModelSource source;
-  RangesRequest request;
-  v1::ResultForm result_form = v1::RESULT_FORM_UNSPECIFIED;
-  std::string data_location;
-};
-
-// Calls `read` until it returns false.
-AnalyseCall ReadAnalyseRequests(const std::function<bool(v1::AnalyseRequest&)>& read,
-                                const FindTensor& find, MemoryBudget& budget);
-
-// `send` gives a message for each array of the witnesses, which share one limit on what is inline.
+// `send` and `receive` are for the arrays of the witnesses.
 v1::RangesResult Encode(const RangesResult& result, const SendTensors& send);
 RangesResult Decode(const v1::RangesResult& message, const ReceiveTensor& receive);
 

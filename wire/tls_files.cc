@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/error.h"
+#include "base/refuse.h"
 #include "wire/small_file.h"
 
 namespace einloom::wire {
@@ -45,7 +45,7 @@ class PemFile {
 
   [[noreturn]] void RefuseFile(std::string_view reason) const {
     ERR_clear_error();  // Or this thread's next use of TLS would find our errors.
-    throw Error(ErrorCode::kInvalidArgument, fmt::format("{} {}", name_, reason));
+    Refuse("{} {}", name_, reason);
   }
 
   // At least one.

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/error.h"
+#include "base/refuse.h"
 #include "wire/small_file.h"
 
 namespace einloom::wire {
@@ -16,7 +16,7 @@ constexpr const char* kVariable = "EINLOOM_TOKEN";
 constexpr size_t kMaxTokenBytes = 4096;
 
 [[noreturn]] void RefuseToken(std::string_view where, std::string_view reason) {
-  throw Error(ErrorCode::kInvalidArgument, fmt::format("{} {}", where, reason));
+  Refuse("{} {}", where, reason);
 }
 
 std::vector<std::string> SplitTokens(std::string_view text, const std::string& source) {

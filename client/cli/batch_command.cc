@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/refuse.h"
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
 #include "client/cli/contraction_files.h"
@@ -29,8 +30,7 @@ std::vector<std::string> FilesReadBy(const BatchJob& job) {
 // again on the wrong values.
 void CheckResumable(const std::string& file, std::span<const Job> jobs) {
   if (!IsInFolder(file)) {
-    throw Error(ErrorCode::kInvalidArgument,
-                "--resume keeps a journal beside the jobs, so they must be in a file, not a pipe");
+    Refuse("--resume keeps a journal beside the jobs, so they must be in a file, not a pipe");
   }
   std::map<std::filesystem::path, const Job*> readers;  // Of files that no earlier job writes.
   std::set<std::filesystem::path> outputs;
@@ -44,10 +44,10 @@ void CheckResumable(const std::string& file, std::span<const Job> jobs) {
       continue;  // It fails in its turn, and writes nothing.
     }
     if (!outputs.insert(output).second || !readers.contains(output)) continue;
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("can't resume: '{}' at {} overwrites {}, an input of '{}'; give that "
-                            "output another name",
-                            job.name(), job.location(), job.Output(), readers[output]->name()));
+    Refuse(
+        "can't resume: '{}' at {} overwrites {}, an input of '{}'; give that "
+        "output another name",
+        job.name(), job.location(), job.Output(), readers[output]->name());
   }
 }
 
@@ -98,17 +98,12 @@ class Batch {
   // The first job keeps its claim even if it fails, so mending it never changes who writes a file.
   Claim& ClaimOutput(const Job& job, const std::string& output) {
     const std::filesystem::path path = ResolveOutputPath(output);
-    if (path == ResolveOutputPath(args_.jobs)) {
-      throw Error(ErrorCode::kInvalidArgument, "the output is the file of jobs itself");
-    }
-    if (path == ResolveOutputPath(JournalFile())) {
-      throw Error(ErrorCode::kInvalidArgument, "the output is the batch's journal");
-    }
+    if (path == ResolveOutputPath(args_.jobs)) Refuse("the output is the file of jobs itself");
+    if (path == ResolveOutputPath(JournalFile())) Refuse("the output is the batch's journal");
     const auto [claim, is_new] = claims_.try_emplace(path, Claim{&job});
     if (!is_new) {
-      throw Error(ErrorCode::kInvalidArgument,
-                  fmt::format("{} is already the output of '{}' at {}", output,
-                              claim->second.job->name(), claim->second.job->location()));
+      Refuse("{} is already the output of '{}' at {}", output, claim->second.job->name(),
+             claim->second.job->location());
     }
     return claim->second;
   }
@@ -117,8 +112,7 @@ class Batch {
   void CheckNotStale(const Job& job, const std::string& input) const {
     const auto claim = claims_.find(ResolveOutputPath(input));
     if (claim == claims_.end() || claim->second.written || claim->second.job == &job) return;
-    throw Error(ErrorCode::kInvalidArgument, fmt::format("{} is the output of '{}', which failed",
-                                                         input, claim->second.job->name()));
+    Refuse("{} is the output of '{}', which failed", input, claim->second.job->name());
   }
 
   Outcome Complete(const Job& job, const BatchJob& asked, const std::string& output,

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "base/error.h"
+#include "base/refuse.h"
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
 #include "client/cli/job_loop.h"
@@ -24,15 +24,13 @@ void KeepMatching(const std::string& pattern, std::vector<Job>& jobs) {
   if (const int code = regcomp(&regex, pattern.c_str(), REG_EXTENDED | REG_NOSUB)) {
     char reason[128];
     regerror(code, &regex, reason, sizeof reason);
-    throw Error(ErrorCode::kInvalidArgument, fmt::format("--only '{}': {}", pattern, reason));
+    Refuse("--only '{}': {}", pattern, reason);
   }
   std::erase_if(jobs, [&](const Job& job) {
     return regexec(&regex, job.name().c_str(), 0, nullptr, 0) != 0;
   });
   regfree(&regex);
-  if (jobs.empty()) {
-    throw Error(ErrorCode::kInvalidArgument, fmt::format("--only '{}' matches no job", pattern));
-  }
+  if (jobs.empty()) Refuse("--only '{}' matches no job", pattern);
 }
 
 std::string FormatSeconds(double seconds) {

@@ -64,8 +64,8 @@ class Outputs {
 CallResult Call(const CallArgs& args, Session& session) {
   Client& client = session.client();
   Progress progress;
-  CallRequest request{
-      .op = ParseOperatorUse(args.op, client.budget()), .mode = args.mode, .repeat = args.repeat};
+  CallRequest request = args.request;
+  request.op = ParseOperatorUse(args.op, client.budget());
   Outputs outputs(args.outputs, progress.context());
   ArrayReader reader;
   for (const std::string& location : args.op.arguments) {
@@ -89,19 +89,22 @@ std::vector<JsonField> FieldsOf(const Tensor& tensor) {
 }  // namespace
 
 ExitStatus RunCall(const CallArgs& args, Session& session) {
-  const auto [results, seconds] = Call(args, session);
+  const auto [results, seconds, dump] = Call(args, session);
   if (session.json()) {
     std::vector<JsonField> fields;
     if (!results.empty()) fields = FieldsOf(results[0]);
     fields.emplace_back("results", JsonList(results, FieldsOf));
     fields.emplace_back("seconds", seconds);
+    if (args.request.dump != DumpStage::kNone) fields.emplace_back("dump", dump);
     PrintJsonLine(fields);
     return ExitStatus::kDone;
   }
+  PrintDump(dump);
   if (args.outputs.empty()) {
     for (const Tensor& result : results) PrintLines(Summarize(result));
   }
-  if (args.repeat > 0) PrintLine(fmt::format("Best of {}: {:.3g} s", args.repeat, seconds));
+  const int64_t repeat = args.request.repeat;
+  if (repeat > 0) PrintLine(fmt::format("Best of {}: {:.3g} s", repeat, seconds));
   return ExitStatus::kDone;
 }
 

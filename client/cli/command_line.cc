@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/byte_size.h"
-#include "base/error.h"
+#include "base/refuse.h"
 #include "client/cli/console.h"
 #include "client/cli/flag_values.h"
 #include "client/cli/grammar.h"
@@ -15,14 +15,6 @@ namespace {
 
 int ParseThreads(std::string_view text) {
   return static_cast<int>(std::min<int64_t>(ParseCount(text), INT_MAX));
-}
-
-DrawingFormat ParseDrawingFormat(const std::string& text) {
-  if (text == "text") return DrawingFormat::kText;
-  if (text == "dot") return DrawingFormat::kDot;
-  if (text == "svg") return DrawingFormat::kSvg;
-  if (text == "stablehlo") return DrawingFormat::kStableHlo;
-  throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not text, dot, svg or stablehlo");
 }
 
 void AddGlobalOptions(CLI::App& app, GlobalOptions& options) {
@@ -43,8 +35,9 @@ void AddGlobalOptions(CLI::App& app, GlobalOptions& options) {
 void AddPlanOptions(CLI::App& app, PlanOptions& options) {
   AddValue(app, "--memory-limit", "SIZE", options.memory_limit_bytes, ParseByteSize,
            "For operands, intermediates and result: 512MiB, 2GB or none");
-  AddValue(app, "--minimize", "GOAL", options.minimize, ParseObjective,
-           "time (default), flops or size");
+  using enum Objective;
+  const auto goals = OneOf<Objective>({{"time", kTime}, {"flops", kFlops}, {"size", kSize}});
+  AddValue(app, "--minimize", "GOAL", options.minimize, goals, "time (default), flops or size");
   auto* seconds = AddValue(app, "--search-seconds", "S", options.search_seconds, ParseSeconds,
                            "How long to search for a path");
   AddValue(app, "--search-trials", "N", options.search_trials, ParseCount,
@@ -69,7 +62,8 @@ std::pair<CLI::Option*, CLI::Option*> AddOwnPlanOptions(CLI::App& app, PlanOptio
 }
 
 void DeclareEinsum(CLI::App& app, EinsumArgs& args) {
-  AddText(app, "EXPR", "", args.expression, "An expression such as ij,jk->ik")->required();
+  ContractRequest& request = args.request;
+  AddText(app, "EXPR", "", request.subscripts, "An expression such as ij,jk->ik")->required();
   auto* inputs = app.add_option("FILES", args.inputs, "Operands: A.npy, or FILE.npz:NAME");
   inputs->type_name("");
   AddText(app, "-o,--output", "FILE", args.output, "Write the result as .npy (default: show it)");
@@ -79,21 +73,22 @@ void DeclareEinsum(CLI::App& app, EinsumArgs& args) {
   AddValue(app, "--dtype", "TYPE", args.dtype, ParseDType, "Their type (default: float32)")
       ->needs(shapes);
   AddValue(app, "--seed", "N", args.seed, ParseCount, "Their seed (default: 0)")->needs(shapes);
-  AddValue(app, "--result-dtype", "TYPE", args.result_dtype, ParseDType,
+  AddValue(app, "--result-dtype", "TYPE", request.result_dtype, ParseDType,
            "The result's type (default: the operands', promoted)");
   AddValue(app, "--conjugate", "I,J", args.conjugated, ParseCounts,
            "Conjugate these operands, counted from 0");
-  AddValue(app, "--alpha", "X", args.alpha, ParseComplex, "Scale the contraction: 2, or 1-2j");
+  AddValue(app, "--alpha", "X", request.alpha, ParseComplex, "Scale the contraction: 2, or 1-2j");
   auto* add_to = AddText(app, "--add-to", "FILE", args.add_to, "Add this array, times beta");
-  AddValue(app, "--beta", "X", args.beta, ParseComplex, "Its scale (default: 1)")->needs(add_to);
+  AddValue(app, "--beta", "X", request.beta, ParseComplex, "Its scale (default: 1)")->needs(add_to);
   app.add_flag_callback(
-         "--exponent", [&] { args.exponent = true; },
+         "--exponent", [&] { request.separate_exponent = true; },
          "Give the result as a mantissa and a power of 2")
       ->excludes(add_to);
-  AddOwnPlanOptions(app, args.options, args.plan);
-  AddValue(app, "--slices", "A:B", args.slices, ParseSliceRange,
+  AddOwnPlanOptions(app, request.options, args.plan);
+  AddValue(app, "--slices", "A:B", request.slices, ParseSliceRange,
            "Run only slices A to B-1 of --plan or --sliced");
-  AddPlanOptions(app, args.options);
+  AddPlanOptions(app, request.options);
+  AddDumpOption(app, request.dump);
 }
 
 void DeclareBatch(CLI::App& app, BatchArgs& args) {
@@ -112,7 +107,10 @@ void DeclarePlan(CLI::App& app, PlanArgs& args) {
   const auto [path, plan] = AddOwnPlanOptions(app, args.options, args.plan);
   AddText(app, "--jobs", "FILE", args.jobs, "JSON Lines of {name, expr, shapes, dtype}")
       ->excludes(expression, shapes, dtype, path, plan);
-  AddValue(app, "--format", "FORMAT", args.format, ParseDrawingFormat,
+  using enum DrawingFormat;
+  const auto formats = OneOf<DrawingFormat>(
+      {{"text", kText}, {"dot", kDot}, {"svg", kSvg}, {"stablehlo", kStableHlo}});
+  AddValue(app, "--format", "FORMAT", args.format, formats,
            "text (default), dot, svg or stablehlo");
   AddPlanOptions(app, args.options);
 }
@@ -241,12 +239,12 @@ Invocation ParseCommandLine(std::vector<std::string> arguments) {
   } catch (const CLI::CallForVersion& version) {
     return Printing(version.what());
   } catch (const CLI::ParseError& error) {
-    throw Error(ErrorCode::kInvalidArgument, std::string(error.what()) + "; see --help");
+    Refuse(std::string(error.what()) + "; see --help");
   }
   if (!invocation.run) {
-    throw Error(ErrorCode::kInvalidArgument,
-                "give a command: einsum, batch, plan, bench, domain, infer, call, run, onnx, "
-                "abstract, ranges, cache or status; see --help");
+    Refuse(
+        "give a command: einsum, batch, plan, bench, domain, infer, call, run, onnx, "
+        "abstract, ranges, cache or status; see --help");
   }
   return invocation;
 }

@@ -3,7 +3,6 @@
 #ifndef CLIENT_CLI_COMMANDS_H_
 #define CLIENT_CLI_COMMANDS_H_
 
-#include <complex>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -18,21 +17,15 @@ namespace einloom {
 enum class ExitStatus : uint8_t { kDone = 0, kJobFailed = 1, kBadInput = 2, kServiceFailed = 3 };
 
 struct EinsumArgs {
-  std::string expression;
+  ContractRequest request{.beta = 1};  // Without its tensors. Its beta counts only with `add_to`.
   std::vector<std::string> inputs;
   std::optional<std::vector<Shape>> shapes;  // Of random operands, in place of `inputs`.
   DType dtype = DType::kFloat32;
   uint64_t seed = 0;
   std::optional<std::string> output;
-  std::optional<DType> result_dtype;
-  std::complex<double> alpha = 1;
-  std::complex<double> beta = 1;  // Counts only with `add_to`.
   std::optional<std::string> add_to;
   std::vector<int64_t> conjugated;
-  std::optional<std::string> plan;  // A file, in place of the path and slicing in `options`.
-  std::optional<SliceRange> slices;
-  bool exponent = false;
-  PlanOptions options;
+  std::optional<std::string> plan;  // A file, in place of the request's path and slicing.
 };
 
 struct BatchArgs {
@@ -87,8 +80,7 @@ struct InferArgs {
 struct CallArgs {
   OperatorArgs op;
   std::vector<std::string> outputs;
-  CallMode mode = CallMode::kCompile;
-  int64_t repeat = 0;
+  CallRequest request;  // Without its operator and arguments.
 };
 
 struct RunArgs {

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <limits>
 
+#include "base/refuse.h"
 #include "client/cli/commands.h"
 #include "client/cli/compare/difference.h"
 #include "client/cli/compare/inputs.h"
@@ -77,9 +78,8 @@ void CheckNumPyHasTypes(const ComparedModel& model) {
   for (const auto* infos : {&model.graph.inputs, &model.graph.outputs}) {
     const auto found = std::ranges::find(*infos, DType::kBFloat16, &graph::TensorInfo::dtype);
     if (found == infos->end()) continue;
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("{}: '{}' is bfloat16, which NumPy lacks; use --runtime einloom",
-                            model.path, found->name));
+    Refuse("{}: '{}' is bfloat16, which NumPy lacks; use --runtime einloom", model.path,
+           found->name);
   }
 }
 
@@ -116,9 +116,7 @@ Comparison Compare(const CompareArgs& args, Session& session, MemoryBudget& budg
   for (const graph::TensorInfo& output : models[0].graph.outputs) {
     if (std::ranges::count(trial.outputs, output.name) == 0) trial.outputs.push_back(output.name);
   }
-  if (trial.outputs.empty()) {
-    throw Error(ErrorCode::kInvalidArgument, "the models have no outputs to compare");
-  }
+  if (trial.outputs.empty()) Refuse("the models have no outputs to compare");
 
   progress.Begin("running");
   const TrialResult result =

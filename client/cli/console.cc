@@ -70,6 +70,15 @@ void PrintLines(std::string_view text) {
   for (const std::string& line : SplitLines(text)) PrintLine(line);
 }
 
+void PrintDump(std::string_view text) {
+  constexpr size_t kTabStop = 8;
+  for (std::string& line : SplitLines(text)) {
+    for (size_t at = line.find('\t'); at != std::string::npos; at = line.find('\t', at))
+      line.replace(at, 1, kTabStop - (at % kTabStop), ' ');
+    PrintLine(line);
+  }
+}
+
 void PrintDiagnostic(std::string_view severity, std::string_view message) {
   Write(stderr, fmt::format("{}einloom: {}: {}\n", HasStatusLine() ? kClearLine : "", severity,
                             EscapeControls(message)));

@@ -15,6 +15,8 @@ std::string EscapeControls(std::string_view text);
 // To standard output at once, with a final newline. Throws Error if it can't be written.
 void PrintLine(std::string_view line);
 void PrintLines(std::string_view text);
+// The same, but tabs, which assembly has, become spaces.
+void PrintDump(std::string_view text);
 
 // To standard error, as "einloom: SEVERITY: MESSAGE". Thread-safe.
 void PrintDiagnostic(std::string_view severity, std::string_view message);

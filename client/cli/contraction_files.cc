@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/refuse.h"
 #include "client/cli/timeout.h"
 #include "client/cpp/arrays/npy.h"
 
@@ -11,7 +12,7 @@ namespace einloom {
 int64_t AddExponents(int64_t first, int64_t second) {
   int64_t sum = 0;
   if (!__builtin_add_overflow(first, second, &sum)) return sum;
-  throw Error(ErrorCode::kInvalidArgument, "the exponent overflows 64 bits");
+  Refuse("the exponent overflows 64 bits");
 }
 
 ContractionFiles::ContractionFiles(Session& session, const PlanOptions& options,
@@ -23,8 +24,7 @@ ContractionFiles::ContractionFiles(Session& session, const PlanOptions& options,
 
 void ContractionFiles::OpenOutput(const std::string& output) {
   if (output.ends_with(".npz") || output.find(".npz:") != std::string::npos) {
-    throw Error(ErrorCode::kInvalidArgument,
-                "can't write " + output + ": the result is one array, so name an .npy file");
+    Refuse("can't write " + output + ": the result is one array, so name an .npy file");
   }
   output_.emplace(output, progress_.context());
 }

@@ -140,9 +140,7 @@ std::vector<fs::path> WriteRegistered(const DomainArgs& args, GenerateResult& re
 }
 
 std::vector<fs::path> GenerateFromFile(const DomainArgs& args) {
-  if (args.version != 0) {
-    throw Error(ErrorCode::kInvalidArgument, "--version is for a registered domain, not a file");
-  }
+  if (args.version != 0) Refuse("--version is for a registered domain, not a file");
   od::Faults faults;
   const v1::DomainSpec spec = Read(args.subject, faults);
   for (std::string& fault : od::Validate(spec, {})) faults.push_back(std::move(fault));

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "base/error.h"
+#include "base/refuse.h"
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
 #include "client/cli/contraction_files.h"
@@ -19,15 +19,10 @@ namespace {
 
 void CheckOperandCount(const EinsumArgs& args) {
   const size_t count = args.shapes ? args.shapes->size() : args.inputs.size();
-  if (count == 0) {
-    throw Error(ErrorCode::kInvalidArgument,
-                "give the operands' files, or --shapes for random operands");
-  }
+  if (count == 0) Refuse("give the operands' files, or --shapes for random operands");
   for (const int64_t position : args.conjugated) {
     if (std::cmp_greater_equal(position, count)) {
-      throw Error(ErrorCode::kInvalidArgument,
-                  fmt::format("--conjugate: there is no operand {}; they are numbered 0 to {}",
-                              position, count - 1));
+      Refuse("--conjugate: there is no operand {}; they are numbered 0 to {}", position, count - 1);
     }
   }
 }
@@ -37,14 +32,9 @@ ContractResult Contract(const EinsumArgs& args, Session& session) {
   if (args.plan) plan.emplace(*args.plan);
   Progress progress;
   ArrayReader reader;
-  ContractionFiles files(session, args.options, reader, progress);
+  ContractionFiles files(session, args.request.options, reader, progress);
   if (args.output) files.OpenOutput(*args.output);
-  ContractRequest request{.subscripts = args.expression,
-                          .result_dtype = args.result_dtype,
-                          .alpha = args.alpha,
-                          .options = args.options,
-                          .slices = args.slices,
-                          .separate_exponent = args.exponent};
+  ContractRequest request = args.request;
   if (args.shapes) {
     files.MakeOperands(*args.shapes, args.dtype, args.seed, request);
   } else {
@@ -54,7 +44,8 @@ ContractResult Contract(const EinsumArgs& args, Session& session) {
   for (const int64_t position : args.conjugated) request.operands[position].conjugate = true;
   if (args.add_to) {
     files.ReadOut(*args.add_to, request);
-    request.beta = args.beta;
+  } else {
+    request.beta = 0;
   }
   ContractResult result = ContractMantissas(request, files);
   files.Write(result);
@@ -65,20 +56,24 @@ ContractResult Contract(const EinsumArgs& args, Session& session) {
 
 ExitStatus RunEinsum(const EinsumArgs& args, Session& session) {
   CheckOperandCount(args);
-  if (args.slices && !args.plan && !args.options.path) {
-    throw Error(ErrorCode::kInvalidArgument,
-                "--slices are those of one plan, so give --plan, or --path and --sliced");
+  const ContractRequest& request = args.request;
+  if (request.slices && !args.plan && !request.options.path) {
+    Refuse("--slices are those of one plan, so give --plan, or --path and --sliced");
   }
-  const auto [tensor, cached, exponent] = Contract(args, session);
+  const auto [tensor, cached, exponent, dump] = Contract(args, session);
   if (session.json()) {
     std::vector<JsonField> fields = {
         {"shape", tensor.shape}, {"dtype", DTypeName(tensor.dtype)}, {"cached", cached}};
-    if (args.exponent) fields.emplace_back("exponent", exponent);
+    if (request.separate_exponent) fields.emplace_back("exponent", exponent);
+    if (request.dump != DumpStage::kNone) fields.emplace_back("dump", dump);
     PrintJsonLine(fields);
-  } else if (!args.output) {
+    return ExitStatus::kDone;
+  }
+  PrintDump(dump);
+  if (!args.output) {
     PrintLines(Summarize(tensor));
-    if (args.exponent) PrintLine(fmt::format("times 2^{}", exponent));
-  } else if (args.exponent) {
+    if (request.separate_exponent) PrintLine(fmt::format("times 2^{}", exponent));
+  } else if (request.separate_exponent) {
     PrintLine(fmt::format("the result is {} times 2^{}", *args.output, exponent));
   }
   return ExitStatus::kDone;

@@ -9,14 +9,10 @@
 #include <optional>
 #include <string>
 
-#include "base/error.h"
+#include "base/refuse.h"
 
 namespace einloom {
 namespace {
-
-[[noreturn]] void RefuseValue(std::string_view text, std::string_view wanted) {
-  throw Error(ErrorCode::kInvalidArgument, fmt::format("'{}' is not {}", text, wanted));
-}
 
 std::string_view Trim(std::string_view text) {
   while (text.starts_with(' ')) text.remove_prefix(1);
@@ -75,10 +71,14 @@ std::pair<std::string, std::string_view> SplitName(std::string_view text, std::s
 template <typename T>
 void AddOnce(const std::string& name, T value, std::map<std::string, T>& values) {
   if (values.emplace(name, std::move(value)).second) return;
-  throw Error(ErrorCode::kInvalidArgument, fmt::format("'{}' is given twice", name));
+  Refuse("'{}' is given twice", name);
 }
 
 }  // namespace
+
+void RefuseValue(std::string_view text, std::string_view wanted) {
+  Refuse("'{}' is not {}", text, wanted);
+}
 
 std::vector<Shape> ParseShapes(std::string_view text) {
   std::vector<Shape> shapes;
@@ -249,13 +249,6 @@ std::vector<GivenRange> ParseNamedRanges(const std::vector<std::string>& texts) 
     ranges.push_back({name, *lo, *hi});
   }
   return ranges;
-}
-
-Objective ParseObjective(std::string_view text) {
-  if (text == "time") return Objective::kTime;
-  if (text == "flops") return Objective::kFlops;
-  if (text == "size") return Objective::kSize;
-  RefuseValue(text, "time, flops or size");
 }
 
 }  // namespace einloom

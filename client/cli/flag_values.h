@@ -18,6 +18,8 @@
 
 namespace einloom {
 
+[[noreturn]] void RefuseValue(std::string_view text, std::string_view wanted);
+
 // "2x3,3x4". A scalar is "scalar", or nothing.
 std::vector<Shape> ParseShapes(std::string_view text);
 
@@ -54,8 +56,6 @@ std::map<std::string, int64_t> ParseNamedSizes(const std::vector<std::string>& t
 // Likewise "x=1x3", and "x=-1:inf".
 std::map<std::string, Shape> ParseNamedShapes(const std::vector<std::string>& texts);
 std::vector<GivenRange> ParseNamedRanges(const std::vector<std::string>& texts);
-
-Objective ParseObjective(std::string_view text);
 
 }  // namespace einloom
 

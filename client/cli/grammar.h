@@ -8,10 +8,12 @@
 #include <CLI/Formatter.hpp>
 #include <memory>
 #include <string>
+#include <utility>
+#include <vector>
 
-#include "base/error.h"
 #include "client/cli/command_line.h"
 #include "client/cli/flag_values.h"
+#include "client/cli/naming_file.h"
 
 namespace einloom {
 
@@ -29,11 +31,7 @@ template <typename T, typename Parse>
 CLI::Option* AddValue(CLI::App& app, const std::string& name, const std::string& value_name,
                       T& target, Parse parse, const std::string& help) {
   const auto assign = [&target, parse, name](const std::string& text) {
-    try {
-      target = parse(Unshielded(text));
-    } catch (const Error& error) {
-      throw Error(error.code(), name + ": " + error.what());
-    }
+    target = NamingFile(name, [&] { return parse(Unshielded(text)); });
   };
   return app.add_option_function<std::string>(name, assign, help)->type_name(value_name);
 }
@@ -42,6 +40,19 @@ template <typename T>
 CLI::Option* AddText(CLI::App& app, const std::string& name, const std::string& value_name,
                      T& target, const std::string& help) {
   return AddValue(app, name, value_name, target, Unshielded, help);
+}
+
+// A `parse` for AddValue, which takes one of a few words.
+template <typename T>
+auto OneOf(std::vector<std::pair<std::string, T>> choices) {
+  return [choices = std::move(choices)](const std::string& text) {
+    std::string words;
+    for (const auto& [word, value] : choices) {
+      if (word == text) return value;
+      words += (words.empty() ? "" : word == choices.back().first ? " or " : ", ") + word;
+    }
+    RefuseValue(text, words);
+  };
 }
 
 // Declares a command with `declare`, and makes it the invocation's if the user chooses it.
@@ -58,6 +69,17 @@ void AddCommand(CLI::App& command, Invocation& invocation, void (*declare)(CLI::
 inline void AddVersionOption(CLI::App& app, int64_t& version) {
   AddValue(app, "--version", "N", version, ParseCount,
            "This registration of the domain (default: the latest)");
+}
+
+inline void AddDumpOption(CLI::App& app, DumpStage& stage) {
+  using enum DumpStage;
+  const auto stages = OneOf<DumpStage>({{"primitives", kPrimitives},
+                                        {"groups", kGroups},
+                                        {"program", kProgram},
+                                        {"ir", kIr},
+                                        {"assembly", kAssembly}});
+  AddValue(app, "--dump", "STAGE", stage, stages,
+           "Show its primitives, groups, program, ir or assembly");
 }
 
 // The commands that run or analyse operators and models.

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/output_file.h"
+#include "base/refuse.h"
 #include "client/cli/job_file.h"
 #include "client/cpp/arrays/read_array.h"
 
@@ -37,13 +38,20 @@ std::string DigestOfResult(const std::string& request, const ContractResult& res
 }  // namespace
 
 std::string DigestOfJob(const ContractRequest& request, const FileExponents& exponents) {
-  const PlanOptions& options = request.options;
-  std::string text = fmt::format(
-      "{:?} {} {} {} {} {} {} {}\n", std::get<std::string>(request.subscripts),
-      request.separate_exponent, static_cast<int>(options.minimize), options.search_seconds,
-      options.search_trials, options.seed, options.memory_limit_bytes, options.optimize_layout);
-  if (options.path) text += fmt::format("path {}\n", *options.path);
-  for (const auto& [label, block] : options.sliced) text += fmt::format("{:?}:{}\n", label, block);
+  // The binding stops a new option from compiling until it is named. No job sets the last three.
+  const auto& [path, minimize, search_seconds, memory_limit_bytes, optimize_layout, sliced, seed,
+               search_trials, constants, may_slice, extra_bytes] = request.options;
+  std::string text =
+      fmt::format("{:?} {} {} {} {} {} {} {}\n", std::get<std::string>(request.subscripts),
+                  request.separate_exponent, static_cast<int>(minimize), search_seconds,
+                  search_trials, seed, memory_limit_bytes, optimize_layout);
+  // What the first line lacks counts only where it is set, so that a new option spoils no journal.
+  ForEachOption(request, [&](std::string_view name, auto value) {
+    const auto number = static_cast<int64_t>(value);
+    if (number != 0 && name != "separate_exponent") text += fmt::format("{} {}\n", name, number);
+  });
+  if (path) text += fmt::format("path {}\n", *path);
+  for (const auto& [label, block] : sliced) text += fmt::format("{:?}:{}\n", label, block);
   if (request.slices) text += fmt::format("{}:{}\n", request.slices->begin, request.slices->end);
   for (const Operand& operand : request.operands)
     text += (operand.conjugate ? "conjugate " : "") + Describe(operand.tensor);
@@ -68,8 +76,7 @@ Journal::Journal(std::string file)
   std::istringstream lines(text);
   std::string line;
   if (!is_file || (std::getline(lines, line) && line.find(kHeading) == std::string::npos)) {
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("{} is not a journal of einloom's; move it away", file_));
+    Refuse("{} is not a journal of einloom's; move it away", file_);
   }
   size_t count = 0;
   for (; std::getline(lines, line); ++count) {

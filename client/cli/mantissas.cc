@@ -1,13 +1,12 @@
 #include "client/cli/mantissas.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <span>
+#include <utility>
 #include <vector>
 
-#include "base/error.h"
+#include "base/refuse.h"
 
 namespace einloom {
 namespace {
@@ -48,25 +47,24 @@ double Shift(const Tensor& dense, int shift) {
 
 // The request's value times 2^exponent, in the type in which `dtype` is computed. A term that is
 // added to another may vanish beside that.
-Tensor WholeValue(ContractRequest request, int64_t exponent, DType dtype, bool may_vanish,
-                  ContractionFiles& files) {
+ContractResult WholeValue(ContractRequest request, int64_t exponent, DType dtype, bool may_vanish,
+                          ContractionFiles& files) {
   request.out.reset();
   request.beta = 0;
   request.result_dtype = WorkingType(dtype);
   request.separate_exponent = true;
-  const ContractResult result = files.Contract(request);
-  exponent = AddExponents(exponent, result.exponent);
+  ContractResult result = files.Contract(request);
+  exponent = AddExponents(exponent, std::exchange(result.exponent, 0));
   const auto shift = static_cast<int>(std::clamp(exponent, -kWidestShift, kWidestShift));
   const double largest = RealPartOf(dtype) == DType::kFloat64 ? Shift<double>(result.tensor, shift)
                                                               : Shift<float>(result.tensor, shift);
   const double scaled = std::ldexp(largest, shift);
   const Range range = RangeOf(dtype);
-  if (scaled < range.high && (scaled > range.low || largest == 0 || may_vanish))
-    return result.tensor;
-  throw Error(ErrorCode::kInvalidArgument,
-              fmt::format("an operand is a mantissa, and a value of {:.3g} times 2^{} is past the "
-                          R"(range of {}; give --exponent, or in a job "exponent": true)",
-                          largest, exponent, DTypeName(dtype)));
+  if (scaled < range.high && (scaled > range.low || largest == 0 || may_vanish)) return result;
+  Refuse(
+      "an operand is a mantissa, and a value of {:.3g} times 2^{} is past the "
+      R"(range of {}; give --exponent, or in a job "exponent": true)",
+      largest, exponent, DTypeName(dtype));
 }
 
 ContractRequest CopyOf(const Tensor& tensor) {
@@ -93,8 +91,10 @@ ContractResult ContractMantissas(const ContractRequest& request, ContractionFile
   }
   const DType dtype = ResultTypeOf(request);
   ContractRequest sum = request;
+  ContractResult product;
   if (exponents.operands != 0) {
-    sum = CopyOf(WholeValue(request, exponents.operands, dtype, request.beta != 0.0, files));
+    product = WholeValue(request, exponents.operands, dtype, request.beta != 0.0, files);
+    sum = CopyOf(product.tensor);
     sum.result_dtype = dtype;
     sum.out = request.out;
     sum.beta = request.beta;
@@ -102,12 +102,14 @@ ContractResult ContractMantissas(const ContractRequest& request, ContractionFile
   if (request.out && exponents.out != 0) {
     ContractRequest term = CopyOf(*request.out);
     term.alpha = request.beta;
-    ContractRequest store = CopyOf(WholeValue(term, exponents.out, dtype, true, files));
+    ContractRequest store = CopyOf(WholeValue(term, exponents.out, dtype, true, files).tensor);
     store.out = request.out;
     files.Contract(store);
     sum.beta = 1;
   }
-  return files.Contract(sum);
+  ContractResult result = files.Contract(sum);
+  if (exponents.operands != 0) result.dump = product.dump;  // The sum was then only a copy.
+  return result;
 }
 
 }  // namespace einloom

@@ -3,34 +3,9 @@
 #include <map>
 
 #include "client/cli/grammar.h"
-#include "client/cli/naming_file.h"
 
 namespace einloom {
 namespace {
-
-CallMode ParseCallMode(const std::string& text) {
-  if (text == "compile") return CallMode::kCompile;
-  if (text == "compute") return CallMode::kCompute;
-  throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not compile or compute");
-}
-
-RewriteStage ParseStage(const std::string& text) {
-  if (text == "tree") return RewriteStage::kTree;
-  if (text == "layout") return RewriteStage::kLayout;
-  if (text == "matmul") return RewriteStage::kMatMul;
-  throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not tree, layout or matmul");
-}
-
-Runtime ParseRuntime(const std::string& text) {
-  if (text == "onnxruntime") return Runtime::kOnnxRuntime;
-  if (text == "einloom") return Runtime::kEinloom;
-  throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not onnxruntime or einloom");
-}
-
-DType ParseHalfType(const std::string& text) {
-  if (text == "float16" || text == "bfloat16") return ParseDType(text);
-  throw Error(ErrorCode::kInvalidArgument, "'" + text + "' is not float16 or bfloat16");
-}
 
 // It takes one value each time, so that positionals may follow it.
 void AddRepeatable(CLI::App& app, const std::string& name, const std::string& value_name,
@@ -57,7 +32,9 @@ void DeclareInfer(CLI::App& app, InferArgs& args) {
 
 template <typename Args>
 void AddRunOptions(CLI::App& app, Args& args) {
-  AddValue(app, "--mode", "MODE", args.mode, ParseCallMode, "compile (default) or compute");
+  using enum CallMode;
+  const auto modes = OneOf<CallMode>({{"compile", kCompile}, {"compute", kCompute}});
+  AddValue(app, "--mode", "MODE", args.mode, modes, "compile (default) or compute");
   AddValue(app, "--repeat", "N", args.repeat, ParseCount, "Run it N more times, and time the best");
 }
 
@@ -65,7 +42,8 @@ void DeclareCall(CLI::App& app, CallArgs& args) {
   DeclareOperator(app, args.op, "A.npy, FILE.npz:NAME, or none to leave one out");
   AddRepeatable(app, "-o,--output", "FILE", args.outputs,
                 "An .npy for each result, or one .npz (default: show them)");
-  AddRunOptions(app, args);
+  AddRunOptions(app, args.request);
+  AddDumpOption(app, args.request.dump);
 }
 
 void DeclareRun(CLI::App& app, RunArgs& args) {
@@ -79,6 +57,7 @@ void DeclareRun(CLI::App& app, RunArgs& args) {
                "Name the first node that gives NaN or an infinity, in compute mode");
   app.add_flag("--profile", args.options.profile, "Show the time of each node");
   AddRunOptions(app, args);
+  AddDumpOption(app, args.options.dump);
 }
 
 // Adds a repeatable option whose texts `parse` turns into `target` together.
@@ -101,7 +80,10 @@ void AddDimOption(CLI::App& app, std::map<std::string, int64_t>& dims, const std
 void DeclareOptimize(CLI::App& app, OptimizeArgs& args) {
   AddText(app, "MODEL", "", args.model, "An .onnx file")->required();
   AddText(app, "-o,--output", "FILE", args.output, "Where to write the new model")->required();
-  AddValue(app, "--stage", "STAGE", args.options.stage, ParseStage,
+  using enum RewriteStage;
+  const auto stages =
+      OneOf<RewriteStage>({{"tree", kTree}, {"layout", kLayout}, {"matmul", kMatMul}});
+  AddValue(app, "--stage", "STAGE", args.options.stage, stages,
            "tree, layout or matmul (default), which leaves no Einsum");
   AddDimOption(app, args.options.dims, "The likely size of a dimension, which stays symbolic");
   app.add_flag("--float16-intermediates", args.options.float16_intermediates,
@@ -114,8 +96,9 @@ void DeclareCompare(CLI::App& app, CompareArgs& args) {
   AddDimOption(app, args.dims, "The size of a symbolic dimension (default: 8)");
   AddText(app, "--inputs", "FILE", args.input_archive, "An .npz of inputs; the others are random");
   AddValue(app, "--seed", "N", args.seed, ParseCount, "Of the random inputs (default: 0)");
-  AddValue(app, "--runtime", "NAME", args.runtime, ParseRuntime,
-           "onnxruntime (default) or einloom");
+  using enum Runtime;
+  const auto runtimes = OneOf<Runtime>({{"onnxruntime", kOnnxRuntime}, {"einloom", kEinloom}});
+  AddValue(app, "--runtime", "NAME", args.runtime, runtimes, "onnxruntime (default) or einloom");
   AddValue(app, "--tolerance", "X", args.tolerance, ParseTolerance,
            "As a share of an output's largest magnitude (default: by its type)");
   AddValue(app, "--min-seconds", "S", args.min_seconds, ParseSeconds,
@@ -151,7 +134,8 @@ void DeclareRanges(CLI::App& app, RangesArgs& args) {
   AddDimOption(app, request.dims, "The size of a named dimension");
   AddValues(app, "--shape", "NAME=SHAPE", request.shapes, ParseNamedShapes,
             "The shape of an input, such as x=1x3");
-  auto* as = AddValue(app, "--as", "TYPE", request.as, ParseHalfType,
+  const auto halves = OneOf<DType>({{"float16", DType::kFloat16}, {"bfloat16", DType::kBFloat16}});
+  auto* as = AddValue(app, "--as", "TYPE", request.as, halves,
                       "Analyse it as if converted to float16 or bfloat16");
   AddText(app, "-o,--output", "FILE", args.output,
           "Write the mixed-precision model, whose verdict then sets the exit status")

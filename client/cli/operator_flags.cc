@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/refuse.h"
 #include "client/cli/flag_values.h"
 #include "client/cli/progress.h"
 #include "client/cpp/arrays/read_array.h"
@@ -16,10 +17,6 @@ namespace einloom {
 namespace {
 
 using Json = nlohmann::json;
-
-[[noreturn]] void RefuseValue(std::string_view text, std::string_view wanted) {
-  throw Error(ErrorCode::kInvalidArgument, fmt::format("'{}' is not {}", text, wanted));
-}
 
 bool IsInteger(const Json& json) {
   if (json.is_number_unsigned()) return json.get<uint64_t>() <= INT64_MAX;
@@ -101,7 +98,7 @@ OperatorUse ParseOperatorUse(const OperatorArgs& args, MemoryBudget& budget) {
     const std::string name = text.substr(0, equals);
     try {
       if (!use.attributes.emplace(name, ParseAttribute(text.substr(equals + 1), budget)).second) {
-        throw Error(ErrorCode::kInvalidArgument, "it is given twice");
+        Refuse("it is given twice");
       }
     } catch (const Error& error) {
       throw Error(error.code(), fmt::format("--attr {}: {}", name, error.what()));

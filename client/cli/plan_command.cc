@@ -1,6 +1,6 @@
 // einloom plan: shows how an expression, or each job of a file, would be contracted.
 
-#include "base/error.h"
+#include "base/refuse.h"
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
 #include "client/cli/graphviz.h"
@@ -74,9 +74,7 @@ ExitStatus RunPlan(const PlanArgs& args, Session& session) {
                 session.json());
     });
   }
-  if (!args.expression) {
-    throw Error(ErrorCode::kInvalidArgument, "give an expression and --shapes, or --jobs FILE");
-  }
+  if (!args.expression) Refuse("give an expression and --shapes, or --jobs FILE");
   const PlanRequest request{*args.expression, args.shapes, args.dtype};
   PrintPlan(*args.expression, args.shapes, FindPlan(request, args, "", session), args,
             session.json());

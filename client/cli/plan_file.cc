@@ -1,11 +1,9 @@
 #include "client/cli/plan_file.h"
 
-#include <fmt/format.h>
-
 #include <climits>
 #include <utility>
 
-#include "base/error.h"
+#include "base/refuse.h"
 #include "client/cli/job_file.h"
 #include "client/cli/json_values.h"
 #include "client/cli/naming_file.h"
@@ -15,8 +13,6 @@ namespace {
 
 using Json = nlohmann::json;
 
-Error Fault(const std::string& message) { return {ErrorCode::kInvalidArgument, message}; }
-
 bool IsPosition(const Json& value) { return IsCount(value) && value.get<int64_t>() <= INT_MAX; }
 
 Json ParseObject(const std::string& text) {
@@ -25,25 +21,23 @@ Json ParseObject(const std::string& text) {
     if (object.is_object()) return object;
   } catch (const Json::exception& error) {
     const std::string_view reason = error.what();
-    throw Fault(fmt::format("a plan must be one JSON object: {:.200}",
-                            reason.substr(reason.find(' ') + 1)));
+    Refuse("a plan must be one JSON object: {:.200}", reason.substr(reason.find(' ') + 1));
   }
-  throw Fault(R"(a plan must be one JSON object, such as {"path": [[0, 1]]})");
+  Refuse(R"(a plan must be one JSON object, such as {"path": [[0, 1]]})");
 }
 
 // A bare label is one value at a time, as cotengra's sliced indices are.
 NamedSlice ParseSlicedLabel(const Json& item, size_t position) {
   const Json& label = item.contains("label") ? item["label"] : item;
   if (!label.is_string() && !IsCount(label)) {
-    throw Fault(fmt::format(
-        R"(item {} of "sliced" must be a label, or like {{"label": "a", "block": 4}})", position));
+    Refuse(R"(item {} of "sliced" must be a label, or like {{"label": "a", "block": 4}})",
+           position);
   }
   NamedSlice slice{label.is_string() ? label.get<std::string>()
                                      : std::to_string(label.get<int64_t>())};
   if (!item.contains("block")) return slice;
   if (!IsCount(item["block"]) || item["block"] == 0) {
-    throw Fault(
-        fmt::format("the block of label '{:.64}' must be a whole number from 1", slice.label));
+    Refuse("the block of label '{:.64}' must be a whole number from 1", slice.label);
   }
   slice.block = item["block"].get<int64_t>();
   return slice;
@@ -61,18 +55,18 @@ void PlanFile::Parse(const std::string& text) {
   Json object = ParseObject(text);
   const Json& path = object["path"];
   if (!IsListOf<IsListOf<IsPosition>>(path)) {
-    throw Fault("the plan needs \"path\": lists of positions, such as [[1,2],[0,1]]");
+    Refuse("the plan needs \"path\": lists of positions, such as [[1,2],[0,1]]");
   }
   path_ = path.get<Path>();
 
   const Json& sliced = object["sliced"];
-  if (!sliced.is_null() && !sliced.is_array()) throw Fault("\"sliced\" must be a list of labels");
+  if (!sliced.is_null() && !sliced.is_array()) Refuse("\"sliced\" must be a list of labels");
   for (const Json& item : sliced) sliced_.push_back(ParseSlicedLabel(item, sliced_.size()));
 
   const Json& shapes = object["shapes"];
   if (shapes.is_null()) return;
   if (!IsListOf<IsListOf<IsCount>>(shapes)) {
-    throw Fault("\"shapes\" must be lists of whole sizes, such as [[2,3],[3,4]]");
+    Refuse("\"shapes\" must be lists of whole sizes, such as [[2,3],[3,4]]");
   }
   shapes_ = shapes.get<std::vector<Shape>>();
 }
@@ -88,13 +82,12 @@ void PlanFile::ApplyTo(ContractRequest& request) const {
 
 void PlanFile::Apply(const std::vector<Shape>& shapes, PlanOptions& options) const {
   if (shapes_ && shapes_->size() != shapes.size()) {
-    throw Fault(fmt::format("{}: the plan is for {} operands, not {}", file_, shapes_->size(),
-                            shapes.size()));
+    Refuse("{}: the plan is for {} operands, not {}", file_, shapes_->size(), shapes.size());
   }
   for (size_t i = 0; shapes_ && i < shapes.size(); ++i) {
     if ((*shapes_)[i] == shapes[i]) continue;
-    throw Fault(fmt::format("{}: the plan is for an operand {} of shape {}, not {}", file_, i,
-                            FormatShape((*shapes_)[i]), FormatShape(shapes[i])));
+    Refuse("{}: the plan is for an operand {} of shape {}, not {}", file_, i,
+           FormatShape((*shapes_)[i]), FormatShape(shapes[i]));
   }
   options.path = path_;
   options.sliced = sliced_;

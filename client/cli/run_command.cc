@@ -142,10 +142,12 @@ void PrintJson(const RunResult& result, const ModelOptions& options) {
     fields.emplace_back("first_non_finite", JsonOf(result.best.first_non_finite));
   }
   if (options.profile) fields.emplace_back("profile", JsonList(result.best.profile, FieldsOfEntry));
+  if (options.dump != DumpStage::kNone) fields.emplace_back("dump", result.best.dump);
   PrintJsonLine(fields);
 }
 
 void PrintText(const RunResult& result, const RunArgs& args) {
+  PrintDump(result.best.dump);
   if (!args.archive) {
     for (const auto& [name, tensor] : result.best.outputs) {
       PrintLine(name + ":");

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "base/error.h"
+#include "base/refuse.h"
 #include "client/cli/console.h"
 #include "wire/token_file.h"
 
@@ -20,7 +20,7 @@ std::string StorePathOf(const GlobalOptions& options) {
 
 ConnectOptions ConnectOptionsOf(const GlobalOptions& options) {
   // As from a variable that is not set. To the library, it would mean no TLS.
-  if (options.tls_ca == "") throw Error(ErrorCode::kInvalidArgument, "--tls-ca names no file");
+  if (options.tls_ca == "") Refuse("--tls-ca names no file");
   const std::vector<std::string> tokens = wire::ReadTokens(options.token_file);
   return {.tls = options.tls,
           .ca_file = options.tls_ca.value_or(""),

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/refuse.h"
 #include "wire/address.h"
 #include "wire/grpc_lifetime.h"
 #include "wire/status.h"
@@ -34,10 +35,10 @@ std::shared_ptr<grpc::ChannelCredentials> CredentialsFor(const wire::Address& ad
   }
   if (options.tls) return grpc::SslCredentials({});
   if (!options.token.empty() && !wire::IsLocal(address) && !options.insecure) {
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("won't send a token to {:?} in the clear; give --tls or --tls-ca, or "
-                            "--insecure if you trust the network",
-                            wire::FormatAddress(address)));
+    Refuse(
+        "won't send a token to {:?} in the clear; give --tls or --tls-ca, or "
+        "--insecure if you trust the network",
+        wire::FormatAddress(address));
   }
   return grpc::InsecureChannelCredentials();
 }

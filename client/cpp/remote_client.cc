@@ -7,7 +7,6 @@
 #include <type_traits>
 #include <utility>
 
-#include "base/error.h"
 #include "client/cpp/client.h"
 #include "client/cpp/connection.h"
 #include "client/cpp/lease.h"
@@ -19,6 +18,7 @@
 #include "einloom/v1/ranges.grpc.pb.h"
 #include "einloom/v1/server.grpc.pb.h"
 #include "einloom/v1/tensor.grpc.pb.h"
+#include "engine/contract/call_layout.h"
 #include "wire/domains.h"
 #include "wire/lease_headers.h"
 #include "wire/messages.h"
@@ -34,14 +34,6 @@ namespace {
 constexpr std::chrono::seconds kReleaseTimeout{2};
 // So that any daemon takes it. The other half of a request is for its subscripts, shapes and path.
 constexpr int64_t kMaxInlineBytes = wire::kLeastMessageBytes / 2;
-
-// The engine refuses these too, but here they would be read before it could.
-void CheckView(const Tensor& tensor) {
-  if (tensor.strides.size() != tensor.shape.size() ||
-      (tensor.data == nullptr && ElementCount(tensor.shape) != 0)) {
-    throw Error(ErrorCode::kInvalidArgument, "a tensor needs data, and one stride for each axis");
-  }
-}
 
 // It ignores the caller's deadline, which may be the reason that we are here. If it fails, the
 // handles expire by themselves.
@@ -86,15 +78,41 @@ class Transfer {
     return response;
   }
 
-  wire::SendTensor sender() {
-    return [this](const Tensor& tensor) { return Send(tensor); };
+  // Makes an RPC that takes `first` and then a model's files. `take` gets each answer that is no
+  // piece of a model, and the pieces are returned.
+  template <typename Stub, typename Request, typename Response>
+  wire::ModelAssembler StreamModel(Stub& stub,
+                                   std::unique_ptr<grpc::ClientReaderWriter<Request, Response>> (
+                                       Stub::*method)(grpc::ClientContext*),
+                                   const Request& first, std::span<const wire::ModelFile> files,
+                                   const auto& take) {
+    wire::ModelAssembler written(budget_);
+    Call([&](grpc::ClientContext* rpc) {
+      const auto stream = (stub.*method)(rpc);
+      const auto write = [&](const Request& message) { return stream->Write(message); };
+      // If the stream closes early, the status says why.
+      if (write(first) && wire::WritePieces<Request>(files, write)) stream->WritesDone();
+      for (Response part; stream->Read(&part);) {
+        if (part.has_piece()) {
+          written.Add(part.piece());
+        } else {
+          take(part);
+        }
+      }
+      return stream->Finish();
+    });
+    return written;
   }
+
+  wire::SendTensor sender() { return std::bind_front(&Transfer::Send, this); }
+  wire::ReceiveTensor receiver() { return std::bind_front(&Transfer::Receive, this); }
 
   // All results are held before any is received, so that a failure releases them all.
   void Hold(const v1::Tensor& message) {
     if (!message.handle().empty()) held_.add_handles(message.handle());
   }
 
+ private:
   Tensor Receive(const v1::Tensor& message) {
     if (message.handle().empty()) return wire::DecodeInline(message, budget_);
     v1::DownloadRequest request;
@@ -109,9 +127,8 @@ class Transfer {
     return assembler.Finish();
   }
 
- private:
   v1::Tensor Send(const Tensor& tensor) {
-    CheckView(tensor);
+    CheckTensor(tensor, "a tensor");  // It is read here before the engine could refuse it.
     const int64_t bytes = ByteSize(tensor.dtype, tensor.shape);
     if (bytes <= wire::kChunkBytes && inline_bytes_ + bytes <= kMaxInlineBytes) {
       inline_bytes_ += bytes;
@@ -202,17 +219,17 @@ class RemoteClient final : public Client {
 
   ContractResult Contract(const ContractRequest& request, const CallContext& context) override {
     if (request.out) {
-      CheckView(*request.out);
-      CheckWritable(*request.out);
+      CheckTensor(*request.out, "`out`");
+      CheckElementsApart(*request.out);
     }
     return InTurn(context, [&](Transfer& transfer) {
       const v1::ContractResponse response =
           transfer.Invoke(einsum_, &EinsumStub::Contract, wire::Encode(request, transfer.sender()));
       transfer.Hold(response.result());
       // The result arrives whole before `out` is touched, so a failed call leaves that as it was.
-      const Tensor result = transfer.Receive(response.result());
-      if (request.out) WriteBack(result, *request.out);
-      return ContractResult{request.out.value_or(result), response.cached(), response.exponent()};
+      ContractResult result = wire::Decode(response, transfer.receiver());
+      if (request.out) WriteBack(std::exchange(result.tensor, *request.out), *request.out);
+      return result;
     });
   }
 
@@ -276,11 +293,7 @@ class RemoteClient final : public Client {
       const v1::CallResponse response =
           transfer.Invoke(domains_, &DomainStub::Call, wire::Encode(request, transfer.sender()));
       for (const v1::Tensor& message : response.results()) transfer.Hold(message);
-      CallResult result{.seconds = response.seconds()};
-      for (const v1::Tensor& message : response.results()) {
-        result.results.push_back(transfer.Receive(message));
-      }
-      return result;
+      return wire::Decode(response, transfer.receiver());
     });
   }
 
@@ -294,10 +307,8 @@ class RemoteClient final : public Client {
       transfer.Call([&](grpc::ClientContext* rpc) {
         if (owner == nullptr) rpc->AddMetadata(wire::kKeepHeader, "1");
         const auto stream = models_.Load(rpc, &response);
-        // If the stream closes early, the status says why.
-        if (wire::WriteChunks(files, [&](const auto& chunk) { return stream->Write(chunk); })) {
-          stream->WritesDone();
-        }
+        const auto write = [&](const v1::LoadRequest& chunk) { return stream->Write(chunk); };
+        if (wire::WriteChunks(files, write)) stream->WritesDone();
         return stream->Finish();
       });
       return std::make_shared<RemoteModel>(*this, response);
@@ -309,17 +320,14 @@ class RemoteClient final : public Client {
     const std::vector<wire::ModelFile> files = wire::FilesOf(source);
     const v1::OptimizeRequest first = wire::Encode(options);
     return InTurn(context, [&](Transfer& transfer) {
-      wire::OptimizedAssembler assembler(budget_);
-      transfer.Call([&](grpc::ClientContext* rpc) {
-        const auto stream = models_.Optimize(rpc);
-        const auto write = [&](const auto& message) { return stream->Write(message); };
-        // If the stream closes early, the status says why.
-        if (write(first) && wire::WritePieces<v1::OptimizeRequest>(files, write))
-          stream->WritesDone();
-        for (v1::OptimizeResponse part; stream->Read(&part);) assembler.Add(part);
-        return stream->Finish();
-      });
-      return assembler.Finish();
+      std::vector<EinsumReport> nodes;
+      const auto take = [&](const v1::OptimizeResponse& part) {
+        if (part.has_node()) nodes.push_back(wire::Decode(part.node()));
+      };
+      OptimizedModel result =
+          transfer.StreamModel(models_, &ModelStub::Optimize, first, files, take).FinishWritten();
+      result.nodes = std::move(nodes);
+      return result;
     });
   }
 
@@ -335,20 +343,13 @@ class RemoteClient final : public Client {
     const std::vector<wire::ModelFile> files = wire::FilesOf(source);
     return InTurn(context, [&](Transfer& transfer) {
       const v1::AnalyseRequest first = wire::Encode(request, transfer.sender());
-      v1::AnalyseResponse head;
-      wire::ModelAssembler converted(budget_);
-      transfer.Call([&](grpc::ClientContext* rpc) {
-        const auto stream = ranges_.Analyse(rpc);
-        const auto write = [&](const auto& message) { return stream->Write(message); };
-        if (write(first) && wire::WritePieces<v1::AnalyseRequest>(files, write))
-          stream->WritesDone();
-        stream->Read(&head);
-        for (const v1::Tensor* array : wire::WitnessesOf(head.result())) transfer.Hold(*array);
-        for (v1::AnalyseResponse part; stream->Read(&part);) converted.Add(part.piece());
-        return stream->Finish();
-      });
-      AnalysedModel analysed{wire::Decode(
-          head.result(), [&](const v1::Tensor& tensor) { return transfer.Receive(tensor); })};
+      v1::RangesResult result;
+      const auto take = [&](const v1::AnalyseResponse& part) {
+        result.MergeFrom(part.result());
+        for (const v1::Tensor* array : wire::WitnessesOf(part.result())) transfer.Hold(*array);
+      };
+      auto converted = transfer.StreamModel(ranges_, &RangesStub::Analyse, first, files, take);
+      AnalysedModel analysed{wire::Decode(result, transfer.receiver())};
       if (request.convert) analysed.converted = converted.FinishWritten();
       return analysed;
     });
@@ -419,8 +420,7 @@ class RemoteClient final : public Client {
       message.set_handle(handle);
       const v1::RunResponse response = transfer.Invoke(models_, &ModelStub::Run, message);
       for (const v1::NamedTensor& output : response.outputs()) transfer.Hold(output.tensor());
-      return wire::Decode(response,
-                          [&](const v1::Tensor& tensor) { return transfer.Receive(tensor); });
+      return wire::Decode(response, transfer.receiver());
     });
   }
 

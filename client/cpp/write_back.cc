@@ -1,7 +1,5 @@
 #include "client/cpp/write_back.h"
 
-#include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <span>
 #include <vector>
@@ -40,19 +38,6 @@ std::vector<Axis> AxesOf(const Tensor& tensor) {
 }
 
 }  // namespace
-
-void CheckWritable(const Tensor& out) {
-  if (ElementCount(out.shape) == 0) return;
-  std::vector<Axis> axes = AxesOf(out);
-  std::ranges::sort(axes, {}, [](const Axis& axis) { return std::abs(axis.stride); });
-  int64_t reach = 0;
-  for (const Axis& axis : axes) {
-    if (std::abs(axis.stride) <= reach) {
-      throw Error(ErrorCode::kInvalidArgument, "the strides of out make its elements overlap");
-    }
-    reach += std::abs(axis.stride) * (axis.extent - 1);
-  }
-}
 
 void WriteBack(const Tensor& result, const Tensor& out) {
   if (result.dtype != out.dtype || result.shape != out.shape) {

@@ -6,10 +6,6 @@
 
 namespace einloom {
 
-// Throws Error (kInvalidArgument) unless the strides of `out` keep its elements apart. A daemon
-// never sees the strides, so it can't make this check as the engine does.
-void CheckWritable(const Tensor& out);
-
 // `result` is row-major. Throws Error (kInternal) if it differs from `out` in type or shape.
 void WriteBack(const Tensor& result, const Tensor& out);
 

@@ -4,17 +4,17 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
+#include <tuple>
+#include <type_traits>
 #include <utility>
 
-#include "base/error.h"
+#include "base/refuse.h"
+#include "engine/contract/lower_tree.h"
 
 namespace einloom {
 namespace {
 
-[[noreturn]] void RefuseEinsum(const std::string& message) {
-  throw Error(ErrorCode::kInvalidArgument, "einsum: " + message);
-}
+[[noreturn]] void RefuseEinsum(const std::string& message) { Refuse("einsum: " + message); }
 
 const char* FaultOf(const Tensor& tensor) {
   if (tensor.strides.size() != tensor.shape.size()) return "needs one stride for each axis";
@@ -26,22 +26,6 @@ const char* FaultOf(const Tensor& tensor) {
   return nullptr;
 }
 
-// True if each axis steps past all that the axes with smaller strides reach.
-bool KeepsElementsApart(const Tensor& tensor) {
-  std::vector<std::pair<int64_t, int64_t>> axes;
-  for (size_t i = 0; i < tensor.shape.size(); ++i) {
-    if (tensor.shape[i] == 0) return true;
-    if (tensor.shape[i] > 1) axes.emplace_back(std::abs(tensor.strides[i]), tensor.shape[i]);
-  }
-  std::ranges::sort(axes);
-  int64_t reach = 0;
-  for (const auto& [stride, extent] : axes) {
-    if (stride <= reach) return false;
-    reach += stride * (extent - 1);
-  }
-  return true;
-}
-
 void CheckOut(const Tensor& out, const Shape& shape, DType dtype) {
   if (out.shape != shape) {
     RefuseEinsum(fmt::format("the result has shape {}, but `out` has shape {}", FormatShape(shape),
@@ -51,7 +35,7 @@ void CheckOut(const Tensor& out, const Shape& shape, DType dtype) {
     RefuseEinsum(fmt::format("the result type is {}, but `out` is {}", DTypeName(dtype),
                              DTypeName(out.dtype)));
   }
-  if (!KeepsElementsApart(out)) RefuseEinsum("the strides of `out` make its elements overlap");
+  CheckElementsApart(out);
 }
 
 DType ComputeType(std::vector<DType> dtypes, DType result) {
@@ -99,7 +83,9 @@ class KeyWriter {
  public:
   explicit KeyWriter(std::string& key) : key_(key) {}
 
-  void Add(int64_t value) {
+  template <typename T>
+    requires std::is_integral_v<T> || std::is_enum_v<T>
+  void Add(T value) {
     // Seven bits a byte, since most values are small and a short key is quick to hash.
     auto bits = static_cast<uint64_t>(value);
     for (; bits >= 0x80; bits >>= 7) key_.push_back(static_cast<char>(bits | 0x80));
@@ -117,8 +103,6 @@ class KeyWriter {
     Add(value.has_value());
     if (value) Add(*value);
   }
-
-  void Add(DType dtype) { Add(static_cast<int64_t>(dtype)); }
 
   void Add(const NamedSlice& cut) {
     Add(std::ssize(cut.label));
@@ -141,10 +125,34 @@ class KeyWriter {
   std::string& key_;
 };
 
+// The binding stops a new option from compiling until it is named. A search by the clock replaces
+// the usual program, so `search_seconds` is left out, and `extra_bytes` follows from the tensors.
+auto KeyedFieldsOf(const PlanOptions& options) {
+  const auto& [path, minimize, search_seconds, memory_limit_bytes, optimize_layout, sliced, seed,
+               search_trials, constants, may_slice, extra_bytes] = options;
+  return std::tie(path, minimize, memory_limit_bytes, optimize_layout, sliced, seed, search_trials,
+                  constants, may_slice);
+}
+
 }  // namespace
 
 void CheckTensor(const Tensor& tensor, std::string_view name) {
   if (const char* fault = FaultOf(tensor)) RefuseEinsum(fmt::format("{} {}", name, fault));
+}
+
+// Each axis must step past all that the axes with smaller strides reach.
+void CheckElementsApart(const Tensor& out) {
+  std::vector<std::pair<int64_t, int64_t>> axes;
+  for (size_t i = 0; i < out.shape.size(); ++i) {
+    if (out.shape[i] == 0) return;
+    if (out.shape[i] > 1) axes.emplace_back(std::abs(out.strides[i]), out.shape[i]);
+  }
+  std::ranges::sort(axes);
+  int64_t reach = 0;
+  for (const auto& [stride, extent] : axes) {
+    if (stride <= reach) RefuseEinsum("the strides of `out` make its elements overlap");
+    reach += stride * (extent - 1);
+  }
 }
 
 void CheckTensors(const ContractRequest& request) {
@@ -195,36 +203,23 @@ void CheckFactors(const ContractRequest& request, DType result_dtype) {
 }
 
 void AppendCallKey(const ContractRequest& request, std::string& key) {
-  const PlanOptions& options = request.options;
-  // Most calls have none of these, and for a small one the key is a good part of the time.
-  const bool has_more = options.path || options.minimize != Objective::kTime ||
-                        options.memory_limit_bytes != 0 || !options.sliced.empty() ||
-                        options.seed != 0 || options.search_trials != 0 ||
-                        !options.constants.empty() || !options.may_slice || request.slices ||
-                        request.separate_exponent;
+  // Most calls plan by the defaults, and for a small one the key is a good part of the time.
+  const auto planning = KeyedFieldsOf(request.options);
+  const bool plans_otherwise = planning != KeyedFieldsOf(PlanOptions());
   KeyWriter writer(key);
   writer.Add(request.operands);
   writer.Add(request.out);
   writer.Add(request.result_dtype);
   int64_t flags = 0;
-  for (const bool flag : {has_more, options.optimize_layout, request.alpha != 1.0,
+  for (const bool flag : {plans_otherwise, request.slices.has_value(), request.alpha != 1.0,
                           request.beta != 0.0, HasComplexFactors(request),
                           OutOverlapsAnOperand(request), request.subscripts.index() == 0}) {
     flags = flags * 2 + (flag ? 1 : 0);
   }
   writer.Add(flags);
-  if (has_more) {
-    writer.Add(options.path);
-    writer.Add(static_cast<int64_t>(options.minimize));
-    writer.Add(options.memory_limit_bytes);
-    writer.Add(options.sliced);
-    writer.Add(static_cast<int64_t>(options.seed));
-    writer.Add(options.search_trials);
-    writer.Add(options.constants);
-    writer.Add(options.may_slice);
-    writer.Add(request.slices.has_value());
-    writer.Add(request.separate_exponent);
-  }
+  if (plans_otherwise)
+    std::apply([&](const auto&... field) { (writer.Add(field), ...); }, planning);
+  ForEachOption(request, [&](const char* /*name*/, auto value) { writer.Add(value); });
   if (const auto* labels = std::get_if<IntegerSubscripts>(&request.subscripts)) {
     writer.Add(labels->inputs);
     writer.Add(labels->output);

@@ -5,14 +5,18 @@
 #include <string>
 #include <string_view>
 
-#include "engine/contract/lower_tree.h"
+#include "base/export.h"
 #include "engine/contract/requests.h"
 #include "engine/einsum/expression.h"
 
 namespace einloom {
 
-// Both throw Error (kInvalidArgument) for what is wrong with a tensor in itself.
-void CheckTensor(const Tensor& tensor, std::string_view name);
+struct CallLayout;
+
+// These throw Error (kInvalidArgument) for what is wrong with a tensor in itself. A daemon never
+// sees its client's strides, so the client checks those.
+EINLOOM_EXPORT void CheckTensor(const Tensor& tensor, std::string_view name);
+EINLOOM_EXPORT void CheckElementsApart(const Tensor& out);
 void CheckTensors(const ContractRequest& request);
 
 // Throws Error (kInvalidArgument) if the result's type, shape or strides don't suit.

@@ -34,22 +34,27 @@ constexpr float kUnfinished = -1;
 // A search of so many seconds does as much as the default one.
 constexpr double kSecondsOfFullSearch = 1;
 
+// Stored plans are found by these words, so a new option may add to them only where it is set.
 Digest KeyOf(const Expression& expr, DType dtype, const PlanOptions& options) {
+  // The binding stops a new option from compiling until it is named. A caller's `path` and `sliced`
+  // are never looked up, and layouts are no part of a plan.
+  const auto& [path, minimize, search_seconds, memory_limit_bytes, optimize_layout, sliced, seed,
+               search_trials, constants, may_slice, extra_bytes] = options;
   // Reused, since a hit should not allocate for its key.
   thread_local std::vector<int64_t> words;
   // A search by the clock can't be repeated, so whatever its seed it improves the usual plan.
   words = {kPlannerVersion,
            static_cast<int64_t>(dtype),
-           static_cast<int64_t>(options.minimize),
-           options.may_slice ? options.memory_limit_bytes : -options.memory_limit_bytes,
-           options.search_trials,
-           options.search_seconds > 0 ? 0 : static_cast<int64_t>(options.seed)};
-  if (options.memory_limit_bytes > 0) words.push_back(std::bit_cast<int64_t>(options.extra_bytes));
+           static_cast<int64_t>(minimize),
+           may_slice ? memory_limit_bytes : -memory_limit_bytes,
+           search_trials,
+           search_seconds > 0 ? 0 : static_cast<int64_t>(seed)};
+  if (memory_limit_bytes > 0) words.push_back(std::bit_cast<int64_t>(extra_bytes));
   const auto append = [](const auto& list) {
     words.push_back(std::ssize(list));
     words.insert(words.end(), list.begin(), list.end());
   };
-  append(options.constants);
+  append(constants);
   append(expr.extents);
   append(expr.output);
   for (const Labels& input : expr.inputs) append(input);

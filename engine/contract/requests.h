@@ -71,6 +71,17 @@ struct ContractRequest {
   DumpStage dump = DumpStage::kNone;
 };
 
+// Calls `visit(name, value)` for each option that changes what a contraction means. Each is a bool,
+// an integer or an enum, and is 0 by default. A program's key and a job's digest hold all that is
+// visited here, and the binding stops a new field from compiling until it is named.
+template <typename Request, typename Visit>
+void ForEachOption(Request& request, const Visit& visit) {
+  // Each key takes what it needs of the first eight in its own way. None holds `dump`.
+  auto& [subscripts, operands, result_dtype, alpha, beta, out, options, slices, separate_exponent,
+         dump] = request;
+  visit("separate_exponent", separate_exponent);
+}
+
 struct ContractResult {
   Tensor tensor;
   bool cached = false;  // As in PlanResult.

@@ -84,6 +84,20 @@ def test_any_edit_that_matters_runs_the_job_again(done):
     assert resume(done, "--memory-limit", "1MiB") == [False]
 
 
+def test_a_job_keeps_its_digest_from_release_to_release(embedded):
+    embedded.save(a=A, b=A)
+    part = {"exponent": True, "path": [[0, 1]], "sliced": ["j"], "slices": [0, 2]}
+    added = {"alpha": 2, "add_to": "a.npy", "beta": 3, "conjugate": [1], "result_dtype": "float64"}
+    jobs = [PRODUCT | keys | {"output": f"{i}.npy"} for i, keys in enumerate([{}, part, added])]
+    embedded.run("batch", embedded.save_jobs(*jobs))
+    _, *lines = (embedded.folder / JOURNAL).read_text().splitlines()
+    assert [line.split()[1] for line in lines] == [
+        "ace24a631e6034f758268a9e275afaab",
+        "4e72be6997eb548e2c93a18572d0ce8f",
+        "4b78a4ac524018a755cea068877d84b8",
+    ]
+
+
 def test_a_copy_of_the_folder_resumes(done, tmp_path_factory):
     copy = tmp_path_factory.mktemp("copy") / "jobs"
     shutil.copytree(done.folder, copy, copy_function=shutil.copy)

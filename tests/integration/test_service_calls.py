@@ -234,6 +234,7 @@ def test_refuses_a_malformed_tensor(service, tensor, cause):
         ({"operands": []}, "operand"),
         ({"dtype": -1}, "unknown dtype"),
         ({"result_form": 9}, "result_form"),
+        ({"dump": 9}, "unknown value 9 of dump"),
         ({"options": {"minimize": 9}}, "minimize"),
         ({"options": {"search_seconds": np.nan}}, "search_seconds"),
         ({"options": {"memory_limit_bytes": -1}}, "memory_limit_bytes"),

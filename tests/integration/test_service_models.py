@@ -140,6 +140,7 @@ def test_refuses_a_malformed_stream(runner, messages, words):
     [
         ({"repeat": -1}, "negative"),
         ({"mode": 9}, "mode"),
+        ({"dump": 9}, "unknown value 9 of dump"),
         ({"result_form": 9}, "result_form"),
         ({"find_non_finite": True}, "compute mode"),
         ({"inputs": [{"name": "x"}]}, '"x"'),

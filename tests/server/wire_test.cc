@@ -3,7 +3,9 @@
 
 #include "tests/engine/core/error_matcher.h"
 #include "wire/address.h"
+#include "wire/domains.h"
 #include "wire/messages.h"
+#include "wire/models.h"
 #include "wire/status.h"
 #include "wire/tensors.h"
 
@@ -43,6 +45,45 @@ TEST(WireTest, APlanRequestKeepsEveryField) {
   EXPECT_EQ(copy.dtype, request.dtype);
   EXPECT_TRUE(copy.options == request.options);
   EXPECT_EQ(copy.format, request.format);
+}
+
+TEST(WireTest, AContractionKeepsEachOption) {
+  MemoryBudget budget;
+  ContractRequest request;
+  ForEachOption(request,
+                []<typename T>(const char* /*name*/, T& value) { value = static_cast<T>(1); });
+  const ContractRequest copy = Decode(Encode(request, EncodeAsBytes), {}, budget);
+  ForEachOption(copy, []<typename T>(const char* name, T value) {
+    EXPECT_EQ(value, static_cast<T>(1)) << name;
+  });
+}
+
+TEST(WireTest, EachRequestKeepsItsDumpStage) {
+  MemoryBudget budget;
+  const auto sent = [&](const auto& request) {
+    return Decode(Encode(request, EncodeAsBytes), {}, budget);
+  };
+  for (const auto& [stage, unused] : kDumpStages) {
+    EXPECT_EQ(sent(ContractRequest{.dump = stage}).dump, stage);
+    EXPECT_EQ(sent(CallRequest{.dump = stage}).dump, stage);
+    EXPECT_EQ(sent(RunRequest{.options = {.dump = stage}}).options.dump, stage);
+  }
+}
+
+TEST(WireTest, ACallWithAnUnknownDumpStageIsRefused) {
+  MemoryBudget budget;
+  v1::CallRequest message;
+  message.set_dump(static_cast<v1::DumpStage>(9));
+  EXPECT_THAT([&] { Decode(message, {}, budget); }, Fails(ErrorCode::kInvalidArgument));
+}
+
+TEST(WireTest, EachResultKeepsItsDump) {
+  const auto send = [](std::span<const Tensor> all) { return std::vector<v1::Tensor>(all.size()); };
+  const auto receive = [](const v1::Tensor& /*message*/) { return Tensor(); };
+  const auto sent = [&](const auto& result) { return Decode(Encode(result, send), receive); };
+  EXPECT_EQ(sent(ContractResult{.dump = "a"}).dump, "a");
+  EXPECT_EQ(sent(CallResult{.dump = "b"}).dump, "b");
+  EXPECT_EQ(sent(RunResult{.best = {.dump = "c"}}).best.dump, "c");
 }
 
 TEST(WireTest, AbsentFieldsMeanTheEnginesDefaults) {

@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/refuse.h"
 #include "base/text.h"
 #include "client/cli/console.h"
 #include "client/cli/json_line.h"
@@ -64,7 +65,7 @@ void RunChild(const od::ScratchFolder& folder, const CompareArgs& args,
   const std::vector<std::string> printed = SplitLines(od::ReadFile(folder / "log"));
   const std::string last = printed.empty() ? "" : printed.back();
   const std::string python = od::PythonProgram();
-  if (code == kModelRefused) throw Error(ErrorCode::kInvalidArgument, last);
+  if (code == kModelRefused) Refuse(last);
   if (code == kNotInstalled) {
     throw Error(ErrorCode::kUnavailable,
                 fmt::format("{0} lacks ONNX Runtime ({1}); install it with `{0} -m pip install "
@@ -99,8 +100,7 @@ TrialResult RunInOnnxRuntime(const CompareArgs& args, const Trial& trial, int th
                              MemoryBudget& budget, const CallContext& context) {
   for (const std::string& path : {args.first, args.second}) {
     if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored)) continue;
-    throw Error(ErrorCode::kInvalidArgument,
-                path + ": ONNX Runtime needs a regular file; save it, or use --runtime einloom");
+    Refuse(path + ": ONNX Runtime needs a regular file; save it, or use --runtime einloom");
   }
   try {
     const od::ScratchFolder folder;

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "base/error.h"
+#include "base/refuse.h"
 
 namespace einloom {
 namespace {
@@ -59,10 +60,10 @@ Tensor ReadNpy(ByteSource& source, MemoryBudget* budget, const CallContext& cont
   if (exponent != nullptr) {
     *exponent = header.exponent;
   } else if (header.exponent != 0) {
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("it is a mantissa, whose value is that times 2^{}; write the whole "
-                            "value with: einloom einsum '...->...' FILE -o WHOLE.npy",
-                            header.exponent));
+    Refuse(
+        "it is a mantissa, whose value is that times 2^{}; write the whole "
+        "value with: einloom einsum '...->...' FILE -o WHOLE.npy",
+        header.exponent);
   }
   const int64_t bytes = ByteSize(header.dtype, header.shape);
   Shape stored_shape = header.shape;

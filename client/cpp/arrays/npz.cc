@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/refuse.h"
 
 namespace einloom {
 namespace {
@@ -96,8 +97,7 @@ std::unique_ptr<ByteSource> NpzArchive::Open(const std::optional<std::string>& n
 
 uint64_t NpzArchive::Find(const std::optional<std::string>& name) const {
   if (!name && names_.size() > 1) {
-    throw Error(ErrorCode::kInvalidArgument,
-                fmt::format("it holds {}; choose one as FILE.npz:NAME", ListNames(names_)));
+    Refuse("it holds {}; choose one as FILE.npz:NAME", ListNames(names_));
   }
   auto found = name ? indices_.find(*name) : indices_.begin();
   if (found == indices_.end() && name && name->ends_with(kSuffix)) {

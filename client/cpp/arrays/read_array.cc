@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/refuse.h"
 #include "client/cpp/arrays/input_file.h"
 #include "client/cpp/arrays/npy.h"
 
@@ -54,7 +55,7 @@ Tensor ArrayReader::Read(const std::string& location, MemoryBudget* budget,
 std::vector<std::string> ArrayReader::List(const std::string& path) {
   return Naming(path, [&] {
     if (InputFile(path, {}).IsZipArchive()) return Archive(path).names();
-    throw Error(ErrorCode::kInvalidArgument, "it is not an .npz in a regular file");
+    Refuse("it is not an .npz in a regular file");
   });
 }
 
@@ -88,7 +89,7 @@ void ArrayReader::WithSource(const std::string& location, const CallContext& con
     const auto [path, member] = Split(location);
     InputFile file(path, context);
     if (file.IsZipArchive()) return read(*Archive(path).Open(member));
-    if (member) throw Error(ErrorCode::kInvalidArgument, "only an .npz has named arrays");
+    if (member) Refuse("only an .npz has named arrays");
     read(file);
   });
 }

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/refuse.h"
 #include "client/cpp/arrays/npy_header.h"
 
 namespace einloom {
@@ -35,7 +36,7 @@ void Require(bool done, zip_t* archive = nullptr) {
 
 void AddMember(zip_t* archive, const std::string& name, Member& member) {
   if (name.find('\0') != std::string::npos) {
-    throw Error(ErrorCode::kInvalidArgument, "the name of an array in an .npz can't hold a NUL");
+    Refuse("the name of an array in an .npz can't hold a NUL");
   }
   const auto bytes = static_cast<zip_uint64_t>(ByteSize(member.dense.dtype, member.dense.shape));
   const std::array<zip_buffer_fragment_t, 2> parts = {

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from einloom import _native
 from einloom._arrays import Array, DType, as_array
@@ -59,18 +57,44 @@ def any_remote(operands: Sequence[object]) -> bool:
     return RemoteTensor in map(type, operands)
 
 
-@dataclass(frozen=True)
+class Options(NamedTuple):
+    """What changes the meaning of a contraction. Every layer and cache key takes it whole.
+
+    Each is sent as the field of a ContractRequest that has its name.
+    """
+
+    separate_exponent: bool = False
+
+
+PLAIN = Options()
+
+
 class Recipe:
-    """A contraction's subscripts and options, as the bytes of a PlanRequest."""
+    """The bytes of a ContractRequest with no tensors, or the expression if that is all it has."""
 
-    message: bytes
-
-    @cached_property
-    def parsed(self) -> object:
-        return _native.recipe(self.message)
+    def __init__(self, request: bytes | str, options: Options = PLAIN) -> None:
+        self.request = request
+        self.options = options  # Those that the request holds.
+        self.parsed = request if isinstance(request, str) else _native.recipe(request)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Recipe, (self.message,)
+        return Recipe, (self.request, self.options)
+
+
+COPY = Recipe("...->...")
+
+
+class Contraction(NamedTuple):
+    """A recipe, and what may change from one call of it to the next."""
+
+    recipe: Recipe
+    operands: Sequence[Operand]
+    dtype: DType
+    out: Operand | None = None
+    alpha: complex = 1
+    beta: complex = 0
+    keep: bool = False  # Whether a new result stays in the daemon.
+    slices: range | None = None
 
 
 class Exchange(Protocol):
@@ -96,18 +120,7 @@ class Backend(Protocol):
     def hold(self, operand: Operand) -> Operand:
         """The same tensor, in a form that many calls can read with no transfer or copy."""
 
-    def contract(
-        self,
-        recipe: Recipe | str,
-        operands: Sequence[Operand],
-        dtype: DType,
-        out: Operand | None = None,
-        alpha: complex = 1,
-        beta: complex = 0,
-        keep: bool = False,
-        slices: range | None = None,
-        separate_exponent: bool = False,
-    ) -> tuple[Any, int]:
+    def contract(self, call: Contraction) -> tuple[Any, int]:
         """Writes to `out`, which must be of that type, or else returns a new tensor.
 
         With that comes the exponent, which is 0 unless it is kept separate.

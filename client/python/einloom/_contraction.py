@@ -1,13 +1,13 @@
 """One contraction, under NumPy's rules for types, casting and `out`."""
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 
 from einloom._arrays import DType, as_dtype, as_out, is_usable, name_of
-from einloom._backend import Backend, Operand, Recipe, RemoteTensor, any_remote
+from einloom._backend import COPY, Backend, Contraction, Operand, RemoteTensor, any_remote
 
 Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
@@ -52,40 +52,28 @@ def check_out(out: Operand, dtype: DType, casting: Casting) -> None:
         )
 
 
-def contract(
-    backend: Backend,
-    recipe: Recipe | str,
-    operands: Sequence[Operand],
-    dtype: DType,
-    out: Operand | None,
-    alpha: complex,
-    beta: complex,
-    casting: Casting,
-    keep: bool,
-    slices: range | None = None,
-    separate_exponent: bool = False,
-) -> tuple[Any, int]:
+def contract(backend: Backend, call: Contraction, casting: Casting) -> tuple[Any, int]:
     """Returns a new tensor or a number, unless there is an `out`, and then the exponent."""
+    out = call.out
     if out is None:
-        result, exponent = backend.contract(
-            recipe, operands, dtype, None, alpha, beta, keep, slices, separate_exponent
-        )
-        return result[()] if not keep and result.ndim == 0 else result, exponent
-    if separate_exponent and beta:
+        result, exponent = backend.contract(call)
+        return result[()] if not call.keep and result.ndim == 0 else result, exponent
+    dtype, beta = call.dtype, call.beta
+    if beta and call.recipe.options.separate_exponent:
         raise ValueError("with a separate exponent, beta must be 0")
     check_out(out, dtype, casting)
-    run = partial(backend.contract, slices=slices, separate_exponent=separate_exponent)
     is_remote = isinstance(out, RemoteTensor)
     if out.dtype != dtype and (is_remote or (beta and not np.can_cast(out.dtype, dtype))):
         # The products are in `dtype`, but what `out` holds must not be narrowed to that.
-        product, exponent = run(recipe, operands, dtype, keep=keep or is_remote)
+        unscaled = call._replace(out=None, alpha=1, beta=0, keep=call.keep or is_remote)
+        product, exponent = backend.contract(unscaled)
         wider = out.dtype if is_remote else np.promote_types(dtype, out.dtype)
-        contract(backend, "...->...", [product], wider, out, alpha, beta, "unsafe", keep)
+        contract(backend, Contraction(COPY, [product], wider, out, call.alpha, beta), "unsafe")
         return None, exponent
     if isinstance(out, RemoteTensor) or (out.dtype == dtype and is_usable(out)):
-        return run(recipe, operands, out.dtype, out, alpha, beta)
+        return backend.contract(call)
     scratch = out.astype(dtype, order="C") if beta else np.empty(out.shape, dtype)
-    _, exponent = run(recipe, operands, dtype, scratch, alpha, beta)
+    _, exponent = backend.contract(call._replace(out=scratch))
     np.copyto(out, scratch, casting="unsafe")
     return None, exponent
 

@@ -7,34 +7,35 @@ import numpy as np
 
 from einloom import _native
 from einloom._arrays import DType, own_copy, working_type
-from einloom._backend import Backend, Message, Operand, Recipe, RemoteTensor
+from einloom._backend import (
+    COPY,
+    PLAIN,
+    Backend,
+    Contraction,
+    Message,
+    Operand,
+    Options,
+    Recipe,
+    RemoteTensor,
+)
 from einloom._contraction import cast
 from einloom._float_mode import in_standard_mode
 from einloom._messages import message_type
+from einloom._recipes import recipe_of
 
 
 class Part(NamedTuple):
     inputs: Sequence[int]  # One past the plan's last operand is the first part's result, and so on.
-    recipe: Recipe
-
-
-class Form(NamedTuple):
-    """What was folded in one form may have been rounded or have overflowed, so each has its own."""
-
-    dtype: DType
-    separate_exponent: bool = False
-    is_range: bool = False
+    plan: bytes  # A PlanRequest.
 
 
 class Remainder(NamedTuple):
     """What is left for each call."""
 
-    part: Part
+    inputs: Sequence[int]
+    recipe: Recipe
     held: Mapping[int, Operand]  # Those of its inputs that no call brings.
     exponent: int  # What was taken out of them.
-
-    def operands(self, given: Mapping[int, Operand]) -> list[Operand]:
-        return [given[i] if i in given else self.held[i] for i in self.part.inputs]
 
 
 class Folder:
@@ -48,61 +49,63 @@ class Folder:
         distinct = {id(constant): constant for constant in constants.values()}
         copies = {key: self._copy(constant) for key, constant in distinct.items()}
         self._constants = {i: copies[id(constant)] for i, constant in constants.items()}
-        self._whole = Part(range(len(request.shapes)), Recipe(message))
-        self._parts = [Part(inputs, Recipe(recipe)) for inputs, recipe in _native.split(message)]
-        last = message_type("PlanRequest").FromString(self._parts[-1].recipe.message)
+        self._whole = Part(range(len(request.shapes)), message)
+        self._parts = [*map(Part._make, _native.split(message))]
+        last = message_type("PlanRequest").FromString(self._parts[-1].plan)
         # The last part has them in the same order, but for those that folding sums over.
         self.keeps_slices = len(last.options.sliced) == len(request.options.sliced)
         self._has_limit = 0 < request.options.memory_limit_bytes < 2**63 - 1
-        self._made: dict[Form, Remainder] = {}
+        self._made: dict[tuple[DType, Options, bool], Remainder] = {}
 
-    def remainder(self, form: Form) -> Remainder:
-        if form.is_range and self.keeps_slices:
-            form = form._replace(is_range=False)
+    def remainder(
+        self, dtype: DType, options: Options = PLAIN, is_range: bool = False
+    ) -> Remainder:
+        # What was folded in one form may have been rounded or have overflowed, so each has its own.
+        form = dtype, options, is_range and not self.keeps_slices
         found = self._made.get(form)
         if found is None:
             if self._has_limit:
                 self._made.clear()  # The limit has room for one.
-            found = self._made[form] = self._fold(form)
+            found = self._made[form] = self._fold(*form)
         return found
 
     def _copy(self, constant: Operand) -> Operand:
         if not isinstance(constant, RemoteTensor):
             return own_copy(constant)
-        copy: Operand = self._backend.contract("...->...", [constant], constant.dtype, keep=True)[0]
+        call = Contraction(COPY, [constant], constant.dtype, keep=True)
+        copy: Operand = self._backend.contract(call)[0]
         return copy
 
     @in_standard_mode
-    def _fold(self, form: Form) -> Remainder:
-        arrays = cast([*self._constants.values()], form.dtype, "same_kind")
+    def _fold(self, dtype: DType, options: Options, is_range: bool) -> Remainder:
+        arrays = cast([*self._constants.values()], dtype, "same_kind")
         constants = dict(zip(self._constants, arrays, strict=True))
-        folded = None if form.is_range else self._contract_parts(constants, form)
-        part, held, exponent = folded or Remainder(self._whole, {}, 0)
-        read = {i: self._backend.hold(constants[i]) for i in part.inputs if i in constants}
-        return Remainder(part, {**held, **read}, exponent)
+        folded = None if is_range else self._contract_parts(constants, dtype, options)
+        inputs, plan = self._parts[-1] if folded else self._whole
+        held, exponent = folded or ({}, 0)
+        held |= {i: self._backend.hold(constants[i]) for i in inputs if i in constants}
+        return Remainder(inputs, recipe_of(plan, options), held, exponent)
 
-    def _contract_parts(self, constants: Mapping[int, Operand], form: Form) -> Remainder | None:
+    def _contract_parts(
+        self, constants: Mapping[int, Operand], dtype: DType, options: Options
+    ) -> tuple[dict[int, Operand], int] | None:
         """Nothing if a product's elements are too far apart to be kept under one exponent."""
-        *once, last = self._parts
         held, exponent = {}, 0
-        for position, (inputs, recipe) in enumerate(once, len(self._whole.inputs)):
+        for position, (inputs, plan) in enumerate(self._parts[:-1], len(self._whole.inputs)):
             operands = [constants[i] for i in inputs]
-            product, own = self._backend.contract(
-                recipe, operands, working_type(form.dtype), separate_exponent=form.separate_exponent
-            )
-            if form.separate_exponent and self._may_have_vanished(product, recipe, operands):
+            call = Contraction(recipe_of(plan, options), operands, working_type(dtype))
+            product, own = self._backend.contract(call)
+            if options.separate_exponent and self._may_have_vanished(product, plan, operands):
                 return None
             held[position] = self._backend.hold(product)
             exponent += own
-        return Remainder(last, held, exponent)
+        return held, exponent
 
-    def _may_have_vanished(
-        self, mantissa: Operand, recipe: Recipe, operands: Sequence[Operand]
-    ) -> bool:
+    def _may_have_vanished(self, mantissa: Operand, plan: bytes, operands: list[Operand]) -> bool:
         """Whether an element is below the normal numbers, though not all its terms are 0."""
         is_tiny = np.abs(np.asarray(mantissa)) < np.finfo(mantissa.dtype).tiny
         if not is_tiny.any():
             return False
         patterns = [np.asarray(np.asarray(operand) != 0) for operand in operands]
-        has_terms, _ = self._backend.contract(recipe, patterns, np.dtype(bool))
-        return bool((is_tiny & has_terms).any())
+        call = Contraction(recipe_of(plan, PLAIN), patterns, np.dtype(bool))
+        return bool((is_tiny & self._backend.contract(call)[0]).any())

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from einloom import _native
-from einloom._arrays import Array, DType, name_of, usable
-from einloom._backend import Exchange, Message, Operand, Recipe, RemoteTensor
+from einloom._arrays import Array, name_of, usable
+from einloom._backend import Contraction, Exchange, Message, Operand, RemoteTensor
 from einloom._messages import make, message_type
 
 
@@ -98,28 +98,17 @@ class InProcess:
     def hold(self, operand: Operand) -> Operand:
         return operand if isinstance(operand, RemoteTensor) else usable(operand)
 
-    def contract(
-        self,
-        recipe: Recipe | str,
-        operands: Sequence[Operand],
-        dtype: DType,
-        out: Operand | None = None,
-        alpha: complex = 1,
-        beta: complex = 0,
-        keep: bool = False,
-        slices: range | None = None,
-        separate_exponent: bool = False,
-    ) -> tuple[Any, int]:
+    def contract(self, call: Contraction) -> tuple[Any, int]:
+        recipe, operands, dtype, out, alpha, beta, _, slices = call
         return _native.contract(
             self._engine or self.engine(),
-            recipe if isinstance(recipe, str) else recipe.parsed,
+            recipe.parsed,
             tuple(map(_lend, operands)),
             name_of(dtype) or str(dtype),
             None if out is None else _lend(out),
             complex(alpha),
             complex(beta),
             None if slices is None else (slices.start, slices.stop),
-            bool(separate_exponent),
         )
 
 

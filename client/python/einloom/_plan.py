@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from einloom._arrays import as_dtype, overrides_numpy
-from einloom._backend import Backend, Message, Operand, any_remote, as_operand
+from einloom._backend import Backend, Contraction, Message, Operand, Options, any_remote, as_operand
 from einloom._contraction import as_target, cast, common_type, contract
-from einloom._folding import Folder, Form
+from einloom._folding import Folder
 from einloom._labels import Names
 from einloom._messages import decode_dtype, encode_choice, encode_dtype, message_type
 
@@ -117,7 +117,7 @@ class Plan:
         self._folder = Folder(backend, request, constants)
         # Otherwise folding does the work of all slices, which a caller of ranges has no use for.
         if self._folder.keeps_slices:
-            self._folder.remainder(Form(likely))
+            self._folder.remainder(likely)
 
     def __call__(
         self,
@@ -131,24 +131,12 @@ class Plan:
         """With `slices`, only their sum. With `separate_exponent`, (mantissa, exponent)."""
         if slices is not None:
             self._check_range(slices)
-        target = as_target(_plain(out))
-        given, form = self._prepare(operands, target, separate_exponent, slices is not None)
-        remainder = self._folder.remainder(form)
-        result, exponent = contract(
-            self._backend,
-            remainder.part.recipe,
-            remainder.operands(given),
-            form.dtype,
-            target,
-            alpha,
-            beta,
-            "same_kind",
-            any_remote(operands),
-            slices,
-            separate_exponent,
-        )
+        target = None if out is None else as_target(_plain(out))
+        options = Options(bool(separate_exponent))
+        call, folded = self._prepare(operands, target, options, slices, alpha, beta)
+        result, exponent = contract(self._backend, call, "same_kind")
         result = result if out is None else out
-        return (result, exponent + remainder.exponent) if separate_exponent else result
+        return (result, exponent + folded) if separate_exponent else result
 
     def export(self) -> dict[str, Any]:
         """The plan without its constants, fit for json.dump. `optimize=` takes it back."""
@@ -195,9 +183,15 @@ class Plan:
             )
 
     def _prepare(
-        self, operands: Sequence[Any], out: Operand | None, separate_exponent: bool, is_range: bool
-    ) -> tuple[dict[int, Operand], Form]:
-        """A call's operands by position, and the form in which it needs the constants."""
+        self,
+        operands: Sequence[Any],
+        out: Operand | None,
+        options: Options,
+        slices: range | None,
+        alpha: complex = 1,
+        beta: complex = 0,
+    ) -> tuple[Contraction, int]:
+        """What is left to contract, and the exponent that was taken out of the constants."""
         if len(operands) != len(self._variables):
             raise TypeError(f"the plan takes {len(self._variables)} operands, not {len(operands)}")
         given = [as_operand(_plain(operand)) for operand in operands]
@@ -205,7 +199,10 @@ class Plan:
         dtypes = [*self._constant_types, *(operand.dtype for operand in given)]
         dtype = common_type(dtypes, out, self._dtype)
         known = dict(zip(self._variables, cast(given, dtype, "same_kind"), strict=True))
-        return known, Form(dtype, bool(separate_exponent), is_range)
+        inputs, recipe, held, folded = self._folder.remainder(dtype, options, slices is not None)
+        factors = [known[i] if i in known else held[i] for i in inputs]
+        keep = any_remote(operands)
+        return Contraction(recipe, factors, dtype, out, alpha, beta, keep, slices), folded
 
     def _draw(self, form: str) -> str:
         request = message_type("PlanRequest").FromString(self._request)

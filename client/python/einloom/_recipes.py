@@ -4,9 +4,9 @@ from functools import lru_cache
 from operator import index
 
 from einloom import _native
-from einloom._backend import Message, Recipe
+from einloom._backend import PLAIN, Message, Options, Recipe
 from einloom._labels import Subscripts
-from einloom._messages import encode_choice, make
+from einloom._messages import encode_choice, make, message_type
 
 Path = tuple[tuple[int, ...], ...]
 Slicing = tuple[tuple[str, int], ...]  # Labels and their blocks.
@@ -57,11 +57,23 @@ def plan_request(
     return request
 
 
+def recipe_of(plan: bytes, options: Options) -> Recipe:
+    """Contracts the subscripts of a PlanRequest, planning as that does."""
+    planned = message_type("PlanRequest").FromString(plan)
+    form = planned.WhichOneof("subscripts")
+    fields = {form: getattr(planned, form), "options": planned.options, **options._asdict()}
+    return Recipe(make("ContractRequest", **fields).SerializeToString(), options)
+
+
 @lru_cache(maxsize=1024)
 def recipe_for(
-    subscripts: Subscripts, path: Path | None, sliced: Slicing, memory_limit: int | str | None
-) -> Recipe | str:
-    if isinstance(subscripts, str) and path is None and memory_limit is None:
-        return subscripts
+    subscripts: Subscripts,
+    path: Path | None,
+    sliced: Slicing,
+    memory_limit: int | str | None,
+    options: Options,
+) -> Recipe:
+    if isinstance(subscripts, str) and path is None and memory_limit is None and options == PLAIN:
+        return Recipe(subscripts)
     request = plan_request(subscripts, path, sliced, memory_limit=memory_limit)
-    return Recipe(request.SerializeToString())
+    return recipe_of(request.SerializeToString(), options)

@@ -3,18 +3,18 @@
 import copy
 import itertools
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from einloom import _native
-from einloom._arrays import Array, DType, usable
-from einloom._backend import Exchange, Message, Operand, Recipe, RemoteTensor
+from einloom._arrays import Array, usable
+from einloom._backend import Contraction, Message, Operand, RemoteTensor
 from einloom._channel import Channel
 from einloom._lease import Lease
-from einloom._messages import decode_dtype, encode_choice, encode_dtype, make, message_type
+from einloom._messages import decode_dtype, encode_choice, encode_dtype, make
 
 _CHUNK_BYTES = 1 << 20  # Also the most that goes inline, which every daemon accepts.
 _KEEP = (("einloom-keep", "1"),)  # For a handle that outlives its lease.
@@ -250,7 +250,7 @@ class Remote:
         return Remote(self.channel, timeout)
 
     @contextmanager
-    def _open(self, keep: bool) -> Iterator[_Exchange]:
+    def exchange(self, keep: bool = False) -> Iterator[_Exchange]:
         self.channel.release_dropped()
         exchange = _Exchange(self, keep)
         try:
@@ -263,13 +263,8 @@ class Remote:
             finally:
                 exchange.lease.end()
 
-    @contextmanager
-    def exchange(self, keep: bool = False) -> Iterator[Exchange]:
-        with self._open(keep) as exchange:
-            yield exchange
-
     def upload(self, array: Array) -> RemoteTensor:
-        with self._open(keep=True) as exchange:
+        with self.exchange(keep=True) as exchange:
             uploaded = exchange.lease.run(lambda: exchange.upload(array, _KEEP))
             tensor: RemoteTensor = exchange.receive(uploaded)
             return tensor
@@ -280,32 +275,18 @@ class Remote:
     def hold(self, operand: Operand) -> Operand:
         return operand if isinstance(operand, RemoteTensor) else operand.view(_Constant)
 
-    def contract(
-        self,
-        recipe: Recipe | str,
-        operands: Sequence[Operand],
-        dtype: DType,
-        out: Operand | None = None,
-        alpha: complex = 1,
-        beta: complex = 0,
-        keep: bool = False,
-        slices: range | None = None,
-        separate_exponent: bool = False,
-    ) -> tuple[Any, int]:
+    def contract(self, call: Contraction) -> tuple[Any, int]:
+        recipe, operands, dtype, out, alpha, beta, keep, slices = call
         request = make("ContractRequest", dtype=encode_dtype(dtype))
-        request.separate_exponent = bool(separate_exponent)
+        if isinstance(recipe.request, str):
+            request.expr = recipe.request
+        else:
+            request.MergeFromString(recipe.request)
         if slices is not None:
             request.slices.begin, request.slices.end = slices.start, slices.stop
-        if isinstance(recipe, str):
-            request.expr = recipe
-        else:
-            planned = message_type("PlanRequest").FromString(recipe.message)
-            form = planned.WhichOneof("subscripts")
-            fields = {form: getattr(planned, form), "options": planned.options}
-            request.MergeFrom(make("ContractRequest", **fields))
         for field, factor in ((request.alpha, complex(alpha)), (request.beta, complex(beta))):
             field.real, field.imag = factor.real, factor.imag
-        with self._open(keep or isinstance(out, RemoteTensor)) as exchange:
+        with self.exchange(keep if out is None else isinstance(out, RemoteTensor)) as exchange:
             for operand in operands:
                 request.operands.add(tensor=exchange.send(operand))
             if out is not None:

@@ -11,15 +11,17 @@ from numpy.typing import ArrayLike, DTypeLike
 from einloom._abstract import AbstractTensor, describe
 from einloom._analysis import Analysis, Limits, analyse, encode_limits
 from einloom._arrays import name_of, overrides_numpy
-from einloom._backend import Backend, Operand, RemoteTensor, any_remote, as_operand
-from einloom._contraction import (
-    Casting,
-    as_target,
-    cast,
-    common_type,
-    contract,
-    is_foreign,
+from einloom._backend import (
+    PLAIN,
+    Backend,
+    Contraction,
+    Operand,
+    Options,
+    RemoteTensor,
+    any_remote,
+    as_operand,
 )
+from einloom._contraction import Casting, as_target, cast, common_type, contract, is_foreign
 from einloom._domains import Domain, register
 from einloom._in_numpy import (
     contract_in_numpy,
@@ -90,6 +92,7 @@ class Session:
         which stands for mantissa * 2**exponent. For one operand and no sum it is a view, unless
         `order` is "C" or "F".
         """
+        # Making the Options would add a good part to the smallest call, so this tests each itself.
         is_plain = (
             out is dtype is memory_limit is None and type(optimize) in SEARCHES and order == "K"
         )
@@ -104,15 +107,16 @@ class Session:
         if casting not in _CASTINGS:
             raise ValueError(f"casting is {casting!r}; choose from {', '.join(_CASTINGS)}")
         subscripts, given, names = read_arguments(operands)
-        is_unscaled = alpha == 1 and beta == 0 and not separate_exponent
+        options = Options(bool(separate_exponent))
+        is_unscaled = alpha == 1 and beta == 0 and options == PLAIN
         if any(map(overrides_numpy, [*given, out])):
             if not is_unscaled or memory_limit is not None:
                 raise TypeError(
                     "an array with __array_function__ gets NumPy's call, so pass numpy.asarray() "
                     "of it to use alpha, beta, memory_limit or separate_exponent"
                 )
-            options = {"out": out, "dtype": dtype, "order": order, "casting": casting}
-            return hand_over(numpy_einsum, operands, optimize, options)
+            keywords = {"out": out, "dtype": dtype, "order": order, "casting": casting}
+            return hand_over(numpy_einsum, operands, optimize, keywords)
         arrays, target = [*map(as_operand, given)], as_target(out)
         path, sliced = read_order(optimize, subscripts, names, (array.shape for array in arrays))
         keep = any_remote(arrays)
@@ -133,18 +137,9 @@ class Session:
                 if out is None and not product.ndim:
                     return result
             else:
-                result, exponent = contract(
-                    self._backend,
-                    recipe_for(subscripts, path, sliced, memory_limit),
-                    converted,
-                    common,
-                    target,
-                    alpha,
-                    beta,
-                    casting,
-                    keep,
-                    separate_exponent=separate_exponent,
-                )
+                recipe = recipe_for(subscripts, path, sliced, memory_limit, options)
+                call = Contraction(recipe, converted, common, target, alpha, beta, keep)
+                result, exponent = contract(self._backend, call, casting)
         if layout == "A" and all(
             isinstance(it, np.ndarray) and it.flags.f_contiguous for it in arrays
         ):

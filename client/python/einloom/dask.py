@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from einloom._arrays import Array, DType, usable, working_type
-from einloom._backend import Recipe
+from einloom._arrays import Array, usable, working_type
+from einloom._backend import Contraction, Options
 from einloom._local import InProcess
 from einloom._partial_sums import PartialSum, add
 from einloom._plan import Plan
@@ -33,15 +33,12 @@ _Key = tuple[str, int]
 class _Job:
     """All that a worker needs for any range."""
 
-    recipe: Recipe
-    operands: Sequence[Array]
-    dtype: DType
-    separate_exponent: bool
+    call: Contraction
     threads: int
 
     def __sizeof__(self) -> int:
         """By this Dask judges a worker's memory, and the cost of a transfer."""
-        return sum({id(operand): operand.nbytes for operand in self.operands}.values())
+        return sum({id(it): np.asarray(it).nbytes for it in self.call.operands}.values())
 
 
 @cache
@@ -53,10 +50,8 @@ def _engine(threads: int) -> InProcess:
 
 
 def _run_range(slices: range, job: _Job) -> PartialSum:
-    tensor, exponent = _engine(job.threads).contract(
-        job.recipe, job.operands, job.dtype, slices=slices, separate_exponent=job.separate_exponent
-    )
-    return PartialSum(tensor, exponent if job.separate_exponent else None)
+    tensor, exponent = _engine(job.threads).contract(job.call._replace(slices=slices))
+    return PartialSum(tensor, exponent if job.call.recipe.options.separate_exponent else None)
 
 
 def _placement(keys: Sequence[_Key], threads: Mapping[str, int]) -> dict[str, Any]:
@@ -123,11 +118,10 @@ def contract(
     for name, count in (("ranges", ranges), ("threads", threads)):
         if index(count) < 1:
             raise ValueError(f"{name} is {count}; give 1 or more")
-    given, form = plan._prepare(operands, None, separate_exponent, is_range=True)
-    remainder = plan._folder.remainder(form)
-    arrays = [*map(_dense, remainder.operands(given))]
-    dtype = working_type(form.dtype)
-    job = _Job(remainder.part.recipe, arrays, dtype, bool(separate_exponent), index(threads))
+    options = Options(bool(separate_exponent))
+    call, folded = plan._prepare(operands, None, options, range(plan.slices))
+    dense = call._replace(operands=[*map(_dense, call.operands)], dtype=working_type(call.dtype))
+    job = _Job(dense, index(threads))
     workers = client.nthreads()  # type: ignore[no-untyped-call]
     graph, root = _graph(job, plan.slices, min(index(ranges), plan.slices), workers)
     # Dask would advise scattering the operands.
@@ -138,5 +132,5 @@ def contract(
     finally:
         future.release()  # A traceback that is kept must not keep the cluster working.
     with np.errstate(over="ignore"):
-        result = total.tensor.astype(form.dtype, copy=not total.tensor.flags.writeable)[()]
-    return result if total.exponent is None else (result, total.exponent + remainder.exponent)
+        result = total.tensor.astype(call.dtype, copy=not total.tensor.flags.writeable)[()]
+    return result if total.exponent is None else (result, total.exponent + folded)

@@ -4,7 +4,7 @@
 #include <bit>
 #include <new>
 
-#include "base/error.h"
+#include "base/refuse.h"
 
 namespace einloom::python {
 namespace {
@@ -112,7 +112,7 @@ Tensor Loans::Borrow(PyObject* operand, bool writable) {
   const bool is_bfloat16 = PyTuple_CheckExact(operand) && PyTuple_Size(operand) == 1;
   std::optional<Tensor> tensor =
       TryBorrow(is_bfloat16 ? PyTuple_GetItem(operand, 0) : operand, writable);
-  if (!tensor) throw Error(ErrorCode::kInvalidArgument, "the engine can't use this array in place");
+  if (!tensor) Refuse("the engine can't use this array in place");
   if (is_bfloat16 && tensor->dtype == DType::kUint16) tensor->dtype = DType::kBFloat16;
   return *std::move(tensor);
 }

@@ -4,7 +4,7 @@
 #include <complex>
 
 #include "base/byte_size.h"
-#include "base/error.h"
+#include "base/refuse.h"
 #include "client/python/native/arrays.h"
 #include "client/python/native/held_engine.h"
 #include "client/python/native/interpreter.h"
@@ -145,7 +145,6 @@ Object Contract(Arguments arguments) {
     request.slices = {IntegerOf(PyTuple_GetItem(arguments[7], 0)),
                       IntegerOf(PyTuple_GetItem(arguments[7], 1))};
   }
-  request.separate_exponent = arguments[8] == Py_True;
   ContractResult result = RunContraction(arguments[0], request);
   return Tuple(request.out ? Share(Py_None) : ToArray(std::move(result.tensor), false),
                Integer(result.exponent));
@@ -209,8 +208,7 @@ Object Serialize(Arguments arguments) {
   OptimizedModel model = Unwrap<Written>(arguments[0]).model;
   model.external_data = false;
   const graph::OnnxBytes bytes = SerializeModel(model, "model.onnx.data");
-  if (!bytes.external.empty())
-    throw Error(ErrorCode::kInvalidArgument, "the model is too large for one file; use save()");
+  if (!bytes.external.empty()) Refuse("the model is too large for one file; use save()");
   return Bytes(bytes.file);
 }
 
@@ -255,7 +253,7 @@ Object MakeModule(Arguments /*arguments*/) {
       Method<Resolve, 2>("resolve"),
       Method<CallInStandardMode, 1>("call_in_standard_mode"),
       Method<MakeRecipe, 1>("recipe"),
-      Method<Contract, 9>("contract"),
+      Method<Contract, 8>("contract"),
       Method<SplitPlan, 1>("split"),
       Method<Call, 5>("call"),
       Method<SourceOfPath, 1>("source_of_path"),

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/refuse.h"
 #include "engine/contract/constant_parts.h"
 #include "wire/domains.h"
 #include "wire/optimize.h"
@@ -17,7 +18,7 @@ template <typename Message>
 Message Parse(std::string_view bytes) {
   Message message;
   if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
-    throw Error(ErrorCode::kInvalidArgument, "the message is malformed, or nested too deeply");
+    Refuse("the message is malformed, or nested too deeply");
   return message;
 }
 
@@ -35,7 +36,7 @@ class Answerer {
     } else if (method == "GetDomain") {
       Say(wire::Encode(engine_.GetDomain(wire::Decode(Read<v1::GetDomainRequest>().domain()))));
     } else if (method == "Call") {
-      Call();
+      Say(wire::Encode(engine_.Call(Decode<v1::CallRequest>(), context_), Sender()));
     } else if (method == "Abstract") {
       Say(wire::Encode(engine_.Abstract(Decode<v1::AbstractRequest>(), context_)));
     } else if (method == "Run" && question_.model != nullptr) {
@@ -89,13 +90,6 @@ class Answerer {
     };
   }
 
-  void Call() {
-    v1::CallResponse response;
-    for (const Tensor& result : engine_.Call(Decode<v1::CallRequest>(), context_).results)
-      *response.add_results() = Send(result);
-    Say(response);
-  }
-
   void Optimize(const ModelSource& source) {
     const RewriteOptions options = wire::Decode(Read<v1::OptimizeRequest>().options());
     answer_.written = engine_.OptimizeModel(source, options, context_);
@@ -129,16 +123,16 @@ Answer Ask(Engine& engine, const Question& question, const CallContext& context)
 }
 
 ContractRequest ReadRecipe(std::string_view message) {
-  PlanRequest request = wire::Decode(Parse<v1::PlanRequest>(message));
-  return {.subscripts = std::move(request.subscripts), .options = std::move(request.options)};
+  MemoryBudget unused;
+  return wire::Decode(Parse<v1::ContractRequest>(message), {}, unused);
 }
 
 std::vector<std::pair<std::vector<int>, std::string>> Split(std::string_view message) {
   std::vector<std::pair<std::vector<int>, std::string>> parts;
   const PlanRequest request = wire::Decode(Parse<v1::PlanRequest>(message));
   for (const PlanPart& part : SplitAtConstants(request)) {
-    const PlanRequest recipe{.subscripts = part.subscripts, .options = part.options};
-    parts.emplace_back(part.inputs, wire::Encode(recipe).SerializeAsString());
+    const PlanRequest own{.subscripts = part.subscripts, .options = part.options};
+    parts.emplace_back(part.inputs, wire::Encode(own).SerializeAsString());
   }
   return parts;
 }

@@ -32,10 +32,10 @@ struct Answer {
 
 Answer Ask(Engine& engine, const Question& question, const CallContext& context);
 
-// The subscripts and the options of a PlanRequest.
+// A ContractRequest that has no tensors.
 ContractRequest ReadRecipe(std::string_view message);
 
-// For a PlanRequest, each part's inputs and the PlanRequest that is its recipe.
+// For a PlanRequest, each part's inputs and its own PlanRequest.
 std::vector<std::pair<std::vector<int>, std::string>> Split(std::string_view message);
 
 // A file's name and its bytes, in the order of sending.

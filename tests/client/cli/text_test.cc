@@ -15,6 +15,13 @@ namespace {
 
 using Complex = std::complex<double>;
 
+TEST(ConsoleTest, ADumpsTabsBecomeSpaces) {
+  testing::internal::CaptureStdout();
+  PrintDump("");
+  PrintDump("loop:\n\tjne\tloop\x1b\n");
+  EXPECT_EQ(testing::internal::GetCapturedStdout(), "loop:\n        jne     loop\\x1b\n");
+}
+
 TEST(FlagValuesTest, ReadsShapes) {
   EXPECT_EQ(ParseShapes("2x3, scalar,,0"), (std::vector<Shape>{{2, 3}, {}, {}, {0}}));
   for (const char* bad : {"2x", "x2", "2x-3", "2.5", "2 3", "9223372036854775808"}) {

@@ -34,9 +34,9 @@ def contractions(monkeypatch):
     seen = []
 
     def spy_on(contract):
-        def spy(backend, recipe, operands, *rest, **options):
-            seen.append(operands)
-            return contract(backend, recipe, operands, *rest, **options)
+        def spy(backend, call):
+            seen.append(call.operands)
+            return contract(backend, call)
 
         return spy
 
