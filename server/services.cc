@@ -17,9 +17,7 @@
 #include "wire/domains.h"
 #include "wire/messages.h"
 #include "wire/models.h"
-#include "wire/optimize.h"
 #include "wire/ranges.h"
-#include "wire/server_status.h"
 #include "wire/tensors.h"
 
 namespace einloom {

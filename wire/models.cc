@@ -11,7 +11,8 @@
 #include "wire/tensors.h"
 
 namespace einloom::wire {
-namespace {
+// Inline, so that the templates of codec.h find these too.
+inline namespace {
 
 // Roughly what a file takes beside its name and bytes, so that empty ones can't pile up.
 constexpr int64_t kFileOverheadBytes = 512;
@@ -24,139 +25,92 @@ struct FileStorage {
   Tensor bytes;
 };
 
-v1::TensorInfo EncodeInfo(const graph::TensorInfo& info) {
-  v1::TensorInfo message;
-  message.set_name(CheckUtf8(info.name, "the tensor's name"));
-  *message.mutable_type() = EncodeType({.dtype = info.dtype, .dims = info.dims});
-  return message;
+void Carry(Codec& codec, RewriteStage& ours, v1::RewriteStage& theirs) {
+  constexpr std::array kStages = {std::pair(RewriteStage::kTree, v1::REWRITE_STAGE_TREE),
+                                  std::pair(RewriteStage::kLayout, v1::REWRITE_STAGE_LAYOUT),
+                                  std::pair(RewriteStage::kMatMul, v1::REWRITE_STAGE_MATMUL),
+                                  std::pair(RewriteStage::kMatMul, v1::REWRITE_STAGE_UNSPECIFIED)};
+  CarryEnum(codec, kStages, ours, theirs);
 }
 
-graph::TensorInfo DecodeInfo(const v1::TensorInfo& message) {
-  registry::TensorType type = DecodeType(message.type());
-  return {.name = message.name(), .dtype = type.dtype, .dims = std::move(type.dims)};
+void Carry(Codec& codec, graph::TensorInfo& ours, v1::ValueType& theirs) {
+  EINLOOM_SAME(dtype);
+  EINLOOM_FIELD(ours.dims, shape);
 }
 
-template <typename Field>
-void EncodeNames(const std::vector<std::string>& names, Field& field) {
-  for (const std::string& name : names) *field.Add() = CheckUtf8(name, "the name");
+void Carry(Codec& codec, graph::TensorInfo& ours, v1::TensorInfo& theirs) {
+  EINLOOM_FIELD_AS(ours.name, name, "tensor's name");
+  EINLOOM_FIELD(ours, type);
 }
 
-template <typename Field>
-std::vector<std::string> DecodeNames(const Field& field) {
-  return {field.begin(), field.end()};
+void Carry(Codec& codec, NonFinite& ours, v1::RunResponse::NonFinite& theirs) {
+  EINLOOM_SAME(node);
+  EINLOOM_SAME(op_type);
+  EINLOOM_SAME(tensor);
+}
+
+void Carry(Codec& codec, ProfileEntry& ours, v1::RunResponse::ProfileEntry& theirs) {
+  EINLOOM_SAME(nodes);
+  EINLOOM_SAME(operators);
+  EINLOOM_SAME(seconds);
+}
+
+void Carry(Codec& codec, RewriteCost& ours, v1::EinsumReport::Cost& theirs) {
+  EINLOOM_SAME(multiply_adds);
+  EINLOOM_SAME(transposed_bytes);
 }
 
 }  // namespace
 
-ArrayMessages EncodeArrays(std::span<const NamedTensor> arrays, const SendTensor& send) {
-  ArrayMessages messages;
-  for (const auto& [name, tensor] : arrays) {
-    v1::NamedTensor& added = *messages.Add();
-    added.set_name(CheckUtf8(name, "the input's name"));
-    *added.mutable_tensor() = send(tensor);
-  }
-  return messages;
+void Carry(Codec& codec, NamedTensor& ours, v1::NamedTensor& theirs) {
+  const std::string_view list = codec.field;
+  EINLOOM_FIELD_AS(ours.name, name, "tensor's name");
+  codec.tensor = fmt::format("the {} {:?}", list, ours.name);
+  EINLOOM_SAME(tensor);
 }
 
-std::vector<NamedTensor> DecodeArrays(std::string_view what, const ArrayMessages& messages,
-                                      const FindTensor& find, MemoryBudget& budget) {
-  std::vector<NamedTensor> arrays;
-  for (const v1::NamedTensor& array : messages) {
-    const std::string field = fmt::format("{} {:?}", what, array.name());
-    arrays.push_back({array.name(), DecodeField(field, array.tensor(), find, budget)});
-  }
-  return arrays;
+void Carry(Codec& codec, ModelSignature& ours, v1::LoadResponse& theirs) {
+  EINLOOM_SAME(inputs);
+  EINLOOM_SAME(outputs);
 }
 
-v1::LoadResponse Encode(const ModelSignature& signature) {
-  v1::LoadResponse message;
-  for (const graph::TensorInfo& info : signature.inputs) *message.add_inputs() = EncodeInfo(info);
-  for (const graph::TensorInfo& info : signature.outputs) *message.add_outputs() = EncodeInfo(info);
-  return message;
+void Carry(Codec& codec, RunRequest& ours, v1::RunRequest& theirs) {
+  CallMode mode = ours.options.compile ? CallMode::kCompile : CallMode::kCompute;
+  EINLOOM_FIELD(mode, mode);
+  if (!codec.encodes) ours.options.compile = mode == CallMode::kCompile;
+  EINLOOM_FIELD_AS(ours.options.outputs, outputs, "name");
+  EINLOOM_FIELD(ours.options.find_non_finite, find_non_finite);
+  EINLOOM_FIELD(ours.options.profile, profile);
+  EINLOOM_FIELD(ours.options.dump, dump);
+  EINLOOM_SAME(repeat);
+  EINLOOM_FIELD_AS(ours.inputs, inputs, "input");
 }
 
-ModelSignature Decode(const v1::LoadResponse& message) {
-  ModelSignature signature;
-  for (const v1::TensorInfo& info : message.inputs()) signature.inputs.push_back(DecodeInfo(info));
-  for (const v1::TensorInfo& info : message.outputs()) {
-    signature.outputs.push_back(DecodeInfo(info));
-  }
-  return signature;
+void Carry(Codec& codec, RunResult& ours, v1::RunResponse& theirs) {
+  EINLOOM_FIELD(ours.best.outputs, outputs);
+  EINLOOM_FIELD(ours.best.first_non_finite, first_non_finite);
+  EINLOOM_FIELD(ours.best.profile, profile);
+  EINLOOM_FIELD(ours.best.dump, dump);
+  EINLOOM_SAME(seconds);
+  EINLOOM_SAME(first_seconds);
+  EINLOOM_SAME(kernels_compiled);
+  EINLOOM_SAME(kernels_loaded);
 }
 
-v1::RunRequest Encode(const RunRequest& request, const SendTensor& send) {
-  v1::RunRequest message;
-  *message.mutable_inputs() = EncodeArrays(request.inputs, send);
-  message.set_mode(request.options.compile ? v1::CALL_MODE_COMPILE : v1::CALL_MODE_COMPUTE);
-  EncodeNames(request.options.outputs, *message.mutable_outputs());
-  message.set_find_non_finite(request.options.find_non_finite);
-  message.set_profile(request.options.profile);
-  message.set_dump(EncodeEnum(kDumpStages, request.options.dump));
-  message.set_repeat(request.repeat);
-  return message;
+void Carry(Codec& codec, RewriteOptions& ours, v1::OptimizeRequest::Options& theirs) {
+  EINLOOM_SAME(stage);
+  EINLOOM_SAME(dims);
+  EINLOOM_SAME(float16_intermediates);
 }
 
-RunRequest Decode(const v1::RunRequest& message, const FindTensor& find, MemoryBudget& budget) {
-  const CallMode mode = DecodeEnum(kCallModes, message.mode(), "mode");
-  RunRequest request{.options = {.compile = mode == CallMode::kCompile,
-                                 .outputs = DecodeNames(message.outputs()),
-                                 .find_non_finite = message.find_non_finite(),
-                                 .profile = message.profile(),
-                                 .dump = DecodeEnum(kDumpStages, message.dump(), "dump")},
-                     .repeat = message.repeat()};
-  request.inputs = DecodeArrays("the input", message.inputs(), find, budget);
-  return request;
-}
-
-v1::RunResponse Encode(const RunResult& result, const SendTensors& send) {
-  v1::RunResponse message;
-  std::vector<Tensor> tensors;
-  for (const auto& [name, tensor] : result.best.outputs) {
-    message.add_outputs()->set_name(CheckUtf8(name, "the output's name"));
-    tensors.push_back(tensor);
-  }
-  if (const std::optional<NonFinite>& found = result.best.first_non_finite) {
-    v1::RunResponse::NonFinite& encoded = *message.mutable_first_non_finite();
-    encoded.set_node(CheckUtf8(found->node, "the node's name"));
-    encoded.set_op_type(CheckUtf8(found->op_type, "the operator"));
-    encoded.set_tensor(CheckUtf8(found->tensor, "the tensor's name"));
-  }
-  for (const ProfileEntry& entry : result.best.profile) {
-    v1::RunResponse::ProfileEntry& added = *message.add_profile();
-    EncodeNames(entry.nodes, *added.mutable_nodes());
-    EncodeNames(entry.operators, *added.mutable_operators());
-    added.set_seconds(entry.seconds);
-  }
-  message.set_seconds(result.seconds);
-  message.set_first_seconds(result.first_seconds);
-  message.set_kernels_compiled(result.kernels_compiled);
-  message.set_kernels_loaded(result.kernels_loaded);
-  message.set_dump(CheckUtf8(result.best.dump, "the dump"));
-  std::vector<v1::Tensor> sent = send(tensors);
-  for (int i = 0; i < message.outputs_size(); ++i) {
-    *message.mutable_outputs(i)->mutable_tensor() = std::move(sent[i]);
-  }
-  return message;
-}
-
-RunResult Decode(const v1::RunResponse& message, const ReceiveTensor& receive) {
-  RunResult result{.best = {.dump = message.dump()},
-                   .seconds = message.seconds(),
-                   .first_seconds = message.first_seconds(),
-                   .kernels_compiled = message.kernels_compiled(),
-                   .kernels_loaded = message.kernels_loaded()};
-  for (const v1::NamedTensor& output : message.outputs()) {
-    result.best.outputs.push_back({output.name(), receive(output.tensor())});
-  }
-  if (message.has_first_non_finite()) {
-    const v1::RunResponse::NonFinite& found = message.first_non_finite();
-    result.best.first_non_finite = {found.node(), found.op_type(), found.tensor()};
-  }
-  for (const v1::RunResponse::ProfileEntry& entry : message.profile()) {
-    result.best.profile.push_back(
-        {DecodeNames(entry.nodes()), DecodeNames(entry.operators()), entry.seconds()});
-  }
-  return result;
+void Carry(Codec& codec, EinsumReport& ours, v1::EinsumReport& theirs) {
+  EINLOOM_SAME(node);
+  EINLOOM_SAME(function);
+  EINLOOM_SAME(equation);
+  EINLOOM_SAME(skipped);
+  EINLOOM_SAME(merged_into);
+  EINLOOM_SAME(before);
+  EINLOOM_SAME(after);
 }
 
 std::string NameOfFile(const std::string& name) {

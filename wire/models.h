@@ -1,5 +1,4 @@
-// The structs of engine/api/loaded_model.h to and from their messages, as messages.h does for
-// contractions, and a model's files as a stream of chunks.
+// The messages of models, and a model's files as a stream of chunks.
 #ifndef WIRE_MODELS_H_
 #define WIRE_MODELS_H_
 
@@ -17,22 +16,15 @@
 
 namespace einloom::wire {
 
-using ArrayMessages = google::protobuf::RepeatedPtrField<v1::NamedTensor>;
-
-ArrayMessages EncodeArrays(std::span<const NamedTensor> arrays, const SendTensor& send);
-// An Error starts with `what` and the array's name.
-std::vector<NamedTensor> DecodeArrays(std::string_view what, const ArrayMessages& messages,
-                                      const FindTensor& find, MemoryBudget& budget);
-
 // These leave the handle to the caller.
-v1::LoadResponse Encode(const ModelSignature& signature);
-ModelSignature Decode(const v1::LoadResponse& message);
+EINLOOM_MESSAGE(ModelSignature, v1::LoadResponse);
+EINLOOM_MESSAGE(RunRequest, v1::RunRequest);
 
-v1::RunRequest Encode(const RunRequest& request, const SendTensor& send);
-RunRequest Decode(const v1::RunRequest& message, const FindTensor& find, MemoryBudget& budget);
+EINLOOM_MESSAGE(RunResult, v1::RunResponse);
+EINLOOM_MESSAGE(RewriteOptions, v1::OptimizeRequest::Options);
+EINLOOM_MESSAGE(EinsumReport, v1::EinsumReport);
 
-v1::RunResponse Encode(const RunResult& result, const SendTensors& send);
-RunResult Decode(const v1::RunResponse& message, const ReceiveTensor& receive);
+void Carry(Codec& codec, NamedTensor& ours, v1::NamedTensor& theirs);
 
 struct ModelFile {
   std::string name;

@@ -23,9 +23,7 @@
 #include "wire/lease_headers.h"
 #include "wire/messages.h"
 #include "wire/models.h"
-#include "wire/optimize.h"
 #include "wire/ranges.h"
-#include "wire/server_status.h"
 #include "wire/tensors.h"
 
 namespace einloom {
@@ -318,7 +316,8 @@ class RemoteClient final : public Client {
   OptimizedModel OptimizeModel(const ModelSource& source, const RewriteOptions& options,
                                const CallContext& context) override {
     const std::vector<wire::ModelFile> files = wire::FilesOf(source);
-    const v1::OptimizeRequest first = wire::Encode(options);
+    v1::OptimizeRequest first;
+    *first.mutable_options() = wire::Encode(options);
     return InTurn(context, [&](Transfer& transfer) {
       std::vector<EinsumReport> nodes;
       const auto take = [&](const v1::OptimizeResponse& part) {
@@ -342,7 +341,8 @@ class RemoteClient final : public Client {
                               const CallContext& context) override {
     const std::vector<wire::ModelFile> files = wire::FilesOf(source);
     return InTurn(context, [&](Transfer& transfer) {
-      const v1::AnalyseRequest first = wire::Encode(request, transfer.sender());
+      v1::AnalyseRequest first;
+      *first.mutable_options() = wire::Encode(request, transfer.sender());
       v1::RangesResult result;
       const auto take = [&](const v1::AnalyseResponse& part) {
         result.MergeFrom(part.result());

@@ -36,9 +36,9 @@ double SecondsOf(const Work& work) {
 
 }  // namespace
 
-PlanResult Contractions::Plan(const PlanRequest& request, const CallContext& context) {
+PlanResult Contractions::Plan(const PlanRequest& request) {
   const Expression expr = ParseWithinLimits(request.subscripts, request.shapes);
-  const auto [plan, cached] = FindPlanToShow(expr, request, context);
+  const auto [plan, cached] = FindPlanToShow(expr, request);
   const EinsumTree tree = TreeOf(expr, plan, request.options.optimize_layout);
   const TreeCost cost = CostOf(expr, tree, request.dtype, plan.sliced);
   PlanResult result{.path = plan.path,
@@ -66,23 +66,23 @@ PlanResult Contractions::Plan(const PlanRequest& request, const CallContext& con
   return result;
 }
 
-ContractResult Contractions::Contract(const ContractRequest& request, const CallContext& context) {
+ContractResult Contractions::Contract(const ContractRequest& request) {
   CheckTensors(request);
   for (const bool is_wide : {false, true}) {
-    if (auto result = TryContract(request, is_wide, context)) return *std::move(result);
+    if (auto result = TryContract(request, is_wide)) return *std::move(result);
   }
   throw Error(ErrorCode::kInternal, "a contraction of wide numbers gave up");
 }
 
 std::optional<ContractResult> Contractions::TryContract(const ContractRequest& request,
-                                                        bool is_wide, const CallContext& context) {
+                                                        bool is_wide) {
   bool cached = false;
-  const std::shared_ptr<const PreparedCall> call = Prepare(request, is_wide, context, cached);
+  const std::shared_ptr<const PreparedCall> call = Prepare(request, is_wide, cached);
   CheckFactors(request, call->result_dtype);
   const IndexRange slices = call->SlicesFor(request);
   const int64_t result_bytes = request.out ? 0 : ByteSize(call->result_dtype, call->result_shape);
   const Admission admission(budget_, result_bytes + call->charged_bytes(), "the contraction",
-                            context);
+                            CurrentContext());
   ContractResult result{
       request.out ? *request.out : AllocateTensor(call->result_dtype, call->result_shape, &budget_),
       cached};
@@ -105,8 +105,7 @@ std::optional<ContractResult> Contractions::TryContract(const ContractRequest& r
   return result;
 }
 
-BenchmarkResult Contractions::Benchmark(const BenchmarkRequest& request,
-                                        const CallContext& context) {
+BenchmarkResult Contractions::Benchmark(const BenchmarkRequest& request) {
   if (!(request.min_seconds >= 0 && request.min_seconds <= kLongestBenchmarkSeconds)) {
     throw Error(ErrorCode::kInvalidArgument,
                 fmt::format("a benchmark runs for 0 to {} seconds, not {}",
@@ -115,21 +114,20 @@ BenchmarkResult Contractions::Benchmark(const BenchmarkRequest& request,
   BenchmarkResult result{.seconds = std::numeric_limits<double>::infinity()};
   PlanRequest planned{request.subscripts, request.shapes, request.dtype, request.options};
   if (planned.options.memory_limit_bytes == 0) planned.options.memory_limit_bytes = budget_.limit();
-  result.plan_seconds =
-      SecondsOf([&] { result.multiply_adds = Plan(planned, context).multiply_adds; });
+  result.plan_seconds = SecondsOf([&] { result.multiply_adds = Plan(planned).multiply_adds; });
   const Shape shape = ResultShape(request.subscripts, request.shapes);
   budget_.CheckFits(ByteSize(request.dtype, shape), "the result");
-  const Admission admission(budget_, BenchmarkBytes(planned, context), "the benchmark", context);
+  const Admission admission(budget_, BenchmarkBytes(planned, CurrentContext()), "the benchmark");
   ContractRequest call{.subscripts = request.subscripts,
                        .operands = RandomViews(request.subscripts, request.shapes, request.strides,
-                                               request.dtype, 0, &budget_, context),
+                                               request.dtype, 0, &budget_, CurrentContext()),
                        .options = request.options};
   if (call.options.search_seconds > 0)
     call.options.seed = 0;  // The search improved the usual plan.
   call.options.search_seconds = 0;
-  const CallContext quiet{context.deadline, context.is_cancelled};
+  const CallContext quiet{CurrentContext().deadline, CurrentContext().is_cancelled};
   const CallScope scope(quiet);
-  const auto run = [&] { Contract(call, quiet); };
+  const auto run = [&] { Contract(call); };
   result.cold_seconds = SecondsOf(run);
   for (double spent = 0; spent < request.min_seconds || result.runs < 3; ++result.runs) {
     const double seconds = SecondsOf(run);
@@ -147,8 +145,8 @@ Target Contractions::CurrentTarget() const {
 }
 
 PlanCache::Found Contractions::FindPlan(const Expression& expr, DType dtype,
-                                        const PlanOptions& options, const CallContext& context) {
-  PlanCache::Found found = plans_.Get(expr, dtype, options, context);
+                                        const PlanOptions& options) {
+  PlanCache::Found found = plans_.Get(expr, dtype, options, CurrentContext());
   // A longer search may have replaced the plan that a program was made from.
   if (options.search_seconds != 0) programs_.Clear();
   return found;
@@ -156,8 +154,7 @@ PlanCache::Found Contractions::FindPlan(const Expression& expr, DType dtype,
 
 // By default, the plan that a contraction would run. What can't fit the budget is shown all the
 // same, and so is what will run elsewhere.
-PlanCache::Found Contractions::FindPlanToShow(const Expression& expr, const PlanRequest& request,
-                                              const CallContext& context) {
+PlanCache::Found Contractions::FindPlanToShow(const Expression& expr, const PlanRequest& request) {
   PlanOptions options = request.options;
   if (request.format == PlanFormat::kStableHlo) options.may_slice = false;
   if (options.memory_limit_bytes == 0 && options.may_slice && options.sliced.empty() &&
@@ -165,19 +162,18 @@ PlanCache::Found Contractions::FindPlanToShow(const Expression& expr, const Plan
     const int64_t searches = plans_.searches();
     options.memory_limit_bytes = budget_.limit();
     try {
-      return FindPlan(expr, request.dtype, options, context);
+      return FindPlan(expr, request.dtype, options);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::kResourceExhausted) throw;
     }
     options.memory_limit_bytes = 0;
-    return {FindPlan(expr, request.dtype, options, context).plan, plans_.searches() == searches};
+    return {FindPlan(expr, request.dtype, options).plan, plans_.searches() == searches};
   }
-  return FindPlan(expr, request.dtype, options, context);
+  return FindPlan(expr, request.dtype, options);
 }
 
 std::shared_ptr<const PreparedCall> Contractions::Prepare(const ContractRequest& request,
-                                                          bool is_wide, const CallContext& context,
-                                                          bool& cached) {
+                                                          bool is_wide, bool& cached) {
   thread_local std::string key;
   key.clear();
   const Target target = CurrentTarget();
@@ -191,11 +187,11 @@ std::shared_ptr<const PreparedCall> Contractions::Prepare(const ContractRequest&
   std::string own_key = key;
   std::optional<Flight> flight;
   if (request.options.search_seconds == 0) {
-    flight.emplace(scheduling_, own_key, context);
+    flight.emplace(lowering_, own_key, CurrentContext());
     if (auto call = programs_.Find(own_key)) return call;
   }
   const auto find_plan = [&](const Expression& expr, DType dtype, const PlanOptions& options) {
-    PlanCache::Found found = FindPlan(expr, dtype, options, context);
+    PlanCache::Found found = FindPlan(expr, dtype, options);
     cached = found.cached;
     return std::move(found.plan);
   };
@@ -218,13 +214,14 @@ PreparedCall Contractions::PlainCall(const PlanRequest& request, const Expressio
 }
 
 // What a benchmark holds at once. It leaves out the gaps in views, which are charged later.
-int64_t Contractions::BenchmarkBytes(const PlanRequest& request, const CallContext& context) {
+int64_t Contractions::BenchmarkBytes(const PlanRequest& request) {
   const Expression expr = ParseEinsum(request.subscripts, request.shapes);
   const double fixed = FixedBytes(expr, request.dtype);
   if (fixed > std::min(static_cast<double>(budget_.limit()), kMostDescribedBytes) ||
       std::ranges::count(expr.extents, 0) > 0)
     return 0;
-  const einloom::Plan plan = plans_.Get(expr, request.dtype, request.options, context).plan;
+  const einloom::Plan plan =
+      plans_.Get(expr, request.dtype, request.options, CurrentContext()).plan;
   return std::min(static_cast<int64_t>(fixed) + PlainCall(request, expr, plan).charged_bytes(),
                   budget_.limit());
 }

@@ -21,28 +21,25 @@ class Contractions {
   Contractions(const Target& target, MemoryBudget& budget, PlanCache& plans)
       : target_(target), budget_(budget), plans_(plans) {}
 
-  PlanResult Plan(const PlanRequest& request, const CallContext& context);
-  ContractResult Contract(const ContractRequest& request, const CallContext& context);
-  BenchmarkResult Benchmark(const BenchmarkRequest& request, const CallContext& context);
+  PlanResult Plan(const PlanRequest& request);
+  ContractResult Contract(const ContractRequest& request);
+  BenchmarkResult Benchmark(const BenchmarkRequest& request);
 
   // With the threads that a request has now.
   Target CurrentTarget() const;
 
-  void ForgetSchedules() { programs_.Clear(); }
+  void ForgetPrograms() { programs_.Clear(); }
 
  private:
-  PlanCache::Found FindPlan(const Expression& expr, DType dtype, const PlanOptions& options,
-                            const CallContext& context);
-  PlanCache::Found FindPlanToShow(const Expression& expr, const PlanRequest& request,
-                                  const CallContext& context);
+  PlanCache::Found FindPlan(const Expression& expr, DType dtype, const PlanOptions& options);
+  PlanCache::Found FindPlanToShow(const Expression& expr, const PlanRequest& request);
   // Returns nothing if the request needs wide numbers, and `is_wide` is false.
-  std::optional<ContractResult> TryContract(const ContractRequest& request, bool is_wide,
-                                            const CallContext& context);
+  std::optional<ContractResult> TryContract(const ContractRequest& request, bool is_wide);
   std::shared_ptr<const PreparedCall> Prepare(const ContractRequest& request, bool is_wide,
-                                              const CallContext& context, bool& cached);
+                                              bool& cached);
   PreparedCall PlainCall(const PlanRequest& request, const Expression& expr,
                          const einloom::Plan& plan) const;
-  int64_t BenchmarkBytes(const PlanRequest& request, const CallContext& context);
+  int64_t BenchmarkBytes(const PlanRequest& request);
   std::string DescribeKernels(const PlanRequest& request, const Expression& expr,
                               const einloom::Plan& plan) const;
 
@@ -50,7 +47,7 @@ class Contractions {
   MemoryBudget& budget_;
   PlanCache& plans_;
   ProgramCache programs_;
-  SingleFlight scheduling_;
+  SingleFlight lowering_;
 };
 
 }  // namespace einloom

@@ -94,7 +94,7 @@ RegisteredDomain Domains::Get(const DomainRef& ref) {
   return found;
 }
 
-InferResult Domains::Infer(const InferRequest& request, const CallContext& context) {
+InferResult Domains::Infer(const InferRequest& request) {
   const OperatorUse& use = request.op;
   CheckUse(use);
   CheckSize(request);
@@ -105,7 +105,7 @@ InferResult Domains::Infer(const InferRequest& request, const CallContext& conte
   const auto domain = registry_.Get(use.domain.name, use.domain.version);
   InferResult result =
       domain->rules().Infer(domain->GetOperator(use.name, use.opset), request.arguments,
-                            use.attributes, use.result_count, context);
+                            use.attributes, use.result_count, CurrentContext());
   CheckSize(result);
   return result;
 }
@@ -132,14 +132,13 @@ CallResult Domains::Call(const CallRequest& request, const model::Services& serv
                               [&] { return Repeat(request, services, CurrentContext()); });
 }
 
-CallResult Domains::Repeat(const CallRequest& request, const model::Services& services,
-                           const CallContext& context) {
+CallResult Domains::Repeat(const CallRequest& request, const model::Services& services) {
   CallResult result;
   for (int64_t run = 0;; ++run) {
-    context.ThrowIfStopped();
+    CurrentContext().ThrowIfStopped();
     result.results.clear();  // So that repeating needs no more memory.
     const Clock::time_point start = Clock::now();
-    CallResult made = Run(request, run == 0 ? request.dump : DumpStage::kNone, services, context);
+    CallResult made = Run(request, run == 0 ? request.dump : DumpStage::kNone, services);
     result.results = std::move(made.results);
     result.dump += made.dump;
     const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
@@ -148,17 +147,16 @@ CallResult Domains::Repeat(const CallRequest& request, const model::Services& se
   }
 }
 
-CallResult Domains::Run(const CallRequest& request, DumpStage dump, model::Services services,
-                        const CallContext& context) {
+CallResult Domains::Run(const CallRequest& request, DumpStage dump, model::Services services) {
   const OperatorUse& use = request.op;
   const auto domain = registry_.Get(use.domain.name, use.domain.version);
   // Only the number of results is wanted, since some shapes come out only in the running.
   const registry::Inference inference =
       domain->rules().Infer(domain->GetOperator(use.name, use.opset), TypesOf(request.arguments),
-                            use.attributes, use.result_count, context);
+                            use.attributes, use.result_count, CurrentContext());
   CheckSize(inference);
   services.find_domain = [domain](std::string_view /*name*/) { return domain; };
-  return RunAsModel(request, inference.results.size(), dump, services, context);
+  return RunAsModel(request, inference.results.size(), dump, services);
 }
 
 }  // namespace einloom

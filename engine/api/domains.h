@@ -27,15 +27,13 @@ class Domains {
   // The latest version, or null if no domain has this name.
   std::shared_ptr<const registry::Domain> Find(std::string_view name);
   RegisteredDomain Get(const DomainRef& ref);
-  InferResult Infer(const InferRequest& request, const CallContext& context);
+  InferResult Infer(const InferRequest& request);
   GenerateResult Generate(const GenerateRequest& request);
   CallResult Call(const CallRequest& request, const model::Services& services);
 
  private:
-  CallResult Repeat(const CallRequest& request, const model::Services& services,
-                    const CallContext& context);
-  CallResult Run(const CallRequest& request, DumpStage dump, model::Services services,
-                 const CallContext& context);
+  CallResult Repeat(const CallRequest& request, const model::Services& services);
+  CallResult Run(const CallRequest& request, DumpStage dump, model::Services services);
 
   const double default_timeout_seconds_;
   registry::Registry registry_;

@@ -114,17 +114,17 @@ Engine::~Engine() = default;
 
 PlanResult Engine::Plan(const PlanRequest& request, const CallContext& context) {
   const CallScope scope(context, impl_->limits);
-  return impl_->contractions.Plan(request, context);
+  return impl_->contractions.Plan(request);
 }
 
 ContractResult Engine::Contract(const ContractRequest& request, const CallContext& context) {
   const CallScope scope(context, impl_->limits);
-  return impl_->contractions.Contract(request, context);
+  return impl_->contractions.Contract(request);
 }
 
 BenchmarkResult Engine::Benchmark(const BenchmarkRequest& request, const CallContext& context) {
   const CallScope scope(context, impl_->limits);
-  return impl_->contractions.Benchmark(request, context);
+  return impl_->contractions.Benchmark(request);
 }
 
 Registration Engine::CheckDomain(const v1::DomainSpec& spec, const CallContext& context) {
@@ -158,7 +158,7 @@ DomainImport Engine::ImportDomain(const DomainExport& domain, const CallContext&
 
 InferResult Engine::Infer(const InferRequest& request, const CallContext& context) {
   const StandardScope scope{CallScope(context, impl_->limits)};
-  return impl_->domains.Infer(request, context);
+  return impl_->domains.Infer(request);
 }
 
 GenerateResult Engine::Generate(const GenerateRequest& request, const CallContext& context) {
@@ -208,7 +208,7 @@ void Engine::SetBody(const std::string& domain, const std::string& op, ops::Node
 std::vector<CacheEntry> Engine::ListCache() { return impl_->plans.List(); }
 
 int64_t Engine::ClearCache() {
-  impl_->contractions.ForgetSchedules();
+  impl_->contractions.ForgetPrograms();
   impl_->kernels.Clear();
   return impl_->plans.Clear();
 }

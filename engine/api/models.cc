@@ -68,7 +68,7 @@ void InferOutputs(graph::Graph& graph, const model::Services& services) {
   };
   if (std::ranges::all_of(graph.outputs, is_fixed)) return;
   const model::GraphFacts facts =
-      model::InferGraph(graph, services, {.defaults_are_constant = false}, CurrentContext());
+      model::InferGraph(graph, services, {.defaults_are_constant = false});
   for (graph::TensorInfo& output : graph.outputs) {
     const model::TensorFacts& found = facts.tensors.at(output.name);
     if (!output.dtype) output.dtype = found.dtype;
@@ -119,7 +119,7 @@ class LocalModel final : public LoadedModel {
       context.ThrowIfStopped();
       result.best.outputs.clear();  // So that repeating needs no more memory.
       const Clock::time_point start = Clock::now();
-      ModelResult latest = model_.Run(inputs, options, context);
+      ModelResult latest = model_.Run(inputs, options);
       const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
       if (run == 0) result.first_seconds = seconds;
       if (std::exchange(options.dump, DumpStage::kNone) != DumpStage::kNone) dump = latest.dump;

@@ -22,7 +22,7 @@ Tensor Owned(Tensor result, MemoryBudget* budget) {
 }  // namespace
 
 CallResult RunAsModel(const CallRequest& request, size_t result_count, DumpStage dump,
-                      const model::Services& services, const CallContext& context) {
+                      const model::Services& services) {
   const OperatorUse& use = request.op;
   graph::Graph graph;
   const std::string domain = registry::IsOnnxDomain(use.domain.name) ? "" : use.domain.name;
@@ -40,9 +40,8 @@ CallResult RunAsModel(const CallRequest& request, size_t result_count, DumpStage
   for (size_t i = 0; i < result_count; ++i)
     graph.outputs.push_back({node.outputs.emplace_back("result " + std::to_string(i))});
 
-  ModelResult run =
-      model::Model(std::move(graph), services)
-          .Run(inputs, {.compile = request.mode == CallMode::kCompile, .dump = dump}, context);
+  ModelResult run = model::Model(std::move(graph), services)
+                        .Run(inputs, {.compile = request.mode == CallMode::kCompile, .dump = dump});
   CallResult result{.dump = std::move(run.dump)};
   for (NamedTensor& output : run.outputs)
     result.results.push_back(Owned(std::move(output.tensor), services.budget));

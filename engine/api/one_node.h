@@ -12,7 +12,7 @@ namespace einloom {
 
 // The node has `result_count` outputs. They are new and row-major.
 CallResult RunAsModel(const CallRequest& request, size_t result_count, DumpStage dump,
-                      const model::Services& services, const CallContext& context);
+                      const model::Services& services);
 
 }  // namespace einloom
 

@@ -1,5 +1,5 @@
 // A plan is the order in which an einsum's operands are contracted, and the labels that are sliced.
-// It is all that is stored and published; kernels, strides and buffers belong to the schedule that
+// It is all that is stored and published; kernels, strides and buffers belong to the program that
 // the runtime makes from it.
 #ifndef ENGINE_EINSUM_PLAN_H_
 #define ENGINE_EINSUM_PLAN_H_

@@ -56,7 +56,7 @@ class Outliner {
         services_(services) {}
 
   void Run(const graph::Graph& posed) {
-    const GraphFacts facts = InferGraph(posed, services_, {}, CurrentContext());
+    const GraphFacts facts = InferGraph(posed, services_);
     outline_.top = AddScope(posed, facts, kNone);
     // A weight that was given a range is an input now, but is written as it was stored.
     for (const graph::Initializer& initializer : outline_.stored->initializers) {
@@ -241,7 +241,7 @@ class Outliner {
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i] != kNone) copy.outputs[i] = fmt::format("output {}", i);
     }
-    const GraphFacts facts = InferGraph(trial, services_, {}, CurrentContext());
+    const GraphFacts facts = InferGraph(trial, services_);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i] == kNone) continue;
       const std::optional<DType> dtype = facts.tensors.at(copy.outputs[i]).dtype;

@@ -1,6 +1,6 @@
 #include "engine/model/folder.h"
 
-#include "engine/model/fold_node.h"
+#include "base/call_scope.h"
 #include "engine/model/lower_node.h"
 #include "engine/model/lower_terms.h"
 
@@ -23,16 +23,16 @@ Reservation Folder::AdmitPrimitive() {
 
 std::vector<Tensor> FoldNode(const graph::Node& node, int64_t opset,
                              const std::vector<std::optional<Tensor>>& inputs,
-                             const Services& services, const CallContext& context) {
+                             const Services& services) {
   Workers workers(services.target.threads);
-  const value::RunOptions limits{&context, services.budget, &workers};
+  const value::RunOptions limits{&CurrentContext(), services.budget, &workers};
   Folder folder(services, limits);
   ops::Terms terms;
   terms.reserve(inputs.size());
   for (const std::optional<Tensor>& input : inputs)
     terms.push_back(input ? ops::Constant(*input) : ops::Term());
   return folder.Evaluate(
-      LowerNode(node, FindOperator(node, opset, services.find_domain), terms, services, context));
+      LowerNode(node, FindOperator(node, opset, services.find_domain), terms, services));
 }
 
 }  // namespace einloom::model

@@ -3,6 +3,7 @@
 #ifndef ENGINE_MODEL_FOLDER_H_
 #define ENGINE_MODEL_FOLDER_H_
 
+#include "engine/graph/graph.h"
 #include "engine/model/lower_terms.h"
 
 namespace einloom::model {
@@ -21,6 +22,12 @@ class Folder final : public ops::Evaluator {
   LowerOptions options_;
   const value::RunOptions& limits_;
 };
+
+// Computes one node on constants, as compute mode does. `opset` is that of the node's domain. The
+// results are row-major. Throws Error if the node is wrong, is unknown, or is an If or a Loop.
+std::vector<Tensor> FoldNode(const graph::Node& node, int64_t opset,
+                             const std::vector<std::optional<Tensor>>& inputs,
+                             const Services& services);
 
 }  // namespace einloom::model
 

@@ -144,9 +144,9 @@ class Fuser {
     std::ranges::sort(order_, {}, &Primitive::serial);
   }
 
-  Fusion Run(const CallContext& context) && {
+  Fusion Run() && {
     for (const Primitive* primitive : order_) {
-      context.ThrowIfStopped();
+      CurrentContext().ThrowIfStopped();
       Place(*primitive);
     }
     for (size_t index = 0; index < fusion_.groups.size(); ++index) {
@@ -307,8 +307,8 @@ Group GroupOf(const Primitive& primitive) {
   return group;
 }
 
-Fusion Fuse(const ops::Terms& outputs, size_t most_members, const CallContext& context) {
-  return Fuser(outputs, most_members).Run(context);
+Fusion Fuse(const ops::Terms& outputs, size_t most_members) {
+  return Fuser(outputs, most_members).Run();
 }
 
 }  // namespace einloom::model

@@ -32,7 +32,7 @@ struct Fusion {
 };
 
 // Covers all that the outputs depend on.
-Fusion Fuse(const ops::Terms& outputs, size_t most_members, const CallContext& context);
+Fusion Fuse(const ops::Terms& outputs, size_t most_members);
 
 // A group of one.
 Group GroupOf(const ops::Primitive& primitive);

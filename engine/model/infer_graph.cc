@@ -13,7 +13,7 @@
 #include "base/refuse.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "engine/graph/order.h"
-#include "engine/model/fold_node.h"
+#include "engine/model/folder.h"
 #include "engine/model/infer_sizes.h"
 #include "engine/registry/onnx_domain.h"
 
@@ -105,13 +105,11 @@ struct Scope {
 
 class Inferrer {
  public:
-  Inferrer(const graph::Graph& graph, const Services& services, const InferOptions& options,
-           const CallContext& context)
+  Inferrer(const graph::Graph& graph, const Services& services, const InferOptions& options)
       : orders_(TopologicalOrders(graph)),
         opsets_(graph.opsets),
         services_(services),
-        options_(options),
-        context_(context) {}
+        options_(options) {}
 
   // Inputs beyond `given` are as they are declared.
   GraphFacts InferBody(const graph::Graph& graph, const Scope* outer, const Facts& given = {}) {
@@ -196,7 +194,7 @@ class Inferrer {
 
   // Gives no results for a node that is unknown or faulty.
   Facts Visit(const graph::Node& node, size_t index, Scope& scope) {
-    context_.ThrowIfStopped();
+    CurrentContext().ThrowIfStopped();
     ++visited_;
     Inputs inputs;
     for (const std::string& name : node.inputs)
@@ -256,7 +254,7 @@ class Inferrer {
     const int count = op->variadic_results() ? static_cast<int>(node.outputs.size()) : 0;
     Facts results;
     for (registry::TensorType& type :
-         domain->rules().Infer(*op, arguments, node.attributes, count, context_).results) {
+         domain->rules().Infer(*op, arguments, node.attributes, count, CurrentContext()).results) {
       results.push_back({type.dtype, std::move(type.dims)});
     }
     for (size_t i = results.size(); i < node.outputs.size(); ++i) {
@@ -278,7 +276,7 @@ class Inferrer {
   void Evaluate(const graph::Node& node, int64_t opset, const Inputs& inputs, Facts& results) {
     const Folder fold = [&](const std::vector<std::optional<Tensor>>& operands) {
       try {
-        return FoldNode(node, opset, operands, services_, context_);
+        return FoldNode(node, opset, operands, services_);
       } catch (const Error& error) {
         if (error.code() != ErrorCode::kResourceExhausted) throw;
         return std::vector<Tensor>();
@@ -368,7 +366,6 @@ class Inferrer {
   const std::map<std::string, int64_t>& opsets_;
   const Services& services_;
   const InferOptions& options_;
-  const CallContext& context_;
   std::map<std::string, std::shared_ptr<const registry::Domain>> domains_;
   SizeNames names_;
   int64_t visited_ = 0;
@@ -379,11 +376,11 @@ class Inferrer {
 }  // namespace
 
 GraphFacts InferGraph(const graph::Graph& graph, const Services& services,
-                      const InferOptions& options, const CallContext& context) {
+                      const InferOptions& options) {
   for (const auto& [name, size] : options.dims) {
     if (size < 0) Refuse("the dimension '{}' can't have the size {}", name, size);
   }
-  GraphFacts facts = Inferrer(graph, services, options, context).InferBody(graph, nullptr);
+  GraphFacts facts = Inferrer(graph, services, options).InferBody(graph, nullptr);
   ForgetMadeUpNames(facts);
   return facts;
 }

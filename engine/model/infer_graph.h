@@ -41,9 +41,9 @@ struct InferOptions {
 };
 
 // `graph` has no calls of local functions left. Throws Error if it is wired wrongly, if the facts
-// don't fit the memory budget, or if `context` stops the work.
+// don't fit the memory budget, or if the work is stopped.
 GraphFacts InferGraph(const graph::Graph& graph, const Services& services,
-                      const InferOptions& options = {}, const CallContext& context = {});
+                      const InferOptions& options = {});
 
 }  // namespace einloom::model
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/call_scope.h"
 #include "base/refuse.h"
 #include "engine/model/infer_graph.h"
 
@@ -65,8 +66,7 @@ enum class Knowing : uint8_t { kElements, kTypes };
 // What the body would give in a first round. It is inferred and not run, since a body may count on
 // there being a round, as one does that takes a row of an empty tensor.
 GraphFacts InferFirstRound(const Body& body, const Terms& inputs, Knowing knowing,
-                           const std::map<TensorId, Term>& values, const Services& services,
-                           const CallContext& context) {
+                           const std::map<TensorId, Term>& values, const Services& services) {
   graph::Graph alone = *body.graph;
   alone.opsets = *body.opsets;
   alone.inputs.clear();
@@ -85,7 +85,7 @@ GraphFacts InferFirstRound(const Body& body, const Terms& inputs, Knowing knowin
       give(input.name, inputs[position - body.inputs.begin()], knowing == Knowing::kElements);
   }
   for (const auto& [name, id] : body.captures) give(name, values.at(id), true);
-  return InferGraph(alone, services, {}, context);
+  return InferGraph(alone, services, {});
 }
 
 // The first of `accounts` that knows a thing is believed. A size that only running could tell is 0.
@@ -114,7 +114,7 @@ bool ReadCondition(const Term& condition) {
 }
 
 Terms RunLoop(const Op& op, const std::map<TensorId, Term>& values, const Services& services,
-              const CallContext& context, const std::function<Terms(const Terms&)>& run_body) {
+              const std::function<Terms(const Terms&)>& run_body) {
   const graph::Graph& body = *op.bodies[0].graph;
   const int64_t most = op.inputs[0] == kLeftOut
                            ? INT64_MAX
@@ -135,8 +135,7 @@ Terms RunLoop(const Op& op, const std::map<TensorId, Term>& values, const Servic
   if ((!goes_on || most <= 0) && !scans.empty()) {
     // The round's number may settle a size, or else be out of range and so hide one.
     const auto infer = [&](Knowing knowing) {
-      return InferFirstRound(op.bodies[0], inputs_of(0), knowing, values, services, context)
-          .tensors;
+      return InferFirstRound(op.bodies[0], inputs_of(0), knowing, values, services).tensors;
     };
     const auto by_elements = infer(Knowing::kElements);
     const auto by_types = infer(Knowing::kTypes);
@@ -148,7 +147,7 @@ Terms RunLoop(const Op& op, const std::map<TensorId, Term>& values, const Servic
     return carried;
   }
   for (int64_t round = 0; goes_on && round < most; ++round) {
-    context.ThrowIfStopped();
+    CurrentContext().ThrowIfStopped();
     const Terms outputs = run_body(inputs_of(round));
     goes_on = !conditional || ReadCondition(outputs[0]);
     carried.assign(outputs.begin() + 1, outputs.begin() + static_cast<ptrdiff_t>(first_scan));

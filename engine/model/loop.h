@@ -14,7 +14,7 @@ bool ReadCondition(const ops::Term& condition);
 
 // `values` has the op's inputs, and `run_body` takes and gives those of its body.
 ops::Terms RunLoop(const Op& op, const std::map<TensorId, ops::Term>& values,
-                   const Services& services, const CallContext& context,
+                   const Services& services,
                    const std::function<ops::Terms(const ops::Terms&)>& run_body);
 
 }  // namespace einloom::model

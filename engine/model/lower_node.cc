@@ -52,7 +52,7 @@ void RefuseIfOpen(const registry::Inference& inference) {
 }
 
 registry::Inference Infer(const graph::Node& node, const Operator& op, const Terms& inputs,
-                          const CallContext& context, int64_t most_visible = kSmallInput) {
+                          int64_t most_visible = kSmallInput) {
   std::vector<std::optional<registry::TensorType>> types(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Term& input = inputs[i];
@@ -64,10 +64,10 @@ registry::Inference Infer(const graph::Node& node, const Operator& op, const Ter
   while (!types.empty() && !types.back()) types.pop_back();
   const int results = op.spec->variadic_results() ? static_cast<int>(node.outputs.size()) : 0;
   registry::Inference inference =
-      op.domain->rules().Infer(*op.spec, types, node.attributes, results, context);
+      op.domain->rules().Infer(*op.spec, types, node.attributes, results, CurrentContext());
   if (op.definition != nullptr || most_visible == INT64_MAX || IsSettled(inference))
     return inference;
-  return Infer(node, op, inputs, context, INT64_MAX);
+  return Infer(node, op, inputs, INT64_MAX);
 }
 
 Terms DefineBuiltIn(const Operator& op, ops::TypedNode node) {
@@ -88,8 +88,7 @@ Terms DefineBuiltIn(const Operator& op, ops::TypedNode node) {
   return results;
 }
 
-Terms DefineUsers(const Operator& op, const ops::TypedNode& node, const Services& services,
-                  const CallContext& context) {
+Terms DefineUsers(const Operator& op, const ops::TypedNode& node, const Services& services) {
   Terms present = node.inputs;
   std::erase_if(present, std::logical_not());
   if (!op.spec->einsum().empty()) {
@@ -103,14 +102,13 @@ Terms DefineUsers(const Operator& op, const ops::TypedNode& node, const Services
                                    : std::nullopt);
   }
   for (const TermType& result : node.results) call.results.push_back({result.dtype, result.shape});
-  return Opaque(services.bodies->Define(call, context), present, node.results);
+  return Opaque(services.bodies->Define(call), present, node.results);
 }
 
 }  // namespace
 
-std::vector<size_t> InputsToKnow(const graph::Node& node, const Operator& op, const Terms& inputs,
-                                 const CallContext& context) {
-  const bool unsettled = op.definition == nullptr && !IsSettled(Infer(node, op, inputs, context));
+std::vector<size_t> InputsToKnow(const graph::Node& node, const Operator& op, const Terms& inputs) {
+  const bool unsettled = op.definition == nullptr && !IsSettled(Infer(node, op, inputs));
   std::vector<size_t> positions;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] && !inputs[i].IsConstant() &&
@@ -125,9 +123,9 @@ std::vector<size_t> InputsToKnow(const graph::Node& node, const Operator& op, co
   return positions;
 }
 
-Terms LowerNode(const graph::Node& node, const Operator& op, Terms inputs, const Services& services,
-                const CallContext& context) {
-  const registry::Inference inference = Infer(node, op, inputs, context);
+Terms LowerNode(const graph::Node& node, const Operator& op, Terms inputs,
+                const Services& services) {
+  const registry::Inference inference = Infer(node, op, inputs);
   const size_t count = CountOutputs(node, op);
   if (count > inference.results.size())
     Refuse("it has {} outputs, but its operator gives {}", count, inference.results.size());
@@ -144,7 +142,7 @@ Terms LowerNode(const graph::Node& node, const Operator& op, Terms inputs, const
   // A body always has all its results.
   if (op.definition != nullptr) view.results.resize(count);
   Terms results =
-      op.definition != nullptr ? DefineBuiltIn(op, view) : DefineUsers(op, view, services, context);
+      op.definition != nullptr ? DefineBuiltIn(op, view) : DefineUsers(op, view, services);
   results.resize(count);
   for (size_t i = 0; i < count; ++i) {
     const TermType& wanted = view.results[i];

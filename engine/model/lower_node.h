@@ -11,11 +11,11 @@ namespace einloom::model {
 
 // The positions of the inputs that have to be constants for LowerNode, and aren't.
 std::vector<size_t> InputsToKnow(const graph::Node& node, const Operator& op,
-                                 const ops::Terms& inputs, const CallContext& context);
+                                 const ops::Terms& inputs);
 
 // One for each output up to the last that has a name. An Evaluator must be serving this thread.
 ops::Terms LowerNode(const graph::Node& node, const Operator& op, ops::Terms inputs,
-                     const Services& services, const CallContext& context);
+                     const Services& services);
 
 }  // namespace einloom::model
 

@@ -76,7 +76,7 @@ class Lowerer {
       : options_(options),
         code_{options.services.target, options.services.budget, options.compiles(),
               options.services.checks_accesses, options.most_fused > 1},
-        fusion_(Fuse(outputs, options.most_fused, CurrentContext())),
+        fusion_(Fuse(outputs, options.most_fused)),
         layout_(fusion_, program_) {}
 
   LoweredTerms Run(const ops::Terms& inputs, const ops::Terms& outputs) && {

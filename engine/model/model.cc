@@ -120,8 +120,7 @@ std::vector<TensorInfo> Model::inputs() const { return impl_->required; }
 
 std::vector<TensorInfo> Model::outputs() const { return impl_->graph.outputs; }
 
-ModelResult Model::Run(const std::vector<NamedTensor>& inputs, const ModelOptions& options,
-                       const CallContext& context) const {
+ModelResult Model::Run(const std::vector<NamedTensor>& inputs, const ModelOptions& options) const {
   if (options.find_non_finite && options.compile)
     Refuse("only compute mode can find the first node that is not finite");
   const bool dumps = options.dump != DumpStage::kNone;
@@ -141,7 +140,7 @@ ModelResult Model::Run(const std::vector<NamedTensor>& inputs, const ModelOption
   Workers workers(impl_->services.target.threads);
   Dump dump{options.dump};
   const Session session{impl_->services,
-                        {&context, impl_->services.budget, &workers},
+                        {&CurrentContext(), impl_->services.budget, &workers},
                         impl_->weights,
                         options.profile ? &result.profile : nullptr,
                         options.find_non_finite ? &result.first_non_finite : nullptr,

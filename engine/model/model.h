@@ -28,8 +28,7 @@ class Model {
 
   // Throws Error (kInvalidArgument) for a wrong input, naming it and what is expected, or for a
   // node that fails, naming the node.
-  ModelResult Run(const std::vector<NamedTensor>& inputs, const ModelOptions& options,
-                  const CallContext& context) const;
+  ModelResult Run(const std::vector<NamedTensor>& inputs, const ModelOptions& options) const;
 
  private:
   struct Impl;

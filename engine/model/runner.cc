@@ -148,7 +148,6 @@ Runner::StagePointer Runner::Build(const Stage* before, const Tensors& live,
 void Runner::RunApart(const Stage& stage, Tensors& live, const Session& session) {
   const Op& op =
       *stage.stop->op;  // NOLINT(bugprone-unchecked-optional-access): it is not the last.
-  const CallContext& context = *session.limits.call;
   const Stopwatch stopwatch(session.profile, {&op.site, 1});
   std::map<TensorId, Term> values;
   Tensors captured;
@@ -168,9 +167,8 @@ void Runner::RunApart(const Stage& stage, Tensors& live, const Session& session)
   try {
     Terms inputs;
     for (const TensorId id : op.inputs) inputs.push_back(id == kLeftOut ? Term() : values[id]);
-    const Terms results = op.IsLoop()
-                              ? RunLoop(op, values, session.services, context, run_body)
-                              : LowerNode(*op.node, op.what, inputs, session.services, context);
+    const Terms results = op.IsLoop() ? RunLoop(op, values, session.services, run_body)
+                                      : LowerNode(*op.node, op.what, inputs, session.services);
     for (size_t i = 0; i < op.outputs.size(); ++i) {
       if (op.outputs[i] != kLeftOut) live[op.outputs[i]] = Dense(results[i]);
     }

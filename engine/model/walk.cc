@@ -32,7 +32,7 @@ void NoteNonFinite(const Op& op, const Terms& results, std::optional<NonFinite>&
 
 Terms ComputeLoop(const Op& op, const std::map<TensorId, Term>& values, const Session& session) {
   const Body& body = op.bodies[0];
-  return RunLoop(op, values, session.services, *session.limits.call, [&](const Terms& inputs) {
+  return RunLoop(op, values, session.services, [&](const Terms& inputs) {
     std::map<TensorId, Term> own;
     for (const TensorId id : op.reads) own[id] = values.at(id);
     for (size_t i = 0; i < inputs.size(); ++i) own[body.inputs[i]] = inputs[i];
@@ -114,16 +114,15 @@ std::optional<Walk::Stop> Walk::Step(const Op& op, const Session& session) {
       !std::ranges::all_of(op.reads, [&](TensorId id) { return values.at(id).IsConstant(); }))
     return Stop{&op};
 
-  const CallContext& context = *session.limits.call;
   Stop stop{&op};
-  for (const size_t input : InputsToKnow(*op.node, op.what, inputs, context))
+  for (const size_t input : InputsToKnow(*op.node, op.what, inputs))
     stop.needed.push_back(op.inputs[input]);
   if (!stop.needed.empty()) return stop;
   Terms results;
   {
     const Stopwatch stopwatch(session.profile, {&op.site, 1});
     results = op.IsLoop() ? ComputeLoop(op, values, session)
-                          : LowerNode(*op.node, op.what, inputs, session.services, context);
+                          : LowerNode(*op.node, op.what, inputs, session.services);
   }
   if (session.first_non_finite != nullptr) NoteNonFinite(op, results, *session.first_non_finite);
   Assign(op, results);

@@ -45,7 +45,7 @@ void Bodies::SetBody(const std::string& domain, const std::string& op, NodeFacto
   nodes_[{domain, op}] = std::move(factory);
 }
 
-value::Definition Bodies::Define(const OperatorCall& call, const CallContext& context) const {
+value::Definition Bodies::Define(const OperatorCall& call) const {
   NodeFactory factory;
   {
     const std::lock_guard lock(mutex_);
@@ -55,7 +55,7 @@ value::Definition Bodies::Define(const OperatorCall& call, const CallContext& co
   if (factory) return DefineByNode(call, factory);
   if (call.op->body().empty())
     Refuse("{} has no body, so it can be inferred but not run; give it .body(...)", NameOf(call));
-  return body::Specialise(call, context);
+  return body::Specialise(call);
 }
 
 }  // namespace einloom::ops

@@ -41,7 +41,7 @@ class Bodies {
   // The operator's computation, for either context. It takes the arguments that are present and
   // returns the results. Only the types and shapes of `call.arguments` are read. Throws Error if
   // there is no body, or if it is wrong for these arguments.
-  value::Definition Define(const OperatorCall& call, const CallContext& context = {}) const;
+  value::Definition Define(const OperatorCall& call) const;
 
  private:
   mutable std::mutex mutex_;  // Guards `nodes_`.

@@ -128,7 +128,7 @@ Observer::Observer(const graph::Graph& graph, const model::Services& services)
 
 ModelResult Observer::Run(const Feed& feed, const ModelOptions& options) {
   if (!model_) model_.emplace(graph_, services_);
-  return model_->Run(feed, options, CurrentContext());
+  return model_->Run(feed, options);
 }
 
 Extents Observer::Observe(const Feed& feed) {

@@ -114,7 +114,7 @@ class ModelRewriter {
     HideReferences(whole.graph);
     const Graph inlined = InlineFunctions(whole);
     const model::GraphFacts facts =
-        model::InferGraph(inlined, services_, {.defaults_are_constant = false}, CurrentContext());
+        model::InferGraph(inlined, services_, {.defaults_are_constant = false});
     setting.opset = graph.opsets.contains("") ? graph.opsets.at("") : 0;
     Descend(
         graph, &inlined, &facts,

@@ -7,7 +7,6 @@
 #include "base/refuse.h"
 #include "engine/contract/constant_parts.h"
 #include "wire/domains.h"
-#include "wire/optimize.h"
 #include "wire/ranges.h"
 #include "wire/tensors.h"
 
@@ -61,7 +60,7 @@ class Answerer {
   }
 
   template <typename Message>
-  auto Decode() const -> decltype(wire::Decode(Message(), {}, std::declval<MemoryBudget&>())) {
+  auto Decode() const -> decltype(StructFor(wire::Codec(), Message())) {
     return wire::Decode(Read<Message>(), Finder(), engine_.budget());
   }
 
@@ -73,8 +72,9 @@ class Answerer {
 
   // An output may be a view of an input or of a weight, which Python must not be able to change.
   v1::Tensor Send(const Tensor& tensor) {
+    const bool is_shared = tensor.owner.use_count() != 2;  // The result's, and the encoder's.
     Tensor own = tensor;
-    if (own.owner.use_count() != 2) {
+    if (is_shared) {
       own = AllocateTensor(tensor.dtype, tensor.shape, &engine_.budget());
       std::ranges::copy(wire::BytesOf(tensor), static_cast<char*>(own.data));
     }

@@ -102,11 +102,11 @@ std::vector<Object> BindArrays(Stage& stage, Arrays& arrays, const OperatorCall&
 
 }  // namespace
 
-value::Definition Specialise(const OperatorCall& call, const CallContext& context) {
+value::Definition Specialise(const OperatorCall& call) {
   // What is known is worked out with Scalars too, so that it has the same meaning.
   value::ComputeContext folding({.name = call.domain->name() + "." + call.op->name()});
   const value::ContextGuard guard(folding);
-  Stage stage(context);
+  Stage stage;
   Walker walker(stage, *call.domain);
   const v1::FunctionSpec& body = walker.Find(call.op->body());
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/call_scope.h"
 #include "engine/value/control_flow.h"
 #include "engine/value/error_place.h"
 
@@ -16,10 +17,8 @@ struct InstructionNeeded {};
 
 }  // namespace
 
-Stage::Stage(const CallContext& context)
-    : context_(context),
-      places_(std::make_shared<std::set<std::string>>()),
-      place_(&*places_->emplace().first) {}
+Stage::Stage()
+    : places_(std::make_shared<std::set<std::string>>()), place_(&*places_->emplace().first) {}
 
 void Stage::MoveTo(const std::string& file, uint32_t line) {
   place_ = &*places_->insert(line == 0 ? file + ": " : fmt::format("{}:{}: ", file, line)).first;
@@ -37,7 +36,7 @@ void Stage::Spend(int64_t steps) {
                 fmt::format("{}preparing the body takes more than {} steps; keep its lists short",
                             *place_, kMostSteps));
   }
-  if ((steps_ + steps) / 4096 != steps_ / 4096) context_.ThrowIfStopped();
+  if ((steps_ + steps) / 4096 != steps_ / 4096) CurrentContext().ThrowIfStopped();
   steps_ += steps;
 }
 

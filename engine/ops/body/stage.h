@@ -52,7 +52,7 @@ class Stage {
     double work = 0;
   };
 
-  explicit Stage(const CallContext& context);
+  Stage();
   Stage(const Stage&) = delete;
   Stage& operator=(const Stage&) = delete;
 
@@ -125,7 +125,6 @@ class Stage {
 
   Num Fold(NumType type, const std::function<value::Scalar()>& compute) const;
 
-  const CallContext& context_;
   std::shared_ptr<std::set<std::string>> places_;
   const std::string* place_;
   int64_t steps_ = 0;

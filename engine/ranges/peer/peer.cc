@@ -80,7 +80,7 @@ void KeepFromFolding(Call& call) {
 Lowered LowerForBoth(const model::Op& op, Terms inputs, const Surroundings& around,
                      const model::Services& services) {
   const auto lower = [&](const Terms& operands) {
-    return model::LowerNode(*op.node, op.what, operands, services, CurrentContext());
+    return model::LowerNode(*op.node, op.what, operands, services);
   };
   if (op.what.definition == nullptr) return {lower(inputs)};
 

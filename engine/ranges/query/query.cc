@@ -182,7 +182,7 @@ class QueryGraph {
         alone.inputs.push_back({name, facts.dtype, facts.dims});
       }
     }
-    model::GraphFacts found = model::InferGraph(alone, services_, {}, CurrentContext());
+    model::GraphFacts found = model::InferGraph(alone, services_);
     if (!found.faults.empty()) Refuse("{}", found.faults[0]);
     for (const std::string& name : node.outputs) {
       if (name.empty()) continue;

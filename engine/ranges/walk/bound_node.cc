@@ -81,8 +81,7 @@ class NodeBounder {
       terms.push_back(inputs_[i].term);
     }
     const bool dynamic = op_.what.definition != nullptr && op_.what.definition->dynamic;
-    const std::vector<size_t> needed =
-        model::InputsToKnow(node_, op_.what, terms, CurrentContext());
+    const std::vector<size_t> needed = model::InputsToKnow(node_, op_.what, terms);
     for (size_t i = 0; i < terms.size(); ++i) {
       if (!Has(i) || (!dynamic && std::ranges::count(needed, i) == 0)) continue;
       const Term constant = maker_.terms().AsConstant(terms[i]);
