@@ -117,7 +117,7 @@ BenchmarkResult Contractions::Benchmark(const BenchmarkRequest& request) {
   result.plan_seconds = SecondsOf([&] { result.multiply_adds = Plan(planned).multiply_adds; });
   const Shape shape = ResultShape(request.subscripts, request.shapes);
   budget_.CheckFits(ByteSize(request.dtype, shape), "the result");
-  const Admission admission(budget_, BenchmarkBytes(planned, CurrentContext()), "the benchmark");
+  const Admission admission(budget_, BenchmarkBytes(planned), "the benchmark");
   ContractRequest call{.subscripts = request.subscripts,
                        .operands = RandomViews(request.subscripts, request.shapes, request.strides,
                                                request.dtype, 0, &budget_, CurrentContext()),

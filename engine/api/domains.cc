@@ -129,7 +129,7 @@ CallResult Domains::Call(const CallRequest& request, const model::Services& serv
     if (tensor) CheckTensor(*tensor, fmt::format("argument {}", i));
   }
   return WithinDefaultTimeout(FullName(request.op), default_timeout_seconds_,
-                              [&] { return Repeat(request, services, CurrentContext()); });
+                              [&] { return Repeat(request, services); });
 }
 
 CallResult Domains::Repeat(const CallRequest& request, const model::Services& services) {

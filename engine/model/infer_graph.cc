@@ -274,7 +274,7 @@ class Inferrer {
 
   // Users' operators are not computed, since a body may take any time.
   void Evaluate(const graph::Node& node, int64_t opset, const Inputs& inputs, Facts& results) {
-    const Folder fold = [&](const std::vector<std::optional<Tensor>>& operands) {
+    const FoldFunction fold = [&](const std::vector<std::optional<Tensor>>& operands) {
       try {
         return FoldNode(node, opset, operands, services_);
       } catch (const Error& error) {

@@ -98,7 +98,7 @@ Dims ListShape(const graph::Node& node, const Dims& dims) {
 }
 
 // The operator itself says where each element goes, by being computed on their positions.
-void Move(const graph::Node& node, Inputs inputs, const Folder& fold,
+void Move(const graph::Node& node, Inputs inputs, const FoldFunction& fold,
           std::vector<TensorFacts>& results) {
   const auto is_short = [](const TensorFacts& result) { return CountOf(result).has_value(); };
   if (!std::ranges::all_of(results, is_short)) return;
@@ -307,7 +307,7 @@ Dim SizeNames::Quotient(const Dim& dividend, const Dim& divisor) {
   return DimOf(quotient);
 }
 
-void FollowSizes(const graph::Node& node, Inputs inputs, const Folder& fold, SizeNames& names,
+void FollowSizes(const graph::Node& node, Inputs inputs, const FoldFunction& fold, SizeNames& names,
                  std::vector<TensorFacts>& results) {
   if (inputs.empty() || inputs[0] == nullptr || results.empty()) return;
   TensorFacts& result = results[0];

@@ -48,12 +48,12 @@ class SizeNames {
   std::map<Monomial, graph::Dim> names_;
 };
 
-using Folder = std::function<std::vector<Tensor>(const std::vector<std::optional<Tensor>>&)>;
+using FoldFunction = std::function<std::vector<Tensor>(const std::vector<std::optional<Tensor>>&)>;
 
 // Adds to the `results` of a node of ONNX's that its rule has accepted. An input that is left out
 // is null. `fold` computes the node on other inputs.
 void FollowSizes(const graph::Node& node, std::span<const TensorFacts* const> inputs,
-                 const Folder& fold, SizeNames& names, std::vector<TensorFacts>& results);
+                 const FoldFunction& fold, SizeNames& names, std::vector<TensorFacts>& results);
 
 }  // namespace einloom::model
 
