@@ -46,6 +46,8 @@ void Carry(Codec& codec, std::vector<int64_t>& ours, v1::Labels& theirs) {
   EINLOOM_FIELD(ours, labels);
 }
 
+void Carry(Codec& codec, Shape& ours, v1::Shape& theirs) { EINLOOM_FIELD(ours, sizes); }
+
 void Carry(Codec& codec, Strides& ours, v1::Strides& theirs) { EINLOOM_FIELD(ours, steps); }
 
 void Carry(Codec& codec, IntegerSubscripts& ours, v1::IntegerSubscripts& theirs) {
@@ -138,8 +140,6 @@ void Carry(Codec& codec, DumpStage& ours, v1::DumpStage& theirs) {
                                       std::pair(DumpStage::kAssembly, v1::DUMP_STAGE_ASSEMBLY)};
   CarryEnum(codec, kDumpStages, ours, theirs);
 }
-
-void Carry(Codec& codec, Shape& ours, v1::Shape& theirs) { EINLOOM_FIELD(ours, sizes); }
 
 void Carry(Codec& codec, PlanRequest& ours, v1::PlanRequest& theirs) {
   CarryEinsum(codec, ours, theirs);

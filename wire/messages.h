@@ -22,7 +22,6 @@ EINLOOM_MESSAGE(CacheEntry, v1::CacheEntry);
 EINLOOM_MESSAGE(ServiceStatus, v1::StatusResponse);
 
 void Carry(Codec& codec, DumpStage& ours, v1::DumpStage& theirs);
-void Carry(Codec& codec, Shape& ours, v1::Shape& theirs);
 
 }  // namespace einloom::wire
 

@@ -41,6 +41,10 @@ void Carry(Codec& codec, std::vector<int64_t>& ours, v1::AbstractTensor::Splits&
   EINLOOM_FIELD(ours, starts);
 }
 
+void Carry(Codec& codec, Shape& ours, v1::AnalyseRequest::Sizes& theirs) {
+  EINLOOM_FIELD(ours, sizes);
+}
+
 void Carry(Codec& codec, BlockTensor& ours, v1::AbstractTensor& theirs) {
   const int count = theirs.lo_size();
   const bool has_flags = !theirs.may_be_nan().empty();

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <tuple>
 #include <type_traits>
@@ -79,6 +80,7 @@ void CheckFactor(const char* name, std::complex<double> factor, DType dtype) {
                   wanted, DTypeName(dtype)));
 }
 
+// Gathers numbers before it appends them, since a string is slow to grow a byte at a time.
 class KeyWriter {
  public:
   explicit KeyWriter(std::string& key) : key_(key) {}
@@ -86,10 +88,11 @@ class KeyWriter {
   template <typename T>
     requires std::is_integral_v<T> || std::is_enum_v<T>
   void Add(T value) {
+    if (size_ + kLongestNumber > pending_.size()) Flush();
     // Seven bits a byte, since most values are small and a short key is quick to hash.
     auto bits = static_cast<uint64_t>(value);
-    for (; bits >= 0x80; bits >>= 7) key_.push_back(static_cast<char>(bits | 0x80));
-    key_.push_back(static_cast<char>(bits));
+    for (; bits >= 0x80; bits >>= 7) pending_[size_++] = static_cast<char>(bits | 0x80);
+    pending_[size_++] = static_cast<char>(bits);
   }
 
   template <typename T>
@@ -106,7 +109,7 @@ class KeyWriter {
 
   void Add(const NamedSlice& cut) {
     Add(std::ssize(cut.label));
-    key_ += cut.label;
+    for (const char byte : cut.label) Add(byte);
     Add(cut.block);
   }
 
@@ -121,8 +124,14 @@ class KeyWriter {
     Add(operand.conjugate);
   }
 
+  void Flush() { key_.append(pending_.data(), std::exchange(size_, 0)); }
+
  private:
+  static constexpr size_t kLongestNumber = 10;  // 64 bits, at seven a byte.
+
   std::string& key_;
+  std::array<char, 128> pending_;
+  size_t size_ = 0;
 };
 
 // The binding stops a new option from compiling until it is named. A search by the clock replaces
@@ -223,9 +232,9 @@ void AppendCallKey(const ContractRequest& request, std::string& key) {
   if (const auto* labels = std::get_if<IntegerSubscripts>(&request.subscripts)) {
     writer.Add(labels->inputs);
     writer.Add(labels->output);
-  } else {
-    key += std::get<std::string>(request.subscripts);
   }
+  writer.Flush();
+  if (const auto* text = std::get_if<std::string>(&request.subscripts)) key += *text;
 }
 
 }  // namespace einloom

@@ -15,7 +15,7 @@ add_subdirectory(ranges)
 
 einloom_test(engine_test
   SOURCES contraction_property_test.cc engine_test.cc engine_tuning_test.cc plan_cache_test.cc
-          node_body_test.cc sharing_test.cc slices_test.cc wide_numbers_test.cc
+          call_layout_test.cc node_body_test.cc sharing_test.cc slices_test.cc wide_numbers_test.cc
   LIBRARIES einloom::engine einloom::value einloom_od einloom_test_support)
 einloom_test(limits_test SOURCES limits_test.cc
   LIBRARIES einloom::engine einloom::value einloom_graph einloom_ranges einloom_contract)
