@@ -25,8 +25,8 @@ function(einloom_test name)
   target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} GTest::gmock GTest::gtest_main)
   # GoogleTest's macros take three times as long to compile when optimised.
   target_compile_options(${name} PRIVATE -O0)
-  # As its precompiled header is, in place of an executable's -fPIE.
-  target_compile_options(${name} PRIVATE -fPIC)
+  # As its precompiled header has them.
+  target_compile_options(${name} PRIVATE -fPIC -pthread)
   einloom_precompile(${name} test)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)

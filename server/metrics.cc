@@ -43,22 +43,21 @@ prometheus::ClientMetric& Add(Families& families, const std::string& name, Numbe
 }
 
 void AddService(Families& to, const ServiceStatus& service) {
-  const EngineStatus& engine = service.engine;
   Add(to, "einloom_build_info", 1, "The version and the instruction set in use.").label = {
-      {"version", engine.version}, {"isa", engine.isa}};
-  Add(to, "einloom_threads", engine.threads, "Threads for each request.");
+      {"version", service.version}, {"isa", service.isa}};
+  Add(to, "einloom_threads", service.threads, "Threads for each request.");
   Add(to, "einloom_calls_in_progress", service.calls, "Calls that run or wait.");
-  Add(to, "einloom_queued_requests", engine.queued, "Requests that wait for memory.");
-  Add(to, "einloom_memory_used_bytes", engine.memory_used_bytes, "Charged to the memory budget.");
-  Add(to, "einloom_memory_budget_bytes", engine.memory_budget_bytes, "The memory budget.");
+  Add(to, "einloom_queued_requests", service.queued, "Requests that wait for memory.");
+  Add(to, "einloom_memory_used_bytes", service.memory_used_bytes, "Charged to the memory budget.");
+  Add(to, "einloom_memory_budget_bytes", service.memory_budget_bytes, "The memory budget.");
   Add(to, "einloom_handles", service.handles, "Stored tensors and loaded models.");
   Add(to, "einloom_handle_bytes", service.handle_bytes, "Memory that handles hold.");
-  Add(to, "einloom_plans_made_total", engine.plans_made, "Plans that were searched for.");
-  Add(to, "einloom_plans_cached", engine.plans_cached, "Plans in memory.");
-  Add(to, "einloom_kernels_compiled_total", engine.kernels_compiled, "Kernels compiled.");
-  Add(to, "einloom_kernels_loaded_total", engine.kernels_loaded, "Kernels read from the store.");
-  Add(to, "einloom_code_bytes", engine.code_bytes, "Machine code in memory.");
-  Add(to, "einloom_store_bytes", engine.store_bytes, "Size of the store's files.");
+  Add(to, "einloom_plans_made_total", service.plans_made, "Plans that were searched for.");
+  Add(to, "einloom_plans_cached", service.plans_cached, "Plans in memory.");
+  Add(to, "einloom_kernels_compiled_total", service.kernels_compiled, "Kernels compiled.");
+  Add(to, "einloom_kernels_loaded_total", service.kernels_loaded, "Kernels read from the store.");
+  Add(to, "einloom_code_bytes", service.code_bytes, "Machine code in memory.");
+  Add(to, "einloom_store_bytes", service.store_bytes, "Size of the store's files.");
 }
 
 void AddProcess(Families& to, std::chrono::system_clock::time_point start) {

@@ -82,11 +82,14 @@ const std::string& Server::address() const { return impl_->listener->address(); 
 
 ServiceStatus Server::Status() const {
   const std::chrono::duration<double> uptime = std::chrono::steady_clock::now() - impl_->start;
-  EngineStatus engine = impl_->engine.Status();
+  ServiceStatus status = impl_->engine.Status();
   const int64_t waiting = impl_->leases.queued();
-  engine.queued += waiting;
-  return {engine, uptime.count(), impl_->calls.count() + waiting, impl_->handles.count(),
-          impl_->handles.bytes()};
+  status.queued += waiting;
+  status.uptime_seconds = uptime.count();
+  status.calls = impl_->calls.count() + waiting;
+  status.handles = impl_->handles.count();
+  status.handle_bytes = impl_->handles.bytes();
+  return status;
 }
 
 void Server::Sweep() {

@@ -123,10 +123,8 @@ void CarryOut(Codec& codec, ContractRequest& ours, v1::ContractRequest& theirs) 
     return;
   }
   EINLOOM_SAME(out);
-  if (codec.encodes || !ours.out || out.handle().empty()) return;
-  const Tensor stored = *ours.out;
-  ours.out = AllocateTensor(stored.dtype, stored.shape, codec.budget);
-  if (is_read) std::ranges::copy(BytesOf(stored), static_cast<char*>(ours.out->data));
+  if (!codec.encodes && ours.out && !out.handle().empty())
+    ours.out = CopyTensor(*ours.out, codec.budget);
 }
 
 }  // namespace
@@ -204,18 +202,18 @@ void Carry(Codec& codec, CacheEntry& ours, v1::CacheEntry& theirs) {
 }
 
 void Carry(Codec& codec, ServiceStatus& ours, v1::StatusResponse& theirs) {
-  EINLOOM_FIELD(ours.engine.version, version);
-  EINLOOM_FIELD(ours.engine.isa, isa);
-  EINLOOM_FIELD(ours.engine.threads, threads);
-  EINLOOM_FIELD(ours.engine.queued, queued);
-  EINLOOM_FIELD(ours.engine.memory_used_bytes, memory_used_bytes);
-  EINLOOM_FIELD(ours.engine.memory_budget_bytes, memory_budget_bytes);
-  EINLOOM_FIELD(ours.engine.plans_made, plans_made);
-  EINLOOM_FIELD(ours.engine.kernels_compiled, kernels_compiled);
-  EINLOOM_FIELD(ours.engine.kernels_loaded, kernels_loaded);
-  EINLOOM_FIELD(ours.engine.plans_cached, plans_cached);
-  EINLOOM_FIELD(ours.engine.code_bytes, code_bytes);
-  EINLOOM_FIELD(ours.engine.store_bytes, store_bytes);
+  EINLOOM_SAME(version);
+  EINLOOM_SAME(isa);
+  EINLOOM_SAME(threads);
+  EINLOOM_SAME(queued);
+  EINLOOM_SAME(memory_used_bytes);
+  EINLOOM_SAME(memory_budget_bytes);
+  EINLOOM_SAME(plans_made);
+  EINLOOM_SAME(kernels_compiled);
+  EINLOOM_SAME(kernels_loaded);
+  EINLOOM_SAME(plans_cached);
+  EINLOOM_SAME(code_bytes);
+  EINLOOM_SAME(store_bytes);
   EINLOOM_SAME(uptime_seconds);
   EINLOOM_SAME(calls);
   EINLOOM_SAME(handles);

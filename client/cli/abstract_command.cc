@@ -68,7 +68,7 @@ ExitStatus RunAbstract(const AbstractArgs& args, Session& session) {
   CheckMaxBlocks(args.max_blocks);
   AbstractRequest request = ReadQueryFile(args.query);
   request.max_blocks = args.max_blocks;
-  Client& client = session.client();
+  Service& client = session.client();
   const AbstractResult result =
       WithinTimeout("the query", session, InterruptibleContext(), [&](const CallContext& context) {
         return NamingFile(args.query, [&] { return client.Abstract(request, context); });

@@ -42,7 +42,7 @@ std::string FormatSeconds(double seconds) {
 BenchmarkResult Time(const BenchmarkRequest& request, const std::string& title, Session& session) {
   Progress progress(title);
   progress.Begin("timing");
-  Client& client = session.client();
+  Service& client = session.client();
   // Reports from inside the runs would be timed with them.
   return WithinTimeout(
       "the timing", session, InterruptibleContext(),

@@ -62,7 +62,7 @@ class Outputs {
 };
 
 CallResult Call(const CallArgs& args, Session& session) {
-  Client& client = session.client();
+  Service& client = session.client();
   Progress progress;
   CallRequest request = args.request;
   request.op = ParseOperatorUse(args.op, client.budget());

@@ -83,8 +83,8 @@ void CheckNumPyHasTypes(const ComparedModel& model) {
   }
 }
 
-TrialResult RunInEinloom(const Pair& models, const Trial& trial, double min_seconds, Client& client,
-                         const CallContext& context) {
+TrialResult RunInEinloom(const Pair& models, const Trial& trial, double min_seconds,
+                         Service& client, const CallContext& context) {
   const RunRequest request{trial.inputs, {.outputs = trial.outputs}};
   std::array<std::shared_ptr<const LoadedModel>, 2> loaded;
   TrialResult result;

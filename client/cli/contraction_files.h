@@ -64,7 +64,7 @@ class ContractionFiles {
                       const std::vector<Shape>& shapes, DType dtype);
 
   const Session& session_;
-  Client& client_;
+  Service& client_;
   ArrayReader& reader_;
   Progress& progress_;
   std::optional<MemoryBudget> limit_;

@@ -45,7 +45,7 @@ std::vector<JsonField> FieldsOfCheck(const PendingCheck& check) {
 }  // namespace
 
 ExitStatus RunInfer(const InferArgs& args, Session& session) {
-  Client& client = session.client();
+  Service& client = session.client();
   InferRequest request{.op = ParseOperatorUse(args.op, client.budget())};
   for (const std::string& text : args.op.arguments) {
     request.arguments.push_back(ParseArgumentType(text, args.dtype, client.budget()));

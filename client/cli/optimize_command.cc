@@ -20,7 +20,7 @@ namespace {
 constexpr size_t kWidestColumn = 40;
 
 std::vector<EinsumReport> Optimize(const OptimizeArgs& args, Session& session) {
-  Client& client = session.client();
+  Service& client = session.client();
   Progress progress;
   const ModelSource source = OpenModel(args.model);
   CheckOriginalSurvives(args.model, source, args.output);

@@ -27,7 +27,7 @@ PlanResult FindPlan(PlanRequest request, const PlanArgs& args, const std::string
   }
   Progress progress(title);
   progress.Begin("planning");
-  Client& client = session.client();
+  Service& client = session.client();
   PlanResult plan =
       WithinTimeout("the planning", session, progress.context(),
                     [&](const CallContext& context) { return client.Plan(request, context); });

@@ -60,7 +60,7 @@ void WriteWitness(const RangesReport& report, OutputFile& file, MemoryBudget& bu
 }
 
 RangesResult Analyse(const RangesArgs& args, Session& session) {
-  Client& client = session.client();
+  Service& client = session.client();
   Progress progress;
   const ModelSource source = OpenModel(args.model);
   CheckPaths(args, source);

@@ -34,7 +34,7 @@ void OpenOutput(const RunArgs& args, const CallContext& context, std::optional<O
 }
 
 std::shared_ptr<const LoadedModel> Load(const std::string& path, const ModelSource& source,
-                                        Client& client, const CallContext& context) {
+                                        Service& client, const CallContext& context) {
   return NamingFile(path, [&] { return client.LoadModel(source, context); });
 }
 
@@ -86,7 +86,7 @@ void Write(const std::vector<NamedTensor>& outputs, OutputFile& file, MemoryBudg
 }
 
 RunResult Run(const RunArgs& args, Session& session) {
-  Client& client = session.client();
+  Service& client = session.client();
   Progress progress;
   std::optional<OutputFile> file;
   OpenOutput(args, progress.context(), file);

@@ -29,7 +29,7 @@ ConnectOptions ConnectOptionsOf(const GlobalOptions& options) {
           .timeout_seconds = options.timeout_seconds};
 }
 
-std::unique_ptr<Client> MakeClient(const GlobalOptions& options) {
+std::unique_ptr<Service> MakeClient(const GlobalOptions& options) {
   if (!options.server) {
     if (options.tls || options.tls_ca || options.token_file || options.insecure) {
       Warn("--tls, --tls-ca, --token-file and --insecure have no effect without --server");
@@ -47,7 +47,7 @@ std::unique_ptr<Client> MakeClient(const GlobalOptions& options) {
 
 }  // namespace
 
-Client& Session::client() {
+Service& Session::client() {
   if (!client_) client_ = MakeClient(options_);
   return *client_;
 }

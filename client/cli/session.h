@@ -33,11 +33,11 @@ class Session {
   std::optional<double> timeout_seconds() const { return options_.timeout_seconds; }
 
   // Made on first use, so that a mistake in the arguments opens no store.
-  Client& client();
+  Service& client();
 
  private:
   GlobalOptions options_;
-  std::unique_ptr<Client> client_;
+  std::unique_ptr<Service> client_;
 };
 
 }  // namespace einloom

@@ -10,23 +10,22 @@ namespace einloom {
 namespace {
 
 void PrintJson(const ServiceStatus& status) {
-  const EngineStatus& engine = status.engine;
-  PrintJsonLine({{"version", engine.version},
-                 {"isa", engine.isa},
-                 {"threads", int64_t{engine.threads}},
+  PrintJsonLine({{"version", status.version},
+                 {"isa", status.isa},
+                 {"threads", int64_t{status.threads}},
                  {"uptime_seconds", status.uptime_seconds},
                  {"calls", status.calls},
-                 {"queued", engine.queued},
-                 {"memory_used_bytes", engine.memory_used_bytes},
-                 {"memory_budget_bytes", engine.memory_budget_bytes},
+                 {"queued", status.queued},
+                 {"memory_used_bytes", status.memory_used_bytes},
+                 {"memory_budget_bytes", status.memory_budget_bytes},
                  {"handles", status.handles},
                  {"handle_bytes", status.handle_bytes},
-                 {"plans_made", engine.plans_made},
-                 {"kernels_compiled", engine.kernels_compiled},
-                 {"kernels_loaded", engine.kernels_loaded},
-                 {"plans_cached", engine.plans_cached},
-                 {"code_bytes", engine.code_bytes},
-                 {"store_bytes", engine.store_bytes}});
+                 {"plans_made", status.plans_made},
+                 {"kernels_compiled", status.kernels_compiled},
+                 {"kernels_loaded", status.kernels_loaded},
+                 {"plans_cached", status.plans_cached},
+                 {"code_bytes", status.code_bytes},
+                 {"store_bytes", status.store_bytes}});
 }
 
 std::string Bytes(int64_t count) { return FormatBytes(static_cast<double>(count)); }
@@ -44,21 +43,20 @@ void PrintRow(std::string_view label, std::string_view text) {
 
 // An engine that has just started in this process has no load to show.
 void PrintText(const ServiceStatus& status, bool is_daemon) {
-  const EngineStatus& engine = status.engine;
-  PrintRow("Version", engine.version);
-  PrintRow("Instruction set", engine.isa);
-  PrintRow("Threads", std::to_string(engine.threads));
-  PrintRow("Memory", Bytes(engine.memory_used_bytes) + " of " + Bytes(engine.memory_budget_bytes));
+  PrintRow("Version", status.version);
+  PrintRow("Instruction set", status.isa);
+  PrintRow("Threads", std::to_string(status.threads));
+  PrintRow("Memory", Bytes(status.memory_used_bytes) + " of " + Bytes(status.memory_budget_bytes));
   if (is_daemon) {
     PrintRow("Up for", FormatUptime(status.uptime_seconds));
-    PrintRow("Calls", fmt::format("{} in progress, {} queued", status.calls, engine.queued));
+    PrintRow("Calls", fmt::format("{} in progress, {} queued", status.calls, status.queued));
     PrintRow("Handles", fmt::format("{}, holding {}", status.handles, Bytes(status.handle_bytes)));
-    PrintRow("Plans", fmt::format("{} in memory, {} made", engine.plans_cached, engine.plans_made));
+    PrintRow("Plans", fmt::format("{} in memory, {} made", status.plans_cached, status.plans_made));
     PrintRow("Kernels",
-             fmt::format("{} in memory, {} compiled, {} loaded", Bytes(engine.code_bytes),
-                         engine.kernels_compiled, engine.kernels_loaded));
+             fmt::format("{} in memory, {} compiled, {} loaded", Bytes(status.code_bytes),
+                         status.kernels_compiled, status.kernels_loaded));
   }
-  PrintRow("Store", Bytes(engine.store_bytes));
+  PrintRow("Store", Bytes(status.store_bytes));
 }
 
 }  // namespace

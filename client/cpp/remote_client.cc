@@ -1,6 +1,7 @@
-// The Client that calls an einloomd. It hides how tensors travel: small ones go inside the request,
-// and large ones are uploaded first and released afterwards, however the call ends. Work that
-// takes the daemon's memory runs under a lease, and starts over if it is told to wait its turn.
+// The Service that calls an einloomd. It hides how tensors travel: small ones go inside the
+// request, and large ones are uploaded first and released afterwards, however the call ends. Work
+// that takes the daemon's memory runs under a lease, and starts over if it is told to wait its
+// turn.
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -10,7 +11,6 @@
 #include "client/cpp/client.h"
 #include "client/cpp/connection.h"
 #include "client/cpp/lease.h"
-#include "client/cpp/write_back.h"
 #include "einloom/v1/cache.grpc.pb.h"
 #include "einloom/v1/domain.grpc.pb.h"
 #include "einloom/v1/einsum.grpc.pb.h"
@@ -167,13 +167,13 @@ class Transfer {
 // Notes, while it lives, the lease under which this thread makes all its calls to a client.
 class Piece {
  public:
-  Piece(const Client& client, Lease& lease)
+  Piece(const Service& client, Lease& lease)
       : client_(client), lease_(lease), outer_(std::exchange(innermost, this)) {}
   Piece(const Piece&) = delete;
   Piece& operator=(const Piece&) = delete;
   ~Piece() { innermost = outer_; }
 
-  static Lease* LeaseOf(const Client& client) {
+  static Lease* LeaseOf(const Service& client) {
     const Piece* piece = innermost;
     while (piece != nullptr && &piece->client_ != &client) piece = piece->outer_;
     return piece == nullptr ? nullptr : &piece->lease_;
@@ -182,12 +182,12 @@ class Piece {
  private:
   static inline thread_local const Piece* innermost = nullptr;
 
-  const Client& client_;
+  const Service& client_;
   Lease& lease_;
   const Piece* const outer_;
 };
 
-class RemoteClient final : public Client {
+class RemoteClient final : public Service {
   // Calls `work` with a Transfer, as a piece of work of its own or within a larger one.
   template <typename Work>
   auto InTurn(const CallContext& context, const Work& work) {
@@ -226,7 +226,10 @@ class RemoteClient final : public Client {
       transfer.Hold(response.result());
       // The result arrives whole before `out` is touched, so a failed call leaves that as it was.
       ContractResult result = wire::Decode(response, transfer.receiver());
-      if (request.out) WriteBack(std::exchange(result.tensor, *request.out), *request.out);
+      if (!request.out) return result;
+      if (result.tensor.dtype != request.out->dtype || result.tensor.shape != request.out->shape)
+        throw Error(ErrorCode::kInternal, "the daemon's result has another type or shape than out");
+      CopyElements(std::exchange(result.tensor, *request.out), *request.out);
       return result;
     });
   }
@@ -282,8 +285,8 @@ class RemoteClient final : public Client {
     });
   }
 
-  GenerateResult Generate(const GenerateRequest& request) override {
-    return wire::Decode(Invoke(domains_, &DomainStub::Generate, wire::Encode(request), {}));
+  GenerateResult Generate(const GenerateRequest& request, const CallContext& context) override {
+    return wire::Decode(Invoke(domains_, &DomainStub::Generate, wire::Encode(request), context));
   }
 
   CallResult Call(const CallRequest& request, const CallContext& context) override {
@@ -455,7 +458,7 @@ class RemoteClient final : public Client {
 
 }  // namespace
 
-std::unique_ptr<Client> ConnectClient(const std::string& address, const ConnectOptions& options) {
+std::unique_ptr<Service> ConnectClient(const std::string& address, const ConnectOptions& options) {
   return std::make_unique<RemoteClient>(address, options);
 }
 

@@ -1,6 +1,6 @@
 einloom_library(einloom_facade
-  SOURCES analyse_model.cc contractions.cc domains.cc engine.cc models.cc one_node.cc
-          random_operands.cc request_limits.cc resolved_labels.cc
+  SOURCES analyse_model.cc contractions.cc domains.cc engine.cc models.cc
+          random_operands.cc request_limits.cc
   PUBLIC einloom_contract
   PRIVATE einloom_half einloom_model einloom_od einloom_ops einloom_ranges einloom_registry
           einloom_rewrite fmt::fmt)

@@ -12,11 +12,11 @@
 #include "base/error.h"
 #include "engine/api/engine.h"
 #include "engine/contract/call_layout.h"
-#include "engine/contract/dump_call.h"
-#include "engine/contract/parse_within_limits.h"
+#include "engine/contract/prepared_call.h"
 #include "engine/core/affinity.h"
 #include "engine/einsum/cost.h"
 #include "engine/einsum/drawing.h"
+#include "engine/einsum/parts.h"
 #include "engine/einsum/slices.h"
 #include "engine/einsum/stablehlo.h"
 #include "engine/exec/executor.h"
@@ -117,7 +117,7 @@ BenchmarkResult Contractions::Benchmark(const BenchmarkRequest& request) {
   result.plan_seconds = SecondsOf([&] { result.multiply_adds = Plan(planned).multiply_adds; });
   const Shape shape = ResultShape(request.subscripts, request.shapes);
   budget_.CheckFits(ByteSize(request.dtype, shape), "the result");
-  const Admission admission(budget_, BenchmarkBytes(planned), "the benchmark");
+  const Admission admission(budget_, BenchmarkBytes(planned), "the benchmark", CurrentContext());
   ContractRequest call{.subscripts = request.subscripts,
                        .operands = RandomViews(request.subscripts, request.shapes, request.strides,
                                                request.dtype, 0, &budget_, CurrentContext()),
@@ -181,24 +181,19 @@ std::shared_ptr<const PreparedCall> Contractions::Prepare(const ContractRequest&
   key.push_back(static_cast<char>(is_wide));
   AppendCallKey(request, key);
   cached = true;
-  if (request.options.search_seconds == 0) {
-    if (auto call = programs_.Find(key)) return call;
-  }
-  std::string own_key = key;
-  std::optional<Flight> flight;
-  if (request.options.search_seconds == 0) {
-    flight.emplace(lowering_, own_key, CurrentContext());
-    if (auto call = programs_.Find(own_key)) return call;
-  }
   const auto find_plan = [&](const Expression& expr, DType dtype, const PlanOptions& options) {
     PlanCache::Found found = FindPlan(expr, dtype, options);
     cached = found.cached;
     return std::move(found.plan);
   };
-  auto call = std::make_shared<const PreparedCall>(
-      PrepareCall(request, is_wide, find_plan, target, budget_));
-  programs_.Insert(std::move(own_key), call);
-  return call;
+  const auto make = [&, key_bytes = std::ssize(key)] {
+    constexpr int64_t kBytesOfStep = 4096;
+    auto call = std::make_shared<const PreparedCall>(
+        PrepareCall(request, is_wide, find_plan, target, budget_));
+    const int64_t steps = call->sliced ? call->sliced->steps : std::ssize(call->program.steps);
+    return std::pair(std::move(call), 1 + steps + key_bytes / kBytesOfStep);
+  };
+  return request.options.search_seconds == 0 ? programs_.Get(key, make) : make().first;
 }
 
 // For row-major operands of the plan's type.
@@ -235,6 +230,10 @@ std::string Contractions::DescribeKernels(const PlanRequest& request, const Expr
                      threads == 1 ? "thread" : "threads",
                      DescribeKernelsOf(PlainCall(request, slice, {plan.path}).program,
                                        static_cast<int>(request.shapes.size())));
+}
+
+IntegerSubscripts ResolveLabels(const Subscripts& subscripts, std::span<const Shape> shapes) {
+  return SubscriptsOf(ParseEinsum(subscripts, shapes));
 }
 
 }  // namespace einloom

@@ -7,9 +7,9 @@
 #include <optional>
 #include <string>
 
-#include "base/single_flight.h"
+#include "base/shared_cache.h"
 #include "engine/contract/plan_cache.h"
-#include "engine/contract/program_cache.h"
+#include "engine/contract/prepared_call.h"
 #include "engine/contract/requests.h"
 #include "engine/core/memory_budget.h"
 
@@ -46,8 +46,9 @@ class Contractions {
   const Target& target_;
   MemoryBudget& budget_;
   PlanCache& plans_;
-  ProgramCache programs_;
-  SingleFlight lowering_;
+  // So that a repeated call is neither parsed nor planned. They are weighed in steps, whose tables
+  // take from one to some tens of kilobytes each.
+  SharedCache<PreparedCall> programs_{8192};
 };
 
 }  // namespace einloom

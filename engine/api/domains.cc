@@ -11,9 +11,10 @@
 #include "base/refuse.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "engine/api/default_timeout.h"
-#include "engine/api/one_node.h"
 #include "engine/api/request_limits.h"
 #include "engine/contract/call_layout.h"
+#include "engine/model/model.h"
+#include "engine/registry/onnx_domain.h"
 #include "od/validate.h"
 
 namespace einloom {
@@ -54,6 +55,36 @@ std::vector<std::optional<TensorType>> TypesOf(
             .value = ElementCount(tensor->shape) <= kSmallArgument ? tensor : std::nullopt};
   }
   return types;
+}
+
+// The model has one node, with so many outputs. They are new and row-major.
+CallResult RunAsModel(const CallRequest& request, size_t result_count, DumpStage dump,
+                      const model::Services& services) {
+  const OperatorUse& use = request.op;
+  graph::Graph graph;
+  const std::string domain = registry::IsOnnxDomain(use.domain.name) ? "" : use.domain.name;
+  const int64_t newest = domain.empty() ? registry::kNewestOnnxOpset : INT64_MAX;
+  graph.opsets[domain] = use.opset > 0 ? use.opset : newest;
+  graph::Node& node = graph.nodes.emplace_back(graph::Node{
+      .domain = domain, .op_type = use.name, .name = use.name, .attributes = use.attributes});
+  std::vector<NamedTensor> inputs;
+  for (const std::optional<Tensor>& argument : request.arguments) {
+    node.inputs.push_back(argument ? "argument " + std::to_string(node.inputs.size()) : "");
+    if (!argument) continue;
+    graph.inputs.push_back({node.inputs.back()});
+    inputs.push_back({node.inputs.back(), *argument});
+  }
+  for (size_t i = 0; i < result_count; ++i)
+    graph.outputs.push_back({node.outputs.emplace_back("result " + std::to_string(i))});
+
+  ModelResult run = model::Model(std::move(graph), services)
+                        .Run(inputs, {.compile = request.mode == CallMode::kCompile, .dump = dump});
+  CallResult result{.dump = std::move(run.dump)};
+  // An operator that only reshapes, or that passes an operand or an attribute on, gives its memory.
+  for (auto& [name, tensor] : run.outputs)
+    result.results.push_back(tensor.owner.use_count() == 1 ? std::move(tensor)
+                                                           : CopyTensor(tensor, services.budget));
+  return result;
 }
 
 GenerateResult GenerateUnregistered(const GenerateRequest& request) {

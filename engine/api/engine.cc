@@ -13,7 +13,6 @@
 #include "engine/api/default_timeout.h"
 #include "engine/api/domains.h"
 #include "engine/api/models.h"
-#include "engine/api/process.h"
 #include "engine/api/request_limits.h"
 #include "engine/contract/plan_cache.h"
 #include "engine/core/affinity.h"
@@ -213,7 +212,7 @@ int64_t Engine::ClearCache() {
   return impl_->plans.Clear();
 }
 
-EngineStatus Engine::Status() {
+ServiceStatus Engine::Status() {
   const value::KernelCacheStats kernels = impl_->kernels.stats();
   return {.version = Version(),
           .isa = std::string(IsaName(impl_->target.isa)),

@@ -1,5 +1,5 @@
-// The facade that the daemon and the CLI call: it joins the planner, the runtime, the registry and
-// the store. Every method is thread-safe, and reports a failure by throwing Error.
+// The service in this process: a facade that joins the planner, the back end, the registry and the
+// store. Tensors are handed over without a copy.
 #ifndef ENGINE_API_ENGINE_H_
 #define ENGINE_API_ENGINE_H_
 
@@ -7,20 +7,16 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "base/cancellation.h"
 #include "base/export.h"
 #include "base/limits.h"
-#include "engine/api/analysed_model.h"
-#include "engine/api/domain_requests.h"
-#include "engine/api/loaded_model.h"
-#include "engine/api/optimized_model.h"
-#include "engine/api/status.h"
-#include "engine/contract/requests.h"
+#include "engine/api/service.h"
 #include "engine/core/machine.h"
-#include "engine/core/memory_budget.h"
+#include "engine/core/shape.h"
+#include "engine/einsum/subscripts.h"
 #include "engine/ops/node_factory.h"
 
 namespace einloom {
@@ -43,72 +39,48 @@ struct EngineOptions {
   std::optional<Machine> machine;  // The cores and caches to plan for, in place of this one's.
 };
 
-class EINLOOM_EXPORT Engine {
+class EINLOOM_EXPORT Engine final : public Service {
  public:
   explicit Engine(const EngineOptions& options = {});
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
-  ~Engine();
+  ~Engine() override;
 
-  PlanResult Plan(const PlanRequest& request, const CallContext& context = {});
-  ContractResult Contract(const ContractRequest& request, const CallContext& context = {});
-  BenchmarkResult Benchmark(const BenchmarkRequest& request, const CallContext& context = {});
-
-  // Both find the spec's faults, a name or id that another domain has, and opcodes that would
-  // change. CheckDomain returns them all and writes nothing. RegisterDomain throws them
-  // (kInvalidArgument), one a line; when it returns, the domain is on the disk.
-  Registration CheckDomain(const v1::DomainSpec& spec, const CallContext& context = {});
-  Registration RegisterDomain(const v1::DomainSpec& spec, const CallContext& context = {});
-  std::vector<DomainInfo> ListDomains();
-  RegisteredDomain GetDomain(const DomainRef& domain);
-  // Returns how many versions it deleted.
-  int64_t RemoveDomain(const std::string& name);
-  DomainExport ExportDomain(const std::string& name);
-  // Adds the versions that the store lacks, all or none. Throws Error (kInvalidArgument) for a
-  // fault in the export, or a conflict with what is registered.
-  DomainImport ImportDomain(const DomainExport& domain, const CallContext& context = {});
-
-  InferResult Infer(const InferRequest& request, const CallContext& context = {});
-  GenerateResult Generate(const GenerateRequest& request, const CallContext& context = {});
-  CallResult Call(const CallRequest& request, const CallContext& context = {});
-
-  // Throws Error (kInvalidArgument) for a wrong model, or one with operators that can't run. The
-  // model keeps the versions that its domains have now; one that uses none needs no store.
+  PlanResult Plan(const PlanRequest& request, const CallContext& context = {}) override;
+  ContractResult Contract(const ContractRequest& request, const CallContext& context = {}) override;
+  BenchmarkResult Benchmark(const BenchmarkRequest& request,
+                            const CallContext& context = {}) override;
+  Registration CheckDomain(const v1::DomainSpec& spec, const CallContext& context = {}) override;
+  Registration RegisterDomain(const v1::DomainSpec& spec, const CallContext& context = {}) override;
+  std::vector<DomainInfo> ListDomains() override;
+  RegisteredDomain GetDomain(const DomainRef& domain) override;
+  int64_t RemoveDomain(const std::string& name) override;
+  DomainExport ExportDomain(const std::string& name) override;
+  DomainImport ImportDomain(const DomainExport& domain, const CallContext& context = {}) override;
+  InferResult Infer(const InferRequest& request, const CallContext& context = {}) override;
+  GenerateResult Generate(const GenerateRequest& request, const CallContext& context = {}) override;
+  CallResult Call(const CallRequest& request, const CallContext& context = {}) override;
   std::shared_ptr<const LoadedModel> LoadModel(const ModelSource& source,
-                                               const CallContext& context = {});
-
-  // Rewrites the model's Einsum nodes, and keeps all else, operators that can't run here included.
-  // Throws Error (kInvalidArgument) for a wrong model. The result must not outlive the Engine.
+                                               const CallContext& context = {}) override;
   OptimizedModel OptimizeModel(const ModelSource& source, const RewriteOptions& options,
-                               const CallContext& context = {});
-
-  // Bounds the outputs of a small graph, for all inputs in the given sets.
-  AbstractResult Abstract(const AbstractRequest& request, const CallContext& context = {});
-
-  // Finds whether the model can give NaN or Inf. An operator that can't run is a finding, and not
-  // an error. The result must not outlive the Engine.
+                               const CallContext& context = {}) override;
+  AbstractResult Abstract(const AbstractRequest& request, const CallContext& context = {}) override;
   AnalysedModel AnalyseRanges(const ModelSource& source, const RangesRequest& request,
-                              const CallContext& context = {});
+                              const CallContext& context = {}) override;
+  std::vector<CacheEntry> ListCache() override;
+  int64_t ClearCache() override;
+  ServiceStatus Status() override;
+  MemoryBudget& budget() override;
 
   // Makes a code node the body of every version of an operator, for as long as this Engine lives.
   // The node and the engine must share one copy of the Value library, so link einloom::engine.
   EINLOOM_STATIC_ONLY void SetBody(const std::string& domain, const std::string& op,
                                    ops::NodeFactory factory);
 
-  // The cache has plans and machine code, and no domains.
-  std::vector<CacheEntry> ListCache();
-  // Returns how many entries it removed.
-  int64_t ClearCache();
-
-  EngineStatus Status();
-
   // Checks the whole store, and then creates or migrates it. Throws Error (kUnavailable), leaving
   // it as it is, if it is damaged, newer or has another fault that lasts until someone mends it. A
   // full disk or a lock may pass, so they only bring a warning.
   void OpenStore();
-
-  // Results and workspaces are charged to it. Callers charge the operands that they load.
-  MemoryBudget& budget();
 
  private:
   struct Impl;
@@ -140,6 +112,14 @@ EINLOOM_EXPORT CallContext WithTimeout(CallContext context, double seconds);
 
 // Such as "0.1.0".
 EINLOOM_EXPORT std::string Version();
+
+// Gives the system the memory that is kept for reuse, and returns how many bytes that was.
+EINLOOM_EXPORT int64_t ReleaseMemory();
+
+// The same contraction with an output and no ellipsis. Its labels are numbered from 0, and an axis
+// that broadcasts has one of its own. Throws Error (kInvalidArgument) as a contraction would.
+EINLOOM_EXPORT IntegerSubscripts ResolveLabels(const Subscripts& subscripts,
+                                               std::span<const Shape> shapes);
 
 }  // namespace einloom
 

@@ -52,7 +52,7 @@ struct RunResult {
   int64_t kernels_loaded = 0;
 };
 
-// Thread-safe. It must not outlive the Engine or the Client that loaded it.
+// Thread-safe. It must not outlive the Engine or the Service that loaded it.
 class LoadedModel {
  public:
   virtual ~LoadedModel() = default;

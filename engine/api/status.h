@@ -7,7 +7,7 @@
 
 namespace einloom {
 
-struct EngineStatus {
+struct ServiceStatus {
   std::string version;
   std::string isa;  // As EngineOptions::max_isa names it.
   int threads = 0;
@@ -22,11 +22,8 @@ struct EngineStatus {
   int64_t plans_cached = 0;
   int64_t code_bytes = 0;
   int64_t store_bytes = 0;  // Of its files.
-};
 
-// In an embedded engine, all but `engine` is 0.
-struct ServiceStatus {
-  EngineStatus engine;
+  // Of a daemon. In an embedded engine they are 0.
   double uptime_seconds = 0;
   int64_t calls = 0;  // In progress, the queued ones too.
   int64_t handles = 0;

@@ -1,10 +1,9 @@
-#include "engine/contract/choose_layouts.h"
-
 #include <algorithm>
 #include <set>
 #include <utility>
 
 #include "base/call_scope.h"
+#include "engine/contract/passes.h"
 
 namespace einloom {
 namespace {

@@ -1,7 +1,6 @@
-#include "engine/contract/dump_call.h"
-
 #include <fmt/format.h>
 
+#include "engine/contract/prepared_call.h"
 #include "engine/einsum/drawing.h"
 #include "engine/exec/dump_program.h"
 

@@ -1,11 +1,10 @@
-#include "engine/contract/find_fusions.h"
-
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <set>
 #include <utility>
 
+#include "engine/contract/passes.h"
 #include "engine/core/memory_pool.h"
 #include "engine/exec/place_buffers.h"
 #include "engine/steps/fused_step.h"

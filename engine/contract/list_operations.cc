@@ -1,5 +1,3 @@
-#include "engine/contract/list_operations.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 
 #include "base/call_scope.h"
 #include "base/error.h"
+#include "engine/contract/passes.h"
 
 namespace einloom {
 namespace {

@@ -5,10 +5,7 @@
 #include <algorithm>
 
 #include "base/call_scope.h"
-#include "engine/contract/choose_layouts.h"
-#include "engine/contract/find_fusions.h"
-#include "engine/contract/list_operations.h"
-#include "engine/contract/step_builder.h"
+#include "engine/contract/passes.h"
 #include "engine/exec/place_buffers.h"
 #include "engine/exec/wide_number.h"
 #include "engine/steps/wide_steps.h"

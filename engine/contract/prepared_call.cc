@@ -9,7 +9,6 @@
 #include "base/call_scope.h"
 #include "base/error.h"
 #include "engine/contract/call_layout.h"
-#include "engine/contract/parse_within_limits.h"
 #include "engine/einsum/cost.h"
 #include "engine/einsum/layout.h"
 #include "engine/einsum/slicer.h"
@@ -202,6 +201,16 @@ PreparedCall PrepareCall(const ContractRequest& request, bool is_wide, const Pla
   }
   // The caller's own labels may need smaller blocks. With no range, nothing counts in those blocks.
   return preparer.Run(find_plan, {});
+}
+
+Expression ParseWithinLimits(const Subscripts& subscripts, std::span<const Shape> shapes) {
+  if (IsPast(&Limits::operands, std::ssize(shapes)))
+    RefusePast(&Limits::operands, fmt::format("there are {} operands", shapes.size()));
+  for (size_t i = 0; i < shapes.size(); ++i)
+    CheckRank(shapes[i].size(), [&] { return fmt::format("operand {}", i); });
+  Expression expr = ParseEinsum(subscripts, shapes);
+  CheckRank(expr.output.size(), [] { return "the result"; });
+  return expr;
 }
 
 }  // namespace einloom

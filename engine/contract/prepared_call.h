@@ -6,9 +6,12 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
+#include <string>
 
 #include "engine/contract/requests.h"
 #include "engine/contract/run_slices.h"
+#include "engine/einsum/expression.h"
 
 namespace einloom {
 
@@ -40,6 +43,12 @@ using PlanFinder = std::function<Plan(const Expression&, DType, const PlanOption
 // which is for a request with a separate exponent, each element has one of its own.
 PreparedCall PrepareCall(const ContractRequest& request, bool is_wide, const PlanFinder& find_plan,
                          const Target& target, const MemoryBudget& budget);
+
+// A prepared contraction as text for people. Its form may change.
+std::string DumpCall(const PreparedCall& call, DumpStage stage);
+
+// As ParseEinsum. Throws Error (kResourceExhausted) for too many operands, or too high a rank.
+Expression ParseWithinLimits(const Subscripts& subscripts, std::span<const Shape> shapes);
 
 }  // namespace einloom
 

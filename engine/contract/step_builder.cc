@@ -1,11 +1,10 @@
-#include "engine/contract/step_builder.h"
-
 #include <algorithm>
 #include <complex>
 #include <map>
 #include <utility>
 
 #include "base/call_scope.h"
+#include "engine/contract/passes.h"
 #include "engine/core/element.h"
 #include "engine/core/memory_pool.h"
 #include "engine/steps/choose_kernel.h"

@@ -15,23 +15,6 @@ struct Storage {
   PooledBuffer buffer;
 };
 
-struct AddressRange {
-  intptr_t begin;
-  intptr_t end;
-};
-
-AddressRange SpanOf(const Tensor& tensor) {
-  const int64_t size = ElementSize(tensor.dtype);
-  const auto origin = reinterpret_cast<intptr_t>(tensor.data);
-  AddressRange range{origin, origin + size};
-  for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
-    if (tensor.shape[axis] == 0) return {0, 0};
-    const int64_t reach = (tensor.shape[axis] - 1) * tensor.strides[axis] * size;
-    (reach < 0 ? range.begin : range.end) += reach;
-  }
-  return range;
-}
-
 }  // namespace
 
 Tensor AllocateTensor(DType dtype, Shape shape, MemoryBudget* budget) {
@@ -60,31 +43,59 @@ bool IsRowMajor(const Tensor& tensor) {
   return true;
 }
 
-Tensor ToRowMajor(const Tensor& tensor, MemoryBudget* budget) {
-  if (IsRowMajor(tensor)) return tensor;
-  Tensor copy = AllocateTensor(tensor.dtype, tensor.shape, budget);
-  const int64_t size = ElementSize(tensor.dtype);
-  const int64_t count = ElementCount(tensor.shape);
-  Shape index(tensor.shape.size());
-  int64_t offset = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    if ((i + 1) % kWorkOfPoll == 0) Poll(kWorkOfPoll);
-    std::memcpy(static_cast<std::byte*>(copy.data) + i * size,
-                static_cast<const std::byte*>(tensor.data) + offset * size, size);
-    for (size_t axis = index.size(); axis-- > 0;) {
-      offset += tensor.strides[axis];
-      if (++index[axis] < tensor.shape[axis]) break;
-      offset -= tensor.strides[axis] * tensor.shape[axis];
-      index[axis] = 0;
+void CopyElements(const Tensor& from, const Tensor& to) {
+  if (ElementCount(from.shape) == 0) return;
+  const int64_t size = ElementSize(from.dtype);
+  // The last axes make one run, as far as they are dense in both.
+  size_t outer = from.shape.size();
+  int64_t run = 1;
+  while (outer > 0 && (from.shape[outer - 1] == 1 ||
+                       (from.strides[outer - 1] == run && to.strides[outer - 1] == run)))
+    run *= from.shape[--outer];
+
+  Shape index(outer);
+  const auto* source = static_cast<const std::byte*>(from.data);
+  auto* target = static_cast<std::byte*>(to.data);
+  for (int64_t left = ElementCount(from.shape) / run, work = 0; left-- > 0;) {
+    std::memcpy(target, source, run * size);
+    if ((work += run) >= kWorkOfPoll) Poll(std::exchange(work, 0));
+    for (size_t axis = outer; axis-- > 0;) {
+      const int64_t steps = index[axis] + 1 < from.shape[axis] ? 1 : -index[axis];
+      index[axis] += steps;
+      source += steps * from.strides[axis] * size;
+      target += steps * to.strides[axis] * size;
+      if (steps > 0) break;
     }
   }
+}
+
+Tensor CopyTensor(const Tensor& tensor, MemoryBudget* budget) {
+  Tensor copy = AllocateTensor(tensor.dtype, tensor.shape, budget);
+  CopyElements(tensor, copy);
   return copy;
 }
 
+Tensor ToRowMajor(const Tensor& tensor, MemoryBudget* budget) {
+  return IsRowMajor(tensor) ? tensor : CopyTensor(tensor, budget);
+}
+
+ByteRange ReachOf(const Tensor& tensor) {
+  const int64_t size = ElementSize(tensor.dtype);
+  ByteRange reach{0, size};
+  for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+    if (tensor.shape[axis] == 0) return {};
+    const int64_t far = (tensor.shape[axis] - 1) * tensor.strides[axis] * size;
+    (far < 0 ? reach.begin : reach.end) += far;
+  }
+  return reach;
+}
+
 bool MayOverlap(const Tensor& first, const Tensor& second) {
-  const AddressRange a = SpanOf(first);
-  const AddressRange b = SpanOf(second);
-  return a.begin < b.end && b.begin < a.end;
+  const ByteRange a = ReachOf(first);
+  const ByteRange b = ReachOf(second);
+  const intptr_t apart =
+      reinterpret_cast<intptr_t>(second.data) - reinterpret_cast<intptr_t>(first.data);
+  return a.end > 0 && b.end > 0 && a.begin < apart + b.end && apart + b.begin < a.end;
 }
 
 }  // namespace einloom

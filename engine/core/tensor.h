@@ -35,6 +35,19 @@ EINLOOM_EXPORT bool IsRowMajor(const Tensor& tensor);
 // `tensor` itself if it is row-major, and otherwise a row-major copy.
 EINLOOM_EXPORT Tensor ToRowMajor(const Tensor& tensor, MemoryBudget* budget = nullptr);
 
+// They have the same type and shape and any strides, and don't overlap.
+EINLOOM_EXPORT void CopyElements(const Tensor& from, const Tensor& to);
+
+// A new row-major tensor with the same elements.
+EINLOOM_EXPORT Tensor CopyTensor(const Tensor& tensor, MemoryBudget* budget);
+
+// The bytes that a tensor spans, from its element at index 0. An empty one spans none.
+struct ByteRange {
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+ByteRange ReachOf(const Tensor& tensor);
+
 // Whether the ranges of addresses that two tensors span intersect.
 bool MayOverlap(const Tensor& first, const Tensor& second);
 

@@ -1,11 +1,10 @@
-#include "engine/model/dump_terms.h"
-
 #include <fmt/format.h>
 
 #include <array>
 #include <unordered_map>
 
 #include "engine/exec/dump_program.h"
+#include "engine/model/fusion.h"
 
 namespace einloom::model {
 namespace {

@@ -4,10 +4,12 @@
 #ifndef ENGINE_MODEL_FUSION_H_
 #define ENGINE_MODEL_FUSION_H_
 
+#include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "base/cancellation.h"
+#include "engine/exec/dump_stage.h"
 #include "engine/ops/primitive.h"
 
 namespace einloom::model {
@@ -36,6 +38,10 @@ Fusion Fuse(const ops::Terms& outputs, size_t most_members);
 
 // A group of one.
 Group GroupOf(const ops::Primitive& primitive);
+
+// The primitives or their groups as text for people, and nothing for the later stages.
+std::string DumpTerms(const ops::Terms& inputs, const ops::Terms& outputs, const Fusion& fusion,
+                      DumpStage stage);
 
 }  // namespace einloom::model
 

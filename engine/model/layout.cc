@@ -27,20 +27,6 @@ AxisOrder WithUnitAxes(const AxisOrder& others, const Shape& shape) {
   return order;
 }
 
-// In bytes from the element at index 0.
-struct Reach {
-  int64_t begin = 0;
-  int64_t end = 0;
-};
-
-Reach ReachOf(DType dtype, const Shape& shape, const Strides& strides) {
-  Reach reach{0, ElementSize(dtype)};
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    (strides[axis] < 0 ? reach.begin : reach.end) +=
-        (shape[axis] - 1) * strides[axis] * ElementSize(dtype);
-  return reach;
-}
-
 }  // namespace
 
 AxisOrder RowMajorOrder(size_t rank) {
@@ -116,11 +102,10 @@ Placed Layout::PartOf(const Primitive& join, size_t input) const {
 void Layout::CheckInside(const Placed& placed, DType dtype, const Shape& shape) const {
   if (std::ranges::count(shape, 0) > 0) return;
   const Program::Buffer& buffer = program_.buffers[placed.location.buffer];
-  const Tensor& constant = buffer.constant;
-  const Reach room = buffer.kind == Program::Buffer::Kind::kConstant
-                         ? ReachOf(constant.dtype, constant.shape, constant.strides)
-                         : Reach{0, buffer.bytes};
-  const Reach reach = ReachOf(dtype, shape, placed.strides);
+  const ByteRange room = buffer.kind == Program::Buffer::Kind::kConstant
+                             ? ReachOf(buffer.constant)
+                             : ByteRange{0, buffer.bytes};
+  const ByteRange reach = ReachOf({dtype, shape, placed.strides});
   if (placed.location.offset + reach.begin < room.begin ||
       placed.location.offset + reach.end > room.end)
     throw Error(ErrorCode::kInternal, "a kernel's array reaches outside its buffer");

@@ -9,7 +9,7 @@
 #include "engine/einsum/parts.h"
 #include "engine/exec/dump_program.h"
 #include "engine/exec/place_buffers.h"
-#include "engine/model/dump_terms.h"
+#include "engine/model/fusion.h"
 #include "engine/model/layout.h"
 #include "engine/steps/choose_kernel.h"
 #include "engine/steps/point.h"

@@ -30,14 +30,6 @@ void Append(std::string& key, int64_t number) {
   key.append(reinterpret_cast<const char*>(&number), sizeof number);
 }
 
-// The caller's memory may not outlive the run.
-Term Remember(const Tensor& tensor) {
-  Tensor copy = ops::Evaluator::Current().Allocate(tensor.dtype, tensor.shape);
-  std::copy_n(static_cast<const std::byte*>(tensor.data), ByteSize(tensor.dtype, tensor.shape),
-              static_cast<std::byte*>(copy.data));
-  return ops::Constant(std::move(copy));
-}
-
 }  // namespace
 
 std::vector<Tensor> Runner::Run(Tensors live, const std::vector<TensorId>& wanted,
@@ -60,12 +52,6 @@ std::vector<Tensor> Runner::Run(Tensors live, const std::vector<TensorId>& wante
   }
 }
 
-Runner::StagePointer Runner::Recall(const std::string& key) {
-  const std::lock_guard lock(mutex_);
-  const StagePointer* stage = stages_.Find(key);
-  return stage != nullptr ? *stage : nullptr;
-}
-
 Runner::StagePointer Runner::Find(const Stage* before, const Tensors& live,
                                   const std::vector<TensorId>& wanted, const Session& session) {
   std::string key;
@@ -85,25 +71,15 @@ Runner::StagePointer Runner::Find(const Stage* before, const Tensors& live,
       Append(key, number);
     for (const int64_t size : tensor.shape) Append(key, size);
   }
-  if (StagePointer stage = Recall(key)) return stage;
-  const Flight flight(building_, key, *session.limits.call);
-  if (StagePointer stage = Recall(key)) return stage;
-
-  std::unique_lock lock(mutex_, std::defer_lock);
-  StagePointer stage;
-  try {
-    stage = Build(before, live, wanted, std::ssize(key), session);
-  } catch (const Error& error) {
-    // The constants of other stages may be what fills the budget.
-    lock.lock();
-    if (error.code() != ErrorCode::kResourceExhausted || stages_.entries().empty()) throw;
-    stages_.Clear();
-    lock.unlock();
-    stage = Build(before, live, wanted, std::ssize(key), session);
-  }
-  lock.lock();
-  stages_.Put(std::move(key), stage);
-  return stage;
+  return stages_.Get(key, [&] {
+    try {
+      return std::pair(Build(before, live, wanted, std::ssize(key), session), 1);
+    } catch (const Error& error) {
+      // The constants of other stages may be what fills the budget.
+      if (error.code() != ErrorCode::kResourceExhausted || !stages_.Clear()) throw;
+      return std::pair(Build(before, live, wanted, std::ssize(key), session), 1);
+    }
+  });
 }
 
 Runner::StagePointer Runner::Build(const Stage* before, const Tensors& live,
@@ -122,7 +98,9 @@ Runner::StagePointer Runner::Build(const Stage* before, const Tensors& live,
     walk.values[id] = inputs.emplace_back(ops::Input(tensor.dtype, tensor.shape));
   if (before != nullptr && before->stop) {
     if (before->stop->needed.empty()) walk.Skip();
-    for (const TensorId id : before->stop->needed) walk.values[id] = Remember(live.at(id));
+    // The caller's memory may not outlive the run.
+    for (const TensorId id : before->stop->needed)
+      walk.values[id] = ops::Constant(CopyTensor(live.at(id), session.limits.budget));
   }
 
   stage->stop = walk.Advance(session.WithoutProfile());

@@ -11,8 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "base/lru_cache.h"
-#include "base/single_flight.h"
+#include "base/shared_cache.h"
 #include "engine/model/walk.h"
 
 namespace einloom::model {
@@ -34,7 +33,6 @@ class Runner {
   struct Stage;
   using StagePointer = std::shared_ptr<const Stage>;
 
-  StagePointer Recall(const std::string& key);
   StagePointer Find(const Stage* before, const Tensors& live, const std::vector<TensorId>& wanted,
                     const Session& session);
   StagePointer Build(const Stage* before, const Tensors& live, const std::vector<TensorId>& wanted,
@@ -43,12 +41,10 @@ class Runner {
 
   const Body& body_;
   const std::map<TensorId, ops::Term> constants_;
-  SingleFlight building_;
 
   static constexpr int64_t kMostStages = 256;
 
-  std::mutex mutex_;  // Guards `stages_`.
-  LruCache<StagePointer> stages_{kMostStages};
+  SharedCache<Stage> stages_{kMostStages};
 };
 
 }  // namespace einloom::model

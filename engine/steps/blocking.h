@@ -100,6 +100,12 @@ BlockLayout LayoutOf(const Blocking& blocking, Side side, Isa isa);
 CopySpec CopyOf(const Blocking& blocking, const Axes& axes, Side side, const BlockLayout& layout,
                 Isa isa);
 
+// To try against it: others that give the same bits as `chosen` and are unlike each other, the
+// likeliest first. They swap A and B only if `may_swap`: with complex numbers, that changes how
+// alpha is rounded in.
+std::vector<Blocking> CandidateBlockings(const Blocking& chosen, bool may_swap, size_t most,
+                                         const Target& target);
+
 }  // namespace einloom
 
 #endif  // ENGINE_STEPS_BLOCKING_H_

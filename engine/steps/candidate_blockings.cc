@@ -1,8 +1,8 @@
-#include "engine/steps/candidate_blockings.h"
-
 #include <algorithm>
 #include <array>
 #include <limits>
+
+#include "engine/steps/blocking.h"
 
 namespace einloom {
 namespace {

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "engine/steps/candidate_blockings.h"
-#include "engine/steps/direct_tile.h"
+#include "engine/steps/blocking.h"
 #include "engine/steps/permute_step.h"
+#include "engine/steps/tile_plan.h"
 
 namespace einloom {
 namespace {

@@ -1,5 +1,3 @@
-#include "engine/steps/direct_tile.h"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -8,6 +6,7 @@
 #include <vector>
 
 #include "engine/steps/rates.h"
+#include "engine/steps/tile_plan.h"
 
 namespace einloom {
 namespace {

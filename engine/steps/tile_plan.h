@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "engine/exec/nest.h"
+#include "engine/kernels/isa.h"
 
 namespace einloom {
 
@@ -86,6 +87,12 @@ inline std::vector<int64_t> LaneOffsets(const TilePlan& plan, int array) {
   }
   return offsets;
 }
+
+// Chooses the tile of a bare product that reads and writes every tensor where it lies, which suits
+// steps that are small, skinny or shallow. A vector holds the innermost elements of C, of however
+// many axes, and the matching elements of A and B are shuffled together from a few loads.
+// The summed ones of `axes` are in the order in which they are added, innermost first.
+TilePlan PlanDirectTile(const Axes& axes, DType dtype, Isa isa);
 
 }  // namespace einloom
 

@@ -43,19 +43,19 @@ class RemoteClientTest : public testing::Test {
 
   const BenchmarkRequest endless{.subscripts = "i,i", .shapes = {{8}, {8}}, .min_seconds = 3600};
   std::optional<Server> server;
-  std::unique_ptr<Client> remote;
+  std::unique_ptr<Service> remote;
 };
 
 TEST_F(RemoteClientTest, AddsIntoAStridedOutAsTheEngineDoes) {
   Start();
-  const std::unique_ptr<Client> embedded = MakeEmbeddedClient({});
+  const std::unique_ptr<Service> embedded = MakeEmbeddedClient({});
   for (const int64_t side : {int64_t{0}, int64_t{1}, int64_t{3}, kLarge}) {
     std::vector<double> input = Counting(side * side);
     Tensor transposed = Square(side, input);
     transposed.strides = {1, side};
     // Rows in reverse with gaps between them; then columns with gaps inside them.
     for (const Strides& strides : {Strides{-2 * side, 1}, Strides{2, 2 * side}}) {
-      const auto run = [&](Client& client) {
+      const auto run = [&](Service& client) {
         std::vector<double> memory = Counting(4 * side * side + 1);
         const Tensor out{DType::kFloat64, {side, side}, strides, &memory[2 * side * side]};
         const ContractRequest request{.subscripts = "ij,jk",

@@ -73,12 +73,7 @@ class Answerer {
   // An output may be a view of an input or of a weight, which Python must not be able to change.
   v1::Tensor Send(const Tensor& tensor) {
     const bool is_shared = tensor.owner.use_count() != 2;  // The result's, and the encoder's.
-    Tensor own = tensor;
-    if (is_shared) {
-      own = AllocateTensor(tensor.dtype, tensor.shape, &engine_.budget());
-      std::ranges::copy(wire::BytesOf(tensor), static_cast<char*>(own.data));
-    }
-    answer_.tensors.push_back(std::move(own));
+    answer_.tensors.push_back(is_shared ? CopyTensor(tensor, &engine_.budget()) : tensor);
     return wire::EncodeAsHandle(tensor, std::to_string(answer_.tensors.size() - 1));
   }
 

@@ -198,8 +198,7 @@ std::optional<Observation> Probe::Run(const Trial& trial) {
   const Feed feed = FeedOf(trial);
   Observation seen;
   try {
-    ModelResult result =
-        model_->Run(feed, {.compile = compiles_, .outputs = wanted_});
+    ModelResult result = model_->Run(feed, {.compile = compiles_, .outputs = wanted_});
     for (NamedTensor& it : result.outputs) seen.tensors[it.name] = std::move(it.tensor);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kCancelled || error.code() == ErrorCode::kDeadlineExceeded)

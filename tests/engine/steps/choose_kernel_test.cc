@@ -7,7 +7,7 @@
 #include <cmath>
 #include <map>
 
-#include "engine/steps/direct_tile.h"
+#include "engine/steps/tile_plan.h"
 #include "engine/value/kernel_cache.h"
 #include "tests/engine/core/error_matcher.h"
 #include "tests/engine/steps/random_product.h"

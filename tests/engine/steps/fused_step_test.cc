@@ -6,9 +6,7 @@
 #include <numeric>
 
 #include "base/call_scope.h"
-#include "engine/contract/choose_layouts.h"
-#include "engine/contract/list_operations.h"
-#include "engine/contract/step_builder.h"
+#include "engine/contract/passes.h"
 #include "engine/einsum/layout.h"
 #include "engine/exec/executor.h"
 #include "engine/exec/place_buffers.h"
