@@ -35,13 +35,11 @@ void Carry(Codec& codec, Tensor& ours, v1::Tensor& theirs) {
   } else if (codec.receive != nullptr) {
     ours = (*codec.receive)(theirs);
   } else {
-    try {
+    NamingTheTensor(codec, [&] {
       const bool is_inline = theirs.handle().empty();
       ours = is_inline ? DecodeInline(theirs, *codec.budget) : (*codec.find)(theirs.handle());
       if (!is_inline) CheckAgainstStored(theirs, ours);
-    } catch (const Error& error) {
-      throw Error(error.code(), fmt::format("{}: {}", codec.tensor, error.what()));
-    }
+    });
   }
 }
 

@@ -79,6 +79,12 @@ void Carry(Codec& codec, DType& ours, v1::DType& theirs);  // Unspecified leaves
 void Carry(Codec& codec, std::optional<DType>& ours, v1::DType& theirs);
 void Carry(Codec& codec, Tensor& ours, v1::Tensor& theirs);
 
+void NamingTheTensor(const Codec& codec, const auto& work) try {
+  work();
+} catch (const Error& error) {
+  throw Error(error.code(), fmt::format("{}: {}", codec.tensor, error.what()));
+}
+
 // A value of ours that has two rows is sent as the first.
 template <typename Ours, typename Theirs, size_t kRows>
 void CarryEnum(Codec& codec, const std::array<std::pair<Ours, Theirs>, kRows>& table, Ours& ours,

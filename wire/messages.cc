@@ -112,19 +112,19 @@ void CarryEinsum(Codec& codec, auto& ours, auto& theirs) {
 void CarryOut(Codec& codec, ContractRequest& ours, v1::ContractRequest& theirs) {
   const bool is_read = ours.beta != 0.0;
   codec.tensor = "out";
-  if (codec.encodes && ours.out && !is_read) {
-    *theirs.mutable_out() = Describe<v1::Tensor>(*ours.out);
-    return;
-  }
   const v1::Tensor& out = theirs.out();
-  if (const std::optional<DType> dtype = DecodeDType(out.dtype());
-      dtype && !is_read && CountForms(out) == 0) {
-    ours.out = AllocateTensor(*dtype, {out.shape().begin(), out.shape().end()}, codec.budget);
-    return;
+  if (is_read ||
+      (!codec.encodes && (CountForms(out) > 0 || out.dtype() == v1::DTYPE_UNSPECIFIED))) {
+    EINLOOM_SAME(out);
+  } else if (ours.out) {
+    *theirs.mutable_out() = Describe<v1::Tensor>(*ours.out);
   }
-  EINLOOM_SAME(out);
-  if (!codec.encodes && ours.out && !out.handle().empty())
-    ours.out = CopyTensor(*ours.out, codec.budget);
+  if (codec.encodes || !theirs.has_out() || (ours.out && out.handle().empty())) return;
+  NamingTheTensor(codec, [&] {
+    ours.out = ours.out ? CopyTensor(*ours.out, codec.budget)
+                        : AllocateTensor(DecodeDType(out.dtype()).value_or(DType()),
+                                         {out.shape().begin(), out.shape().end()}, codec.budget);
+  });
 }
 
 }  // namespace

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "engine/core/tensor.h"
-#include "engine/exec/dump_stage.h"
+#include "engine/exec/profile.h"
 #include "engine/graph/attribute.h"
 #include "engine/registry/domain_info.h"
 #include "engine/registry/infer.h"

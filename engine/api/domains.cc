@@ -23,7 +23,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using registry::TensorType;
 
-// An argument of up to this many elements is a constant to the rule, as it is in a model.
+// An argument of up to this many elements is a constant to the rule. Shapes, axes and pads are far
+// smaller, and a rule that reads whatever has a value stays far from its limit of steps.
 constexpr int64_t kSmallArgument = 1024;
 
 std::string FullName(const OperatorUse& op) { return op.domain.name + "." + op.name; }
@@ -44,22 +45,22 @@ void CheckUse(const OperatorUse& op) {
   }
 }
 
-std::vector<std::optional<TensorType>> TypesOf(
-    const std::vector<std::optional<Tensor>>& arguments) {
+std::vector<std::optional<TensorType>> TypesOf(const std::vector<std::optional<Tensor>>& arguments,
+                                               int64_t most_visible) {
   std::vector<std::optional<TensorType>> types;
   for (const std::optional<Tensor>& tensor : arguments) {
     std::optional<TensorType>& type = types.emplace_back();
     if (!tensor) continue;
     type = {.dtype = tensor->dtype,
             .dims = std::vector<graph::Dim>(tensor->shape.begin(), tensor->shape.end()),
-            .value = ElementCount(tensor->shape) <= kSmallArgument ? tensor : std::nullopt};
+            .value = ElementCount(tensor->shape) <= most_visible ? tensor : std::nullopt};
   }
   return types;
 }
 
-// The model has one node, with so many outputs. They are new and row-major.
-CallResult RunAsModel(const CallRequest& request, size_t result_count, DumpStage dump,
-                      const model::Services& services) {
+// The results are new and row-major.
+CallResult RunAsModel(const CallRequest& request, const registry::Inference& inference,
+                      DumpStage dump, const model::Services& services) {
   const OperatorUse& use = request.op;
   graph::Graph graph;
   const std::string domain = registry::IsOnnxDomain(use.domain.name) ? "" : use.domain.name;
@@ -74,10 +75,11 @@ CallResult RunAsModel(const CallRequest& request, size_t result_count, DumpStage
     graph.inputs.push_back({node.inputs.back()});
     inputs.push_back({node.inputs.back(), *argument});
   }
-  for (size_t i = 0; i < result_count; ++i)
+  for (size_t i = 0; i < inference.results.size(); ++i)
     graph.outputs.push_back({node.outputs.emplace_back("result " + std::to_string(i))});
 
-  ModelResult run = model::Model(std::move(graph), services)
+  // Some shapes of ONNX's operators come out only in the running, so those are inferred again.
+  ModelResult run = model::Model(std::move(graph), services, domain.empty() ? nullptr : &inference)
                         .Run(inputs, {.compile = request.mode == CallMode::kCompile, .dump = dump});
   CallResult result{.dump = std::move(run.dump)};
   // An operator that only reshapes, or that passes an operand or an attribute on, gives its memory.
@@ -181,13 +183,30 @@ CallResult Domains::Repeat(const CallRequest& request, const model::Services& se
 CallResult Domains::Run(const CallRequest& request, DumpStage dump, model::Services services) {
   const OperatorUse& use = request.op;
   const auto domain = registry_.Get(use.domain.name, use.domain.version);
-  // Only the number of results is wanted, since some shapes come out only in the running.
-  const registry::Inference inference =
-      domain->rules().Infer(domain->GetOperator(use.name, use.opset), TypesOf(request.arguments),
-                            use.attributes, use.result_count, CurrentContext());
+  const auto infer = [&](int64_t most_visible) {
+    return domain->rules().Infer(domain->GetOperator(use.name, use.opset),
+                                 TypesOf(request.arguments, most_visible), use.attributes,
+                                 use.result_count, CurrentContext());
+  };
+  registry::Inference inference = infer(kSmallArgument);
+  // The rule needs the elements of a large argument, and no assertion may go unchecked.
+  if (domain != registry::OnnxDomain() && !IsSettled(inference)) inference = infer(INT64_MAX);
   CheckSize(inference);
+
+  // A compiled model waits for its own memory. The interpreter makes each result and then copies
+  // it.
+  std::optional<Admission> admission;
+  if (request.mode == CallMode::kCompute) {
+    int64_t bytes = 0;
+    for (const TensorType& type : inference.results) {
+      if (const std::optional<Shape> shape = ShapeOf(type); shape && type.dtype)
+        bytes += std::min(ByteSize(*type.dtype, *shape), INT64_MAX - bytes);
+    }
+    const int64_t copy = std::clamp<int64_t>(services.budget->limit() - bytes, 0, bytes);
+    admission.emplace(*services.budget, bytes + copy, "the operator's result", CurrentContext());
+  }
   services.find_domain = [domain](std::string_view /*name*/) { return domain; };
-  return RunAsModel(request, inference.results.size(), dump, services);
+  return RunAsModel(request, inference, dump, services);
 }
 
 }  // namespace einloom

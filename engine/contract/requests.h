@@ -14,7 +14,7 @@
 #include "engine/core/tensor.h"
 #include "engine/einsum/plan.h"
 #include "engine/einsum/subscripts.h"
-#include "engine/exec/dump_stage.h"
+#include "engine/exec/profile.h"
 
 namespace einloom {
 

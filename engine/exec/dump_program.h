@@ -7,7 +7,6 @@
 #include <string>
 #include <string_view>
 
-#include "engine/exec/dump_stage.h"
 #include "engine/exec/program.h"
 
 namespace einloom {

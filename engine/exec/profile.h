@@ -1,8 +1,9 @@
-// The nodes of a model that a step was made for, and the time that they take.
+// What a run can be asked to show of itself: a stage of its lowering, and the time of each step.
 #ifndef ENGINE_EXEC_PROFILE_H_
 #define ENGINE_EXEC_PROFILE_H_
 
 #include <chrono>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -10,6 +11,9 @@
 
 namespace einloom {
 
+enum class DumpStage : uint8_t { kNone, kPrimitives, kGroups, kProgram, kIr, kAssembly };
+
+// A node of a model, which primitives and steps are made for.
 struct Site {
   std::string name;
   std::string op_type;

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/cancellation.h"
-#include "engine/exec/dump_stage.h"
+#include "engine/exec/profile.h"
 #include "engine/ops/primitive.h"
 
 namespace einloom::model {

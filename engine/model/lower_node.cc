@@ -16,9 +16,7 @@ using ops::Term;
 using ops::Terms;
 using ops::TermType;
 
-// A rule sees the elements of the inputs that are no larger, and of others only if it needs them.
-// Shapes, axes and pads are far smaller, and a rule that reads whatever has a value stays far from
-// its limit of steps.
+// Of a user's operator, a rule sees the elements of the inputs that are no larger.
 constexpr int64_t kSmallInput = 1024;
 
 bool IsKnown(const Operator& op, size_t input) {
@@ -30,13 +28,6 @@ size_t CountOutputs(const graph::Node& node, const Operator& op) {
   while (!op.spec->variadic_results() && count > 1 && node.outputs[count - 1].empty()) --count;
   if (count == 0) Refuse("it has no output");
   return count;
-}
-
-bool IsSettled(const registry::Inference& inference) {
-  return inference.pending.empty() &&
-         std::ranges::all_of(inference.results, [](const registry::TensorType& type) {
-           return type.dtype && ShapeOf(type);
-         });
 }
 
 void RefuseIfOpen(const registry::Inference& inference) {
@@ -51,23 +42,19 @@ void RefuseIfOpen(const registry::Inference& inference) {
     Refuse("{}:{}: `{}` depends on something unknown", check.file, check.line, check.text);
 }
 
-registry::Inference Infer(const graph::Node& node, const Operator& op, const Terms& inputs,
-                          int64_t most_visible = kSmallInput) {
+registry::Inference Infer(const graph::Node& node, const Operator& op, const Terms& inputs) {
+  if (op.inference != nullptr) return *op.inference;
   std::vector<std::optional<registry::TensorType>> types(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Term& input = inputs[i];
     if (!input) continue;
-    const bool visible = input.IsConstant() && (input.count() <= most_visible || IsKnown(op, i));
+    const bool visible = input.IsConstant() && (input.count() <= kSmallInput || IsKnown(op, i));
     types[i] = {input.dtype(), std::vector<graph::Dim>(input.shape().begin(), input.shape().end()),
                 visible ? std::optional(input.tensor()) : std::nullopt};
   }
   while (!types.empty() && !types.back()) types.pop_back();
   const int results = op.spec->variadic_results() ? static_cast<int>(node.outputs.size()) : 0;
-  registry::Inference inference =
-      op.domain->rules().Infer(*op.spec, types, node.attributes, results, CurrentContext());
-  if (op.definition != nullptr || most_visible == INT64_MAX || IsSettled(inference))
-    return inference;
-  return Infer(node, op, inputs, INT64_MAX);
+  return op.domain->rules().Infer(*op.spec, types, node.attributes, results, CurrentContext());
 }
 
 Terms DefineBuiltIn(const Operator& op, ops::TypedNode node) {
@@ -102,7 +89,8 @@ Terms DefineUsers(const Operator& op, const ops::TypedNode& node, const Services
                                    : std::nullopt);
   }
   for (const TermType& result : node.results) call.results.push_back({result.dtype, result.shape});
-  return Opaque(services.bodies->Define(call), present, node.results);
+  return Opaque(services.bodies->Define(call), present, node.results,
+                /*folds=*/op.inference == nullptr);
 }
 
 }  // namespace
@@ -114,11 +102,6 @@ std::vector<size_t> InputsToKnow(const graph::Node& node, const Operator& op, co
     if (inputs[i] && !inputs[i].IsConstant() &&
         (IsKnown(op, i) || (unsettled && inputs[i].count() <= kSmallInput)))
       positions.push_back(i);
-  }
-  // The rule needs the elements of a large input, and no assertion may go unchecked.
-  const bool needs_large = unsettled && positions.empty();
-  for (size_t i = 0; i < inputs.size() && needs_large; ++i) {
-    if (inputs[i] && !inputs[i].IsConstant()) positions.push_back(i);
   }
   return positions;
 }

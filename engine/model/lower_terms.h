@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "engine/exec/dump_stage.h"
 #include "engine/exec/program.h"
 #include "engine/model/packed_weights.h"
 #include "engine/model/services.h"

@@ -104,15 +104,17 @@ struct Model::Impl {
 
   const graph::Graph graph;
   const Services services;
-  const Body body;
+  Body body;
   std::map<std::string_view, const TensorInfo*> declared;  // The inputs.
   std::vector<TensorInfo> required;
   PackedWeights weights;
   Runner runner;
 };
 
-Model::Model(graph::Graph graph, const Services& services)
-    : impl_(std::make_unique<Impl>(std::move(graph), services)) {}
+Model::Model(graph::Graph graph, const Services& services, const registry::Inference* inference)
+    : impl_(std::make_unique<Impl>(std::move(graph), services)) {
+  if (inference != nullptr) impl_->body.ops.at(0).what.inference = inference;
+}
 
 Model::~Model() = default;
 

@@ -19,7 +19,9 @@ class Model {
   // `graph` has no calls of local functions left. Throws Error (kInvalidArgument) if it is wired
   // wrongly, or has operators that can't run, which are listed all at once. It keeps the versions
   // of the domains that it finds now. What `services` refers to must outlive it.
-  Model(graph::Graph graph, const Services& services);
+  // So must `inference`, which is Operator's for a graph of one node.
+  Model(graph::Graph graph, const Services& services,
+        const registry::Inference* inference = nullptr);
   ~Model();
 
   // Those that have no default.

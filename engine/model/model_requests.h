@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "engine/core/tensor.h"
-#include "engine/exec/dump_stage.h"
 #include "engine/exec/profile.h"
 
 namespace einloom {

@@ -15,7 +15,8 @@
 
 namespace einloom::registry {
 class Domain;
-}
+struct Inference;
+}  // namespace einloom::registry
 
 namespace einloom::ops {
 class Bodies;

@@ -24,6 +24,8 @@ struct Operator {
   std::shared_ptr<const registry::Domain> domain;
   const v1::OperatorSpec* spec = nullptr;
   const ops::Definition* definition = nullptr;  // Null for a user's.
+  // Of a user's operator that is called by itself: what its rule gave on the arguments' elements.
+  const registry::Inference* inference = nullptr;
 };
 
 // Throws Error (kNotFound), with a short reason, unless the operator can run.

@@ -205,7 +205,8 @@ Term Contract(const Terms& operands, const Subscripts& subscripts) {
   return Make(std::move(product));
 }
 
-Terms Opaque(OpaqueFunction function, const Terms& inputs, const std::vector<TermType>& results) {
+Terms Opaque(OpaqueFunction function, const Terms& inputs, const std::vector<TermType>& results,
+             bool folds) {
   const Term kernel = Record(
       {.kind = Kind::kOpaque, .inputs = inputs, .opaque = std::move(function), .results = results});
   Terms terms;
@@ -216,7 +217,7 @@ Terms Opaque(OpaqueFunction function, const Terms& inputs, const std::vector<Ter
                           .inputs = {kernel},
                           .result = terms.size()}));
   }
-  if (std::ranges::all_of(inputs, &Term::IsConstant)) {
+  if (folds && std::ranges::all_of(inputs, &Term::IsConstant)) {
     std::ranges::transform(Evaluator::Current().Evaluate(terms), terms.begin(),
                            [](const Tensor& tensor) { return Constant(tensor); });
   }

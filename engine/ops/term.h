@@ -150,7 +150,9 @@ struct TermType {
 // It runs in checked mode, in either context and at any later time, so it captures by value.
 using OpaqueFunction = std::function<std::vector<value::Value>(const std::vector<value::Value>&)>;
 
-Terms Opaque(OpaqueFunction function, const Terms& inputs, const std::vector<TermType>& results);
+// Unless it `folds`, it waits to be run even if its inputs are all constants.
+Terms Opaque(OpaqueFunction function, const Terms& inputs, const std::vector<TermType>& results,
+             bool folds = true);
 
 }  // namespace einloom::ops
 

@@ -4,6 +4,7 @@
 #ifndef ENGINE_REGISTRY_INFER_H_
 #define ENGINE_REGISTRY_INFER_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -43,6 +44,13 @@ struct Inference {
   std::vector<TensorType> results;
   std::vector<PendingCheck> pending;  // Each once, in the order in which they were met.
 };
+
+// Whether every result is a tensor of known type and shape, and no assertion is left.
+inline bool IsSettled(const Inference& inference) {
+  return inference.pending.empty() &&
+         std::ranges::all_of(inference.results,
+                             [](const TensorType& type) { return type.dtype && ShapeOf(type); });
+}
 
 // The rules of one domain, each prepared when it is first used. Thread-safe.
 class Rules {

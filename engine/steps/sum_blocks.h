@@ -21,7 +21,19 @@ struct SumBlocks {
   // Writes one of the sum's nested loops, each round of which adds `terms_in_round` terms. Of such
   // a nest just one loop is cut, if any is. An `unroll` of 0 leaves that to the code generator.
   void For(int64_t rounds, int64_t terms_in_round, int unroll,
-           const std::function<void(const value::Scalar&)>& body) const;
+           const std::function<void(const value::Scalar&)>& body) const {
+    const auto run = [&](const value::Range& range) {
+      value::For(unroll > 0 ? range.Unroll(unroll) : range, body);
+    };
+    const int64_t most_rounds = most_terms / terms_in_round;
+    // A loop within this one is cut, or else one around it.
+    if (most_rounds == 0 || rounds <= most_rounds) return run(value::Range(rounds));
+    value::For(value::Range(0, rounds, most_rounds).Unroll(1), [&](const value::Scalar& first) {
+      const value::Scalar end = first + most_rounds;
+      run(value::Range(first, rounds % most_rounds == 0 ? end : Min(end, rounds)));
+      end_block();
+    });
+  }
 
   int64_t most_terms = INT64_MAX;
   std::function<void()> end_block;  // Moves the running sums into their totals.

@@ -95,6 +95,16 @@ def test_a_rule_sees_the_values_that_it_needs(cli, count):
     assert "no count may be negative" in cli.refusal("call", "test.calls.ONES", *cli.save(x=counts))
 
 
+@MODES
+def test_a_rule_sees_small_arguments_even_if_it_could_do_without(cli, mode):
+    assert_array_equal(call(cli, "test.calls.SEEN", *cli.save(x=[3]), "--mode", mode), [1, 1, 1])
+
+
+def test_a_body_is_compiled_even_if_its_rule_reads_all_its_arguments(cli):
+    [line] = cli.json("call", "test.calls.ONES", *cli.save(x=[2, 3]), "--dump", "program")
+    assert "compiled body" in line["dump"]
+
+
 def test_the_opset_picks_a_description(cli):
     (x,) = cli.save(x=[0])
     for opset, expected in [(0, 2), (3, 1), (7, 1), (8, 2), (99, 2)]:

@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
 from operator import index
 from typing import Any
 
@@ -29,6 +30,11 @@ def _threads_of_environment() -> int:
     return int(first) if first.isdecimal() else 0
 
 
+@lru_cache
+def _handle(position: int) -> Message:
+    return make("Tensor", handle=str(position))
+
+
 class _Exchange:
     def __init__(self, engine: object) -> None:
         self._engine = engine
@@ -37,7 +43,7 @@ class _Exchange:
 
     def send(self, operand: Operand) -> Message:
         self._sent.append(_lend(operand))
-        return make("Tensor", handle=str(len(self._sent) - 1))
+        return _handle(len(self._sent) - 1)
 
     def ask(self, method: str, request: Message, model: Any = None) -> Message:
         return self.ask_about(method, request, model)[0][0]

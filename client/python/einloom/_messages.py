@@ -63,11 +63,8 @@ def decode_dtype(number: int) -> DType:
     return dtype_named(decode_choice("DType", number))
 
 
-def encode_arrays(arrays: Mapping[str, Any], exchange: Exchange) -> list[Message]:
-    return [
-        make("NamedTensor", name=name, tensor=exchange.send(as_operand(array)))
-        for name, array in arrays.items()
-    ]
+def encode_arrays(arrays: Mapping[str, Any], exchange: Exchange) -> list[dict[str, Any]]:
+    return [{"name": name, "tensor": exchange.send(as_operand(it))} for name, it in arrays.items()]
 
 
 def _encode_attribute(value: Any, exchange: Exchange) -> dict[str, Any]:

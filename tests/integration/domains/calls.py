@@ -55,6 +55,13 @@ def ones(x, y):
 describe("ONES", sized_by_sum).body(ones)
 
 
+def sized_if_seen(ctx, args, attrs):
+    ctx.set_out_shape([args[0].get_value()[0] if args[0].has_value() else 1])
+
+
+describe("SEEN", sized_if_seen).body(ones)
+
+
 def sized_by_nothing(ctx, args, attrs):
     ctx.set_out_shape([UNKNOWN])
 
