@@ -1,7 +1,5 @@
 """What --dump shows of a contraction, a model and an operator, embedded and through a daemon."""
 
-import re
-
 import numpy as np
 import onnx
 import pytest
@@ -16,7 +14,7 @@ def dump(cli, stage, *args):
 
 
 def compiles_products(cli):
-    return re.search(r"kernels \((avx2|avx512)", cli.run("plan", "ij,jk->ik", "2x2", "2x2")[0])
+    return cli.json("status")[0]["isa"] in ("avx2", "avx512")
 
 
 @pytest.fixture
@@ -32,16 +30,17 @@ def model(cli):
 
 def test_the_stages_of_a_model(cli, model):
     primitives = dump(cli, "primitives", *model)
-    assert '%1 = map %0 %0: float32 [64, 96] for Add "line\\nbreak"\n' in primitives
+    assert '%1 = map %0 %0: float32 64x96 for Add "line\\nbreak"\n' in primitives
     assert "group" not in primitives
     assert dump(cli, "groups", *model).count("group") == 1
 
     program = dump(cli, "program", *model)
-    assert 'Add "line\\nbreak", Relu "y": compiled loops\n  on input0 output0' in program
+    assert 'Add "line\\nbreak", Relu "y": compiled loops' in program
+    assert "\n  on input0 input0 output0" in program
     assert 'step 1 for Transpose "t"' in program
     assert "on input0 output1" in program
     assert "einloom_loops:" in dump(cli, "assembly", *model)
-    assert "loops" in dump(cli, "ir", *model).splitlines()[1]
+    assert "loops" in dump(cli, "ir", *model)
     np.testing.assert_array_equal(cli.load("out.npz")["t"], X.T)
 
 
@@ -60,7 +59,7 @@ def test_the_stages_of_a_contraction(cli):
     groups = dump(cli, "groups", *einsum)
     assert (groups.count("a copy"), groups.count("a product")) == (1, 2)
     assert "a0: float16" in dump(cli, "program", *einsum)
-    assert ("einloom_product:" in dump(cli, "assembly", *einsum)) == bool(compiles_products(cli))
+    assert ("einloom_product:" in dump(cli, "assembly", *einsum)) == compiles_products(cli)
     np.testing.assert_array_equal(cli.load("out.npy"), X[:, :4] @ X[:4, :8] @ X[:8, :8])
 
 

@@ -63,7 +63,8 @@ TEST(WireTest, EachRequestKeepsItsDumpStage) {
   const auto sent = [&](const auto& request) {
     return Decode(Encode(request, EncodeAsBytes), {}, budget);
   };
-  for (const auto& [stage, unused] : kDumpStages) {
+  using enum DumpStage;
+  for (const DumpStage stage : {kNone, kPrimitives, kGroups, kProgram, kIr, kAssembly}) {
     EXPECT_EQ(sent(ContractRequest{.dump = stage}).dump, stage);
     EXPECT_EQ(sent(CallRequest{.dump = stage}).dump, stage);
     EXPECT_EQ(sent(RunRequest{.options = {.dump = stage}}).options.dump, stage);
