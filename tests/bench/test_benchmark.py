@@ -28,7 +28,7 @@ PRODUCT = Job("product", "gemm", "ik,kj->ij", [[100, 100], [100, 100]])
 
 
 def timed(job=PRODUCT, seconds=2e-3, multiply_adds=1e6, **peers):
-    return Result(job, Timing(seconds, 2 * seconds, 0, multiply_adds), peers, 1e6)
+    return Result(job, Timing(seconds, 2 * seconds, multiply_adds), peers, 1e6)
 
 
 @pytest.mark.parametrize(
@@ -42,6 +42,11 @@ def test_the_roofline_counts_flops_by_type(dtype, seconds):
 def test_the_roofline_takes_the_cheaper_path_and_the_larger_bound():
     assert timed(multiply_adds=9e6).roofline_seconds(MACHINE) == pytest.approx(1e-3)
     assert timed(multiply_adds=1).roofline_seconds(MACHINE) == pytest.approx(120e-6)
+
+
+def test_narrow_types_and_repeated_arrays_have_no_share():
+    for change in ({"dtype": "int32"}, {"arrays": [0, 0]}, {"operand_dtypes": ["int8", "float32"]}):
+        assert timed(replace(PRODUCT, **change)).share(MACHINE) is None
 
 
 def test_bytes_leave_out_what_is_never_read():
@@ -65,12 +70,12 @@ def test_the_table_has_means_blanks_and_failures():
     assert {
         "- Peak: 2.0 GFLOP/s in float32, 1.0 in float64",
         "- Peers: PyTorch 2.0",
-        "| gemm | 2 | 4.00 | 2.00 | 0.50 (1 of 2) |  | 6% | 2% |",
-        "| other | 2 |  |  |  |  | 100% | 200% |",
-        "| product | 2 ms | 4 ms | PyTorch | 4 ms | 2.00 | 1 ms |  | 50% |",
-        "| second | 125 ms | 250 ms | JAX | 1 s | 8.00 |  |  | 1% |",
-        "| alone | 1 ms | 2 ms |  |  |  |  |  | 100% |",
-        "| broken | failed |  | NumPy | 500 µs |  |  |  |  |",
+        "| gemm | 2 | 4.00 | 2.00 | 0.50 (1 of 2) |  |  | 6% | 2% |",
+        "| other | 2 |  |  |  |  |  | 100% | 200% |",
+        "| product | 2 ms | 4 ms | PyTorch | 4 ms | 2.00 | 1 ms |  |  | 50% |",
+        "| second | 125 ms | 250 ms | JAX | 1 s | 8.00 |  |  |  | 1% |",
+        "| alone | 1 ms | 2 ms |  |  |  |  |  |  | 100% |",
+        "| broken | failed |  | NumPy | 500 µs |  |  |  |  |  |",
     } <= set(lines)
 
 

@@ -12,12 +12,16 @@ from importlib import metadata
 from pathlib import Path
 from typing import TypeVar
 
-from benchmark import ccsd, chart, models, one_node, operators, ours, ranges, table
+from benchmark import ccsd, chart, models, one_node, operators, ours, ranges, table, typed_jobs
+from benchmark.first_calls import section as first_calls
+from benchmark.first_calls.cases import find_families
 from benchmark.jobs import Job, read_jobs
 from benchmark.machine import measure_machine
 from benchmark.model_files import ModelFile, find_models
 from benchmark.paths import section as paths
 from benchmark.paths.peer import PACKAGES as COTENGRA_PACKAGES
+from benchmark.programs import section as whole_programs
+from benchmark.programs.cases import find_programs
 from benchmark.race import race
 from benchmark.results import PEERS, ModelTiming, Result, Row
 from benchmark.rewrite import cases, evaluation, report
@@ -51,19 +55,20 @@ def collect(
     return collected
 
 
-def compare(jobs: list[Job], peers: list[str], programs: Path, out: Path) -> bool:
+def compare(jobs: list[Job], peers: list[str], build: Path, out: Path) -> bool:
     """Write the reports, and return whether einloom ran every job."""
     versions = installed_versions([peer for peer in peers if peer in PEERS])
-    machine = measure_machine(programs / "machine_limits")
-    racing = race(jobs, list(versions), programs / "einloom", machine.threads)
+    machine = measure_machine(build / "bin/machine_limits")
+    racing = race(jobs, list(versions), build, machine.threads)
     results = collect(racing, jobs, "", ("best peer ÷ ours", Result.speedup))
-    machine = machine.best_with(measure_machine(programs / "machine_limits"))
+    machine = machine.best_with(measure_machine(build / "bin/machine_limits"))
 
     rows = [vars(it) | {"roofline_seconds": it.roofline_seconds(machine)} for it in results]
     text = table.markdown(results, machine, versions)
     table.write_reports(out, "results", text, machine=machine, versions=versions, results=rows)
-    chart.draw(results, machine, out / "roofline.svg")
-    print(f"Wrote roofline.svg to {out}", flush=True)
+    if charted := [result for result in results if result.job.has_roofline]:
+        chart.draw(charted, machine, out / "roofline.svg")
+        print(f"Wrote roofline.svg to {out}", flush=True)
     return all(result.ours for result in results)
 
 
@@ -142,7 +147,8 @@ def main() -> int:
         "--only",
         default="",
         metavar="REGEX",
-        help="to find in NAME, {one-node,models,ranges,rewrite,paths}/NAME or ccsd/TYPE",
+        help="to find in NAME, {first-calls,programs,one-node,models,ranges,rewrite,paths}/NAME"
+        " or ccsd/TYPE",
     )
     parser.add_argument("--models", type=Path, metavar="DIR", help="with an index.json of models")
     parser.add_argument(
@@ -152,6 +158,9 @@ def main() -> int:
         "--xla-device", default="cpu", choices=["cpu", "gpu", "tpu"], help="for the rewrites"
     )
     parser.add_argument("--threads", type=int, default=len(cores), metavar="N", help="for all")
+    parser.add_argument(
+        "--rounds", type=int, default=whole_programs.ROUNDS, metavar="N", help="for the programs"
+    )
     parser.add_argument("--out", type=Path, metavar="DIR", help="by default build/bench")
     args = parser.parse_args()
     peers = [] if args.peers in ("", "none") else args.peers.split(",")
@@ -159,12 +168,15 @@ def main() -> int:
         parser.error(f"there is no peer {min(unknown)!r}; choose from {', '.join(ALL_PEERS)}")
     if not 1 <= args.threads <= len(cores):
         parser.error(f"--threads must be from 1 to {len(cores)}")
+    if args.rounds < 1:
+        parser.error("--rounds must be at least 1")
     try:
         only = re.compile(args.only)
     except re.error as error:
         parser.error(f"--only '{args.only}': {error}")
     files = sorted((ROOT / "tests/bench").glob("*.jsonl"))
-    jobs = read_jobs(files, only)
+    jobs = read_jobs(files, only) + typed_jobs.find_jobs(only)
+    unseen, whole = find_families(only), find_programs(only)
     nodes = [*filter(one_node.fits_one_node, read_jobs(files, only, one_node.FAMILY))]
     try:
         chosen = find_models(args.models, only)
@@ -175,7 +187,9 @@ def main() -> int:
     iterations = [case for case in ccsd.CASES if only.search(f"ccsd/{case.dtype}")]
     networks = paths.find_names(only)
     others = any(map(only.search, ["value", "operators", "cluster"]))
-    if not (jobs or nodes or chosen or bounded or rewrites or iterations or networks or others):
+    if not any(
+        [jobs, unseen, whole, nodes, chosen, bounded, rewrites, iterations, networks, others]
+    ):
         parser.error(f"--only '{args.only}' matches no job or model")
 
     # Every child inherits the mask, and it is the only limit on threads that JAX obeys.
@@ -186,7 +200,15 @@ def main() -> int:
     programs, out = args.build / "bin", args.out or args.build / "bench"
     einloom, threads = programs / "einloom", args.threads
     out.mkdir(parents=True, exist_ok=True)
-    passed = not jobs or compare(jobs, peers, programs, out)
+    passed = not jobs or compare(jobs, peers, args.build, out)
+    if unseen:
+        eager = [peer for peer in peers if peer in first_calls.NAMES]
+        versions = installed_versions(eager + ["opt_einsum"] * ("numpy" in peers))
+        passed &= first_calls.compare(unseen, versions, args.build, threads, out)
+    if whole:
+        packages = sorted({program.package for program in whole})
+        versions = installed_versions(packages + [x for x in peers if x in whole_programs.NAMES])
+        passed &= whole_programs.compare(whole, versions, args.build, threads, args.rounds, out)
     passed &= not nodes or compare_one_node(nodes, args.build, threads, out)
     passed &= not chosen or compare_models(chosen, peers, einloom, threads, out)
     passed &= not bounded or analyse_ranges(bounded, einloom, threads, out)

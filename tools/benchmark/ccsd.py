@@ -16,6 +16,7 @@ from benchmark.operands import Array
 from benchmark.ours import import_einloom
 from benchmark.race import PATIENCE_SECONDS, working_for
 from benchmark.results import ratio
+from benchmark.rounds import order_of_turns
 from benchmark.table import format_number, format_table, format_time, heading, write_reports
 from benchmark.worker import Worker
 
@@ -109,23 +110,20 @@ def race(case: Case, peers: list[str], build: Path, threads: int) -> list[Timing
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         workers = {name: stack.enter_context(closing(Worker(PATIENCE_SECONDS))) for name in timings}
-        for turn in range(TURNS):
-            for name in reversed(timings) if turn % 2 else timings:
-                timing, results = timings[name], None
-                if timing.fault:
-                    continue
-                with working_for(name, f"ccsd/{case.dtype}", threads):
-                    [(seconds, terms, results)] = workers[name].stream(
-                        _turn, name, case, build, folder
-                    )
-                expected = expected or results
-                if not (results and expected and agree(results, expected)):
-                    timings[name] = Timing(case, name, "wrong" if results else "failed")
-                elif turn == 0:
-                    timing.first_seconds = seconds
-                elif timing.seconds is None or seconds < timing.seconds:
-                    timing.seconds, timing.term_seconds = seconds, terms
-                    timing.einsum_seconds = sum(terms.values())
+        for name in order_of_turns(list(timings), TURNS):
+            timing, results = timings[name], None
+            if timing.fault:
+                continue
+            with working_for(name, f"ccsd/{case.dtype}", threads):
+                [(seconds, terms, results)] = workers[name].stream(_turn, name, case, build, folder)
+            expected = expected or results
+            if not (results and expected and agree(results, expected)):
+                timings[name] = Timing(case, name, "wrong" if results else "failed")
+            elif timing.first_seconds is None:
+                timing.first_seconds = seconds
+            elif timing.seconds is None or seconds < timing.seconds:
+                timing.seconds, timing.term_seconds = seconds, terms
+                timing.einsum_seconds = sum(terms.values())
     return [timings[name] for name in ["einloom", *peers]]
 
 

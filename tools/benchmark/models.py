@@ -15,12 +15,13 @@ from benchmark.model_files import ModelFile, disagreement, random_inputs, with_w
 from benchmark.operands import Array
 from benchmark.ours import Einloom, with_empty_store
 from benchmark.peers.with_onnxruntime import open_session
-from benchmark.race import MIN_SECONDS, working_for
+from benchmark.race import working_for
 from benchmark.results import ModelTiming
 from benchmark.rounds import SETTLING_RUNS, time_runs
 from benchmark.worker import Worker
 
 ROUNDS = 3
+MIN_SECONDS = 0.5
 PATIENCE_SECONDS = 900
 
 

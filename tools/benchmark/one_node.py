@@ -11,7 +11,7 @@ from benchmark.einsum_models import LETTERS, input_names, make_model
 from benchmark.jobs import Job
 from benchmark.model_files import disagreement
 from benchmark.operands import Array, random_operands
-from benchmark.ours import import_einloom
+from benchmark.ours import einsum_call, import_einloom
 from benchmark.results import Cell, Row
 from benchmark.rounds import SETTLING_RUNS, SETTLING_SECONDS, take_turns, time_runs
 from benchmark.table import format_forms, format_time, heading
@@ -32,10 +32,9 @@ def _time_both(job: Job, build: Path, folder: Path) -> Iterator[dict[str, Cell]]
     einloom, operands = import_einloom(build, folder), random_operands(job)
     model = einloom.load_model(make_model(job))
     feed = dict(zip(input_names(job), operands, strict=True))
-    # A transpose would be a view without this, but any keyword makes the call slower.
-    options = {"order": "C"} if len(operands) == 1 else {}
+    einsum = einsum_call(einloom, job, operands)
     ways: dict[str, Callable[[], dict[str, Array]]] = {
-        "einsum": lambda: {"out": einloom.einsum(job.expr, *operands, **options)},
+        "einsum": lambda: {"out": einsum()},
         "model": lambda: model.run(feed),
     }
     for way in ways.values():

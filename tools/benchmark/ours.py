@@ -5,15 +5,18 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
 from benchmark.jobs import Job
-from benchmark.results import Timing
+from benchmark.operands import Array
 
 PACKAGES = "share/einloom/python"  # In a build.
 
@@ -46,18 +49,18 @@ def with_empty_store(program: Path, threads: int) -> Iterator[Einloom]:
         yield Einloom(program.resolve(), threads, Path(folder))
 
 
-def time_einloom(program: Path, job: Job, threads: int, min_seconds: float) -> Timing | None:
-    """Use a new process and an empty store, so that the cold run inherits nothing."""
-    try:
-        with with_empty_store(program, threads) as einloom:
-            reply = einloom.ask("bench", einloom.write_job(job), f"--min-seconds={min_seconds}")
-    except subprocess.CalledProcessError:
-        return None
-    return Timing(**{key: reply[key] for key in Timing.__annotations__})
-
-
 def import_einloom(build: Path, folder: Path) -> Any:
     """Return a build's package, with its store in the folder. It is for a worker's process."""
     sys.path.insert(0, str(build.resolve() / PACKAGES))
     os.environ["EINLOOM_STORE"] = str(folder / "store.db")
     return importlib.import_module("einloom")
+
+
+def einsum_call(einloom: Any, job: Job, operands: list[Array]) -> Callable[[], Array]:
+    """Pass only the keywords that the job needs, since each makes the call slower."""
+    options: dict[str, object] = {}
+    if len(operands) == 1:
+        options["order"] = "C"  # Or a transpose would be a view.
+    if job.operand_dtypes and np.result_type(*operands) != job.dtype:
+        options["dtype"] = np.dtype(job.dtype)
+    return partial(einloom.einsum, job.expr, *operands, **options)

@@ -1,27 +1,33 @@
-"""Times einloom and then each peer on one job after another, never two at once."""
+"""Times einloom and its peers on one job after another, in turns and never two at once."""
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from benchmark import trial
 from benchmark.jobs import Job
-from benchmark.ours import time_einloom
-from benchmark.results import Result
+from benchmark.results import Result, Timing
+from benchmark.rounds import Turn, best_median, play_rounds
 from benchmark.worker import Worker, WorkerError
 
-MIN_SECONDS = 0.5
+ROUNDS = 5
 PATIENCE_SECONDS = 30
 SEARCH_PATIENCE_SECONDS = 180
+# Some machines set these for an older CPU, and NumPy's BLAS then takes that CPU's kernels.
+UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
 
-def _peer_environment(threads: int) -> dict[str, str]:
-    return {
+def timing_environment(threads: int) -> dict[str, str]:
+    """Return the whole environment of a process that is timed."""
+    return {name: value for name, value in os.environ.items() if name not in UNSET} | {
         "OMP_NUM_THREADS": str(threads),
         "MKL_NUM_THREADS": str(threads),
         "OPENBLAS_NUM_THREADS": str(threads),
+        "BLIS_NUM_THREADS": str(threads),
         "JAX_PLATFORMS": "cpu",
         # One heap that never shrinks, so that a warm run takes no page faults.
         "GLIBC_TUNABLES": ":".join(
@@ -34,9 +40,10 @@ def _peer_environment(threads: int) -> dict[str, str]:
 
 @contextmanager
 def working_for(name: str, job: str, threads: int) -> Iterator[None]:
-    """Give the peers' environment to a worker that starts, and forgive one that fails."""
-    before = dict(os.environ)
-    os.environ.update(_peer_environment(threads))
+    """Give that environment to a worker that starts, and forgive one that fails."""
+    before, during = dict(os.environ), timing_environment(threads)
+    os.environ.clear()
+    os.environ.update(during)
     try:
         yield
     except WorkerError as error:
@@ -46,19 +53,42 @@ def working_for(name: str, job: str, threads: int) -> Iterator[None]:
         os.environ.update(before)
 
 
-def race(jobs: list[Job], peers: list[str], einloom: Path, threads: int) -> Iterator[Result]:
+def _turn(
+    name: str, job: Job, threads: int, stream: Callable[[], Iterator[list[float]]]
+) -> list[float]:
+    times: list[float] = []
+    with working_for(name, job.name, threads):
+        [times] = stream()
+    return times
+
+
+def _race(job: Job, planner: Worker, peers: dict[str, Worker], build: Path, threads: int) -> Result:
+    task = expected = start = None
+    with working_for("the peers' path", job.name, threads):
+        [(task, expected)] = planner.stream(trial.prepare, job, threads)
+
+    turns: dict[str, Turn] = {}
+    # A new process and an empty store, so that the first call inherits nothing.
+    with TemporaryDirectory() as folder, closing(Worker(SEARCH_PATIENCE_SECONDS)) as ours:
+        with working_for("einloom", job.name, threads):
+            [start] = ours.stream(trial.start_einloom, job, expected, build, Path(folder))
+            stream = partial(ours.stream, trial.einloom_turn, job)
+            turns["einloom"] = partial(_turn, "einloom", job, threads, stream)
+        for peer, worker in peers.items() if task else ():
+            with working_for(peer, job.name, threads):
+                for way in worker.stream(trial.choose_way, peer, task, expected):
+                    stream = partial(worker.stream, trial.peer_turn, peer, task, way)
+                    turns[peer] = partial(_turn, peer, job, threads, stream)
+        seconds = {name: best_median(it) for name, it in play_rounds(turns, ROUNDS).items()}
+
+    timing = Timing(seconds["einloom"], *start) if start and "einloom" in seconds else None
+    peer_seconds = {peer: seconds.get(peer) for peer in peers}
+    return Result(job, timing, peer_seconds, task.route.multiply_adds if task else None)
+
+
+def race(jobs: list[Job], peers: list[str], build: Path, threads: int) -> Iterator[Result]:
     with ExitStack() as stack:
         planner = stack.enter_context(closing(Worker(SEARCH_PATIENCE_SECONDS)))
         workers = {peer: stack.enter_context(closing(Worker(PATIENCE_SECONDS))) for peer in peers}
         for job in jobs:
-            task = expected = None
-            if peers:
-                with working_for("the peers' path", job.name, threads):
-                    [(task, expected)] = planner.stream(trial.prepare, job, threads)
-            ours = time_einloom(einloom, job, threads, MIN_SECONDS)
-            seconds: dict[str, float | None] = dict.fromkeys(peers)
-            for peer, worker in workers.items() if task else ():
-                with working_for(peer, job.name, threads):
-                    for best in worker.stream(trial.time_peer, peer, task, expected, MIN_SECONDS):
-                        seconds[peer] = best
-            yield Result(job, ours, seconds, task.route.multiply_adds if task else None)
+            yield _race(job, planner, workers, build, threads)

@@ -8,17 +8,16 @@ from benchmark.jobs import Job
 from benchmark.machine import Machine
 
 MAIN_PEERS = {"numpy": "NumPy", "torch": "PyTorch", "jax": "JAX", "onnxruntime": "ONNX Runtime"}
-EXTRA_PEERS = {"pytblis": "TBLIS", "etops": "etops"}
+EXTRA_PEERS = {"pytblis": "TBLIS", "etops": "etops", "aoclda": "AOCL"}
 PEERS = MAIN_PEERS | EXTRA_PEERS
 
 
 @dataclass(frozen=True)
 class Timing:
-    """Our run of a job, under the keys of `einloom --json bench`."""
+    """Our runs of a job."""
 
     seconds: float
-    cold_seconds: float
-    plan_seconds: float
+    cold_seconds: float  # The first call of a new process, with an empty store.
     multiply_adds: float
 
 
@@ -42,8 +41,10 @@ class Result:
     def best_peer_seconds(self) -> float | None:
         return self.peer_seconds[self.best_peer] if self.best_peer else None
 
-    def roofline_seconds(self, machine: Machine) -> float:
+    def roofline_seconds(self, machine: Machine) -> float | None:
         """Count the flops of the cheaper path, so that a wasteful one earns no higher share."""
+        if not self.job.has_roofline:
+            return None
         counts = (self.ours.multiply_adds if self.ours else None, self.peer_multiply_adds)
         flops = min(filter(None, counts), default=0) * (8 if self.job.is_complex else 2)
         return max(flops / machine.peak(self.job.dtype), self.job.least_bytes() / machine.bandwidth)

@@ -1,8 +1,10 @@
 """Times repeated runs. Several ways to do one job take turns, so that drift hits them all alike."""
 
 import math
+import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 from benchmark.peers import Way
 
@@ -17,6 +19,7 @@ ENOUGH_SECONDS = 1.0
 HOPELESS = 4
 
 Clock = Callable[[], float]
+Turn = Callable[[], list[float]]  # Gives the time of each of its runs, or none if it failed.
 
 
 def time_runs(
@@ -31,12 +34,38 @@ def time_runs(
     return times
 
 
+def order_of_turns(names: Sequence[str], rounds: int) -> Iterator[str]:
+    """Reverse each other round, so that nobody always comes first or after the same rival."""
+    for number in range(rounds):
+        yield from reversed(names) if number % 2 else names
+
+
+def play_rounds(turns: Mapping[str, Turn], rounds: int) -> dict[str, list[list[float]]]:
+    """Return the times of the runs of each turn. Whoever fails loses the earlier turns too."""
+    played: dict[str, list[list[float]]] = {name: [] for name in turns}
+    best = dict.fromkeys(turns, math.inf)
+    for name in order_of_turns(list(turns), rounds):
+        if name not in played:
+            continue
+        if sum(map(sum, played[name])) > ENOUGH_SECONDS and best[name] > HOPELESS * min(
+            best.values()
+        ):
+            continue
+        if times := turns[name]():
+            played[name].append(times)
+            best[name] = min(best[name], *times)
+        else:
+            del played[name], best[name]
+    return played
+
+
+def best_median(turns: list[list[float]]) -> float:
+    """A median ignores one lucky run, and the best turn ignores a slow spell of the machine."""
+    return min(map(statistics.median, turns))
+
+
 def take_turns(ways: Mapping[str, Way], clock: Clock = time.perf_counter) -> dict[str, list[float]]:
-    """Return the times of each way's runs."""
-    times: dict[str, list[float]] = {name: [] for name in ways}
-    for turn in range(ROUNDS):
-        for name in reversed(times) if turn % 2 else times:
-            best = {other: min(runs, default=math.inf) for other, runs in times.items()}
-            if sum(times[name]) <= ENOUGH_SECONDS or best[name] <= HOPELESS * min(best.values()):
-                times[name] += time_runs(ways[name], TURN_SECONDS, clock=clock)
-    return times
+    """Return the times of all runs of each way, for ways that share this process."""
+    turns = {name: partial(time_runs, way, TURN_SECONDS, clock=clock) for name, way in ways.items()}
+    played = play_rounds(turns, ROUNDS)
+    return {name: [run for turn in played[name] for run in turn] for name in played}

@@ -123,7 +123,8 @@ def markdown(results: list[Result], machine: Machine, versions: dict[str, str]) 
     return (
         f"# Benchmark results\n\n{_hardware(machine, versions)}\n\n"
         "A share is the roofline's time over the measured time. A blank is a peer that was not\n"
-        "run, lacks the job, crashed, ran out of time or gave a wrong result.\n\n"
+        "run, lacks the job, crashed, ran out of time or gave a wrong result. Narrow types and\n"
+        "jobs with structure have no roofline.\n\n"
         f"## Families\n\nGeometric means, but for the lowest ratio.\n\n{families}\n\n"
         f"## Jobs\n\n{jobs}\n"
     )

@@ -11,6 +11,8 @@ from benchmark.operands import Array, random_operands, row_major
 from benchmark.peers import Task, Way
 from benchmark.route import left_to_right
 
+DTYPES = ("float16", "float32", "float64", "int32", "int64")  # Those of its Einsum.
+
 
 def open_session(model: Path | bytes, threads: int, may_spin: bool = True) -> Any:
     settings = onnxruntime.SessionOptions()
@@ -28,7 +30,7 @@ def _way(model: Any, operands: dict[str, Array], threads: int) -> Way:
 
 def ways(task: Task) -> Iterator[Way]:
     job, route = task.job, task.route
-    if job.is_complex:
+    if job.dtype not in DTYPES or job.operand_dtypes:
         return
     operands = dict(zip(input_names(job), random_operands(job), strict=True))
     names, nodes = list(operands), []

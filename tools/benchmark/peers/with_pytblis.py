@@ -10,6 +10,8 @@ from benchmark.peers import Task, Way
 
 
 def ways(task: Task) -> Iterator[Way]:
+    if not task.job.has_blas_type:
+        return
     pytblis.set_num_threads(task.threads)
     operands = random_operands(task.job)
     kernels = [

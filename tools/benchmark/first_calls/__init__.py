@@ -1,0 +1,1 @@
+"""Times calls whose shapes a library has never met."""
