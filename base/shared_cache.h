@@ -31,9 +31,13 @@ class SharedCache {
     const Flight flight(flights_, own_key, CurrentContext());
     if (Pointer found = Find(own_key)) return found;
     const auto [value, weight] = make();
-    const std::lock_guard lock(mutex_);
-    values_.Put(std::move(own_key), value, weight);
+    Put(std::move(own_key), value, weight);
     return value;
+  }
+
+  void Put(std::string key, Pointer value, int64_t weight) {
+    const std::lock_guard lock(mutex_);
+    values_.Put(std::move(key), std::move(value), weight);
   }
 
   // Returns whether it had any.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -26,6 +27,10 @@ namespace {
 
 constexpr double kMostDescribedBytes = 0x1p56;  // Offsets stay well within 64 bits.
 constexpr double kLongestBenchmarkSeconds = 3600;
+constexpr int64_t kLeastProgramBytes = int64_t{32} << 20;
+constexpr int64_t kMostProgramBytes = int64_t{512} << 20;
+// A program is searched for again once its runs have taken so many times as long as that will.
+constexpr double kRunsPerSearch = 3;
 
 template <typename Work>
 double SecondsOf(const Work& work) {
@@ -35,6 +40,12 @@ double SecondsOf(const Work& work) {
 }
 
 }  // namespace
+
+Contractions::Contractions(const Target& target, MemoryBudget& budget, PlanCache& plans)
+    : target_(target),
+      budget_(budget),
+      plans_(plans),
+      programs_(std::clamp(budget.limit() / 16, kLeastProgramBytes, kMostProgramBytes)) {}
 
 PlanResult Contractions::Plan(const PlanRequest& request) {
   const Expression expr = ParseWithinLimits(request.subscripts, request.shapes);
@@ -77,7 +88,8 @@ ContractResult Contractions::Contract(const ContractRequest& request) {
 std::optional<ContractResult> Contractions::TryContract(const ContractRequest& request,
                                                         bool is_wide) {
   bool cached = false;
-  const std::shared_ptr<const PreparedCall> call = Prepare(request, is_wide, cached);
+  const std::shared_ptr<const KeptCall> kept = Prepare(request, is_wide, cached);
+  const PreparedCall* const call = &kept->call;
   CheckFactors(request, call->result_dtype);
   const IndexRange slices = call->SlicesFor(request);
   const int64_t result_bytes = request.out ? 0 : ByteSize(call->result_dtype, call->result_shape);
@@ -172,8 +184,8 @@ PlanCache::Found Contractions::FindPlanToShow(const Expression& expr, const Plan
   return FindPlan(expr, request.dtype, options);
 }
 
-std::shared_ptr<const PreparedCall> Contractions::Prepare(const ContractRequest& request,
-                                                          bool is_wide, bool& cached) {
+std::shared_ptr<const Contractions::KeptCall> Contractions::Prepare(const ContractRequest& request,
+                                                                    bool is_wide, bool& cached) {
   thread_local std::string key;
   key.clear();
   const Target target = CurrentTarget();
@@ -186,23 +198,47 @@ std::shared_ptr<const PreparedCall> Contractions::Prepare(const ContractRequest&
     cached = found.cached;
     return std::move(found.plan);
   };
-  const auto make = [&, key_bytes = std::ssize(key)] {
-    constexpr int64_t kBytesOfStep = 4096;
-    auto call = std::make_shared<const PreparedCall>(
-        PrepareCall(request, is_wide, find_plan, target, budget_));
-    const int64_t steps = call->sliced ? call->sliced->steps : std::ssize(call->program.steps);
-    return std::pair(std::move(call), 1 + steps + key_bytes / kBytesOfStep);
+  const auto keep = [key_bytes = std::ssize(key)](PreparedCall call) {
+    const Program& program = call.program;
+    const double cycles = std::max(program.cycles / program.slots, 1.0);
+    const auto runs =
+        static_cast<int64_t>(std::ceil(kRunsPerSearch * program.search_cycles / cycles));
+    const int64_t weight = call.Footprint() + key_bytes;
+    // One more, since the first run is to be quick.
+    return std::pair(
+        std::shared_ptr<const KeptCall>(new KeptCall{std::move(call), runs == 0 ? 0 : runs + 1}),
+        weight);
   };
-  return request.options.search_seconds == 0 ? programs_.Get(key, make) : make().first;
+  const auto make = [&] {
+    return keep(PrepareCall(request, is_wide, true, find_plan, target, budget_));
+  };
+  if (request.options.search_seconds != 0) return make().first;
+  std::shared_ptr<const KeptCall> kept = programs_.Get(key, make);
+  if (kept->runs_left.load(std::memory_order_relaxed) <= 0 || --kept->runs_left != 0) return kept;
+  std::string own_key = key;
+  try {
+    auto [again, weight] = keep(PrepareAgain(kept->call, request, target));
+    // Its scratch may be larger, which must not cost the call its place in a small budget.
+    const int64_t before = kept->call.charged_bytes();
+    const int64_t most =
+        request.options.memory_limit_bytes == 0 ? INT64_MAX : kRoomToHurry * before;
+    if (again->call.charged_bytes() > std::min(most, before + budget_.limit() / 64)) return kept;
+    programs_.Put(std::move(own_key), again, weight);
+    return again;
+  } catch (const Error&) {
+    kept->runs_left = 1;  // This call was stopped, so it is for the next one.
+    throw;
+  }
 }
 
 // For row-major operands of the plan's type.
 PreparedCall Contractions::PlainCall(const PlanRequest& request, const Expression& expr,
-                                     const einloom::Plan& plan) const {
+                                     const einloom::Plan& plan, Lowering lowering) const {
   CallLayout layout{.compute_dtype = WorkingType(request.dtype),
                     .result_dtype = request.dtype,
                     .result_strides = RowMajorStrides(ShapeOf(expr, expr.output)),
-                    .optimize_layout = request.options.optimize_layout};
+                    .optimize_layout = request.options.optimize_layout,
+                    .lowering = lowering};
   for (const Shape& shape : request.shapes)
     layout.operands.push_back({request.dtype, RowMajorStrides(shape)});
   return PrepareCall(expr, plan, layout, CurrentTarget());
@@ -225,10 +261,11 @@ std::string Contractions::DescribeKernels(const PlanRequest& request, const Expr
                                           const einloom::Plan& plan) const {
   // A sliced program numbers its steps anew in each part, so show one slice of the whole tree.
   const Expression slice = OneSlice(expr, plan.sliced);
+  const Lowering lowering = plan.sliced.empty() ? Lowering::kAgain : Lowering::kThorough;
   const int threads = CurrentTarget().threads;
   return fmt::format("kernels ({}, {} {}):\n{}", IsaName(target_.isa), threads,
                      threads == 1 ? "thread" : "threads",
-                     DescribeKernelsOf(PlainCall(request, slice, {plan.path}).program,
+                     DescribeKernelsOf(PlainCall(request, slice, {plan.path}, lowering).program,
                                        static_cast<int>(request.shapes.size())));
 }
 

@@ -3,6 +3,7 @@
 #ifndef ENGINE_API_CONTRACTIONS_H_
 #define ENGINE_API_CONTRACTIONS_H_
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
@@ -18,8 +19,7 @@ namespace einloom {
 class Contractions {
  public:
   // The arguments must outlive it.
-  Contractions(const Target& target, MemoryBudget& budget, PlanCache& plans)
-      : target_(target), budget_(budget), plans_(plans) {}
+  Contractions(const Target& target, MemoryBudget& budget, PlanCache& plans);
 
   PlanResult Plan(const PlanRequest& request);
   ContractResult Contract(const ContractRequest& request);
@@ -31,14 +31,20 @@ class Contractions {
   void ForgetPrograms() { programs_.Clear(); }
 
  private:
+  struct KeptCall {
+    PreparedCall call;
+    // Until it is prepared again. Only the call that takes it to 0 does that.
+    mutable std::atomic<int64_t> runs_left;
+  };
+
   PlanCache::Found FindPlan(const Expression& expr, DType dtype, const PlanOptions& options);
   PlanCache::Found FindPlanToShow(const Expression& expr, const PlanRequest& request);
   // Returns nothing if the request needs wide numbers, and `is_wide` is false.
   std::optional<ContractResult> TryContract(const ContractRequest& request, bool is_wide);
-  std::shared_ptr<const PreparedCall> Prepare(const ContractRequest& request, bool is_wide,
-                                              bool& cached);
+  std::shared_ptr<const KeptCall> Prepare(const ContractRequest& request, bool is_wide,
+                                          bool& cached);
   PreparedCall PlainCall(const PlanRequest& request, const Expression& expr,
-                         const einloom::Plan& plan) const;
+                         const einloom::Plan& plan, Lowering lowering = Lowering::kThorough) const;
   int64_t BenchmarkBytes(const PlanRequest& request);
   std::string DescribeKernels(const PlanRequest& request, const Expression& expr,
                               const einloom::Plan& plan) const;
@@ -46,9 +52,8 @@ class Contractions {
   const Target& target_;
   MemoryBudget& budget_;
   PlanCache& plans_;
-  // So that a repeated call is neither parsed nor planned. They are weighed in steps, whose tables
-  // take from one to some tens of kilobytes each.
-  SharedCache<PreparedCall> programs_{8192};
+  // So that a repeated call is neither parsed nor planned. They are weighed in bytes.
+  SharedCache<KeptCall> programs_;
 };
 
 }  // namespace einloom

@@ -182,7 +182,7 @@ CallResult Domains::Repeat(const CallRequest& request, const model::Services& se
 
 CallResult Domains::Run(const CallRequest& request, DumpStage dump, model::Services services) {
   const OperatorUse& use = request.op;
-  const auto domain = registry_.Get(use.domain.name, use.domain.version);
+  auto domain = registry_.Get(use.domain.name, use.domain.version);
   const auto infer = [&](int64_t most_visible) {
     return domain->rules().Infer(domain->GetOperator(use.name, use.opset),
                                  TypesOf(request.arguments, most_visible), use.attributes,

@@ -16,6 +16,7 @@
 #include "engine/api/request_limits.h"
 #include "engine/contract/plan_cache.h"
 #include "engine/core/affinity.h"
+#include "engine/core/background.h"
 #include "engine/core/float_mode.h"
 #include "engine/core/memory_pool.h"
 #include "engine/ranges/query/query.h"
@@ -80,11 +81,16 @@ struct Engine::Impl {
         domains(options) {
     target.kernels = &kernels;
     target.budget_bytes = budget.limit();
+    target.dots = DotProductsOf(target.isa);
+    target.background = &background;
+    if (!options.keeps_quick_plans) plans.SkipQuickPlans();
     SetPoolCeiling(budget.limit());
   }
 
   model::Services ServicesForModels() {
-    return {.target = contractions.CurrentTarget(),
+    Target of_models = contractions.CurrentTarget();
+    of_models.dots.bfloat16 = false;  // The proofs of ranges count on subnormal numbers.
+    return {.target = of_models,
             .budget = &budget,
             .bodies = &domains.bodies(),
             .find_domain = [this](std::string_view name) { return domains.Find(name); },
@@ -105,6 +111,7 @@ struct Engine::Impl {
   value::KernelCache kernels;
   Contractions contractions;
   Domains domains;
+  Background background;  // Last, since its jobs use the others.
 };
 
 Engine::Engine(const EngineOptions& options) : impl_(std::make_unique<Impl>(options)) {}
@@ -199,6 +206,8 @@ AnalysedModel Engine::AnalyseRanges(const ModelSource& source, const RangesReque
   return FindRanges(source, request, impl_->ServicesForModels(),
                     impl_->domains.default_timeout_seconds());
 }
+
+void Engine::FinishBackgroundWork() { impl_->background.Close(); }
 
 void Engine::SetBody(const std::string& domain, const std::string& op, ops::NodeFactory factory) {
   impl_->domains.bodies().SetBody(domain, op, std::move(factory));

@@ -37,6 +37,8 @@ struct EngineOptions {
   int64_t max_store_bytes = int64_t{1} << 30;
   Limits limits;
   std::optional<Machine> machine;  // The cores and caches to plan for, in place of this one's.
+  // If false, a plan that is found sooner than it could be read is never looked up or kept.
+  bool keeps_quick_plans = true;
 };
 
 class EINLOOM_EXPORT Engine final : public Service {
@@ -71,6 +73,9 @@ class EINLOOM_EXPORT Engine final : public Service {
   int64_t ClearCache() override;
   ServiceStatus Status() override;
   MemoryBudget& budget() override;
+
+  // Ends the work that goes on between calls, for a process that exits with this Engine alive.
+  void FinishBackgroundWork();
 
   // Makes a code node the body of every version of an operator, for as long as this Engine lives.
   // The node and the engine must share one copy of the Value library, so link einloom::engine.

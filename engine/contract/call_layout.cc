@@ -58,6 +58,12 @@ bool OutOverlapsAnOperand(const ContractRequest& request) {
          });
 }
 
+bool SharesOperand(const ContractRequest& request) {
+  const std::vector<Operand>& operands = request.operands;
+  return operands.size() == 2 && operands[0].tensor.data != nullptr &&
+         operands[0].tensor.data == operands[1].tensor.data;
+}
+
 bool HasComplexFactors(const ContractRequest& request) {
   return request.alpha.imag() != 0 || request.beta.imag() != 0;
 }
@@ -189,6 +195,7 @@ CallLayout LayoutOfCall(const ContractRequest& request, const Expression& expr) 
   layout.scales = request.beta != 0.0 || request.alpha != 1.0;
   layout.complex_factors = HasComplexFactors(request);
   layout.result_overlaps = OutOverlapsAnOperand(request);
+  layout.shares_operand = SharesOperand(request);
   layout.optimize_layout = request.options.optimize_layout;
   if (request.separate_exponent) layout.exponents = Exponents::kOfTensors;
   if (request.separate_exponent && KindOf(layout.result_dtype) < DTypeKind::kFloat) {
@@ -220,9 +227,10 @@ void AppendCallKey(const ContractRequest& request, std::string& key) {
   writer.Add(request.out);
   writer.Add(request.result_dtype);
   int64_t flags = 0;
-  for (const bool flag : {plans_otherwise, request.slices.has_value(), request.alpha != 1.0,
-                          request.beta != 0.0, HasComplexFactors(request),
-                          OutOverlapsAnOperand(request), request.subscripts.index() == 0}) {
+  for (const bool flag :
+       {plans_otherwise, request.slices.has_value(), request.alpha != 1.0, request.beta != 0.0,
+        HasComplexFactors(request), OutOverlapsAnOperand(request), request.subscripts.index() == 0,
+        SharesOperand(request)}) {
     flags = flags * 2 + (flag ? 1 : 0);
   }
   writer.Add(flags);

@@ -8,9 +8,6 @@
 namespace einloom {
 namespace {
 
-// Under this, one search costs as much as ten runs of both steps.
-constexpr double kLeastCycles = 20e3;
-
 struct Edge {
   size_t reader;
   Side side;
@@ -90,7 +87,7 @@ void ChooseLayouts(Operations& operations, const Shape& extents, Estimator& esti
       if (!writer.IsProduct() || !operations[i].IsProduct()) continue;
       const double cycles = LeastCycles(writer, extents, estimator.target()) +
                             LeastCycles(operations[i], extents, estimator.target());
-      if (cycles >= kLeastCycles) edges.push_back({i, side, cycles});
+      if (cycles >= kLeastCyclesOfLayout) edges.push_back({i, side, cycles});
     }
   }
   std::ranges::stable_sort(edges, std::greater(), &Edge::cycles);

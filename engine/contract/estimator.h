@@ -16,7 +16,7 @@ class Estimator {
 
   const Target& target() const { return target_; }
 
-  // From start to end, on so many threads.
+  // From start to end, on so many threads. Infinite if it can't keep its fixed sum.
   double Cycles(const Operation& product, const Shape& extents, int threads);
 
   // Lets the next pass make so many searches. Cycles goes on answering after that.

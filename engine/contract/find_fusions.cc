@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <limits>
 #include <set>
 #include <utility>
 
@@ -17,6 +18,21 @@ bool CutsASum(const Operations& operations, const Chain& chain) {
   return !std::ranges::all_of(chain.cuts, [&](const Cut& cut) { return result.Has(cut.label); });
 }
 
+// The intermediate along which an operation might join a chain, or null.
+const View* LinkOf(const Operation& operation, const Operations& operations, const Target& target) {
+  const PerSide<View>& views = operation.views;
+  const auto size = [](const View& view) { return view.IsIntermediate() ? view.bytes : 0; };
+  const View& link = size(views[kSideA]) >= size(views[kSideB]) ? views[kSideA] : views[kSideB];
+  const bool is_large = size(link) > 2 * target.machine.l2_bytes * target.threads;
+  return is_large && operation.IsProduct() && operations[link.place.index].IsProduct() ? &link
+                                                                                       : nullptr;
+}
+
+// To cut a summed label, each thread needs a result of its own.
+bool HasSmallResult(const Operation& operation, const Shape& extents, const Target& target) {
+  return operation.views[kSideC].Bytes(extents) <= 2 * static_cast<double>(target.machine.l2_bytes);
+}
+
 class Finder {
  public:
   Finder(const Operations& operations, const Shape& extents, Estimator& estimator)
@@ -29,15 +45,11 @@ class Finder {
   }
 
   std::vector<Chain> Run() {
+    if (estimator_.exhausted()) return std::move(chains_);
     const int64_t peak = WorkspaceBytes();
     for (size_t i = 0; i < operations_.size() && !estimator_.exhausted(); ++i) {
-      const PerSide<View>& views = operations_[i].views;
-      const auto size = [](const View& view) { return view.IsIntermediate() ? view.bytes : 0; };
-      const View& link = size(views[kSideA]) >= size(views[kSideB]) ? views[kSideA] : views[kSideB];
-      if (static_cast<double>(size(link)) <= 2 * l2_ * threads_ || !operations_[i].IsProduct() ||
-          !operations_[link.place.index].IsProduct())
-        continue;
-      Extend(link.place.index, i, peak);
+      if (const View* link = LinkOf(operations_[i], operations_, estimator_.target()))
+        Extend(link->place.index, i, peak);
     }
     std::erase_if(chains_, [](const Chain& chain) { return chain.operations.empty(); });
     return std::move(chains_);
@@ -82,8 +94,7 @@ class Finder {
         std::erase_if(shared, [&](Label label) { return !view.Has(label); });
       }
     }
-    // To cut a summed label, each thread needs a result of its own.
-    if (result.Bytes(extents_) > 2 * l2_)
+    if (!HasSmallResult(operations_[chain.operations.back()], extents_, estimator_.target()))
       std::erase_if(shared, [&](Label label) { return !result.Has(label); });
 
     // The labels go as they lie in one of the two largest tensors, or by what lacks them.
@@ -132,6 +143,10 @@ class Finder {
     double cycles = 0;
     for (const Operation& operation : ChunkOf(operations_, chain, extents_, chunk))
       cycles += estimator_.Cycles(operation, chunk, 1);
+    const Shape last = LastChunkExtents(chain, extents_);
+    for (const Operation& operation : ChunkOf(operations_, chain, extents_, last)) {
+      if (!KeepsSum(operation, last, 1)) return std::numeric_limits<double>::infinity();
+    }
     double chunks = 1;
     for (const Cut& cut : chain.cuts)
       chunks *= static_cast<double>(extents_[cut.label]) / static_cast<double>(cut.block);
@@ -162,9 +177,11 @@ class Finder {
       const View& result = operations_[chain.operations.back()].views[kSideC];
       int64_t& offset = offsets[chain.operations.back()];
       const int64_t parts = PartsOfSum(operations_, chain, extents_, threads_);
+      View part = result;
+      part.dtype = TypeOfParts(operations_[chain.operations.back()]);
       const int64_t first =
           memory.Take(parts == 0 ? result.bytes
-                                 : parts * RoundUp(static_cast<int64_t>(result.Bytes(extents_)),
+                                 : parts * RoundUp(static_cast<int64_t>(part.Bytes(extents_)),
                                                    kCacheLineBytes));
       for (const int index : chain.operations) {
         for (const Side side : {kSideA, kSideB}) {
@@ -193,6 +210,13 @@ std::vector<Chain> FindFusions(const Operations& operations, const Shape& extent
   return Finder(operations, extents, estimator).Run();
 }
 
+bool MayCutASum(const Operations& operations, const Shape& extents, const Target& target) {
+  return std::ranges::any_of(operations, [&](const Operation& operation) {
+    return LinkOf(operation, operations, target) != nullptr &&
+           HasSmallResult(operation, extents, target);
+  });
+}
+
 bool IsLink(const Chain& chain, const View& view) {
   return view.IsIntermediate() && view.place.index != chain.operations.back() &&
          std::ranges::find(chain.operations, view.place.index) != chain.operations.end();
@@ -216,6 +240,13 @@ Operations ChunkOf(const Operations& operations, const Chain& chain, const Shape
 Shape ChunkExtents(const Chain& chain, Shape extents) {
   for (const Cut& cut : chain.cuts) extents[cut.label] = cut.block;
   return extents;
+}
+
+Shape LastChunkExtents(const Chain& chain, const Shape& extents) {
+  Shape chunk = ChunkExtents(chain, extents);
+  const Cut& inner = chain.cuts.back();
+  chunk[inner.label] = (extents[inner.label] - 1) % inner.block + 1;
+  return chunk;
 }
 
 int64_t PartsOfSum(const Operations& operations, const Chain& chain, const Shape& extents,

@@ -7,6 +7,7 @@
 #include "base/call_scope.h"
 #include "base/error.h"
 #include "engine/contract/passes.h"
+#include "engine/kernels/convert.h"
 
 namespace einloom {
 namespace {
@@ -28,7 +29,10 @@ void CheckLengthOfSum(const View& a, const View& c, const Shape& extents) {
 class Lister {
  public:
   Lister(const Expression& expr, const CallLayout& call, const Target& target)
-      : expr_(expr), call_(call), simd_(HasSimdKernels(call.compute_dtype, target.isa)) {}
+      : expr_(expr),
+        call_(call),
+        simd_(HasSimdKernels(call.compute_dtype, target.isa)),
+        target_(target) {}
 
   Operations Run(const EinsumTree& tree) {
     View result = Strided(expr_.output, call_.result_strides, call_.result_dtype);
@@ -63,10 +67,11 @@ class Lister {
     return view;
   }
 
-  View Intermediate(const Labels& labels) const {
+  View Intermediate(const Labels& labels, DType dtype) const {
     const Shape shape = ShapeOf(expr_, labels);
-    const int64_t bytes = IntermediateBytes(call_, shape);
-    View view = Strided(labels, RowMajorStrides(shape), call_.compute_dtype);
+    const int64_t bytes =
+        dtype == call_.compute_dtype ? IntermediateBytes(call_, shape) : ByteSize(dtype, shape);
+    View view = Strided(labels, RowMajorStrides(shape), dtype);
     view.place = {Place::Kind::kWorkspace};
     view.bytes = bytes;
     return view;
@@ -74,13 +79,13 @@ class Lister {
 
   // An intermediate with the labels of `view` that pass `keep`, in the same order in memory.
   template <typename Keep>
-  View IntermediateLike(View view, const Keep& keep) const {
+  View IntermediateLike(View view, DType dtype, const Keep& keep) const {
     std::ranges::stable_sort(view.entries, {}, [](const auto& at) { return -std::abs(at.stride); });
     Labels labels;
     for (const View::Entry& entry : view.entries) {
       if (keep(entry)) labels.push_back(entry.label);
     }
-    return Intermediate(labels);
+    return Intermediate(labels, dtype);
   }
 
   void ContractTree(const EinsumTree& tree, View& result) {
@@ -96,16 +101,17 @@ class Lister {
       const bool is_root = node_ + 1 == std::ssize(tree.nodes);
       View left = take(node.left);
       const bool unary = node.right < 0;
+      View right = unary ? OnesFor(call_.compute_dtype) : take(node.right);
+      const DType dtype = IsComplex(right.dtype) ? call_.compute_dtype : TypeAfter(left);
       const bool conjugate = unary && left.conjugate;
       const bool in_place = is_root && !conjugate && CanWriteResult();
       View& made = views[node_];
       made = in_place  ? result
-             : is_root ? IntermediateLike(result, [](const auto&) { return true; })
-                       : Intermediate(node.labels);
+             : is_root ? IntermediateLike(result, dtype, [](const auto&) { return true; })
+                       : Intermediate(node.labels, dtype);
       if (unary) {
         Reduce(left, made);
       } else {
-        View right = take(node.right);
         left = SumOutOwnLabels(std::move(left), right, made);
         right = SumOutOwnLabels(std::move(right), left, made);
         Multiply(left, right, made);
@@ -117,26 +123,34 @@ class Lister {
   }
 
   bool CanWriteResult() const {
-    const bool kernels_can_scale = simd_ && !call_.complex_factors;
-    return call_.result_dtype == call_.compute_dtype && !call_.result_overlaps &&
-           (!call_.scales || kernels_can_scale);
+    const bool narrows = simd_ && call_.compute_dtype == DType::kFloat32 &&
+                         Narrows(call_.compute_dtype, call_.result_dtype);
+    return (call_.result_dtype == call_.compute_dtype || narrows) && !call_.result_overlaps &&
+           (!call_.scales || KernelsScale(call_, target_));
   }
 
-  // An operand in the type that is computed in.
+  // Of what is made of this view and real ones.
+  DType TypeAfter(const View& view) const {
+    return IsComplex(view.dtype) ? call_.compute_dtype : RealPartOf(call_.compute_dtype);
+  }
+
+  View Converted(View view) {
+    View converted = IntermediateLike(view, call_.compute_dtype,
+                                      [](const auto& entry) { return entry.stride != 0; });
+    std::vector<View::Entry> repeated = view.entries;
+    std::erase_if(repeated, [](const auto& entry) { return entry.stride != 0; });
+    std::erase_if(view.entries, [](const auto& entry) { return entry.stride == 0; });
+    Convert(view, converted);
+    converted.entries.insert(converted.entries.end(), repeated.begin(), repeated.end());
+    return converted;
+  }
+
+  // An operand in a type that the kernels read.
   View Load(int index) {
     const CallLayout::Operand& operand = call_.operands[index];
     View view = Strided(expr_.inputs[index], operand.strides, operand.dtype);
     view.place = {Place::Kind::kOperand, index};
-    if (operand.dtype != call_.compute_dtype ||
-        (call_.keeps_exponent() && !operand.is_normalized)) {
-      View converted = IntermediateLike(view, [](const auto& entry) { return entry.stride != 0; });
-      std::vector<View::Entry> repeated = view.entries;
-      std::erase_if(repeated, [](const auto& entry) { return entry.stride != 0; });
-      std::erase_if(view.entries, [](const auto& entry) { return entry.stride == 0; });
-      Convert(view, converted);
-      converted.entries.insert(converted.entries.end(), repeated.begin(), repeated.end());
-      view = std::move(converted);
-    }
+    if (!IsReadInPlace(operand, call_, target_)) view = Converted(std::move(view));
     view.conjugate = operand.conjugate && IsComplex(operand.dtype);
     return view;
   }
@@ -147,7 +161,7 @@ class Lister {
       return other.Has(entry.label) || result.Has(entry.label);
     };
     if (std::ranges::all_of(view.entries, needed)) return view;
-    View sum = IntermediateLike(view, needed);
+    View sum = IntermediateLike(view, TypeAfter(view), needed);
     Reduce(view, sum);
     sum.conjugate = view.conjugate;
     return sum;
@@ -156,7 +170,59 @@ class Lister {
   void Append(Kind kind, const View& a, const View& b, View& c) {
     CheckLengthOfSum(a, c, expr_.extents);
     c.place.index = static_cast<int>(operations_.size());
-    operations_.push_back({kind, {a, b, c}, node_});
+    // A real factor takes half the work on the parts. And multiplying by 1 + 0i would turn an
+    // infinity's other part into NaN.
+    const DType dtype = IsComplex(a.dtype) && IsComplex(b.dtype) ? call_.compute_dtype
+                                                                 : RealPartOf(call_.compute_dtype);
+    operations_.push_back({kind, {a, b, c}, node_, simd_ ? SumTypeOf(dtype) : dtype});
+  }
+
+  // A sum whose innermost labels make short runs would fill few of a vector's lanes. So a first
+  // step may keep the summed ones among them, for a much smaller second step to add up.
+  void AppendSum(Kind kind, const View& a, const View& b, View& c) {
+    const Labels kept = LabelsOfLongRun(a, b, c);
+    if (kept.empty()) return Append(kind, a, b, c);
+    const DType dtype = IsComplex(b.dtype) ? call_.compute_dtype : TypeAfter(a);
+    View partial = IntermediateLike(a, dtype, [&](const View::Entry& entry) {
+      return c.Has(entry.label) || std::ranges::count(kept, entry.label) > 0;
+    });
+    Append(kind, a, b, partial);
+    Append(Kind::kSum, partial, Ones(), c);
+  }
+
+  // Those for that first step to keep. None if it isn't worth a step.
+  Labels LabelsOfLongRun(const View& a, const View& b, const View& c) const {
+    constexpr double kLeastBytes = 256 << 10;
+    constexpr double kLeastShrinking = 12;
+    constexpr int64_t kShortRunBytes = 128;
+    constexpr int64_t kLongRunBytes = 1024;
+    const auto is_alike = [&](const View::Entry& entry) {
+      return a.StrideOf(entry.label) == entry.stride;
+    };
+    if (!simd_ || call_.keeps_exponent() || a.Bytes(expr_.extents) < kLeastBytes ||
+        !std::ranges::all_of(b.entries, is_alike) ||
+        (!b.entries.empty() && b.entries.size() != a.entries.size()))
+      return {};
+    double terms = 1;
+    for (const View::Entry& entry : a.entries)
+      terms *= c.Has(entry.label) ? 1 : static_cast<double>(expr_.extents[entry.label]);
+    Labels labels;
+    int64_t run = 1;
+    bool is_mixed = false;
+    while (run * ElementSize(a.dtype) < (is_mixed ? kLongRunBytes : kShortRunBytes)) {
+      const auto next = std::ranges::find(a.entries, run, &View::Entry::stride);
+      if (next == a.entries.end()) break;
+      const int64_t extent = expr_.extents[next->label];
+      if (!c.Has(next->label) && (terms /= static_cast<double>(extent)) < kLeastShrinking) break;
+      labels.push_back(next->label);
+      is_mixed |= c.Has(next->label) != c.Has(labels[0]);
+      run *= extent;
+    }
+    return is_mixed ? labels : Labels();
+  }
+
+  View Ones() const {
+    return OnesFor(simd_ ? SumTypeOf(call_.compute_dtype) : call_.compute_dtype);
   }
 
   void Convert(const View& from, View& to) { Append(Kind::kCopy, from, {}, to); }
@@ -166,21 +232,24 @@ class Lister {
     from.conjugate = false;
     const auto is_kept = [&](const View::Entry& entry) { return to.Has(entry.label); };
     if (to.scaled || !std::ranges::all_of(from.entries, is_kept)) {
-      Append(Kind::kSum, from, OnesFor(from.dtype), to);
+      AppendSum(Kind::kSum, from, Ones(), to);
     } else {
       Convert(from, to);
     }
   }
 
-  void Multiply(const View& a, const View& b, View& c) {
-    if (simd_) return Append(Kind::kMultiply, a, b, c);
+  void Multiply(View a, View b, View& c) {
+    // Only the kernels for complex numbers conjugate.
+    if (a.conjugate && !IsComplex(b.dtype)) b = Converted(b);
+    if (b.conjugate && !IsComplex(a.dtype)) a = Converted(a);
+    if (simd_) return AppendSum(Kind::kMultiply, a, b, c);
     const View left = Conjugated(a);
     Append(Kind::kMultiply, left, Conjugated(b), c);
   }
 
   View Conjugated(const View& view) {
     if (!view.conjugate) return view;
-    View copy = IntermediateLike(view, [](const auto&) { return true; });
+    View copy = IntermediateLike(view, view.dtype, [](const auto&) { return true; });
     Convert(view, copy);
     return copy;
   }
@@ -188,11 +257,31 @@ class Lister {
   const Expression& expr_;
   const CallLayout& call_;
   bool simd_;
+  const Target& target_;
   Operations operations_;
   int node_ = -1;
 };
 
 }  // namespace
+
+bool KernelsScale(const CallLayout& call, const Target& target) {
+  return HasSimdKernels(call.compute_dtype, target.isa) && !call.complex_factors &&
+         KindOf(call.compute_dtype) >= DTypeKind::kFloat;
+}
+
+bool IsReadInPlace(const CallLayout::Operand& operand, const CallLayout& call,
+                   const Target& target) {
+  if (call.keeps_exponent()) return operand.is_normalized;
+  if (operand.dtype == call.compute_dtype) return true;
+  if (!HasSimdKernels(call.compute_dtype, target.isa) || IsComplex(operand.dtype)) return false;
+  // Some step must make the result complex.
+  const auto is_complex = [](const CallLayout::Operand& it) { return IsComplex(it.dtype); };
+  if (IsComplex(call.compute_dtype) && std::ranges::none_of(call.operands, is_complex))
+    return false;
+  const DType lanes = SumTypeOf(RealPartOf(call.compute_dtype));
+  return Widens(operand.dtype, lanes) ||
+         (SumTypeOf(operand.dtype) == lanes && ElementSize(operand.dtype) == ElementSize(lanes));
+}
 
 Operations ListOperations(const Expression& expr, const EinsumTree& tree, const CallLayout& call,
                           const Target& target) {

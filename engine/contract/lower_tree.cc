@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "base/call_scope.h"
 #include "engine/contract/passes.h"
@@ -13,12 +14,55 @@
 namespace einloom {
 namespace {
 
-// A pass may take some milliseconds, and a third of the least time of a run.
-int64_t SearchesFor(const Operations& operations, const Shape& extents, const Target& target) {
-  constexpr double kCyclesOfSearch = 300e3;
+constexpr double kCyclesOfSearch = 300e3;  // Of a rough one, for one product.
+constexpr double kCyclesOfFullSearch = 3e6;
+// A first run that takes so long hides the searches.
+constexpr double kLongRunCycles = 150e6;
+
+double CyclesOf(const Operations& operations, const Shape& extents, const Target& target) {
   double cycles = 0;
   for (const Operation& operation : operations) cycles += LeastCycles(operation, extents, target);
+  return cycles;
+}
+
+// A pass may take some milliseconds, and a third of the least time of a run.
+int64_t SearchesFor(double cycles) {
   return static_cast<int64_t>(std::min(100 + cycles / 3 / kCyclesOfSearch, 5000.0));
+}
+
+// Of searching for layouts and chains. 0 if there is nothing to gain.
+double CyclesOfSearching(const Operations& operations, const Shape& extents, const Target& target) {
+  constexpr double kSearchesOfStep = 12;
+  double cycles = 0;
+  for (const Operation& operation : operations) {
+    const double least = LeastCycles(operation, extents, target);
+    cycles += kCyclesOfSearch + (least < kLeastCyclesOfLayout / 2
+                                     ? 0
+                                     : kSearchesOfStep * kCyclesOfSearch + kCyclesOfFullSearch);
+  }
+  return cycles > kCyclesOfSearch * static_cast<double>(operations.size()) ? cycles : 0;
+}
+
+// Whether the searches can't wait for a second lowering: since even the first run repays them, or
+// since they may change the order of a sum.
+bool SearchesAtOnce(const Operations& operations, const Shape& extents, const Target& target) {
+  double fresh_bytes = 0;
+  for (const Operation& operation : operations)
+    fresh_bytes = std::max(fresh_bytes, static_cast<double>(operation.views[kSideC].bytes));
+  return CyclesOf(operations, extents, target) + fresh_bytes * kFirstTouchCycles > kLongRunCycles ||
+         MayCutASum(operations, extents, target);
+}
+
+void FixSums(Operations& operations, const Shape& extents, const Target& target) {
+  for (Operation& operation : operations) {
+    Poll();
+    if (!operation.IsProduct()) continue;
+    // Integers and bools come to the same in any order.
+    if (KindOf(operation.views[kSideC].dtype) >= DTypeKind::kFloat)
+      operation.fixed_sum = std::make_shared<FixedSum>(SumOf(operation, extents, target));
+    if (!operation.fixed_sum || operation.fixed_sum->key.empty())
+      operation.runs = std::numeric_limits<double>::infinity();
+  }
 }
 
 // One step for each operation, in the layouts of the tree.
@@ -36,8 +80,9 @@ Program WideProgram(const Operations& operations, const Shape& extents, const Ca
         if (a.place.kind == Place::Kind::kOperand && !call.operands[a.place.index].is_normalized)
           form.plain_a = a.dtype;
         const Axes axes = AxesOf(operation, extents);
-        return std::make_shared<TunedKernel>(std::vector{NestOfProduct(axes, form.dtype)},
-                                             MakeWideStep(axes, form, target));
+        return std::make_shared<TunedKernel>(
+            std::vector{NestOfProduct(axes, form.dtype, {form.dtype, form.dtype, form.dtype})},
+            MakeWideStep(axes, form, target));
       });
   PlaceBuffers(program, target.threads);
   return program;
@@ -55,8 +100,21 @@ Program LowerTree(const Expression& expr, const EinsumTree& tree, const CallLayo
   Operations operations = ListOperations(expr, tree, call, target);
   if (call.is_wide()) return WideProgram(operations, expr.extents, call, target);
   Estimator estimator(target);
-  const bool searches = operations.size() > 1 && HasSimdKernels(call.compute_dtype, target.isa);
-  const int64_t allowance = searches ? SearchesFor(operations, expr.extents, target) : 0;
+  if (call.shares_operand && operations.size() == 1 &&
+      operations[0].kind == Operation::Kind::kMultiply)
+    operations[0].views[kSideB].place = operations[0].views[kSideA].place;
+  bool searches = operations.size() > 1 && HasSimdKernels(call.compute_dtype, target.isa);
+  double search_cycles = 0;
+  if (call.lowering != Lowering::kThorough &&
+      !(searches && SearchesAtOnce(operations, expr.extents, target))) {
+    for (Operation& operation : operations) operation.runs = 1;
+    if (call.lowering == Lowering::kAgain) {
+      FixSums(operations, expr.extents, target);
+    } else if (std::exchange(searches, false)) {
+      search_cycles = CyclesOfSearching(operations, expr.extents, target);
+    }
+  }
+  const int64_t allowance = searches ? SearchesFor(CyclesOf(operations, expr.extents, target)) : 0;
   // Layouts come first, since chunks keep them.
   estimator.Allow(allowance);
   if (searches && call.optimize_layout) ChooseLayouts(operations, expr.extents, estimator);
@@ -65,6 +123,7 @@ Program LowerTree(const Expression& expr, const EinsumTree& tree, const CallLayo
   const std::vector<Chain> chains = FindFusions(operations, expr.extents, estimator);
   Program program = BuildSteps(operations, chains, expr.extents, target);
   PlaceBuffers(program, target.threads);
+  program.search_cycles = search_cycles;
   if (call.keeps_exponent()) program.normalized = call.compute_dtype;
   return program;
 }

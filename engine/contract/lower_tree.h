@@ -18,6 +18,13 @@ enum class Exponents : uint8_t {
   kOfElements,  // Intermediates, normalised operands and the result are of wide numbers.
 };
 
+// How much to search. The last two give the same bits.
+enum class Lowering : uint8_t {
+  kThorough,
+  kFirst,  // For one run. It leaves what else is worth a search to kAgain.
+  kAgain,
+};
+
 // All that a program depends on in a call, beyond its expression.
 struct CallLayout {
   struct Operand {
@@ -38,6 +45,8 @@ struct CallLayout {
   int64_t spare_bytes = 0;       // What a sum of slices may take to be more accurate.
   bool is_copy = false;          // Of one operand, with nothing summed: it needs no intermediate.
   Exponents exponents = Exponents::kNone;
+  bool shares_operand = false;  // There are two, and they start at the same element.
+  Lowering lowering = Lowering::kThorough;
 
   bool keeps_exponent() const { return exponents != Exponents::kNone; }
   bool is_wide() const { return exponents == Exponents::kOfElements; }
@@ -45,6 +54,13 @@ struct CallLayout {
 
 // Those of one element by default. Throws as ByteSize does.
 int64_t IntermediateBytes(const CallLayout& call, const Shape& shape = {});
+
+// Whether the kernels of products apply the call's alpha and beta.
+bool KernelsScale(const CallLayout& call, const Target& target);
+
+// Whether the kernels read it as it is, in place of a converted copy.
+bool IsReadInPlace(const CallLayout::Operand& operand, const CallLayout& call,
+                   const Target& target);
 
 Program LowerTree(const Expression& expr, const EinsumTree& tree, const CallLayout& call,
                   const Target& target);

@@ -4,6 +4,8 @@
 #define ENGINE_CONTRACT_OPERATION_H_
 
 #include <cstdint>
+#include <limits>
+#include <memory>
 #include <vector>
 
 #include "engine/einsum/expression.h"
@@ -51,16 +53,33 @@ struct View {
   double Bytes(const Shape& extents) const;
 };
 
+// How a product must add, so that it gives the bits that it gave in another lowering.
+struct FixedSum {
+  struct Part {
+    Labels labels;  // Those of one summed axis, innermost first.
+    int64_t extent;
+    int64_t block;
+  };
+
+  std::vector<Part> parts;
+  // If not empty, the order depends on more than those, so the product must keep this key.
+  std::vector<int64_t> key;
+};
+
 struct Operation {
   enum class Kind : uint8_t {
     kCopy,  // It may permute, convert, conjugate and scale.
-    kSum,   // B is OnesFor(A's type).
+    kSum,   // B is OnesFor(dtype).
     kMultiply,
   };
 
   Kind kind = Kind::kCopy;
   PerSide<View> views;
   int node = -1;  // Of the tree.
+  // Of a product's sums. If it is real, the parts of each complex view are worked on one by one.
+  DType dtype = DType::kFloat32;
+  double runs = std::numeric_limits<double>::infinity();  // As in Product.
+  std::shared_ptr<const FixedSum> fixed_sum;
 
   bool IsProduct() const { return kind == Kind::kSum || kind == Kind::kMultiply; }
 };
@@ -73,6 +92,15 @@ View OnesFor(DType dtype);
 Axes AxesOf(const Operation& operation, const Shape& extents);
 
 Product ProductOf(const Operation& operation, const Shape& extents);
+
+// That of the blocking that the product gets now.
+FixedSum SumOf(const Operation& product, const Shape& extents, const Target& target);
+
+// Whether the product, with its layouts as they are, can add as its `fixed_sum` says.
+bool KeepsSum(const Operation& product, const Shape& extents, int threads);
+
+// The type of its C, if that is to hold parts of the sums.
+DType TypeOfParts(const Operation& product);
 
 // Equal only for equal arguments.
 std::vector<int64_t> KeyOf(const Product& product, int threads);

@@ -24,6 +24,9 @@ Operations ListOperations(const Expression& expr, const EinsumTree& tree, const 
 // for both.
 void ChooseLayouts(Operations& operations, const Shape& extents, Estimator& estimator);
 
+// For two steps that take less, one search costs as much as ten runs.
+inline constexpr double kLeastCyclesOfLayout = 20e3;
+
 // FindFusions finds chains of products that are better run chunk by chunk. Cutting labels that all
 // of a chain's intermediates have makes those small enough to stay in the cache of the one core
 // that writes and reads them. The price is that each chunk reads again the operands that lack those
@@ -46,6 +49,9 @@ struct Chain {
 std::vector<Chain> FindFusions(const Operations& operations, const Shape& extents,
                                Estimator& estimator);
 
+// Whether FindFusions might cut a summed label.
+bool MayCutASum(const Operations& operations, const Shape& extents, const Target& target);
+
 // Whether a tensor passes from one of the chain's operations to the next.
 bool IsLink(const Chain& chain, const View& view);
 
@@ -55,6 +61,7 @@ Operations ChunkOf(const Operations& operations, const Chain& chain, const Shape
                    const Shape& chunk);
 
 Shape ChunkExtents(const Chain& chain, Shape extents);
+Shape LastChunkExtents(const Chain& chain, const Shape& extents);
 
 // If chunks add to the same elements of the chain's result, how many copies of it they are shared
 // among. Otherwise 0.

@@ -34,6 +34,16 @@ constexpr float kUnfinished = -1;
 // A search of so many seconds does as much as the default one.
 constexpr double kSecondsOfFullSearch = 1;
 
+// The best order of so many is found in some microseconds.
+constexpr size_t kMostOperandsOfQuickPlan = 6;
+
+// To three binary digits, which changes none by more than a ninth.
+int64_t Rounded(int64_t extent) {
+  const int dropped = static_cast<int>(std::bit_width(static_cast<uint64_t>(extent))) - 3;
+  if (extent <= 16 || dropped > 58) return extent;
+  return (((extent >> (dropped - 1)) + 1) >> 1) << dropped;
+}
+
 // Stored plans are found by these words, so a new option may add to them only where it is set.
 Digest KeyOf(const Expression& expr, DType dtype, const PlanOptions& options) {
   // The binding stops a new option from compiling until it is named. A caller's `path` and `sliced`
@@ -125,11 +135,11 @@ class PlanCache::Lookup {
     // Only the default plan can say whether slices are needed. It also makes sure that a short
     // search is no worse than the default, and that a limit is met or refused whatever the clock.
     if (seconds < kSecondsOfFullSearch || !FitsMemoryLimit(kHugeCount, options_)) {
-      record = Obtain(0, 0);
+      record = ObtainUsual();
       if (!Fits(record)) record = Obtain(limit = options_.memory_limit_bytes, 0, &record.plan);
     }
     if (seconds > 0) {
-      Record better = Obtain(limit, seconds);
+      Record better = Obtain(limit, seconds, record.plan.path.empty() ? nullptr : &record.plan);
       record =
           Fits(better) ? std::move(better) : Obtain(options_.memory_limit_bytes, 0, &better.plan);
     }
@@ -145,6 +155,29 @@ class PlanCache::Lookup {
     options.search_seconds = seconds;
     if (options_.search_seconds > 0 && seconds == 0) options.seed = 0;
     return options;
+  }
+
+  // With no limit. By default near sizes share one search, since a time is only estimated anyway.
+  Record ObtainUsual() {
+    if (expr_.inputs.size() <= kMostOperandsOfQuickPlan || options_.minimize != Objective::kTime ||
+        options_.search_trials > 0)
+      return Obtain(0, 0);
+    Expression near = expr_;
+    for (int64_t& extent : near.extents) extent = Rounded(extent);
+    if (near.extents == expr_.extents) return Obtain(0, 0);
+    // A longer search leaves its plan under the sizes themselves.
+    const Digest key = KeyOf(expr_, dtype_, OptionsFor(0, 0));
+    if (std::optional<Record> record = cache_.Recall(key)) return *std::move(record);
+    if (std::optional<Record> stored = cache_.Load(key, expr_, dtype_);
+        stored && stored->plan.sliced.empty()) {
+      cache_.Remember(key, {*stored, DescribeEinsum(expr_, dtype_)});
+      return *std::move(stored);
+    }
+    Lookup lookup(cache_, near, dtype_, options_, context_);
+    Record record = lookup.Obtain(0, 0);
+    cached_ = lookup.cached_;
+    record.peak_bytes = PeakBytes(expr_, record.plan, dtype_);
+    return record;
   }
 
   Record Obtain(int64_t limit, double seconds, const Plan* known = nullptr) {
@@ -206,6 +239,13 @@ PlanCache::Found PlanCache::Get(const Expression& expr, DType dtype, const PlanO
   CheckPlanOptions(expr, options);
   if (options.path || RefusesAtOnce(expr, dtype, options)) {
     return {PlanContraction(expr, dtype, options, context, {ThreadsOr(threads_)})};
+  }
+  if (skips_quick_plans_ && expr.inputs.size() <= kMostOperandsOfQuickPlan &&
+      options.search_seconds == 0) {
+    PlanOptions unlimited = options;
+    unlimited.memory_limit_bytes = 0;
+    Plan plan = PlanContraction(expr, dtype, unlimited, context);
+    if (FitsMemoryLimit(PeakBytes(expr, plan, dtype), options)) return {std::move(plan)};
   }
   return Lookup(*this, expr, dtype, options, context).Run();
 }

@@ -42,6 +42,10 @@ class PlanCache {
   // As Store::Open, but what that returns becomes a warning. False then, or if there is no store.
   bool OpenStore();
 
+  // From now on, a plan that is found sooner than it could be read is neither looked up nor kept.
+  // Call it before any thread shares the cache.
+  void SkipQuickPlans() { skips_quick_plans_ = true; }
+
   // Takes the options, and throws, as PlanContraction does.
   Found Get(const Expression& expr, DType dtype, const PlanOptions& options = {},
             const CallContext& context = {});
@@ -81,6 +85,7 @@ class PlanCache {
   std::optional<Store> store_;
   const std::function<void(const std::string&)> on_warning_;
   const int threads_;
+  bool skips_quick_plans_ = false;
   SingleFlight flights_;
   std::atomic<int64_t> searches_ = 0;
 

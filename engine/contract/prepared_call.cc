@@ -46,10 +46,11 @@ Expression ParseCall(const ContractRequest& request) {
 
 class CallPreparer {
  public:
-  CallPreparer(const ContractRequest& request, bool is_wide, const Target& target,
+  CallPreparer(const ContractRequest& request, bool is_wide, bool may_hurry, const Target& target,
                const MemoryBudget& budget)
       : request_(request),
         target_(target),
+        may_hurry_(may_hurry),
         expr_(ParseCall(request)),
         layout_(LayoutOfCall(request, expr_)),
         dtype_(PlannedType(layout_)),
@@ -76,7 +77,8 @@ class CallPreparer {
     Plan plan = find_plan(expr_, dtype_, options);
     CheckTime(plan);
     const Slicing kept = ResolveSlicing(expr_, options.sliced);
-    PreparedCall call = Fit(plan, kept);
+    std::optional<PreparedCall> hurried = Hurry(plan);
+    PreparedCall call = hurried ? *std::move(hurried) : Fit(plan, kept);
     CheckTime(plan);
     call.given_slices = SliceCount(expr_, kept);
     return call;
@@ -95,6 +97,20 @@ class CallPreparer {
   double ScratchOf(const PreparedCall& call) const {
     const double scratch = static_cast<double>(call.charged_bytes()) - WorkspaceOf(call);
     return scratch <= (room() - sum_) / 2 ? scratch : 0;
+  }
+
+  // Only with memory to spare, since the searches lower the peak. And not if it
+  // scales complex numbers, since which operand is which then changes how alpha is rounded in.
+  std::optional<PreparedCall> Hurry(const Plan& plan) const {
+    if (!may_hurry_ || !plan.sliced.empty() || layout_.keeps_exponent() ||
+        (layout_.scales && IsComplex(layout_.compute_dtype) && expr_.inputs.size() > 1))
+      return std::nullopt;
+    CallLayout layout = layout_;
+    layout.lowering = Lowering::kFirst;
+    PreparedCall call = PrepareCall(expr_, plan, layout, target_);
+    return kRoomToHurry * static_cast<double>(call.charged_bytes()) <= room()
+               ? std::optional(std::move(call))
+               : std::nullopt;
   }
 
   // Slices `plan` anew, for less and less room, until its program fits.
@@ -122,6 +138,11 @@ class CallPreparer {
     }
     // The budget judges for itself, since the operands may not be charged to it.
     if (request_.options.memory_limit_bytes == 0 || WorkspaceOf(call) <= room()) return call;
+    // One thread splits no sum, and so needs no room for the parts.
+    Target serial = target_;
+    serial.threads = 1;
+    call = PrepareCall(expr_, plan, layout_, serial);
+    if (WorkspaceOf(call) <= room()) return call;
     throw Error(ErrorCode::kResourceExhausted,
                 fmt::format("einsum: the operands, the result and {} of intermediates and "
                             "converted copies need {} ({:.0f} bytes), but the memory limit is {}",
@@ -144,6 +165,7 @@ class CallPreparer {
 
   const ContractRequest& request_;
   const Target& target_;
+  bool may_hurry_;
   Expression expr_;
   CallLayout layout_;
   DType dtype_;
@@ -153,6 +175,15 @@ class CallPreparer {
 };
 
 }  // namespace
+
+int64_t PreparedCall::Footprint() const {
+  // Beside its kernel's tables: its nest, its tree's nodes, and what its candidates are made from.
+  constexpr int64_t kBytesOfStep = 3 << 10;
+  constexpr int64_t kBytesOfSlicedStep = 32 << 10;
+  int64_t bytes = sliced ? sliced->steps * kBytesOfSlicedStep : 0;
+  for (const Step& step : program.steps) bytes += kBytesOfStep + step.kernel->size().table_bytes;
+  return bytes + static_cast<int64_t>(sizeof(*this));
+}
 
 IndexRange PreparedCall::SlicesFor(const ContractRequest& request) const {
   const int64_t all = sliced ? sliced->slices : 1;
@@ -189,9 +220,10 @@ PreparedCall PrepareCall(const Expression& expr, const Plan& plan, const CallLay
   return call;
 }
 
-PreparedCall PrepareCall(const ContractRequest& request, bool is_wide, const PlanFinder& find_plan,
-                         const Target& target, const MemoryBudget& budget) {
-  CallPreparer preparer(request, is_wide, target, budget);
+PreparedCall PrepareCall(const ContractRequest& request, bool is_wide, bool may_hurry,
+                         const PlanFinder& find_plan, const Target& target,
+                         const MemoryBudget& budget) {
+  CallPreparer preparer(request, is_wide, may_hurry, target, budget);
   try {
     return preparer.Run(find_plan, request.options.sliced);
   } catch (const Error& error) {
@@ -201,6 +233,15 @@ PreparedCall PrepareCall(const ContractRequest& request, bool is_wide, const Pla
   }
   // The caller's own labels may need smaller blocks. With no range, nothing counts in those blocks.
   return preparer.Run(find_plan, {});
+}
+
+PreparedCall PrepareAgain(const PreparedCall& first, const ContractRequest& request,
+                          const Target& target) {
+  CallLayout layout = LayoutOfCall(request, first.expr);
+  layout.lowering = Lowering::kAgain;
+  PreparedCall call = first;
+  call.program = LowerTree(call.expr, call.tree, layout, target);
+  return call;
 }
 
 Expression ParseWithinLimits(const Subscripts& subscripts, std::span<const Shape> shapes) {

@@ -28,6 +28,9 @@ struct PreparedCall {
 
   int64_t charged_bytes() const { return ChargedBytes(sliced ? sliced->bytes : program.bytes()); }
 
+  // Roughly the memory that it holds itself.
+  int64_t Footprint() const;
+
   // Throws Error (kInvalidArgument) if the request's range is not within its plan.
   IndexRange SlicesFor(const ContractRequest& request) const;
 };
@@ -40,9 +43,18 @@ PreparedCall PrepareCall(const Expression& expr, const Plan& plan, const CallLay
 using PlanFinder = std::function<Plan(const Expression&, DType, const PlanOptions&)>;
 
 // Throws as PlanContraction does, and as call_layout.h does for a wrong request. With `is_wide`,
-// which is for a request with a separate exponent, each element has one of its own.
-PreparedCall PrepareCall(const ContractRequest& request, bool is_wide, const PlanFinder& find_plan,
-                         const Target& target, const MemoryBudget& budget);
+// which is for a request with a separate exponent, each element has one of its own. With
+// `may_hurry` it may leave searches for later, which its program's `search_cycles` then tell.
+PreparedCall PrepareCall(const ContractRequest& request, bool is_wide, bool may_hurry,
+                         const PlanFinder& find_plan, const Target& target,
+                         const MemoryBudget& budget);
+
+// A call hurries only if its memory limit has room for so many times its program's bytes.
+inline constexpr int kRoomToHurry = 4;
+
+// Makes those searches. The bits of the result stay the same.
+PreparedCall PrepareAgain(const PreparedCall& first, const ContractRequest& request,
+                          const Target& target);
 
 // A prepared contraction as text for people. Its form may change.
 std::string DumpCall(const PreparedCall& call, DumpStage stage);

@@ -31,6 +31,7 @@ bool IsBroadcast(const CallLayout::Operand& operand) {
 CallLayout WithTypeOfSteps(CallLayout call) {
   if (call.is_wide())
     call.compute_dtype = IsComplex(call.compute_dtype) ? DType::kComplex128 : DType::kFloat64;
+  call.shares_operand = false;
   return call;
 }
 
@@ -223,13 +224,10 @@ class SliceLowerer {
 }  // namespace
 
 Staging StagingOf(const CallLayout& call, const Target& target) {
-  Staging staging{.sums = true,
-                  .result = call.keeps_exponent() || call.complex_factors ||
-                            !HasSimdKernels(call.compute_dtype, target.isa)};
+  Staging staging{.sums = true, .result = call.keeps_exponent() || !KernelsScale(call, target)};
   // The copy of a broadcast operand leaves out its repeats, and so is taken to be small.
   for (const CallLayout::Operand& operand : call.operands)
-    staging.copies.push_back((call.keeps_exponent() || operand.dtype != call.compute_dtype) &&
-                             !IsBroadcast(operand));
+    staging.copies.push_back(!IsReadInPlace(operand, call, target) && !IsBroadcast(operand));
   return staging;
 }
 

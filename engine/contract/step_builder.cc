@@ -72,21 +72,34 @@ class Builder {
                     {Locate(a.place)}, c, chain);
     }
     const Product product = ProductOf(operation, extents_);
+    const bool is_twin = a.place.kind == Place::Kind::kOperand && b.place.kind == a.place.kind &&
+                         b.place.index == a.place.index;
     const ChosenProduct& made =
-        Choose(product, {a.conjugate, b.conjugate, c.scaled}, target_.threads);
+        Choose(product, {a.conjugate, b.conjugate, c.scaled, 0, is_twin}, target_.threads);
     std::vector<Location> inputs = {Locate(a.place), Locate(b.place)};
-    if (made.parts_bytes != 0) return AddInParts(made, std::move(inputs), product.dtype, chain);
-    Append(made.kernel, std::move(inputs), c, chain);
+    if (made.parts_bytes != 0) {
+      AddInParts(made, std::move(inputs), product.dtype, product.stored[kSideC], chain);
+    } else {
+      Append(made.kernel, std::move(inputs), c, chain);
+    }
+    if (!made.mirror) return;
+    const Location result = program_.steps.back().arrays.back();
+    program_.steps.push_back(
+        {.kernel = made.mirror, .arrays = {result, result}, .nodes = {operation.node}});
   }
 
   void AddInParts(const ChosenProduct& made, std::vector<Location> inputs, DType dtype,
-                  const Chain& chain) {
+                  DType result_dtype, const Chain& chain) {
     Append(made.kernel, std::move(inputs),
            {.place = {Place::Kind::kWorkspace}, .bytes = made.parts_bytes}, chain);
     program_.steps.back().is_partial = true;
 
     // The first axis counts the parts, and is the only summed one.
-    Operation sum{Kind::kSum, {View{.dtype = dtype}, OnesFor(dtype), View{.dtype = dtype}}};
+    Operation sum{Kind::kSum,
+                  {View{.dtype = dtype}, OnesFor(dtype), View{.dtype = result_dtype}},
+                  -1,
+                  RealPartOf(dtype),
+                  operations_[chain.operations.back()].runs};
     Shape extents;
     for (const Axis& axis : made.total) {
       for (const Side side : {kSideA, kSideC})
@@ -102,7 +115,8 @@ class Builder {
   // Equal products share a kernel.
   const ChosenProduct& Choose(const Product& product, const ProductOptions& options, int threads) {
     std::vector<int64_t> key = KeyOf(product, threads);
-    key.insert(key.end(), {options.conjugate_a, options.conjugate_b, options.may_add});
+    key.insert(key.end(),
+               {options.conjugate_a, options.conjugate_b, options.may_add, options.symmetric});
     ChosenProduct& chosen = chosen_[key];
     Target target = target_;
     target.threads = threads;
@@ -112,13 +126,14 @@ class Builder {
 
   void AddFused(const Chain& chain, const Operation& last) {
     const Shape chunk = ChunkExtents(chain, extents_);
-    Shape short_chunk = chunk;
-    const Cut& inner = chain.cuts.back();
-    short_chunk[inner.label] = (extents_[inner.label] - 1) % inner.block + 1;
+    const Shape short_chunk = LastChunkExtents(chain, extents_);
     const int64_t parts = PartsOfSum(operations_, chain, extents_, target_.threads);
     const bool in_parts = parts != 0;
     View output = last.views[kSideC];
-    if (in_parts) output.LayOut(output.Order(), extents_);
+    if (in_parts) {
+      output.dtype = TypeOfParts(last);
+      output.LayOut(output.Order(), extents_);
+    }
 
     FusedChain fused;
     fused.links.resize(chain.operations.size());
@@ -126,6 +141,7 @@ class Builder {
     for (const bool is_short : {false, true}) {
       Operations links = ChunkOf(operations_, chain, extents_, is_short ? short_chunk : chunk);
       links.back().views[kSideC].entries = output.entries;
+      links.back().views[kSideC].dtype = output.dtype;
       for (size_t i = 0; i < links.size(); ++i) {
         const auto& [a, b, c] = links[i].views;
         const bool is_last = i + 1 == links.size();
@@ -170,7 +186,7 @@ class Builder {
     for (const auto& [label, stride] : output.entries)
       made.total.push_back({extents_[label], {stride, 0, last.views[kSideC].StrideOf(label)}});
     made.kernel = make();
-    AddInParts(made, std::move(inputs), output.dtype, chain);
+    AddInParts(made, std::move(inputs), output.dtype, last.views[kSideC].dtype, chain);
   }
 
   const Operations& operations_;

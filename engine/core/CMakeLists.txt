@@ -1,7 +1,7 @@
 find_package(TBB REQUIRED)
 
 einloom_library(einloom_core
-  SOURCES affinity.cc cgroup.cc described_machine.cc dtype.cc machine.cc memory_budget.cc
+  SOURCES affinity.cc background.cc cgroup.cc described_machine.cc dtype.cc machine.cc memory_budget.cc
           memory_pool.cc parallel.cc shape.cc tensor.cc
   PUBLIC einloom_base
   PRIVATE fmt::fmt TBB::tbb ${CMAKE_DL_LIBS})

@@ -62,6 +62,7 @@ TimeModel::TimeModel(DType dtype, const CostRates& rates) {
   per_multiply_add_ = slowdown / rates.multiply_adds_per_second;
   per_memory_element_ = bytes / rates.memory_bytes_per_second;
   per_cache_element_ = bytes / rates.cache_bytes_per_second;
+  per_fresh_element_ = bytes / rates.fresh_bytes_per_second;
   cache_elements_ = rates.cache_bytes / bytes;
 }
 

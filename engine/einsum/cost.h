@@ -23,6 +23,9 @@ struct CostRates {
   double cache_bytes_per_second = 60e9;
   double cache_bytes = 4 << 20;  // A larger tensor moves at the speed of memory.
   double seconds_per_step = 50e-9;
+  // The system supplies the pages of a large result at a quarter of this, and later runs reuse
+  // them.
+  double fresh_bytes_per_second = 40e9;
 };
 
 // The rates for one element type, in the form that a search can afford to call for each move.
@@ -33,7 +36,7 @@ class TimeModel {
   // The tensors' sizes are in elements.
   double StepSeconds(double multiply_adds, double left, double right, double result) const {
     return per_step_ + (multiply_adds * per_multiply_add_) + Traffic(left) + Traffic(right) +
-           Traffic(result);
+           Traffic(result) + (result > cache_elements_ ? result * per_fresh_element_ : 0);
   }
 
  private:
@@ -45,6 +48,7 @@ class TimeModel {
   double per_multiply_add_;
   double per_memory_element_;
   double per_cache_element_;
+  double per_fresh_element_;
   double cache_elements_;
 };
 

@@ -118,7 +118,10 @@ void BlockLoop::Add(std::span<const Axis> axes, size_t index,
                     const PerSide<int64_t>& element_bytes) {
   const Axis& axis = axes[index];
   if (axis.blocks() == 1) return;
-  Loop loop{axis.blocks(), {}, IsRagged(axis) ? VariantCount(axes.first(index)) : 0};
+  Loop loop{axis.blocks(),
+            {},
+            IsRagged(axis) ? VariantCount(axes.first(index)) : 0,
+            axis.mark * axis.block};
   for (const Side side : kSides) {
     loop.step[side] = axis.block * axis.stride[side] * element_bytes[side];
   }

@@ -29,6 +29,7 @@ struct Axis {
   PerSide<int64_t> stride = {};  // In elements.
   int64_t block = 1;             // Its extent within a block. The last block may be shorter.
   Role role = Role::kBatch;
+  int8_t mark = 0;  // What each element along it adds to the mark of a BlockLoop::Block.
 
   bool summed() const { return stride[kSideC] == 0; }
   int64_t blocks() const { return CeilDiv(extent, block); }
@@ -67,11 +68,13 @@ class BlockLoop {
   struct Block {
     PerSide<int64_t> offset = {};  // In bytes.
     int variant = 0;
+    int64_t mark = 0;
 
     Block operator+(const Block& other) const {
       return {
           {offset[0] + other.offset[0], offset[1] + other.offset[1], offset[2] + other.offset[2]},
-          variant | other.variant};
+          variant | other.variant,
+          mark + other.mark};
     }
   };
 
@@ -86,6 +89,7 @@ class BlockLoop {
       const int64_t position = index % loop.count;
       index /= loop.count;
       for (const Side side : kSides) block.offset[side] += position * loop.step[side];
+      block.mark += position * loop.mark;
       if (position == loop.count - 1) block.variant |= loop.last_variant;
     }
     return block;
@@ -96,6 +100,7 @@ class BlockLoop {
     int64_t count;
     PerSide<int64_t> step;
     int last_variant;
+    int64_t mark;
   };
 
   std::vector<Loop> loops_;

@@ -47,9 +47,10 @@ int64_t Nest::CountOf(Role role) const {
   return count;
 }
 
-Nest NestOfProduct(const Axes& axes, DType dtype) {
-  Nest nest{.arrays = {{dtype}, {dtype}, {dtype}},
+Nest NestOfProduct(const Axes& axes, DType dtype, const PerSide<DType>& stored) {
+  Nest nest{.arrays = {{stored[kSideA]}, {stored[kSideB]}, {stored[kSideC]}},
             .formulas = {{.kind = Nest::Formula::Kind::kProduct, .dtype = dtype, .stored_in = 2}}};
+  nest.axes.reserve(axes.size());
   for (const Axis& axis : axes) {
     nest.axes.push_back({axis.extent,
                          axis.summed() ? Role::kDepth : Role::kBatch,

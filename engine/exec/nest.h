@@ -65,7 +65,7 @@ struct Nest {
 };
 
 // C = the sum of A * B, and C = A.
-Nest NestOfProduct(const Axes& axes, DType dtype);
+Nest NestOfProduct(const Axes& axes, DType dtype, const PerSide<DType>& stored);
 Nest NestOfCopy(const Axes& axes, DType from, DType to);
 
 }  // namespace einloom

@@ -52,6 +52,8 @@ struct Program {
   std::vector<Step> steps;  // In an order in which they can run.
   // If present, each intermediate is normalised as it is made, and this is their type.
   std::optional<DType> normalized;
+  // If over 0, a longer search would take about so many cycles, and might find a faster program.
+  double search_cycles = 0;
 
   // PlaceBuffers sets the rest. The first steps may be in ranges that run side by side, each on one
   // thread.

@@ -25,6 +25,7 @@ class KernelCache;
 class Program;
 }  // namespace value
 
+class Background;
 class MemoryBudget;
 class Workers;
 
@@ -35,6 +36,8 @@ struct Target {
   Machine machine;
   value::KernelCache* kernels = nullptr;  // If null, no kernel is compiled.
   int64_t budget_bytes = INT64_MAX;       // For all calls together.
+  DotProducts dots;
+  Background* background = nullptr;  // For compiling. If null, the call that wants a kernel waits.
 };
 
 // Work under this many cycles is done before a second thread would have woken.
@@ -108,6 +111,7 @@ struct StepSize {
   int64_t scratch_bytes = 0;    // For each running task.
   double cycles = 0;            // Estimated, over all tasks.
   bool starts_threads = false;  // Its one task may share out work among the call's workers.
+  int64_t table_bytes = 0;      // What the kernel itself holds.
 };
 
 class StepKernel {

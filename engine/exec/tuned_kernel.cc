@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/call_scope.h"
-#include "base/error.h"
+#include "engine/core/background.h"
 
 namespace einloom {
 namespace {
@@ -52,6 +52,20 @@ void TunedKernel::Wait(double seconds) {
   spent_seconds_ += seconds;
 }
 
+// Starts on the compiled candidate. Once that is ready, `candidates_.compiled` hands it over.
+bool TunedKernel::IsCompiled() {
+  if (candidates_.background == nullptr) return true;
+  if (!compiling_.valid()) {
+    const auto task =
+        std::make_shared<std::packaged_task<std::unique_ptr<StepKernel>()>>(compiled_);
+    compiling_ = task->get_future();
+    candidates_.background->Post([task] { (*task)(); });
+    candidates_.compiled = [this] { return compiling_.get(); };
+    return false;
+  }
+  return compiling_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+}
+
 // Returns false if there is nothing to time for now.
 bool TunedKernel::NextRound() {
   const auto enter = [&](Maker make) {
@@ -59,6 +73,11 @@ bool TunedKernel::NextRound() {
     entries_.push_back({std::move(make)});
   };
   if (candidates_.compiled && spent_seconds_ >= kSecondsBeforeCompiling) {
+    // No trial runs meanwhile, since the compiler would spoil its time.
+    if (!IsCompiled()) {
+      Wait(kSecondsOfTrial);
+      return false;
+    }
     enter(std::exchange(candidates_.compiled, nullptr));
     round_ = 0;
   } else if (candidates_.list) {
@@ -95,8 +114,9 @@ TunedKernel::Trial TunedKernel::Begin() {
       const CallContext endless;
       const CallScope scope(endless);
       if (entry.make) entry.kernel = std::exchange(entry.make, nullptr)();
-    } catch (const Error&) {
-      // Such as a system that allows no executable memory. The step works without this candidate.
+    } catch (const std::exception&) {
+      // Such as a system that allows no executable memory, or has no thread for the compiler. The
+      // step works without this candidate.
       entry.kernel = nullptr;
     }
     if (entry.kernel && entry.kernel->size().scratch_bytes <= size_.scratch_bytes)

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <chrono>
 #include <functional>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -25,6 +26,7 @@ class TunedKernel {
     std::function<std::vector<Maker>()> list;  // The likeliest first.
     Maker compiled;                            // Takes tens of milliseconds to make.
     int64_t scratch_bytes = 0;                 // One that needs more is passed over.
+    Background* background = nullptr;          // Where `compiled` is made, if not in a call.
   };
 
   struct Trial {
@@ -76,6 +78,7 @@ class TunedKernel {
   };
 
   bool NextRound();
+  bool IsCompiled();
   void Wait(double seconds);
 
   const std::vector<Nest> nests_;
@@ -86,6 +89,7 @@ class TunedKernel {
 
   std::mutex mutex_;  // Guards the members below.
   Candidates candidates_;
+  std::future<std::unique_ptr<StepKernel>> compiling_;
   std::vector<Entry> entries_;
   // All that have been `best_`, since another thread may still be running one.
   std::vector<std::shared_ptr<const StepKernel>> leaders_;

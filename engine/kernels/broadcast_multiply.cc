@@ -4,6 +4,7 @@
 #include <array>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "engine/kernels/multiply.h"
 
@@ -11,7 +12,7 @@
 #define HWY_TARGET_INCLUDE "engine/kernels/broadcast_multiply.cc"
 #include <hwy/foreach_target.h>
 
-#include "engine/kernels/simd-inl.h"
+#include "engine/kernels/lane_ops-inl.h"
 
 #if EINLOOM_SIMD_TARGET
 HWY_BEFORE_NAMESPACE();
@@ -32,6 +33,7 @@ struct TileInputs {
   // The tile asks for these, one after each `pace` elements of its depth.
   Lookahead::Lines ahead;
   int64_t pace = 1;
+  const T* starts = nullptr;  // Of the sums of each vector, for ByteQuadsOp.
 };
 
 template <typename T>
@@ -46,20 +48,23 @@ HWY_NOINLINE void StoreRaggedTile(const Vec<T>* sums, std::span<const Offsets> r
   }
 }
 
-// kParts is 2 for complex numbers, and 1 otherwise. If kEven, the table of the depth is not needed.
-template <typename T, int kParts, int kRows, int kVectors, bool kEven>
+// If kEven, the table of the depth is not needed.
+template <typename Op, int kRows, int kVectors, bool kEven, typename T = typename Op::T>
 void MultiplyTile(const TileInputs<T>& in, const Offsets* rows, const Slot* slots) {
+  constexpr int kSums = Op::kSums;
   const Tag<T> d;
   const T* a[kRows];
   const T* b[kVectors];
-  Vec<T> sums[kVectors][kRows * kParts];
+  Vec<T> sums[kVectors][kRows * kSums];
   EINLOOM_UNROLL
   for (int r = 0; r < kRows; ++r) a[r] = in.a + rows[r].a;
   EINLOOM_UNROLL
   for (int v = 0; v < kVectors; ++v) {
     b[v] = in.b + slots[v].at.b;
+    const Vec<T> start =
+        std::is_same_v<Op, ByteQuadsOp> ? hn::LoadU(d, in.starts + v * kLanes<T>) : hn::Zero(d);
     EINLOOM_UNROLL
-    for (int r = 0; r < kRows * kParts; ++r) sums[v][r] = hn::Zero(d);
+    for (int r = 0; r < kRows * kSums; ++r) sums[v][r] = start;
   }
 
   const auto add = [&](int64_t in_a, const auto& address_in_b) __attribute__((always_inline)) {
@@ -67,10 +72,11 @@ void MultiplyTile(const TileInputs<T>& in, const Offsets* rows, const Slot* slot
     EINLOOM_UNROLL
     for (int v = 0; v < kVectors; ++v) across[v] = hn::LoadU(d, address_in_b(v));
     EINLOOM_UNROLL
-    for (int r = 0; r < kRows * kParts; ++r) {
-      const Vec<T> down = hn::Set(d, a[r / kParts][in_a + r % kParts]);
+    for (int r = 0; r < kRows * kSums; ++r) {
+      const Vec<T> down = Op::Broadcast(a[r / kSums] + in_a, r % kSums);
       EINLOOM_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[v][r] = hn::MulAdd(down, across[v], sums[v][r]);
+      for (int v = 0; v < kVectors; ++v)
+        sums[v][r] = Op::MulAdd(down, across[v], sums[v][r], r % kSums);
     }
   };
   Lookahead::Lines ahead = in.ahead;
@@ -108,20 +114,12 @@ void MultiplyTile(const TileInputs<T>& in, const Offsets* rows, const Slot* slot
     } while (k != in.depth_end);
   }
 
-  const T alpha = in.finisher.alpha;
   const T beta = in.finisher.beta;
-  if constexpr (kParts == 2) {
+  if (kSums == 2 || in.finisher.alpha != 1) {
     EINLOOM_UNROLL
     for (auto& column : sums) {
       EINLOOM_UNROLL
-      for (int r = 0; r < kRows; ++r)
-        column[r] = in.finisher.Join(column[2 * r], column[2 * r + 1]);
-    }
-  } else if (alpha != 1) {
-    EINLOOM_UNROLL
-    for (auto& column : sums) {
-      EINLOOM_UNROLL
-      for (Vec<T>& sum : column) sum = hn::Mul(sum, hn::Set(d, alpha));
+      for (int r = 0; r < kRows; ++r) column[r] = Op::Finish(&column[kSums * r], in.finisher);
     }
   }
   T* c[kVectors];
@@ -154,7 +152,7 @@ void MultiplyTile(const TileInputs<T>& in, const Offsets* rows, const Slot* slot
                  __attribute__((always_inline)) { hn::StoreU(sum, Tag<T>(), to); });
   } else {
     for_each([&](Vec<T> sum, T* to) __attribute__((always_inline)) {
-      hn::StoreU(hn::MulAdd(hn::LoadU(d, to), hn::Set(d, beta), sum), d, to);
+      hn::StoreU(AddOld(hn::LoadU(d, to), beta, sum), d, to);
     });
   }
 }
@@ -163,30 +161,49 @@ template <typename T>
 using TileFunction = void (*)(const TileInputs<T>&, const Offsets*, const Slot*);
 
 // Only the tallest tiles do enough of the work to be worth a second copy.
-template <typename T, int kParts, int kRows, int kVectors, bool kEven>
-constexpr TileFunction<T> TileIfItFits() {
-  constexpr int kMostRows = MaxTileRows(kIsa, kParts == 2, kVectors);
+template <typename Op, int kRows, int kVectors, bool kEven>
+constexpr TileFunction<typename Op::T> TileIfItFits() {
+  constexpr int kMostRows = MaxTileRows(kIsa, Op::kSums, kVectors);
   if constexpr (kRows <= kMostRows) {
-    return &MultiplyTile < T, kParts, kRows, kVectors, kEven && kRows + 1 >= kMostRows > ;
+    return &MultiplyTile<Op, kRows, kVectors, (kEven && kRows + 1 >= kMostRows)>;
   } else {
     return nullptr;
   }
 }
 
-template <typename T, int kParts, bool kEven, int... kIndex>
+template <typename Op, bool kEven, int... kIndex>
 constexpr auto MakeTiles(std::integer_sequence<int, kIndex...> /*indices*/) {
-  return std::array{
-      TileIfItFits<T, kParts, kIndex % kMaxRows + 1, kIndex / kMaxRows + 1, kEven>()...};
+  return std::array{TileIfItFits<Op, kIndex % kMaxRows + 1, kIndex / kMaxRows + 1, kEven>()...};
 }
 
-template <typename T, int kParts>
+// What takes the offset of A's bytes out of the sums again, for each vector of the block.
+[[maybe_unused]] const uint32_t* StartsOfSums(const BlockTables& block, const uint32_t* b,
+                                              bool is_offset) {
+  const Tag<uint32_t> d;
+  thread_local std::vector<uint32_t> starts;
+  starts.assign(block.slots.size() * kLanes<uint32_t>, 0);
+  if (!is_offset) return starts.data();
+  const Vec<uint32_t> offset = hn::Set(d, 0x80808080);
+  uint32_t* start = starts.data();
+  for (const Slot& slot : block.slots) {
+    Vec<uint32_t> sum = hn::Zero(d);
+    for (const Offsets& k : block.depth)
+      sum = hn::Sub(sum,
+                    ByteQuadsOp::MulAdd(offset, hn::LoadU(d, b + slot.at.b + k.b), hn::Zero(d), 0));
+    hn::StoreU(sum, d, std::exchange(start, start + kLanes<uint32_t>));
+  }
+  return starts.data();
+}
+
+template <typename Op>
 void MultiplyBlock(const BlockTables& block, const void* a, const void* b, void* c,
                    const Epilogue& epilogue, Lookahead& ahead) {
+  using T = typename Op::T;
   constexpr auto kIndices = std::make_integer_sequence<int, kMaxRows * kMaxTileVectors>();
-  static constexpr std::array kTiles = {MakeTiles<T, kParts, false>(kIndices),
-                                        MakeTiles<T, kParts, true>(kIndices)};
+  static constexpr std::array kTiles = {MakeTiles<Op, false>(kIndices),
+                                        MakeTiles<Op, true>(kIndices)};
   const EvenParts strips(block.slots.size(), block.tile_vectors);
-  const EvenParts groups(block.rows.size(), MaxTileRows(kIsa, kParts == 2, strips.Size(0)));
+  const EvenParts groups(block.rows.size(), MaxTileRows(kIsa, Op::kSums, strips.Size(0)));
   TileInputs<T> in{Finisher<T>(epilogue), block.depth.data(),
                    block.depth.data() + block.depth.size()};
   const int outer_count = block.strips_outermost ? strips.parts() : groups.parts();
@@ -200,6 +217,9 @@ void MultiplyBlock(const BlockTables& block, const void* a, const void* b, void*
     in.a = static_cast<const T*>(a) + batch.a;
     in.b = static_cast<const T*>(b) + batch.b;
     in.c = static_cast<T*>(c) + batch.c;
+    const T* starts = nullptr;
+    if constexpr (std::is_same_v<Op, ByteQuadsOp>)
+      starts = StartsOfSums(block, in.b, epilogue.a_is_offset);
     for (int outer = 0; outer < outer_count; ++outer) {
       for (int inner = 0; inner < inner_count; ++inner) {
         const int strip = block.strips_outermost ? outer : inner;
@@ -208,20 +228,30 @@ void MultiplyBlock(const BlockTables& block, const void* a, const void* b, void*
           in.ahead = ahead.Take(paced);
           ahead.Fetch(share - (in.ahead.end - in.ahead.next));
         }
+        if (starts != nullptr) in.starts = starts + strips.Begin(strip) * kLanes<T>;
         const bool even = !block.even_strips.empty() && block.even_strips[strip] != 0;
         kTiles[even][(strips.Size(strip) - 1) * kMaxRows + groups.Size(group) - 1](
             in, &block.rows[groups.Begin(group)], &block.slots[strips.Begin(strip)]);
+        ahead.DoDuePieces();
       }
     }
   }
 }
 
+template <typename Op>
+struct Broadcasting {
+  static constexpr MultiplyKernel kFunction = &MultiplyBlock<Op>;
+};
+
 }  // namespace
 
-MultiplyKernel FindBroadcastKernel(DType dtype) {
-  if (dtype == DType::kFloat32) return &MultiplyBlock<float, 1>;
-  if (dtype == DType::kFloat64) return &MultiplyBlock<double, 1>;
-  return dtype == DType::kComplex64 ? &MultiplyBlock<float, 2> : &MultiplyBlock<double, 2>;
+MultiplyKernel FindBroadcastKernel(LaneOp op) {
+  if (op == LaneOp::kShortPairs) return &MultiplyBlock<ShortPairsOp>;
+#if HWY_TARGET != HWY_AVX2
+  if (op == LaneOp::kByteQuads) return &MultiplyBlock<ByteQuadsOp>;
+  if (op == LaneOp::kBFloat16Pairs) return &MultiplyBlock<BFloat16PairsOp>;
+#endif
+  return KernelOfOneTerm<Broadcasting>(op);
 }
 
 }  // namespace einloom::HWY_NAMESPACE
@@ -231,8 +261,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace einloom {
 
-MultiplyKernel BroadcastKernel(Isa isa, DType dtype) {
-  return EINLOOM_FOR_ISA(isa, FindBroadcastKernel)(dtype);
+MultiplyKernel BroadcastKernel(Isa isa, LaneOp op) {
+  return EINLOOM_FOR_ISA(isa, FindBroadcastKernel)(op);
 }
 
 }  // namespace einloom

@@ -1,4 +1,4 @@
-// Runs a CopyProgram. Data moves as float or double lanes, whose loads and shuffles keep all bits.
+// Runs a CopyProgram.
 #include "engine/kernels/copy.h"
 
 #include <algorithm>
@@ -15,33 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace einloom::HWY_NAMESPACE {
 namespace {
 
-using Word = float;
-constexpr int kWords = kLanes<Word>;
 constexpr int kVectorsInLine = 64 / VectorBytes(kIsa);
-
-template <typename Stores>
-struct Strided {
-  using Whole = Stores;
-
-  HWY_INLINE Word* At(int64_t offset) const { return first + offset; }
-
-  Word* first;
-};
-
-struct InPanels {
-  using Whole = AllLanes<Word>;
-
-  HWY_INLINE Word* At(int64_t offset) const {
-    const auto in_row = static_cast<uint64_t>(offset & mask);
-    return first + starts[in_row / kWords] + in_row % kWords + (offset >> row_shift) * row_words;
-  }
-
-  Word* first;
-  const int64_t* starts;
-  int64_t mask;
-  int row_shift;
-  int64_t row_words;
-};
 
 template <int kElementWords, typename Destination>
 void CopyElements(const CopyProgram& program, const Word* from, const Destination to,
@@ -264,9 +238,7 @@ void RunCopy(const CopyProgram& program, const void* from, void* to, bool stream
   const auto* source = static_cast<const Word*>(from);
   auto* first = static_cast<Word*>(to);
   if (const Panels& panels = program.panels; !panels.starts.empty()) {
-    const int64_t mask = (int64_t{1} << panels.row_shift) - 1;
-    Copy(program, source,
-         InPanels{first, panels.starts.data(), mask, panels.row_shift, panels.row_words}, ahead);
+    Copy(program, source, InPanels(first, panels), ahead);
   } else if (streams) {
     Copy(program, source, Strided<StreamedLanes<Word>>{first}, ahead);
   } else {

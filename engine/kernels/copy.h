@@ -4,6 +4,7 @@
 #ifndef ENGINE_KERNELS_COPY_H_
 #define ENGINE_KERNELS_COPY_H_
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -29,6 +30,7 @@ struct CopySpec {
   // The program will be given Panels, so each vector must be stored whole, at a multiple of its
   // size.
   bool whole_vectors = false;
+  bool converts = false;  // Only kElements and kRuns can.
 };
 
 enum class CopyMethod : uint8_t {
@@ -47,7 +49,16 @@ struct Panels {
   int64_t row_words = 0;
 };
 
-// Offsets count 4-byte words.
+// What a kernel that converts needs to know, beyond its types. Each of a word's elements `x`
+// becomes (x ^ flip) - less, which extends a sign or adds an offset.
+struct CastTerms {
+  std::array<int64_t, 4> planes = {};  // Where those elements are from the first, in elements.
+  uint32_t flip = 0;
+  uint32_t less = 0;
+  uint32_t one = 0;  // What true becomes.
+};
+
+// Offsets count 4-byte words. In one that converts, they are as if both sides had the wider type.
 struct CopyProgram {
   struct Repeat {
     int64_t from = 0;
@@ -75,6 +86,9 @@ struct CopyProgram {
   std::vector<Window> windows;
   std::vector<int32_t> patterns;
   Panels panels;
+  CastTerms cast;
+
+  int64_t TableBytes() const;
 };
 
 CopyProgram CompileCopy(CopySpec spec);

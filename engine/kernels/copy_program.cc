@@ -7,6 +7,7 @@
 #include <span>
 #include <utility>
 
+#include "base/capacity.h"
 #include "engine/core/shape.h"
 #include "engine/kernels/copy.h"
 
@@ -114,7 +115,7 @@ Choice Choose(const CopySpec& spec) {
   const int64_t lanes = VectorBytes(spec.isa) / spec.element_bytes;
   const auto total = static_cast<double>(CountOf(axes));
   Choice best{CopyMethod::kElements, 1, 0,
-              total * (1.25 + 5.0 / static_cast<double>(axes[0].extent))};
+              total * ((spec.converts ? 2.5 : 1.25) + 5.0 / static_cast<double>(axes[0].extent))};
   const auto consider = [&](Choice choice, int64_t elements) {
     choice.cycles *= total / static_cast<double>(elements);
     if (choice.cycles < best.cycles) best = choice;
@@ -124,10 +125,15 @@ Choice Choose(const CopySpec& spec) {
     run *= axes[used - 1].extent;
     const auto vectors = static_cast<double>(CeilDiv(run, lanes));
     const bool ends_run = used == axes.size() || axes[used].to != run;
+    if (spec.converts && used > 1) break;
     if (spec.whole_vectors && run % lanes != 0 && !(ends_run && spec.padded)) continue;
-    if (used == 1 && axes[0].from == 1)
-      consider({CopyMethod::kRuns, 1, 0, 2 + 1.25 * vectors}, run);
-    if (lanes == 1) break;
+    if (used == 1 && axes[0].from == 1) {
+      const double ragged = run % lanes == 0 ? 0 : 6;
+      consider(
+          {CopyMethod::kRuns, 1, 0, 2 + (spec.converts ? 2 * vectors + ragged : 1.25 * vectors)},
+          run);
+    }
+    if (lanes == 1 || spec.converts) break;
     consider({CopyMethod::kWindows, used, 0, CyclesOfWindows(std::span(axes).first(used), lanes)},
              run);
     uint64_t row_axes = 0;
@@ -168,6 +174,10 @@ void BuildWindows(std::span<const CopyAxis> run_axes, int64_t lanes, CopyProgram
 }
 
 }  // namespace
+
+int64_t CopyProgram::TableBytes() const {
+  return CapacityBytes(repeats, source_rows, destination_rows, windows, patterns, panels.starts);
+}
 
 double EstimateCopyCycles(CopySpec spec) {
   Normalise(spec.axes);

@@ -37,6 +37,14 @@ Isa ChooseIsa(std::string_view cap) {
   return std::min(SupportedIsas().back(), static_cast<Isa>(named - kNames.begin()));
 }
 
+DotProducts DotProductsOf([[maybe_unused]] Isa isa) {
+#if HWY_ARCH_X86
+  if (isa == Isa::kAvx512)
+    return {__builtin_cpu_supports("avx512vnni") != 0, __builtin_cpu_supports("avx512bf16") != 0};
+#endif
+  return {};
+}
+
 void FinishStreaming() { hwy::FlushStream(); }
 
 }  // namespace einloom

@@ -27,6 +27,16 @@ std::vector<Isa> SupportedIsas();
 // The widest that this CPU has, up to the one that `cap` names. An empty `cap` is no cap.
 Isa ChooseIsa(std::string_view cap);
 
+// Instructions that sum a few products of narrow elements in each lane. They go with AVX-512. On
+// the baseline they are emulated, so that tests cover all around them on any CPU.
+struct DotProducts {
+  bool bytes = false;
+  bool bfloat16 = false;  // It takes subnormal numbers for 0.
+};
+
+// Those that this CPU has, to go with `isa`.
+DotProducts DotProductsOf(Isa isa);
+
 // Makes this thread's streaming stores visible to the others.
 void FinishStreaming();
 

@@ -12,7 +12,7 @@
 #define HWY_TARGET_INCLUDE "engine/kernels/lane_multiply.cc"
 #include <hwy/foreach_target.h>
 
-#include "engine/kernels/simd-inl.h"
+#include "engine/kernels/lane_ops-inl.h"
 
 #if EINLOOM_SIMD_TARGET
 HWY_BEFORE_NAMESPACE();
@@ -31,10 +31,13 @@ struct TileInputs {
   int64_t share;  // The lines to ask for with each vector of a tile.
 };
 
-// The sums of one tile. kParts is 2 for complex numbers, and 1 otherwise.
-template <typename T, int kParts, int kRows, int kColumns>
+// The sums of one tile.
+template <typename Op, int kRows, int kColumns>
 class Tile {
  public:
+  using T = typename Op::T;
+  static constexpr int kSums = Op::kSums;
+
   HWY_INLINE Tile(const TileInputs<T>& in, const Offsets* rows, const Offsets* columns)
       : depth_(in.block->depth.data()), depth_end_(depth_ + in.block->depth.size()) {
     EINLOOM_UNROLL
@@ -63,12 +66,10 @@ class Tile {
         const Vec<T> down = lanes.Keep(hn::LoadU(Tag<T>(), a_[r] + a + k->a));
         EINLOOM_UNROLL
         for (int j = 0; j < kColumns; ++j) {
-          const int at = (r * kColumns + j) * kParts;
-          if constexpr (kParts == 2) {
-            sums_[at] = hn::MulAdd(hn::DupEven(down), across[j], sums_[at]);
-            sums_[at + 1] = hn::MulAdd(hn::DupOdd(down), across[j], sums_[at + 1]);
-          } else {
-            sums_[at] = hn::MulAdd(down, across[j], sums_[at]);
+          EINLOOM_UNROLL
+          for (int sum = 0; sum < kSums; ++sum) {
+            Vec<T>& total = sums_[(r * kColumns + j) * kSums + sum];
+            total = Op::MulAdd(Op::Spread(down, sum), across[j], total, sum);
           }
         }
       }
@@ -77,15 +78,11 @@ class Tile {
 
   // Alpha times the product at `index`, which counts row by row.
   HWY_INLINE Vec<T> Product(int index, const Finisher<T>& finisher) const {
-    if constexpr (kParts == 2) {
-      return finisher.Join(sums_[2 * index], sums_[2 * index + 1]);
-    } else {
-      return hn::Mul(sums_[index], hn::Set(Tag<T>(), finisher.alpha));
-    }
+    return Op::Finish(&sums_[kSums * index], finisher);
   }
 
  private:
-  Vec<T> sums_[kRows * kColumns * kParts];
+  Vec<T> sums_[kRows * kColumns * kSums];
   const T* a_[kRows];
   const T* b_[kColumns];
   const Offsets* depth_;
@@ -97,9 +94,9 @@ HWY_NOINLINE void UpdatePart(Vec<T> product, const Slot& slot, T beta, T* to) {
   Update(product, LaneRange<T>(slot.first, slot.end), beta, to);
 }
 
-template <typename T, int kParts, int kRows, int kColumns>
+template <typename Op, int kRows, int kColumns, typename T = typename Op::T>
 void LanewiseTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* columns) {
-  Tile<T, kParts, kRows, kColumns> tile(in, rows, columns);
+  Tile<Op, kRows, kColumns> tile(in, rows, columns);
   const Finisher<T> finisher = in.finisher;
   for (const Offsets batch : in.block->batch) {
     T* const c = in.c + batch.c;
@@ -133,9 +130,9 @@ HWY_INLINE void UpdateWithSum(Vec<T> lanes, T beta, T* to) {
   *to = beta == 0 ? sum : sum + beta * *to;
 }
 
-template <typename T, int kParts, int kRows, int kColumns>
+template <typename Op, int kRows, int kColumns, typename T = typename Op::T>
 void DotTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* columns) {
-  Tile<T, kParts, kRows, kColumns> tile(in, rows, columns);
+  Tile<Op, kRows, kColumns> tile(in, rows, columns);
   const Finisher<T> finisher = in.finisher;
   for (const Offsets batch : in.block->batch) {
     tile.Clear();
@@ -153,7 +150,7 @@ void DotTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* column
     for (int i = 0; i < kRows * kColumns; ++i) {
       T* to = in.c + batch.c + rows[i / kColumns].c + columns[i % kColumns].c;
       const Vec<T> product = tile.Product(i, finisher);
-      if constexpr (kParts == 2) {
+      if constexpr (Op::kIsComplex) {
         UpdateWithSum(hn::OddEven(hn::Zero(Tag<T>()), product), finisher.beta, to);
         UpdateWithSum(hn::OddEven(product, hn::Zero(Tag<T>())), finisher.beta, to + 1);
       } else {
@@ -166,34 +163,35 @@ void DotTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* column
 template <typename T>
 using TileFunction = void (*)(const TileInputs<T>&, const Offsets*, const Offsets*);
 
-template <typename T, int kParts, KernelForm kForm, int kRows, int kColumns>
-constexpr TileFunction<T> TileIfItFits() {
-  if constexpr (kRows > MaxLaneTileRows(kParts == 2) ||
-                kColumns > MaxLaneTileColumns(kIsa, kParts == 2)) {
+template <typename Op, KernelForm kForm, int kRows, int kColumns>
+constexpr TileFunction<typename Op::T> TileIfItFits() {
+  if constexpr (kRows > MaxLaneTileRows(Op::kSums) ||
+                kColumns > MaxLaneTileColumns(kIsa, Op::kSums)) {
     return nullptr;
   } else if constexpr (kForm == KernelForm::kDot) {
-    return &DotTile<T, kParts, kRows, kColumns>;
+    return &DotTile<Op, kRows, kColumns>;
   } else {
-    return &LanewiseTile<T, kParts, kRows, kColumns>;
+    return &LanewiseTile<Op, kRows, kColumns>;
   }
 }
 
 constexpr int kTileHeights = 3;  // 1, 2 and 4.
 constexpr int kTileWidths = 4;
 
-template <typename T, int kParts, KernelForm kForm, int... kIndex>
+template <typename Op, KernelForm kForm, int... kIndex>
 constexpr auto MakeTiles(std::integer_sequence<int, kIndex...> /*indices*/) {
   return std::array{
-      TileIfItFits<T, kParts, kForm, 1 << (kIndex / kTileWidths), 1 + kIndex % kTileWidths>()...};
+      TileIfItFits<Op, kForm, 1 << (kIndex / kTileWidths), 1 + kIndex % kTileWidths>()...};
 }
 
-template <typename T, int kParts, KernelForm kForm>
+template <typename Op, KernelForm kForm>
 void MultiplyBlock(const BlockTables& block, const void* a, const void* b, void* c,
                    const Epilogue& epilogue, Lookahead& ahead) {
+  using T = typename Op::T;
   static constexpr auto kTiles =
-      MakeTiles<T, kParts, kForm>(std::make_integer_sequence<int, kTileHeights * kTileWidths>());
-  constexpr size_t kMostRows = MaxLaneTileRows(kParts == 2);
-  const EvenParts columns(block.columns.size(), MaxLaneTileColumns(kIsa, kParts == 2));
+      MakeTiles<Op, kForm>(std::make_integer_sequence<int, kTileHeights * kTileWidths>());
+  constexpr size_t kMostRows = MaxLaneTileRows(Op::kSums);
+  const EvenParts columns(block.columns.size(), MaxLaneTileColumns(kIsa, Op::kSums));
   const size_t stops = (block.rows.size() + kMostRows - 1) / kMostRows * columns.parts() *
                        block.batch.size() * block.slots.size();
   TileInputs<T> in{Finisher<T>(epilogue),
@@ -218,19 +216,20 @@ void MultiplyBlock(const BlockTables& block, const void* a, const void* b, void*
   }
 }
 
-template <KernelForm kForm>
-MultiplyKernel KernelOfForm(DType dtype) {
-  if (dtype == DType::kFloat32) return &MultiplyBlock<float, 1, kForm>;
-  if (dtype == DType::kFloat64) return &MultiplyBlock<double, 1, kForm>;
-  return dtype == DType::kComplex64 ? &MultiplyBlock<float, 2, kForm>
-                                    : &MultiplyBlock<double, 2, kForm>;
-}
+template <typename Op>
+struct Dot {
+  static constexpr MultiplyKernel kFunction = &MultiplyBlock<Op, KernelForm::kDot>;
+};
+
+template <typename Op>
+struct Lanewise {
+  static constexpr MultiplyKernel kFunction = &MultiplyBlock<Op, KernelForm::kLanewise>;
+};
 
 }  // namespace
 
-MultiplyKernel FindLaneKernel(DType dtype, KernelForm form) {
-  return form == KernelForm::kDot ? KernelOfForm<KernelForm::kDot>(dtype)
-                                  : KernelOfForm<KernelForm::kLanewise>(dtype);
+MultiplyKernel FindLaneKernel(LaneOp op, KernelForm form) {
+  return form == KernelForm::kDot ? KernelOfOneTerm<Dot>(op) : KernelOfOneTerm<Lanewise>(op);
 }
 
 }  // namespace einloom::HWY_NAMESPACE
@@ -240,8 +239,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace einloom {
 
-MultiplyKernel LaneKernel(Isa isa, DType dtype, KernelForm form) {
-  return EINLOOM_FOR_ISA(isa, FindLaneKernel)(dtype, form);
+MultiplyKernel LaneKernel(Isa isa, LaneOp op, KernelForm form) {
+  return EINLOOM_FOR_ISA(isa, FindLaneKernel)(op, form);
 }
 
 }  // namespace einloom

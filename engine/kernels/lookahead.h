@@ -26,6 +26,30 @@ class Lookahead {
     void FetchOne() { __builtin_prefetch(base + *next++ * kLookaheadUnit, 0, 2); }
   };
 
+  // Work that is cut into pieces, each of which needs as many of the lines that were added last.
+  class Pieces {
+   public:
+    // Returns whether there are more.
+    virtual bool DoNext() = 0;
+
+   protected:
+    ~Pieces() = default;
+  };
+
+  // Each piece is to be done soon after its lines have come.
+  void Follow(Pieces& pieces, int64_t lines_of_piece) {
+    pieces_ = &pieces;
+    lines_of_piece_ = lines_of_piece;
+    due_ = left_ - 2 * lines_of_piece;
+  }
+
+  // For a kernel to call between its tiles.
+  void DoDuePieces() {
+    for (; pieces_ != nullptr && left_ <= due_; due_ -= lines_of_piece_) {
+      if (!pieces_->DoNext()) pieces_ = nullptr;
+    }
+  }
+
   // At most three times.
   void Add(const std::byte* base, std::span<const int32_t> offsets) {
     if (offsets.empty()) return;
@@ -65,6 +89,9 @@ class Lookahead {
   int count_ = 0;
   int64_t left_ = 0;
   int64_t kept_ = 0;
+  Pieces* pieces_ = nullptr;
+  int64_t lines_of_piece_ = 0;
+  int64_t due_ = 0;  // The lines that are left when the next piece is.
 };
 
 }  // namespace einloom

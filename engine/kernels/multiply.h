@@ -1,7 +1,7 @@
 // The SIMD kernels that multiply one cache-sized block of a contraction, on one thread. They find
 // elements through tables of offsets, so a class may have any number of labels, and an operand can
-// be read where it lies or from a packed copy by the same code. Offsets count real numbers: a
-// complex element is two. The element types are float32, float64, complex64 and complex128.
+// be read where it lies or from a packed copy by the same code. Offsets count lanes: a complex
+// element is two.
 #ifndef ENGINE_KERNELS_MULTIPLY_H_
 #define ENGINE_KERNELS_MULTIPLY_H_
 
@@ -10,7 +10,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/core/dtype.h"
 #include "engine/kernels/isa.h"
 #include "engine/kernels/lookahead.h"
 
@@ -22,6 +21,26 @@ enum class KernelForm : uint8_t {
   kLanewise,   // Labels of A, B and C: each lane is a product of its own.
   kDot,        // Summed labels. The lanes are added up at the end.
 };
+
+// What a lane does with a word of A and a word of B. A word of the last three holds several terms
+// of the sum, and they have only the broadcast form.
+enum class LaneOp : uint8_t {
+  kFloat32,
+  kFloat64,
+  kComplex64,
+  kComplex128,
+  kInt32,  // Integers wrap.
+  kInt64,
+  kShortPairs,
+  kByteQuads,  // Those of A are unsigned.
+  kBFloat16Pairs,
+};
+
+// The vector registers that one vector of results takes while it is summed.
+constexpr int SumsOf(LaneOp op, Isa isa) {
+  const bool in_halves = op == LaneOp::kInt64 && isa != Isa::kAvx512;
+  return op == LaneOp::kComplex64 || op == LaneOp::kComplex128 || in_halves ? 2 : 1;
+}
 
 struct Offsets {
   int64_t a = 0;
@@ -54,7 +73,8 @@ struct BlockTables {
   std::vector<uint8_t> even_strips;
 };
 
-// C = alpha * product + beta * C. If beta is 0, C is not read.
+// C = alpha * product + beta * C. If beta is 0, C is not read. For integers, alpha is 1 and beta is
+// 0 or 1.
 struct Epilogue {
   double alpha = 1;
   double beta = 0;
@@ -63,6 +83,7 @@ struct Epilogue {
   // Whole vectors of C go past the caches. They must be aligned, and beta must be 0. The caller
   // ends with FinishStreaming.
   bool streams = false;
+  bool a_is_offset = false;  // Each byte of A has had 128 added.
 };
 
 using MultiplyKernel = void (*)(const BlockTables& block, const void* a, const void* b, void* c,
@@ -91,25 +112,26 @@ inline constexpr int kMaxTileVectors = 8;
 
 // The most rows in a broadcast tile that is `vectors` wide, or 0 if there is none so wide. The
 // limits are the vector registers and, at 8, the general ones that hold the rows' addresses.
-constexpr int MaxTileRows(Isa isa, bool complex, int vectors) {
+constexpr int MaxTileRows(Isa isa, int sums, int vectors) {
+  const bool paired = sums == 2;
   using Row = std::array<int, 4>;
   // A lone row, as in a sum down columns, takes more of each row of B in one pass.
-  if (vectors > 4) return complex ? 0 : 1;
-  Row rows = complex ? Row{2, 2, 0, 0} : Row{4, 4, 0, 0};
-  if (isa == Isa::kAvx2) rows = complex ? Row{4, 3, 2, 1} : Row{8, 6, 4, 2};
-  if (isa == Isa::kAvx512) rows = complex ? Row{6, 6, 4, 3} : Row{8, 8, 8, 6};
+  if (vectors > 4) return paired ? 0 : 1;
+  Row rows = paired ? Row{2, 2, 0, 0} : Row{4, 4, 0, 0};
+  if (isa == Isa::kAvx2) rows = paired ? Row{4, 3, 2, 1} : Row{8, 6, 4, 2};
+  if (isa == Isa::kAvx512) rows = paired ? Row{6, 6, 4, 3} : Row{8, 8, 8, 6};
   return rows[vectors - 1];
 }
 
 // A tile of the other two forms has 1, 2 or 4 rows, and any number of columns, up to these.
-constexpr int MaxLaneTileRows(bool complex) { return complex ? 2 : 4; }
-constexpr int MaxLaneTileColumns(Isa isa, bool complex) {
-  return isa == Isa::kAvx512 ? 4 : isa == Isa::kAvx2 && !complex ? 3 : 2;
+constexpr int MaxLaneTileRows(int sums) { return sums == 2 ? 2 : 4; }
+constexpr int MaxLaneTileColumns(Isa isa, int sums) {
+  return isa == Isa::kAvx512 ? 4 : isa == Isa::kAvx2 && sums == 1 ? 3 : 2;
 }
 
 // `isa` is one that the CPU has, and not kScalar.
-MultiplyKernel BroadcastKernel(Isa isa, DType dtype);
-MultiplyKernel LaneKernel(Isa isa, DType dtype, KernelForm form);
+MultiplyKernel BroadcastKernel(Isa isa, LaneOp op);
+MultiplyKernel LaneKernel(Isa isa, LaneOp op, KernelForm form);
 
 }  // namespace einloom
 

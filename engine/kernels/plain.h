@@ -1,4 +1,4 @@
-// Plain loops along one strided run of elements. They serve bool and the integers, conversions
+// Plain loops along one strided run of elements. They serve scaling, the rarer conversions
 // between types, and every type on a CPU without SIMD. Strides count elements.
 #ifndef ENGINE_KERNELS_PLAIN_H_
 #define ENGINE_KERNELS_PLAIN_H_

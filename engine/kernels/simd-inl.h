@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
+#include "engine/kernels/copy.h"
 #include "engine/kernels/isa.h"
 #include "engine/kernels/multiply.h"
 
@@ -124,38 +126,56 @@ HWY_INLINE bool IsWhole(const Slot& slot) {
   return slot.end - slot.first == kLanes<T>;
 }
 
+// For a beta other than 0.
+template <typename T>
+HWY_INLINE Vec<T> AddOld(Vec<T> old, [[maybe_unused]] T beta, Vec<T> product) {
+  if constexpr (std::is_integral_v<T>) {
+    return hn::Add(old, product);
+  } else {
+    return hn::MulAdd(old, hn::Set(Tag<T>(), beta), product);
+  }
+}
+
 template <typename T, typename Lanes>
 HWY_INLINE void Update(Vec<T> product, const Lanes& lanes, T beta, T* to) {
-  if (beta != 0) product = hn::MulAdd(lanes.Load(to), hn::Set(Tag<T>(), beta), product);
+  if (beta != 0) product = AddOld(lanes.Load(to), beta, product);
   lanes.Store(product, to);
 }
 
-// An Epilogue, ready for vectors of T.
-//
-// A complex product is gathered in two sums, re(a) * b and im(a) * b, so that the inner loop is
-// that of real numbers. They are joined here, where conjugation is a matter of signs.
-template <typename T>
-struct Finisher {
-  explicit HWY_INLINE Finisher(const Epilogue& epilogue)
-      : alpha(static_cast<T>(epilogue.alpha)),
-        beta(static_cast<T>(epilogue.beta)),
-        streams(epilogue.streams) {
-    const T sign_a = epilogue.conjugate_a ? -1 : 1;
-    const T sign_b = epilogue.conjugate_b ? -1 : 1;
-    const Tag<T> d;
-    real_scale = hn::OddEven(hn::Set(d, alpha * sign_b), hn::Set(d, alpha));
-    imag_scale = hn::OddEven(hn::Set(d, alpha * sign_a), hn::Set(d, -alpha * sign_a * sign_b));
+// A copy moves its data as these, whose loads and shuffles keep all bits.
+using Word = float;
+inline constexpr int kWords = kLanes<Word>;
+
+// The two kinds of destination that a copy has.
+template <typename Stores>
+struct Strided {
+  using Whole = Stores;
+
+  HWY_INLINE Word* At(int64_t offset) const { return first + offset; }
+
+  Word* first;
+};
+
+struct InPanels {
+  using Whole = AllLanes<Word>;
+
+  HWY_INLINE InPanels(Word* to, const Panels& panels)
+      : first(to),
+        starts(panels.starts.data()),
+        mask((int64_t{1} << panels.row_shift) - 1),
+        row_shift(panels.row_shift),
+        row_words(panels.row_words) {}
+
+  HWY_INLINE Word* At(int64_t offset) const {
+    const auto in_row = static_cast<uint64_t>(offset & mask);
+    return first + starts[in_row / kWords] + in_row % kWords + (offset >> row_shift) * row_words;
   }
 
-  HWY_INLINE Vec<T> Join(Vec<T> by_real, Vec<T> by_imag) const {
-    return hn::MulAdd(hn::Reverse2(Tag<T>(), by_imag), imag_scale, hn::Mul(by_real, real_scale));
-  }
-
-  Vec<T> real_scale;
-  Vec<T> imag_scale;
-  T alpha;
-  T beta;
-  bool streams;
+  Word* first;
+  const int64_t* starts;
+  int64_t mask;
+  int row_shift;
+  int64_t row_words;
 };
 
 }  // namespace einloom::HWY_NAMESPACE

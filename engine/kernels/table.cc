@@ -6,27 +6,42 @@
 namespace einloom {
 namespace {
 
-MultiplyKernel Highway(Isa isa, DType dtype, KernelForm form) {
-  return form == KernelForm::kBroadcast ? BroadcastKernel(isa, dtype)
-                                        : LaneKernel(isa, dtype, form);
-}
+using enum DType;
 
 constexpr std::array kRows = {
-    KernelRow{KeyFor(DType::kFloat32), Isa::kAvx2, Highway, true},
-    KernelRow{KeyFor(DType::kFloat64), Isa::kAvx2, Highway, true},
-    KernelRow{KeyFor(DType::kComplex64), Isa::kAvx2, Highway, true},
-    KernelRow{KeyFor(DType::kComplex128), Isa::kAvx2, Highway, true},
-    KernelRow{KeyFor(DType::kFloat32), Isa::kBaseline, Highway},
-    KernelRow{KeyFor(DType::kFloat64), Isa::kBaseline, Highway},
-    KernelRow{KeyFor(DType::kComplex64), Isa::kBaseline, Highway},
-    KernelRow{KeyFor(DType::kComplex128), Isa::kBaseline, Highway},
+    KernelRow{KeyFor(kFloat32), LaneOp::kFloat32, 1, Isa::kAvx2, true},
+    KernelRow{KeyFor(kFloat64), LaneOp::kFloat64, 1, Isa::kAvx2, true},
+    KernelRow{KeyFor(kComplex64), LaneOp::kComplex64, 1, Isa::kAvx2, true},
+    KernelRow{KeyFor(kComplex128), LaneOp::kComplex128, 1, Isa::kAvx2, true},
+    KernelRow{KeyFor(kFloat32), LaneOp::kFloat32},
+    KernelRow{KeyFor(kFloat64), LaneOp::kFloat64},
+    KernelRow{KeyFor(kComplex64), LaneOp::kComplex64},
+    KernelRow{KeyFor(kComplex128), LaneOp::kComplex128},
+    KernelRow{KeyFor(kInt32), LaneOp::kInt32, 1.5},
+    KernelRow{KeyFor(kInt64), LaneOp::kInt64, 2, Isa::kAvx512},
+    KernelRow{KeyFor(kInt64), LaneOp::kInt64, 1.5},
+    KernelRow{
+        .key = {kInt8, kInt8, kInt32}, .op = LaneOp::kByteQuads, .needs = &DotProducts::bytes},
+    KernelRow{
+        .key = {kUint8, kInt8, kInt32}, .op = LaneOp::kByteQuads, .needs = &DotProducts::bytes},
+    KernelRow{{kInt16, kInt16, kInt32}, LaneOp::kShortPairs, 1.5},
+    KernelRow{.key = {kBFloat16, kBFloat16, kFloat32},
+              .op = LaneOp::kBFloat16Pairs,
+              .needs = &DotProducts::bfloat16},
 };
+
+bool Takes(DType packed, DType stored) {
+  return packed == stored || (packed == kInt16 && (stored == kInt8 || stored == kUint8));
+}
 
 }  // namespace
 
-const KernelRow* FindKernels(const KernelKey& key, Isa isa) {
-  const auto* row = std::ranges::find_if(
-      kRows, [&](const KernelRow& row) { return row.key == key && row.least_isa <= isa; });
+const KernelRow* FindKernels(const KernelKey& key, Isa isa, DotProducts dots) {
+  const auto* row = std::ranges::find_if(kRows, [&](const KernelRow& row) {
+    return row.key.sum == key.sum && Takes(row.key.a, key.a) && Takes(row.key.b, key.b) &&
+           row.key.semiring == key.semiring && row.least_isa <= isa &&
+           (row.needs == nullptr || dots.*row.needs);
+  });
   return row != kRows.end() ? row : nullptr;
 }
 

@@ -320,7 +320,8 @@ class Lowerer {
         layout.operands.push_back({product.dtype, operand.tensor.strides});
       call = PrepareCall(expression, {{{0, 1}}}, layout, code_.target);
     } else {
-      call = PrepareCall(request, false, options_.services.find_plan, code_.target, *code_.budget);
+      call = PrepareCall(request, false, false, options_.services.find_plan, code_.target,
+                         *code_.budget);
     }
 
     if (call.sliced) {

@@ -1,5 +1,6 @@
 einloom_library(einloom_steps
-  SOURCES block_tables.cc blocking.cc blocking_cost.cc blocking_search.cc candidate_blockings.cc
+  SOURCES block_shape.cc block_tables.cc block_variant.cc blocking.cc
+          blocking_cost.cc blocking_search.cc candidate_blockings.cc
           choose_kernel.cc direct_tile.cc footprint.cc fused_step.cc generated_steps.cc loops.cc
           permute_step.cc plain_steps.cc point.cc product_step.cc row_tile.cc
           tile_writer.cc wide_steps.cc

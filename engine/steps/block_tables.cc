@@ -9,8 +9,11 @@ namespace {
 // The offsets of the elements of a block along axes[first...] that have `role`, the first fastest.
 std::vector<Offsets> OffsetsOf(const Axes& axes, size_t first, Role role,
                                const PerSide<BlockLayout>& layouts, int64_t parts) {
-  std::vector<Offsets> offsets(1);
-  offsets.reserve(BlockSize(axes, role));
+  int64_t count = 1;
+  for (size_t i = first; i < axes.size(); ++i) count *= axes[i].role == role ? axes[i].block : 1;
+  std::vector<Offsets> offsets;
+  offsets.reserve(count);
+  offsets.emplace_back();
   for (size_t i = first; i < axes.size(); ++i) {
     if (axes[i].role != role) continue;
     const size_t inner = offsets.size();
@@ -41,6 +44,7 @@ BlockTables TablesOf(const Blocking& blocking, const Axes& axes,
   const int64_t along_c = IsVectorSide(blocking.form, kSideC) ? 1 : 0;
   const bool reads_in_place =
       !blocking.packed[kSideB] || (along_a == 1 && !blocking.packed[kSideA]);
+  tables.slots.reserve(CeilDiv(run, lanes) * (BlockSize(axes, Role::kLanes) * parts / run));
   for (const Offsets& at : OffsetsOf(axes, blocking.run_axes, Role::kLanes, layouts, parts)) {
     for (int64_t done = 0; done < run; done += lanes) {
       const int64_t count = std::min(lanes, run - done);
@@ -62,6 +66,22 @@ bool StoresWholeVectors(const BlockTables& tables, int64_t lanes) {
   }
   for (const Slot& slot : tables.slots) offsets |= slot.at.c | (slot.end - slot.first);
   return offsets % lanes == 0;
+}
+
+void ClearLastTerms(const BlockTables& tables, Side side, const Offsets& depth, int terms,
+                    int64_t lanes, std::byte* packed) {
+  const auto clear = [&](int64_t word) {
+    std::fill_n(packed + 4 * (word + 1) - 4 / terms, 4 / terms, std::byte());
+  };
+  for (const Offsets& batch : tables.batch) {
+    if (side == kSideA) {
+      for (const Offsets& row : tables.rows) clear(batch.a + depth.a + row.a);
+      continue;
+    }
+    for (const Slot& slot : tables.slots) {
+      for (int64_t lane = 0; lane < lanes; ++lane) clear(batch.b + depth.b + slot.at.b + lane);
+    }
+  }
 }
 
 Panels MoveToPanels(BlockTables& tables, const Blocking& blocking, Side side,

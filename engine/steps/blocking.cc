@@ -31,9 +31,16 @@ Axes UnswappedAxes(const Blocking& blocking) {
   return axes;
 }
 
+bool SumsPlainly(const Blocking& blocking) {
+  return blocking.form != KernelForm::kDot && blocking.sum_splits == 1 &&
+         blocking.kernels->terms() == 1;
+}
+
 double HomeBytes(const Blocking& blocking, Side side) {
-  return std::max(blocking.far_bytes[side], ElementsOf(blocking.axes, side) *
-                                                static_cast<double>(ElementSize(blocking.dtype)));
+  return std::max(blocking.far_bytes[side],
+                  ElementsOf(blocking.axes, side) *
+                      static_cast<double>(ElementSize(blocking.stored[side]) *
+                                          (side == kSideC ? 1 : blocking.kernels->terms())));
 }
 
 int64_t RunLength(const Blocking& blocking, const Axes& axes) {
@@ -67,6 +74,7 @@ BlockLayout LayoutOf(const Blocking& blocking, Side side, Isa isa) {
   // The other axes keep the kernel's order within each role. The role that is innermost in the
   // tensor stays so, which makes the copy simplest.
   std::vector<size_t> others;
+  others.reserve(axes.size());
   for (size_t i = lane_axes; i < axes.size(); ++i) {
     if (axes[i].stride[side] != 0 && axes[i].block > 1) others.push_back(i);
   }
@@ -85,7 +93,7 @@ BlockLayout LayoutOf(const Blocking& blocking, Side side, Isa isa) {
     const Role first =
         axes[std::ranges::min(others, {}, [&](size_t i) { return std::abs(axes[i].stride[side]); })]
             .role;
-    std::ranges::stable_sort(others, {}, [&](size_t i) { return axes[i].role != first; });
+    std::ranges::sort(others, {}, [&](size_t i) { return std::pair(axes[i].role != first, i); });
   }
   for (size_t at = 0; at < others.size(); ++at) {
     const bool within_depth = at > 0 && axes[others[at - 1]].summed() && axes[others[at]].summed();
@@ -112,6 +120,38 @@ CopySpec CopyOf(const Blocking& blocking, const Axes& axes, Side side, const Blo
                                        : CopyAxis{axes[i].block, own, packed});
   }
   return spec;
+}
+
+std::optional<size_t> AxisOfPieces(const Blocking& blocking, Side side) {
+  constexpr int64_t kLeastPieces = 6;
+  constexpr int64_t kLeastPieceBytes = 2048;
+  const Axes& axes = blocking.axes;
+  const int64_t bytes = BlockElementsOf(axes, side) * ElementSize(blocking.dtype);
+  const int64_t run = ContiguousRun(axes, side);
+  std::optional<size_t> best;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (axes[i].role == Role::kLanes ||
+        std::abs(axes[i].stride[side]) < std::max<int64_t>(run, 2) ||
+        axes[i].block < kLeastPieces || bytes / axes[i].block < kLeastPieceBytes)
+      continue;
+    if (!best || axes[i].block > axes[*best].block) best = i;
+  }
+  return best;
+}
+
+Casts CastsOf(const Blocking& blocking, Side side) {
+  Casts casts{blocking.dtype};
+  (side == kSideC ? casts.to : casts.from) = blocking.stored[side];
+  if (side == kSideC || blocking.kernels->terms() == 1) return casts;
+  casts.terms = blocking.kernels->terms();
+  casts.adds_offset = side == kSideA && blocking.kernels->offsets_a();
+  const Axis& axis = *std::ranges::find_if(
+      blocking.axes, [](const Axis& it) { return it.summed() && it.mark != 0; });
+  for (int term = 1; term < casts.terms; ++term) {
+    const int64_t back = term + 1 == casts.terms ? blocking.repeated_terms : 0;
+    casts.planes[term] = (term * axis.extent - back) * axis.stride[side];
+  }
+  return casts;
 }
 
 }  // namespace einloom

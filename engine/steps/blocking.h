@@ -9,12 +9,14 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
+#include <optional>
 #include <vector>
 
 #include "engine/core/dtype.h"
 #include "engine/exec/axes.h"
 #include "engine/exec/step_kernel.h"
-#include "engine/kernels/copy.h"
+#include "engine/kernels/block_copy.h"
 #include "engine/kernels/multiply.h"
 #include "engine/steps/rates.h"
 
@@ -22,8 +24,14 @@ namespace einloom {
 
 struct Blocking {
   DType dtype = DType::kFloat32;
+  PerSide<DType> stored = {dtype, dtype, dtype};  // A side of another type than `dtype` is packed.
+  const KernelRow* kernels = nullptr;
+  // If a lane takes several terms at once, the summed axis that has a mark is cut into as many
+  // equal planes, and stands for the first. The last plane repeats so many elements of the one
+  // before it, which are cleared once they are packed.
+  int64_t repeated_terms = 0;
   KernelForm form = KernelForm::kBroadcast;
-  bool swapped = false;            // A and B have changed places, in `axes` too.
+  bool swapped = false;            // A and B have changed places, in all that is here.
   Axes axes;                       // Grouped by role, and innermost first within a role.
   PerSide<double> far_bytes = {};  // As in Product.
   PerSide<bool> packed = {};
@@ -36,8 +44,12 @@ struct Blocking {
   int64_t row_chunks = 1;
   // If over 1, each part of the sum goes to a C of its own, and the caller adds those up.
   int64_t sum_splits = 1;
+  bool may_split = true;
   PerSide<bool> prefetched = {};  // Each block is fetched while the one before it is computed.
-  bool streams = false;           // C is written past the caches, where its lines allow.
+  // If present, that side's next block is packed between the tiles of this one, a piece at a time
+  // and just after its lines have come. So they don't wait in a cache whose sets they would crowd.
+  std::optional<Side> pipelined;
+  bool streams = false;  // C is written past the caches, where its lines allow.
   // Estimated for one block, with its tensors in the cache.
   double kernel_cycles = 0;
   PerSide<double> copy_cycles = {};
@@ -47,9 +59,15 @@ struct Blocking {
 
 struct Product {
   Axes axes;                      // Simplified, and none is empty.
-  DType dtype = DType::kFloat32;  // One that the SIMD kernels have.
+  DType dtype = DType::kFloat32;  // Of the sums, and one that the SIMD kernels have.
   // If a tensor is a chunk of a larger one, the size of that, which tells how far away it is.
   PerSide<double> far_bytes = {};
+  PerSide<DType> stored = {dtype, dtype, dtype};  // As in Casts.
+  // How often it is known to run. A search takes a small part of the time of those runs.
+  double runs = std::numeric_limits<double>::infinity();
+  // If present, the summed axes in the order and the blocks that they must have. They then don't
+  // lie along the lanes, and their sum is not split.
+  std::optional<Axes> sum;
 };
 
 Blocking ChooseBlocking(const Product& product, const Target& target);
@@ -69,6 +87,9 @@ void EstimateCycles(Blocking& blocking, const Target& target, const Rates& rates
 
 // Its axes, with A and B as they were in the Product.
 Axes UnswappedAxes(const Blocking& blocking);
+
+// Whether other blockings, and other layouts of its tensors, can add in the same order.
+bool SumsPlainly(const Blocking& blocking);
 
 // The size of the tensor that a side is, or is part of.
 double HomeBytes(const Blocking& blocking, Side side);
@@ -99,6 +120,11 @@ BlockLayout LayoutOf(const Blocking& blocking, Side side, Isa isa);
 // The copy into the packed A or B, or out of the packed C, of a block with the blocks in `axes`.
 CopySpec CopyOf(const Blocking& blocking, const Axes& axes, Side side, const BlockLayout& layout,
                 Isa isa);
+
+// The axis along which a side's block would be cut into pieces of one element, if there is one.
+std::optional<size_t> AxisOfPieces(const Blocking& blocking, Side side);
+
+Casts CastsOf(const Blocking& blocking, Side side);
 
 // To try against it: others that give the same bits as `chosen` and are unlike each other, the
 // likeliest first. They swap A and B only if `may_swap`: with complex numbers, that changes how

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <limits>
+#include <utility>
 
 #include "engine/core/memory_pool.h"
 #include "engine/steps/blocking.h"
@@ -39,7 +40,7 @@ class BlockingTime {
         l2_(Real(target.machine.l2_bytes)),
         bytes_(ElementSize(blocking.dtype)),
         lanes_(LanesOf(blocking.dtype, target.isa)),
-        complex_(IsComplex(blocking.dtype)),
+        sums_(SumsOf(blocking.kernels->op, target.isa)),
         rows_(Real(BlockSize(axes_, Role::kRows))),
         columns_(Real(BlockSize(axes_, Role::kColumns))),
         depth_(Real(BlockSize(axes_, Role::kDepth))),
@@ -77,8 +78,12 @@ class BlockingTime {
     if (threads == 1 || blocking_.cycles < kParallelCycles) return;
     for (const double factor : {threads, 4 * threads, 16 * threads}) {
       Consider(std::min(row_blocks_, std::ceil(fewest / factor) * factor), 1);
+      // Each chunk packs B anew, so with many threads the units share them out between them.
+      const double shared = std::ceil(factor / units_);
+      if (threads > 2 && shared > fewest && shared < factor)
+        Consider(std::min(row_blocks_, shared), 1);
     }
-    if (sum_blocks_ == 1 || units_ * fewest >= 16 * threads) return;
+    if (!blocking_.may_split || sum_blocks_ == 1 || units_ * fewest >= 4 * threads) return;
     for (const double factor : {threads, 4 * threads, 16 * threads}) {
       Consider(fewest, std::min(sum_blocks_, factor));
     }
@@ -95,7 +100,8 @@ class BlockingTime {
 
   void Describe(Side side) {
     SideOfBlock& block = sides_[side];
-    block.seen = block.home = FootprintOf(axes_, side, bytes_);
+    block.seen = block.home = FootprintOf(axes_, side, ElementSize(blocking_.stored[side]));
+    if (side != kSideC) block.home.stretches *= blocking_.kernels->terms();
     blocking_.copy_cycles[side] = 0;
     blocking_.tile_vectors = 1;
     if (!blocking_.packed[side]) {
@@ -113,9 +119,19 @@ class BlockingTime {
     const double lines =
         block.home.Lines() + Overflow(2 * block.packed_bytes, l1_) * block.seen.Lines();
     const bool crowded = block.home.stretches > 8 && block.home.spacing >= kFirstLevelWayBytes / 2;
+    Axes piece;
+    double pieces = 1;
+    if (const auto axis =
+            blocking_.pipelined == side ? AxisOfPieces(blocking_, side) : std::nullopt) {
+      piece = axes_;
+      pieces = Real(std::exchange(piece[*axis].block, 1));
+    }
     blocking_.copy_cycles[side] =
-        kCopyCallCycles +
-        EstimateCopyCycles(CopyOf(blocking_, axes_, side, layout, target_.isa)) *
+        pieces * kCopyCallCycles +
+        pieces *
+            BlockCopy::Cycles(
+                CopyOf(blocking_, piece.empty() ? axes_ : piece, side, layout, target_.isa),
+                CastsOf(blocking_, side)) *
             (side == kSideC ? rates_.copy_of_c : rates_.copy) +
         lines * rates_.near_line_of_copy +
         (layout.row_stride != 0 ? block.packed_bytes / Real(lanes_ * bytes_) * rates_.panel_vector
@@ -159,7 +175,7 @@ class BlockingTime {
     // Narrow tiles are of use only to narrow blocks, and wide ones only to those with few rows.
     for (int vectors = slots_ > 1 ? 2 : 1; vectors <= kMaxTileVectors && vectors <= slots_;
          ++vectors) {
-      const int most_rows = MaxTileRows(target_.isa, complex_, vectors);
+      const int most_rows = MaxTileRows(target_.isa, sums_, vectors);
       if (most_rows == 0 || (vectors > 4 && rows_ > 1)) break;
       const bool splits_lines = (vectors * lanes_ * bytes_) % kCacheLineBytes != 0 ||
                                 static_cast<int64_t>(slots_) % vectors != 0;
@@ -167,11 +183,11 @@ class BlockingTime {
       const double strips = std::ceil(slots_ / vectors);
       const double groups = std::ceil(rows_ / most_rows);
       const double width = slots_ / strips;
-      const double height = rows_ / groups * (complex_ ? 2 : 1);
+      const double height = rows_ / groups * sums_;
       const auto step_of = [&](double across) {
         const double loads =
             height + across * sides_[kSideB].lines_per_vector + (IsEven() ? 0 : rates_.table);
-        return Overlapped(TermCycles(height * across, loads, true),
+        return Overlapped(TermCycles(height * across * blocking_.kernels->cycles, loads, true),
                           (height * across + loads + 2) * rates_.issue, rates_.overlap);
       };
       // Strips are of two widths, and the narrower may have too few sums to keep the core busy.
@@ -196,9 +212,10 @@ class BlockingTime {
             strips_outermost ? a_block + b_room : a_room + b.Lines() * kCacheLineBytes, l1_);
         const double b_lost = Overflow(
             strips_outermost ? b_room + a.Lines() * kCacheLineBytes : b_block + a_room, l1_);
-        const double lines = Scattered(a) * std::max(a_lost, 1 / strips) +
-                             Scattered(b) * std::max(b_lost, 1 / groups) +
-                             c_lines * (strips_outermost ? 2 : 1);
+        const double lines =
+            Scattered(a) * std::max(a_lost, 1 / strips) +
+            Scattered(b) * std::max(b_lost, 1 / groups) * (IsEven() ? rates_.straight : 1) +
+            c_lines * (strips_outermost ? 2 : 1);
         const double cycles = batch_ * strips * groups * (tile + lines * rates_.near_line);
         if (cycles >= best) continue;
         best = cycles;
@@ -212,15 +229,16 @@ class BlockingTime {
   double LaneCycles() {
     blocking_.strips_outermost = blocking_.panels && blocking_.packed[kSideC] && depth_ >= 16;
     const double strips = blocking_.strips_outermost ? slots_ : 1;
-    const double parts = complex_ ? 2 : 1;
-    const double row_tiles = std::ceil(rows_ / MaxLaneTileRows(complex_));
-    const double column_tiles = std::ceil(columns_ / MaxLaneTileColumns(target_.isa, complex_));
+    const double parts = sums_;
+    const double row_tiles = std::ceil(rows_ / MaxLaneTileRows(sums_));
+    const double column_tiles = std::ceil(columns_ / MaxLaneTileColumns(target_.isa, sums_));
     const double height = rows_ / row_tiles;
     const double width = columns_ / column_tiles;
     const double loads =
         height * sides_[kSideA].lines_per_vector + width * sides_[kSideB].lines_per_vector;
-    const double step = TermCycles(height * width * parts + (complex_ ? 2 * height : 0), loads + 2,
-                                   depth_ > kShortSum);
+    const double step = TermCycles(
+        height * width * parts * blocking_.kernels->cycles + (sums_ == 2 ? 2 * height : 0),
+        loads + 2, depth_ > kShortSum);
     const double tile =
         blocking_.form == KernelForm::kDot
             ? slots_ * std::max(depth_ * step + rates_.lane_step, kMultiplyAddLatency) +
@@ -263,6 +281,10 @@ class BlockingTime {
     for (const Side side : kSides) {
       const SideOfBlock& block = sides_[side];
       const double home = side == kSideC && blocking_.streams ? 0 : block.home.RoomIn(way);
+      if (blocking_.pipelined == side) {
+        room += 2 * block.packed_bytes;
+        continue;
+      }
       const double rarely = side == kSideB ? std::min(1.0, 8 / rows_per_pass) : 1;
       room += (blocking_.packed[side] ? block.packed_bytes : home) +
               (blocking_.prefetched[side] ? home * rarely : 0);
@@ -316,7 +338,7 @@ class BlockingTime {
     (c_prefetched ? prefetched : followed) +=
         again * rates_.written * LineCycles(rows_per_pass * c_lines * kCacheLineBytes);
     if (c_prefetched) busy += again * rates_.prefetch;
-    const double b_reads = std::ceil(rows_ / MaxLaneTileRows(complex_));
+    const double b_reads = std::ceil(rows_ / MaxLaneTileRows(sums_));
     busy += blocks_ * fill_ * Evicted(rows_per_pass) * rates_.evicted_line *
             (sides_[kSideA].home.Lines() + c_lines + sides_[kSideB].seen.Lines() * b_reads);
     const double cycles =
@@ -348,7 +370,7 @@ class BlockingTime {
   double l2_;
   int64_t bytes_;
   int64_t lanes_;
-  bool complex_;
+  int sums_;
   // Of one block.
   double rows_;
   double columns_;

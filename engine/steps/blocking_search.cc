@@ -4,270 +4,220 @@
 #include <cstdlib>
 #include <functional>
 #include <limits>
-#include <numeric>
+#include <span>
 #include <utility>
 
+#include "engine/steps/block_shape.h"
 #include "engine/steps/blocking.h"
 #include "engine/steps/footprint.h"
 
 namespace einloom {
 namespace {
 
-// A step with fewer multiply-adds than this takes less time than a wide search would.
-constexpr double kSmallStep = 1 << 18;
-// Whole tiles of every height that the broadcast kernel has, and enough to repay reading B.
-constexpr int64_t kLeastRows = 24;
-constexpr int64_t kMostRows = 20 * kLeastRows;
-// Past these, a block's tables of offsets would crowd its data out of the first-level cache.
-constexpr int64_t kMostLanes = 4096;
-constexpr int64_t kMostOfRole = 512;
 // The hardware's prefetchers gain little on a stretch under half a page.
 constexpr int64_t kLeastFollowedBytes = 2048;
+// A search may take this share of the time of the runs that it is for.
+constexpr double kShareOfSearch = 0.06;
+constexpr double kCyclesOfEstimate = 4000;
 
-Role RoleIn(KernelForm form, const Axis& axis) {
-  if (axis.summed()) return form == KernelForm::kDot ? Role::kLanes : Role::kDepth;
-  if (axis.stride[kSideB] == 0) return Role::kRows;
-  if (axis.stride[kSideA] == 0)
-    return form == KernelForm::kBroadcast ? Role::kLanes : Role::kColumns;
-  return form == KernelForm::kLanewise ? Role::kLanes : Role::kBatch;
+Blocking Swapped(Blocking blocking) {
+  blocking.swapped = !blocking.swapped;
+  std::swap(blocking.far_bytes[kSideA], blocking.far_bytes[kSideB]);
+  std::swap(blocking.stored[kSideA], blocking.stored[kSideB]);
+  for (Axis& axis : blocking.axes) std::swap(axis.stride[kSideA], axis.stride[kSideB]);
+  return blocking;
 }
 
-double Total(const Axes& axes, Role role) {
-  double total = 1;
-  for (const Axis& axis : axes) total *= axis.role == role ? static_cast<double>(axis.extent) : 1;
-  return total;
-}
-
-// Gives each axis its role. Lanes follow the order of `leader`, and each other role follows that of
-// the largest tensor that has it.
-void AssignRoles(Blocking& blocking, Side leader) {
-  Axes& axes = blocking.axes;
-  PerSide<double> sizes;
-  for (const Side side : kSides) sizes[side] = ElementsOf(axes, side);
-  for (Axis& axis : axes) axis.role = RoleIn(blocking.form, axis);
-  const auto place = [&](const Axis& axis) {
-    Side side = leader;
-    for (const Side other : kSides) {
-      const bool larger = axis.role != Role::kLanes && sizes[other] > sizes[side];
-      if (axis.stride[other] != 0 && (larger || axis.stride[side] == 0)) side = other;
-    }
-    return std::pair(axis.role, std::abs(axis.stride[side]));
+// Cuts the longest summed axis into planes, if there are kernels that take several terms at once.
+bool TakeTermsTogether(Blocking& blocking, const Target& target) {
+  const KernelRow* row = FindKernels(
+      {blocking.stored[kSideA], blocking.stored[kSideB], blocking.dtype}, target.isa, target.dots);
+  if (row == nullptr || row->terms() == 1 || blocking.axes.empty()) return false;
+  const auto length = [](const Axis& axis) {
+    return axis.summed() && axis.stride[kSideA] != 0 && axis.stride[kSideB] != 0 ? axis.extent : 0;
   };
-  std::ranges::stable_sort(axes, {}, place);
+  Axis& axis = *std::ranges::max_element(blocking.axes, {}, length);
+  const int64_t terms = row->terms();
+  if (length(axis) < terms * terms) return false;
+  blocking.kernels = row;
+  blocking.repeated_terms = RoundUp(axis.extent, terms) - axis.extent;
+  axis.extent = CeilDiv(axis.extent, terms);
+  axis.mark = 1;
+  return true;
 }
 
-// Raises the blocks of a role, innermost first, until its block holds about `wanted` elements.
-void GrowRole(Axes& axes, Role role, int64_t wanted, int64_t unit) {
-  int64_t inner = 1;
-  for (Axis& axis : axes) {
-    if (axis.role != role) continue;
-    GrowBlock(axis, wanted / (BlockSize(axes, role) / axis.block), unit / std::gcd(unit, inner));
-    if (axis.block < axis.extent) return;
-    inner *= axis.block;
-  }
-}
+// A set of choices of the sides to pack. Each choice has a bit for each side.
+using Packings = uint8_t;
+constexpr Packings kAllPackings = 0xff;
+constexpr Packings kLeastPackings = 0;  // Those in which no packed side could be used in place.
 
-// What a block should hold.
-struct BlockWish {
-  int64_t run_bytes;    // In a row, of each tensor that is too large for the cache.
-  int64_t depth;        // Summed elements, but for those along the lanes.
-  int64_t cache_bytes;  // Of the operands that the kernel reads again and again.
-};
+int ChoiceOf(const PerSide<bool>& packed) {
+  return (packed[kSideA] ? 1 : 0) + (packed[kSideB] ? 2 : 0) + (packed[kSideC] ? 4 : 0);
+}
 
 class Search {
  public:
-  Search(const Product& product, const Target& target, std::function<void(const Blocking&)> visit)
-      : product_(product),
-        target_(target),
+  using Visitor = std::function<void(const Blocking&)>;
+
+  Search(const Product& product, const Target& target, Visitor visit = nullptr)
+      : Search({.dtype = product.dtype,
+                .stored = product.stored,
+                .kernels = FindKernels(KeyFor(product.dtype), target.isa),
+                .axes = product.axes,
+                .far_bytes = product.far_bytes,
+                .may_split = !product.sum},
+               product.sum ? &*product.sum : nullptr, false, target, std::move(visit)) {}
+
+  // With `summed`, it tries only blocks that cut the sum as those axes do, with the same kernels.
+  Search(const Blocking& plain, const Axes* summed, bool sums_along_lanes, const Target& target,
+         Visitor visit)
+      : target_(target),
         visit_(std::move(visit)),
-        bytes_(ElementSize(product.dtype)),
-        lanes_(LanesOf(product.dtype, target.isa)) {
-    for (const Axis& axis : product.axes) work_ *= static_cast<double>(axis.extent);
+        shaper_(plain, summed, target),
+        bytes_(ElementSize(plain.dtype)),
+        lanes_(LanesOf(plain.dtype, target.isa)),
+        summed_(summed),
+        sums_along_lanes_(sums_along_lanes) {
+    outlines_.reserve(kUsualOutlines);
+    AddForm(Swapped(plain), KernelForm::kBroadcast);
+    AddForm(plain, KernelForm::kLanewise);
+    AddForm(plain, KernelForm::kDot);
+    AddForm(plain, KernelForm::kBroadcast);
   }
 
-  // Tries few shapes of block.
+  // Tries one shape of block.
   Search& Roughly() {
-    rough_ = true;
+    prefetches_all_ = true;
+    for (Outline& outline : outlines_) Try(outline, shaper_.UsualWish(), kAllPackings);
     return *this;
   }
 
-  // Tries only blocks that cut the sum as these axes do, whose strides are the product's.
-  Search& SummingAs(const Axes& summed, bool along_lanes) {
-    summed_ = &summed;
-    sums_along_lanes_ = along_lanes;
+  Search& Fully() {
+    for (Outline& outline : outlines_) {
+      for (const BlockWish& wish : shaper_.Wishes(outline.blocking))
+        Try(outline, wish, kAllPackings);
+    }
     return *this;
   }
 
-  void Run() {
-    // The last is tried even with no axis for its lanes, so that there is always a candidate.
-    TryForm(KernelForm::kBroadcast, true);
-    TryForm(KernelForm::kLanewise, false);
-    TryForm(KernelForm::kDot, false);
-    TryForm(KernelForm::kBroadcast, false);
+  // From the likeliest to the least likely, for as long as so many runs repay it. It counts its
+  // work and reads no clock, so the same product always gets the same blocking.
+  Search& ForRuns(double runs) {
+    if (std::isinf(runs)) return Fully();
+    prefetches_all_ = true;
+    for (Outline& outline : outlines_) Try(outline, shaper_.UsualWish(), kLeastPackings);
+    const auto affords = [&] {
+      return estimates_ * kCyclesOfEstimate < kShareOfSearch * runs * best_.elapsed_cycles;
+    };
+    if (!affords()) return *this;
+    std::ranges::stable_sort(outlines_, {}, &Outline::least);
+    for (Outline& outline : outlines_) {
+      if (affords() && outline.least < 3 * best_.elapsed_cycles)
+        Try(outline, shaper_.UsualWish(), kAllPackings);
+    }
+    prefetches_all_ = false;
+    std::ranges::stable_sort(outlines_, {}, &Outline::least);
+    // Each of a wish's parts in turn, with the best packing so far.
+    Outline& first = outlines_.front();
+    const std::vector<BlockWish> wishes = shaper_.Wishes(first.blocking);
+    for (const auto part : {&BlockWish::cache_bytes, &BlockWish::run_bytes, &BlockWish::depth}) {
+      const BlockWish from = best_wish_;
+      for (const BlockWish& wish : wishes) {
+        BlockWish varied = from;
+        varied.*part = wish.*part;
+        if (wish == varied && wish != from && affords())
+          Try(first, wish, static_cast<Packings>(1 << ChoiceOf(best_.packed)));
+      }
+    }
+    for (Outline& outline : outlines_) {
+      for (const BlockWish& wish : shaper_.Wishes(outline.blocking)) {
+        if (!affords()) return *this;
+        Try(outline, wish, kAllPackings);
+      }
+    }
+    return *this;
   }
+
+  Blocking& best() { return best_; }
 
  private:
-  void TryForm(KernelForm form, bool swapped) {
+  static constexpr size_t kUsualOutlines = 8;
+
+  // A form, and the axes' roles and order.
+  struct Outline {
+    Blocking blocking;
+    double least = std::numeric_limits<double>::infinity();
+    std::vector<Axes> seen;  // With all packings.
+  };
+
+  void AddForm(const Blocking& plain, KernelForm form) {
     if (summed_ != nullptr && sums_along_lanes_ != (form == KernelForm::kDot)) return;
-    Blocking blocking{.dtype = product_.dtype,
-                      .form = form,
-                      .swapped = swapped,
-                      .axes = product_.axes,
-                      .far_bytes = product_.far_bytes};
-    if (swapped) {
-      std::swap(blocking.far_bytes[kSideA], blocking.far_bytes[kSideB]);
-      for (Axis& axis : blocking.axes) std::swap(axis.stride[kSideA], axis.stride[kSideB]);
-    }
+    if (plain.kernels->terms() > 1 && (form != KernelForm::kBroadcast || !HasKernels(plain)))
+      return;
     const auto is_lane = [form](const Axis& axis) { return RoleIn(form, axis) == Role::kLanes; };
-    const bool is_last = form == KernelForm::kBroadcast && !swapped;
-    if (std::ranges::none_of(blocking.axes, is_lane) && (found_ || !is_last)) return;
-    found_ = true;
-    std::vector<Axes> seen;
+    // The last is tried even with no axis for its lanes, so that there is always a candidate.
+    const bool is_last = form == KernelForm::kBroadcast && !plain.swapped;
+    if (std::ranges::none_of(plain.axes, is_lane) && (!outlines_.empty() || !is_last)) return;
+    Blocking blocking = plain;
+    blocking.form = form;
+    const size_t first = outlines_.size();
     for (const Side leader : {kSideC, kSideB, kSideA}) {
       if (!IsVectorSide(form, leader)) continue;
       AssignRoles(blocking, leader);
-      for (const BlockWish& wish : Wishes(blocking)) {
-        Blocking blocked = blocking;
-        SizeBlock(blocked, wish);
-        ShareOut(blocked);
-        KeepSum(blocked);
-        if (IsNew(blocked.axes, seen)) TryPacking(blocked);
-        if (SumFromSeveralPlaces(blocked) && IsNew(blocked.axes, seen)) TryPacking(blocked);
-      }
+      const auto is_same = [&](const Outline& other) {
+        return AreAlike(other.blocking.axes, blocking.axes);
+      };
+      if (std::ranges::any_of(std::span(outlines_).subspan(first), is_same)) continue;
+      outlines_.push_back({blocking});
+    }
+    if (form != KernelForm::kBroadcast || summed_ != nullptr || plain.stored[kSideA] == plain.dtype)
+      return;
+    for (size_t i = first, end = outlines_.size(); i < end; ++i) {
+      blocking = outlines_[i].blocking;
+      if (TakeTermsTogether(blocking, target_)) outlines_.push_back({blocking});
     }
   }
 
-  // A step that reads B once is bound by memory, which serves a few long streams much faster than
-  // one. So this makes a few elements of the outermost summed axis the innermost.
-  bool SumFromSeveralPlaces(Blocking& blocking) const {
-    constexpr int64_t kStreams = 4;
-    Axes& axes = blocking.axes;
-    const auto first = std::ranges::find(axes, Role::kDepth, &Axis::role);
-    const auto count = std::ranges::count(axes, Role::kDepth, &Axis::role);
-    if (summed_ != nullptr || count < 2 || Total(axes, Role::kRows) > 4 || !IsFar(blocking, kSideB))
-      return false;
-    std::rotate(first, first + count - 1, first + count);
-    first->block = std::min(first->extent, kStreams);
-    return true;
+  bool HasKernels(const Blocking& blocking) const {
+    return blocking.kernels ==
+           FindKernels({blocking.stored[kSideA], blocking.stored[kSideB], blocking.dtype},
+                       target_.isa, target_.dots);
+  }
+
+  void Try(Outline& outline, const BlockWish& wish, Packings packings) {
+    outline_ = &outline;
+    wish_ = wish;
+    trial_ = outline.blocking;
+    shaper_.Shape(trial_, wish);
+    const auto is_new = [&] {
+      return packings != kAllPackings || IsNew(trial_.axes, outline.seen);
+    };
+    if (is_new()) TryPacking(trial_, packings);
+    if (shaper_.SumFromSeveralPlaces(trial_) && is_new()) TryPacking(trial_, packings);
+  }
+
+  void Estimate(Blocking& blocking) {
+    ++estimates_;
+    EstimateCycles(blocking, target_);
+    if (!std::isfinite(blocking.cycles)) return;
+    if (visit_) visit_(blocking);
+    outline_->least = std::min(outline_->least, blocking.elapsed_cycles);
+    if (blocking.elapsed_cycles >= best_.elapsed_cycles) return;
+    best_ = blocking;
+    best_wish_ = wish_;
+  }
+
+  static bool AreAlike(const Axes& first, const Axes& second) {
+    return std::ranges::equal(first, second, [](const Axis& x, const Axis& y) {
+      return x.stride == y.stride && x.block == y.block;
+    });
   }
 
   static bool IsNew(const Axes& axes, std::vector<Axes>& seen) {
-    const auto same = [](const Axis& x, const Axis& y) {
-      return x.stride == y.stride && x.block == y.block;
-    };
-    for (const Axes& other : seen) {
-      if (std::ranges::equal(axes, other, same)) return false;
-    }
+    if (std::ranges::any_of(seen, [&](const Axes& other) { return AreAlike(axes, other); }))
+      return false;
     seen.push_back(axes);
     return true;
-  }
-
-  std::vector<BlockWish> Wishes(const Blocking& blocking) const {
-    const Machine& machine = target_.machine;
-    // A tile's rows of A take a third of the first-level cache.
-    const int64_t deep = machine.l1_bytes / 3 / (8 * ElementSize(RealPartOf(product_.dtype)));
-    const int64_t near = machine.l1_bytes / 2;
-    const int64_t far = machine.l2_bytes * 2 / 5;
-    if (work_ < kSmallStep) return {{128, deep, near}};
-    if (rough_) return {{256, deep, far / 2}};
-    std::vector<int64_t> depths = {deep};
-    double depth = Total(blocking.axes, Role::kDepth);
-    if (summed_ != nullptr) depth = 0;
-    // A shallow block has long runs of B, and strips that stay close.
-    if (depth > 48) depths.push_back(32);
-    if (depth > 128) depths.push_back(96);
-    if (depth > 1.25 * static_cast<double>(deep)) depths.push_back(2 * deep);
-    std::vector<BlockWish> wishes;
-    for (const int64_t run_bytes : {32, 64, 256, 1024}) {
-      for (const int64_t block_depth : depths) {
-        for (const int64_t cache : {near, far / 4, far / 2, far})
-          wishes.push_back({run_bytes, block_depth, cache});
-      }
-    }
-    return wishes;
-  }
-
-  bool IsFar(const Blocking& blocking, Side side) const {
-    return HomeBytes(blocking, side) > static_cast<double>(target_.machine.l2_bytes) / 2;
-  }
-
-  void KeepSum(Blocking& blocking) const {
-    if (summed_ == nullptr) return;
-    // The summed axes are together, since they have one role.
-    auto axis = std::ranges::find_if(blocking.axes, &Axis::summed);
-    for (Axis fixed : *summed_) {
-      if (blocking.swapped) std::swap(fixed.stride[kSideA], fixed.stride[kSideB]);
-      fixed.role = axis->role;
-      *axis++ = fixed;
-    }
-  }
-
-  void SizeBlock(Blocking& blocking, const BlockWish& wish) const {
-    Axes& axes = blocking.axes;
-    for (const Side side : kSides) {
-      GrowContiguousRun(axes, side, IsFar(blocking, side) ? wish.run_bytes / bytes_ : lanes_,
-                        lanes_);
-    }
-    GrowRole(axes, Role::kDepth, wish.depth, 1);
-    KeepSum(blocking);
-    const int64_t depth = BlockSize(axes, Role::kDepth);
-    const int64_t room = wish.cache_bytes / bytes_ / BlockSize(axes, Role::kBatch);
-    if (blocking.form == KernelForm::kBroadcast) {
-      const int64_t strip = lanes_ * (target_.isa == Isa::kAvx512 ? 3 : 2);
-      GrowRole(axes, Role::kRows, kLeastRows, 8);
-      const int64_t across = std::max(depth, BlockSize(axes, Role::kRows));
-      GrowRole(axes, Role::kLanes, std::max(room / across, 4 * lanes_), strip);
-      // Two blocks each of A and C, this one and the next, share the cache with B's.
-      const int64_t width = depth + BlockSize(axes, Role::kLanes);
-      const int64_t most = std::min(room, target_.machine.l2_bytes / 12 / bytes_);
-      GrowRole(axes, Role::kRows, std::min<int64_t>(most / width, kMostRows), kLeastRows);
-    } else {
-      const int64_t edge = wish.cache_bytes > target_.machine.l1_bytes ? 36 : 12;
-      GrowRole(axes, Role::kRows, edge, 4);
-      GrowRole(axes, Role::kColumns, edge, 12);
-      const int64_t vectors =
-          depth * (BlockSize(axes, Role::kRows) + BlockSize(axes, Role::kColumns));
-      GrowRole(axes, Role::kLanes, std::clamp<int64_t>(room / vectors, lanes_, kMostLanes), lanes_);
-    }
-    // A block that is still small takes in more, to spread the cost of starting it.
-    for (const Role role : {Role::kColumns, Role::kRows, Role::kBatch}) {
-      int64_t elements = 0;
-      for (const Side side : kSides) elements += BlockElementsOf(axes, side);
-      const int64_t factor = target_.machine.l1_bytes / 2 / bytes_ / elements;
-      GrowRole(axes, role, std::min<int64_t>(BlockSize(axes, role) * factor, kMostOfRole), 4);
-    }
-  }
-
-  // Cuts finer where there are too few blocks to give each thread as many.
-  void ShareOut(Blocking& blocking) const {
-    const int threads = target_.threads;
-    if (threads == 1 || work_ < kSmallStep / 8) return;
-    Axes& axes = blocking.axes;
-    const bool free_lanes = blocking.form != KernelForm::kDot;
-    for (int attempt = 0; attempt < 2 * threads; ++attempt) {
-      const double units = BlockCount(axes, Role::kBatch) * BlockCount(axes, Role::kColumns) *
-                           (free_lanes ? BlockCount(axes, Role::kLanes) : 1);
-      if (units >= 8 * threads || static_cast<int>(units) % threads == 0) return;
-      Role role = Role::kRows;
-      if (BlockSize(axes, Role::kBatch) > 1) {
-        role = Role::kBatch;
-      } else if (BlockSize(axes, Role::kColumns) > 4) {
-        role = Role::kColumns;
-      } else if (free_lanes && BlockSize(axes, Role::kLanes) >= 6 * lanes_ &&
-                 2 * Total(axes, Role::kLanes) >= Total(axes, Role::kRows)) {
-        role = Role::kLanes;
-      } else if (const double blocks = units * BlockCount(axes, Role::kRows);
-                 blocks >= 8 * threads || static_cast<int>(blocks) % threads == 0 ||
-                 BlockSize(axes, Role::kRows) < 16) {
-        return;
-      }
-      const auto axis = std::find_if(axes.rbegin(), axes.rend(), [role](const Axis& candidate) {
-        return candidate.role == role && candidate.block > 1;
-      });
-      const int64_t block = CeilDiv(axis->extent, axis->blocks() + 1);
-      const int64_t rounded = RoundUp(block, role == Role::kLanes ? lanes_ : 1);
-      axis->block = rounded < axis->block ? rounded : std::min(block, axis->block - 1);
-    }
   }
 
   // Sets the run of lanes. False if a side that is used in place is not contiguous along it.
@@ -293,16 +243,23 @@ class Search {
     return length >= lanes_ || !(in_place(kSideA) || in_place(kSideB));
   }
 
-  void TryPacking(Blocking& blocking) const {
-    const int choices = blocking.form == KernelForm::kDot ? 4 : 8;
-    for (int choice = 0; choice < choices; ++choice) {
-      blocking.packed = {(choice & 1) != 0, (choice & 2) != 0, (choice & 4) != 0};
-      const bool scalar_a = !IsVectorSide(blocking.form, kSideA);
-      if (scalar_a && blocking.packed[kSideA] &&
-          BlockElementsOf(blocking.axes, kSideA) * bytes_ < target_.machine.l1_bytes / 16) {
+  void TryPacking(Blocking& blocking, Packings packings) {
+    const int forced = ChoiceOf({blocking.stored[kSideA] != blocking.dtype,
+                                 blocking.stored[kSideB] != blocking.dtype,
+                                 blocking.stored[kSideC] != blocking.dtype});
+    const bool scalar_a = !IsVectorSide(blocking.form, kSideA);
+    const bool small_a =
+        BlockElementsOf(blocking.axes, kSideA) * bytes_ < target_.machine.l1_bytes / 16;
+    const int needless =
+        ChoiceOf({scalar_a && small_a, false, blocking.form == KernelForm::kDot}) & ~forced;
+    Packings needless_choices = 0;
+    for (int choice = 0; choice < 8; ++choice) {
+      if ((choice & forced) != forced || (choice & needless) != 0 ||
+          ((packings == kLeastPackings ? ~needless_choices : packings) >> choice & 1) == 0)
         continue;
-      }
+      blocking.packed = {(choice & 1) != 0, (choice & 2) != 0, (choice & 4) != 0};
       if (!FindRun(blocking)) continue;
+      for (int more = 0; more < 8; ++more) needless_choices |= 1 << (choice | more);
       // Panels are the better layout, unless they make the copy much slower.
       const bool may_have_panels = blocking.form != KernelForm::kDot && blocking.packed[kSideB] &&
                                    (scalar_a || blocking.packed[kSideA]);
@@ -314,11 +271,18 @@ class Search {
     }
   }
 
-  void TryFetching(Blocking& blocking) const {
-    const auto footprint = [&](Side side) { return FootprintOf(blocking.axes, side, bytes_); };
+  bool IsCrowded(const Footprint& footprint) const {
+    return footprint.RoomIn(target_.machine.l2_bytes / 8) >
+           static_cast<double>(target_.machine.l2_bytes) / 2;
+  }
+
+  void TryFetching(Blocking& blocking) {
+    const auto footprint = [&](Side side) {
+      return FootprintOf(blocking.axes, side, ElementSize(blocking.stored[side]));
+    };
     // A lanewise tile writes one vector to each of its rows and columns in turn.
     const bool finishes_lines =
-        blocking.form != KernelForm::kDot &&
+        blocking.form != KernelForm::kDot && blocking.stored[kSideC] == blocking.dtype &&
         (blocking.form == KernelForm::kBroadcast || blocking.packed[kSideC] ||
          target_.isa == Isa::kAvx512 ||
          BlockSize(blocking.axes, Role::kRows) * BlockSize(blocking.axes, Role::kColumns) == 1);
@@ -329,7 +293,7 @@ class Search {
     PerSide<bool> far = {};
     PerSide<bool> broken = {};  // Too much for the hardware's prefetchers.
     for (const Side side : kSides) {
-      far[side] = IsFar(blocking, side);
+      far[side] = shaper_.IsFar(blocking, side);
       broken[side] = far[side] && footprint(side).stretch_bytes < kLeastFollowedBytes;
     }
     for (const bool streams : {false, true}) {
@@ -337,59 +301,67 @@ class Search {
       blocking.streams = streams;
       for (const PerSide<bool>& prefetched : {far, broken}) {
         blocking.prefetched = prefetched;
-        EstimateCycles(blocking, target_);
-        if (std::isfinite(blocking.cycles)) visit_(blocking);
-        if (far == broken || rough_) break;
+        Estimate(blocking);
+        if (far == broken || prefetches_all_) break;
+      }
+      if (blocking.form != KernelForm::kBroadcast || blocking.kernels->terms() > 1) continue;
+      blocking.prefetched = far;
+      for (const Side side : {kSideA, kSideB}) {
+        if (!far[side] || !blocking.packed[side] || !IsCrowded(footprint(side)) ||
+            !AxisOfPieces(blocking, side))
+          continue;
+        blocking.pipelined = side;
+        Estimate(blocking);
+        blocking.pipelined.reset();
       }
     }
   }
 
-  const Product& product_;
   const Target& target_;
-  std::function<void(const Blocking&)> visit_;
+  Visitor visit_;
+  BlockShaper shaper_;
   int64_t bytes_;
   int64_t lanes_;
-  double work_ = 1;
-  bool found_ = false;
-  bool rough_ = false;
-  const Axes* summed_ = nullptr;
-  bool sums_along_lanes_ = false;
+  const Axes* summed_;
+  bool sums_along_lanes_;
+  std::vector<Outline> outlines_;
+  bool prefetches_all_ = false;  // That is far away, in place of also trying less.
+
+  // What is being tried.
+  Outline* outline_ = nullptr;
+  BlockWish wish_ = {};
+  Blocking trial_;
+
+  double estimates_ = 0;
+  Blocking best_{.elapsed_cycles = std::numeric_limits<double>::infinity()};
+  BlockWish best_wish_ = {};
 };
 
 }  // namespace
 
 Blocking ChooseBlocking(const Product& product, const Target& target) {
-  Blocking best{.elapsed_cycles = std::numeric_limits<double>::infinity()};
-  Search(product, target, [&](const Blocking& candidate) {
-    if (candidate.elapsed_cycles < best.elapsed_cycles) best = candidate;
-  }).Run();
-  return best;
+  return std::move(Search(product, target).ForRuns(product.runs).best());
 }
 
 double RoughCycles(const Product& product, const Target& target) {
-  double best = std::numeric_limits<double>::infinity();
-  Search(product, target,
-         [&](const Blocking& candidate) { best = std::min(best, candidate.elapsed_cycles); })
-      .Roughly()
-      .Run();
-  return best;
+  return Search(product, target).Roughly().best().elapsed_cycles;
 }
 
 void VisitBlockingsThatSumAs(const Blocking& model, const Target& target,
                              const std::function<void(const Blocking&)>& visit) {
-  Product product{UnswappedAxes(model), model.dtype, model.far_bytes};
-  if (model.swapped) std::swap(product.far_bytes[kSideA], product.far_bytes[kSideB]);
+  Blocking plain = model.swapped ? Swapped(model) : model;
+  plain.may_split = model.sum_splits > 1;
   Axes summed;
-  for (Axis& axis : product.axes) {
+  for (Axis& axis : plain.axes) {
     if (axis.summed()) summed.push_back(axis);
     axis.block = 1;
   }
-  Search(product, target, visit).SummingAs(summed, model.form == KernelForm::kDot).Run();
+  Search(plain, &summed, model.form == KernelForm::kDot, target, visit).Fully();
 }
 
 std::vector<Blocking> CandidateBlockings(const Product& product, const Target& target) {
   std::vector<Blocking> all;
-  Search(product, target, [&](const Blocking& candidate) { all.push_back(candidate); }).Run();
+  Search(product, target, [&](const Blocking& candidate) { all.push_back(candidate); }).Fully();
   return all;
 }
 

@@ -10,7 +10,8 @@ namespace {
 // In how many ways that tend to matter two blockings differ.
 int Distance(const Blocking& x, const Blocking& y) {
   if (x.form != y.form || x.swapped != y.swapped) return 4;
-  int distance = (x.streams != y.streams ? 2 : 0) + (x.prefetched != y.prefetched ? 1 : 0);
+  int distance = (x.streams != y.streams ? 2 : 0) + (x.pipelined != y.pipelined ? 3 : 0) +
+                 (x.prefetched != y.prefetched ? 1 : 0);
   for (const Side side : kSides) {
     const auto ratio = static_cast<double>(ContiguousRun(x.axes, side)) /
                        static_cast<double>(ContiguousRun(y.axes, side));
@@ -44,7 +45,10 @@ std::vector<Blocking> CandidateBlockings(const Blocking& chosen, bool may_swap, 
   for (const Blocking& candidate : pool) scores.push_back(candidate.elapsed_cycles);
   while (candidates.size() < most && !pool.empty()) {
     const Blocking& last = candidates.empty() ? chosen : candidates.back();
-    for (size_t i = 0; i < pool.size(); ++i)
+    // A short search may have missed a better one of its own kind.
+    const bool was_missed =
+        candidates.empty() && *std::ranges::min_element(scores) < 0.97 * chosen.elapsed_cycles;
+    for (size_t i = 0; i < pool.size() && !was_missed; ++i)
       scores[i] *= kHandicaps[std::min(Distance(pool[i], last), 4)];
     const auto best = std::ranges::min_element(scores);
     if (*best > 2 * chosen.elapsed_cycles) break;

@@ -34,7 +34,25 @@ constexpr int64_t kMostPrebuiltTerms = 16384;
 constexpr double kPoorTile = 4;
 constexpr int64_t kTasksOfThread = 8;  // They even out a thread that wakes late.
 
-bool CanPermute(DType dtype, Isa isa) { return isa != Isa::kScalar && ElementSize(dtype) >= 4; }
+// A smaller triangle, or a shorter sum, doesn't repay its mirror.
+constexpr int64_t kLeastSymmetricExtent = 4 * kMirroredTile;
+constexpr double kLeastSymmetricDepth = 48;
+
+// For a product whose A and B start at the same element.
+bool IsSymmetric(const Product& product) {
+  if (IsComplex(product.dtype) || product.stored[kSideA] != product.stored[kSideB]) return false;
+  std::vector<Axis> own;
+  double depth = 1;
+  for (const Axis& axis : product.axes) {
+    if (axis.summed()) depth *= static_cast<double>(axis.extent);
+    if (axis.stride[kSideA] != axis.stride[kSideB] || axis.stride[kSideA] == 0) own.push_back(axis);
+  }
+  return own.size() == 2 && depth >= kLeastSymmetricDepth &&
+         own[0].extent >= kLeastSymmetricExtent && own[0].extent == own[1].extent &&
+         !own[0].summed() && !own[1].summed() && own[0].stride[kSideA] == own[1].stride[kSideB] &&
+         own[0].stride[kSideB] == own[1].stride[kSideA] &&
+         (own[0].stride[kSideA] == 0) != (own[0].stride[kSideB] == 0);
+}
 
 // Gives C dense strides in the same order, and returns its number of elements.
 int64_t MakeDense(Axes& axes) {
@@ -55,29 +73,31 @@ int64_t MakeDense(Axes& axes) {
 
 std::shared_ptr<TunedKernel> ChooseCopy(const Axes& axes, const Conversion& conversion, bool scaled,
                                         const Target& target) {
-  const DType dtype = conversion.to;
-  std::vector<Nest> nests = {NestOfCopy(axes, conversion.from, dtype)};
-  if (scaled || conversion.conjugate || conversion.from != dtype || !CanPermute(dtype, target.isa))
+  std::vector<Nest> nests = {NestOfCopy(axes, conversion.from, conversion.to)};
+  const std::optional<Casts> casts = CastsBetween(conversion.from, conversion.to, target.isa);
+  if (scaled || conversion.conjugate || !casts)
     return std::make_shared<TunedKernel>(std::move(nests),
                                          MakeConvertStep(axes, conversion, target));
 
-  const std::vector<PermuteMethod> methods = PermuteMethods(axes, dtype, target);
+  const std::vector<PermuteMethod> methods = PermuteMethods(axes, *casts, target);
   TunedKernel::Candidates candidates;
   if (methods.size() > 1) {
+    candidates.scratch_bytes =
+        casts->from == casts->lanes && casts->to == casts->lanes ? 0 : target.machine.l2_bytes;
     candidates.list = [=] {
       Makers makers;
       for (const PermuteMethod& method : std::span(methods).subspan(1))
-        makers.emplace_back([=] { return MakePermuteStep(axes, dtype, method, target); });
+        makers.emplace_back([=] { return MakePermuteStep(axes, *casts, method, target); });
       return makers;
     };
   }
   return std::make_shared<TunedKernel>(
-      std::move(nests), MakePermuteStep(axes, dtype, methods[0], target), std::move(candidates));
+      std::move(nests), MakePermuteStep(axes, *casts, methods[0], target), std::move(candidates));
 }
 
 std::shared_ptr<TunedKernel> ChooseCopy(const Nest& nest, const Target& target) {
   const DType dtype = nest.arrays[0].dtype;
-  if (nest.arrays.size() != 2 || !CanPermute(dtype, target.isa)) return nullptr;
+  if (nest.arrays.size() != 2 || !CastsBetween(dtype, dtype, target.isa)) return nullptr;
   Axes axes;
   for (const Nest::Axis& axis : nest.axes)
     axes.push_back({axis.extent, {axis.strides[0], 0, axis.strides[1]}});
@@ -90,13 +110,21 @@ std::shared_ptr<TunedKernel> ChooseCopy(const Nest& nest, const Target& target) 
 ChosenProduct ChooseProduct(const Product& product, ProductOptions options, const Target& target) {
   ChosenProduct chosen;
   if (!HasSimdKernels(product.dtype, target.isa)) {
-    chosen.kernel =
-        std::make_shared<TunedKernel>(std::vector{NestOfProduct(product.axes, product.dtype)},
-                                      MakePlainProductStep(product.axes, product.dtype, target));
+    chosen.kernel = std::make_shared<TunedKernel>(
+        std::vector{NestOfProduct(product.axes, product.dtype, product.stored)},
+        MakePlainProductStep(product.axes, product.dtype, target));
     return chosen;
   }
   Blocking blocking = ChooseBlocking(product, target);
+  options.symmetric = options.symmetric && !options.may_add && IsSymmetric(product);
+  if (options.symmetric) {
+    const DType dtype = product.stored[kSideC];
+    if (const std::optional<Casts> casts = CastsBetween(dtype, dtype, target.isa))
+      chosen.mirror = std::make_shared<TunedKernel>(std::vector<Nest>(),
+                                                    MakeMirrorStep(product.axes, *casts, target));
+  }
   if (blocking.sum_splits > 1) {
+    blocking.stored[kSideC] = product.dtype;
     const Axes own = blocking.axes;
     options.may_add = false;
     options.split_stride = MakeDense(blocking.axes);
@@ -108,10 +136,13 @@ ChosenProduct ChooseProduct(const Product& product, ProductOptions options, cons
             {own[i].extent, {blocking.axes[i].stride[kSideC], 0, own[i].stride[kSideC]}});
     }
   }
-  chosen.kernel = std::make_shared<TunedKernel>(
-      std::vector{NestOfProduct(UnswappedAxes(blocking), product.dtype)},
-      MakeProductStep(blocking, options, target),
-      CandidatesOf(blocking, options, options.may_add, target));
+  std::vector<Nest> nests;
+  nests.push_back(
+      NestOfProduct(UnswappedAxes(blocking), product.dtype,
+                    {product.stored[kSideA], product.stored[kSideB], blocking.stored[kSideC]}));
+  chosen.kernel =
+      std::make_shared<TunedKernel>(std::move(nests), MakeProductStep(blocking, options, target),
+                                    CandidatesOf(blocking, options, options.may_add, target));
   return chosen;
 }
 
@@ -138,11 +169,13 @@ TunedKernel::Candidates CandidatesOf(const Blocking& blocking, const ProductOpti
     return makers;
   };
   // It rounds as a broadcast or lanewise block that holds the whole sum.
-  if (target.kernels == nullptr || !CompilesProducts(blocking.dtype, target.isa) || scaled ||
+  if (target.kernels == nullptr || std::ranges::count(blocking.stored, blocking.dtype) < 3 ||
+      !CompilesProducts(blocking.dtype, target.isa) || scaled ||
       blocking.form == KernelForm::kDot || BlockCount(blocking.axes, Role::kDepth) > 1 ||
       BlockSize(blocking.axes, Role::kDepth) > kDeepestDirectSum) {
     return candidates;
   }
+  candidates.background = target.background;
   candidates.compiled = [=]() -> std::unique_ptr<StepKernel> {
     TilePlan plan = PlanDirectTile(UnswappedAxes(blocking), blocking.dtype, target.isa);
     if (plan.cycles >= kWorthCompiling * blocking.cycles) return nullptr;

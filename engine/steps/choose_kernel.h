@@ -28,9 +28,11 @@ struct ChosenProduct {
   std::shared_ptr<TunedKernel> kernel;
   Axes total;
   int64_t parts_bytes = 0;
+  std::shared_ptr<TunedKernel> mirror;  // If present, it completes C at the end.
 };
 
-// It starts on a prebuilt kernel, so its first run waits for no compiler.
+// It starts on a prebuilt kernel, so its first run waits for no compiler. Here
+// `options.symmetric` says only that A and B start at the same element.
 ChosenProduct ChooseProduct(const Product& product, ProductOptions options, const Target& target);
 
 // `scaled` is as above.

@@ -107,7 +107,8 @@ TilePlan PlanDirectTile(const Axes& axes, DType dtype, Isa isa) {
   std::ranges::stable_sort(sorted, {}, [](const Axis& axis) {
     return std::pair(axis.summed(), std::abs(axis.stride[kSideC]));
   });
-  TilePlan plan{.nest = NestOfProduct(sorted, dtype), .unroll = 2, .is_bare = true};
+  TilePlan plan{
+      .nest = NestOfProduct(sorted, dtype, {dtype, dtype, dtype}), .unroll = 2, .is_bare = true};
   bool is_contiguous = true;
   for (int i = 0; i < std::ssize(sorted); ++i) {
     const Axis& axis = sorted[i];

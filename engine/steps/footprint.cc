@@ -95,6 +95,17 @@ LineTable::LineTable(std::span<const Axis> axes, Side side, int64_t element_byte
   }
 }
 
+void LineTable::Repeat(int64_t count, int64_t step_bytes) {
+  if (step_bytes % kCacheLineBytes != 0) aligned_.clear();
+  for (std::vector<int32_t>* lines : {&anywhere_, &aligned_}) {
+    const size_t own = lines->size();
+    // An offset that wraps only asks for a line in vain.
+    for (size_t i = 0; i < own * (count - 1); ++i)
+      lines->push_back(static_cast<int32_t>((*lines)[i % own] + static_cast<int64_t>(i / own + 1) *
+                                                                    step_bytes / kLookaheadUnit));
+  }
+}
+
 std::span<const int32_t> LineTable::For(const std::byte* block) const {
   return !aligned_.empty() && reinterpret_cast<uintptr_t>(block) % kCacheLineBytes == 0 ? aligned_
                                                                                         : anywhere_;

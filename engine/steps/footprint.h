@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "base/capacity.h"
 #include "engine/exec/axes.h"
 
 namespace einloom {
@@ -40,6 +41,9 @@ class LineTable {
   LineTable(std::span<const Axis> axes, Side side, int64_t element_bytes);
 
   std::span<const int32_t> For(const std::byte* block) const;
+  // Makes it that of so many such blocks in turn, which are so many bytes apart.
+  void Repeat(int64_t count, int64_t step_bytes);
+  int64_t TableBytes() const { return CapacityBytes(anywhere_, aligned_); }
 
  private:
   std::vector<int32_t> anywhere_;

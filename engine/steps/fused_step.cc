@@ -20,6 +20,7 @@ class FusedStep final : public StepKernel {
     buffers_ = std::min<int64_t>(std::ssize(chain_.links) - 1, 2);
     for (const FusedChain::Link& link : chain_.links) {
       size_.cycles += link.kernel->size().cycles * static_cast<double>(chunks_);
+      size_.table_bytes += link.kernel->size().table_bytes + link.short_kernel->size().table_bytes;
       size_.scratch_bytes = std::max({size_.scratch_bytes, link.kernel->size().scratch_bytes,
                                       link.short_kernel->size().scratch_bytes});
     }

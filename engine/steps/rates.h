@@ -34,6 +34,7 @@ struct Rates {
   double part_of_vector = 4.4;      // More, for a store with a mask.
   double near_line = 0.46;          // From the second-level cache, in a broadcast tile.
   double near_stretch = 1.5;        // A jump between such lines, in lines.
+  double straight = 0.3;            // The factor on those of a panel, which the hardware follows.
   double table = 6.1;               // Looking up a term's offsets, in loads.
   double panel_vector = 1.9;        // More, for packing a vector into a panel.
   double unpanelled_lanes = 1.6;    // The factor on the next where there are no panels.
@@ -78,6 +79,8 @@ inline constexpr double kBytesPermutedPerCycle = 4;  // As a rule.
 inline constexpr double kPlainElementCycles = 0.5;   // In a run that the compiler has vectorised.
 inline constexpr double kStridedElementCycles = 2;   // More, for each array that is not contiguous.
 inline constexpr double kRunCycles = 30;             // Finding and calling a plain loop.
+inline constexpr double kFirstTouchCycles =
+    2;  // For each byte, while the system supplies its page.
 
 // Of starting things.
 inline constexpr double kCopyCallCycles = 20;

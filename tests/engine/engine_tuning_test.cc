@@ -36,6 +36,7 @@ TEST(EngineTuningTest, HundredsOfCallsFromSeveralThreadsNeverChangeABit) {
   for (const ContractRequest& request :
        {RequestOf("bij,bjk->bik", {{3001, 3, 5}, {3001, 5, 3}}, DType::kComplex64),
         RequestOf("ki,kj->ij", {{20001, 5}, {20001, 7}}, DType::kFloat64),
+        RequestOf("abc,ai,bj,ck->kij", {{21, 22, 23}, {21, 20}, {22, 19}, {23, 24}}),
         RequestOf("ik,ik->i", {{61, 3001}, {61, 3001}}),
         RequestOf("akb,kc->cba", {{13, 701, 11}, {701, 37}}, DType::kComplex128)}) {
     Engine engine;
@@ -68,7 +69,9 @@ TEST_F(StoredKernelTest, ASecondEngineLoadsTheCodeThatTheFirstCompiled) {
   // An engine that compiled again would write a new entry over this mark.
   Connect().Execute("UPDATE entries SET description = 'marked' WHERE kind = 'code'");
   Engine second(options);
-  for (int run = 0; run < 3 * runs; ++run) ASSERT_TRUE(BitsOf(second, request) == bits);
+  for (int run = 0; run < 100000 && second.Status().kernels_loaded == 0; ++run)
+    ASSERT_TRUE(BitsOf(second, request) == bits);
+  EXPECT_EQ(second.Status().kernels_loaded, 1);
   EXPECT_EQ(std::ranges::count(second.ListCache(), "marked", &CacheEntry::description), 1);
 }
 

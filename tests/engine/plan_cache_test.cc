@@ -39,6 +39,29 @@ TEST_F(PlanCacheTest, KeysIgnoreNamesAndNothingElse) {
   EXPECT_FALSE(cache.Get(Chain(), kType).cached);
 }
 
+TEST_F(PlanCacheTest, NearSizesShareASearchWhicheverCameFirst) {
+  const auto chain = [](int64_t size) {
+    return Parse("ab,bc,cd,de,ef,fg,gh->ah",
+                 {{3, size}, {size, 9}, {9, 40}, {40, size}, {size, 2}, {2, 50}, {50, 7}});
+  };
+  PlanCache cache = Restart();
+  EXPECT_FALSE(cache.Get(chain(97), kType).cached);
+  EXPECT_THAT(cache.Get(chain(101), kType),
+              testing::FieldsAre(PlanCache("", nullptr).Get(chain(101), kType).plan, true));
+  EXPECT_TRUE(Restart().Get(chain(93), kType).cached);
+  EXPECT_FALSE(cache.Get(chain(130), kType).cached);
+  EXPECT_FALSE(cache.Get(chain(101), kType, {.minimize = Objective::kFlops}).cached);
+}
+
+TEST_F(PlanCacheTest, AQuickPlanMaySkipTheStore) {
+  PlanCache cache = Restart();
+  cache.SkipQuickPlans();
+  EXPECT_EQ(cache.Get(Chain(), kType).plan, PlanCache("", nullptr).Get(Chain(), kType).plan);
+  EXPECT_TRUE(cache.List().empty());
+  cache.Get(Lattice(4, 2), kType);
+  EXPECT_TRUE(Restart().Get(Lattice(4, 2), kType).cached);
+}
+
 TEST_F(PlanCacheTest, PlansSurviveARestartUntilCleared) {
   for (const Expression& expr : {Parse("ii", {{2, 2}}), Lattice(4, 2), Chain()}) {
     const Plan plan = Restart().Get(expr, kType).plan;

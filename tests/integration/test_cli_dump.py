@@ -57,8 +57,8 @@ def test_the_stages_of_a_contraction(cli):
     einsum = ["einsum", "ij,jk,kl->il", *files, "-o", "out.npy"]
     assert "multiply-adds" in dump(cli, "primitives", *einsum)
     groups = dump(cli, "groups", *einsum)
-    assert (groups.count("a copy"), groups.count("a product")) == (1, 2)
-    assert "a0: float16" in dump(cli, "program", *einsum)
+    assert (groups.count("a copy"), groups.count("a product")) == (0, 2)
+    assert ": float16" in dump(cli, "program", *einsum)
     assert ("einloom_product:" in dump(cli, "assembly", *einsum)) == compiles_products(cli)
     np.testing.assert_array_equal(cli.load("out.npy"), X[:, :4] @ X[:4, :8] @ X[:8, :8])
 

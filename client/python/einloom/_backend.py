@@ -1,6 +1,6 @@
 """What the package needs of the engine, be that in this process or in a daemon."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
@@ -114,8 +114,8 @@ class Backend(Protocol):
     def exchange(self, keep: bool = False) -> AbstractContextManager[Exchange]:
         """With `keep`, a daemon's results stay there."""
 
-    def try_einsum(self, arguments: tuple[Any, ...]) -> Any | None:
-        """The result if the arguments need no preparing, and otherwise None."""
+    def attempt(self, function: Callable[..., Any], *arguments: Any) -> Any | None:
+        """Calls one of _native's try_ functions, if the engine is here. None if it can't serve."""
 
     def hold(self, operand: Operand) -> Operand:
         """The same tensor, in a form that many calls can read with no transfer or copy."""

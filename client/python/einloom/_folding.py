@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from einloom import _native
-from einloom._arrays import DType, own_copy, working_type
+from einloom._arrays import DType, name_of, own_copy, working_type
 from einloom._backend import (
     COPY,
     PLAIN,
@@ -56,6 +56,28 @@ class Folder:
         self.keeps_slices = len(last.options.sliced) == len(request.options.sliced)
         self._has_limit = 0 < request.options.memory_limit_bytes < 2**63 - 1
         self._made: dict[tuple[DType, Options, bool], Remainder] = {}
+        self.planned: object | None = None  # For _native.try_plan.
+        self._planned_type: DType = np.dtype(float)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "planned": None}
+
+    def plan_for(
+        self, dtype: DType, variables: Sequence[int], shapes: Sequence[tuple[int, ...]]
+    ) -> None:
+        """Lets later calls whose operands all have this type go straight to the engine."""
+        if self.planned is not None and dtype == self._planned_type:
+            return
+        self._planned_type = dtype
+        inputs, recipe, held, _ = self.remainder(dtype)
+        places = {position: place for place, position in enumerate([*variables, *held])}
+        self.planned = _native.planned(
+            recipe.parsed,
+            name_of(dtype) or str(dtype),
+            tuple(shapes[i] for i in variables),
+            tuple(places[i] for i in inputs),
+            tuple(held.values()),
+        )
 
     def remainder(
         self, dtype: DType, options: Options = PLAIN, is_range: bool = False
@@ -66,6 +88,7 @@ class Folder:
         if found is None:
             if self._has_limit:
                 self._made.clear()  # The limit has room for one.
+                self.planned = None
             found = self._made[form] = self._fold(*form)
         return found
 

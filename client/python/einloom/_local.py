@@ -1,9 +1,10 @@
 """The engine of this process, which starts on first use."""
 
+import atexit
 import os
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from operator import index
@@ -66,6 +67,7 @@ class InProcess:
         self._wanted = 0  # By set_num_threads.
         self._is_worker = False
         os.register_at_fork(after_in_child=self.start_afresh)
+        atexit.register(self._finish)
 
     def __reduce__(self) -> str:
         return "IN_PROCESS"
@@ -73,6 +75,11 @@ class InProcess:
     def _most_threads(self) -> int:
         # Forked workers usually share out the cores among themselves.
         return min(self._wanted or _threads_of_environment() or int(self._is_worker), sys.maxsize)
+
+    def _finish(self) -> None:
+        # The compiler must not be at work while the process takes its libraries down.
+        if self._engine is not None:
+            _native.finish(self._engine)
 
     def engine(self) -> object:
         with self._lock:
@@ -98,8 +105,8 @@ class InProcess:
     def exchange(self, keep: bool = False) -> AbstractContextManager[Exchange]:
         return nullcontext(_Exchange(self.engine()))
 
-    def try_einsum(self, arguments: tuple[Any, ...]) -> Any | None:
-        return _native.try_einsum(self._engine or self.engine(), arguments)
+    def attempt(self, function: Callable[..., Any], *arguments: Any) -> Any | None:
+        return function(self._engine or self.engine(), *arguments)
 
     def hold(self, operand: Operand) -> Operand:
         return operand if isinstance(operand, RemoteTensor) else usable(operand)

@@ -14,6 +14,7 @@ from einloom._contraction import as_target, cast, common_type, contract
 from einloom._folding import Folder
 from einloom._labels import Names
 from einloom._messages import decode_dtype, encode_choice, encode_dtype, message_type
+from einloom._native import try_plan
 
 Constants = Mapping[int, Any] | Iterable[int]
 
@@ -129,12 +130,19 @@ class Plan:
         separate_exponent: bool = False,
     ) -> Any:
         """With `slices`, only their sum. With `separate_exponent`, (mantissa, exponent)."""
+        is_plain = slices is None and alpha == 1 and beta == 0 and not separate_exponent
+        if is_plain and (planned := self._folder.planned) is not None:
+            result = self._backend.attempt(try_plan, planned, operands, out)
+            if result is not None:
+                return result
         if slices is not None:
             self._check_range(slices)
         target = None if out is None else as_target(_plain(out))
         options = Options(bool(separate_exponent))
         call, folded = self._prepare(operands, target, options, slices, alpha, beta)
         result, exponent = contract(self._backend, call, "same_kind")
+        if is_plain and {getattr(it, "dtype", None) for it in operands} == {call.dtype}:
+            self._folder.plan_for(call.dtype, self._variables, self._shapes)
         result = result if out is None else out
         return (result, exponent + folded) if separate_exponent else result
 

@@ -3,7 +3,7 @@
 import copy
 import itertools
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -269,7 +269,7 @@ class Remote:
             tensor: RemoteTensor = exchange.receive(uploaded)
             return tensor
 
-    def try_einsum(self, arguments: tuple[Any, ...]) -> None:
+    def attempt(self, function: Callable[..., Any], *arguments: Any) -> None:
         return None
 
     def hold(self, operand: Operand) -> Operand:

@@ -36,6 +36,7 @@ from einloom._in_numpy import (
 from einloom._labels import Names, Subscripts, read_arguments
 from einloom._messages import encode_dtype
 from einloom._models import Model, ModelLike, WrittenModel, optimize
+from einloom._native import try_einsum, try_tensordot
 from einloom._orders import SEARCHES, Sliced, read_order, read_sliced
 from einloom._plan import Constants, Plan, read_operands
 from einloom._recipes import Path, plan_request, recipe_for
@@ -93,11 +94,9 @@ class Session:
         `order` is "C" or "F".
         """
         # Making the Options would add a good part to the smallest call, so this tests each itself.
-        is_plain = (
-            out is dtype is memory_limit is None and type(optimize) in SEARCHES and order == "K"
-        )
+        is_plain = dtype is memory_limit is None and type(optimize) in SEARCHES and order == "K"
         if is_plain and alpha == 1 and beta == 0 and casting == "safe" and not separate_exponent:
-            result = self._backend.try_einsum(operands)
+            result = self._backend.attempt(try_einsum, operands, out)
             if result is not None:
                 return result
 
@@ -177,6 +176,8 @@ class Session:
 
     def tensordot(self, a: Any, b: Any, axes: Any = 2) -> Any:
         """numpy.tensordot."""
+        if (result := self._backend.attempt(try_tensordot, a, b, axes)) is not None:
+            return result
         if overrides_numpy(a) or overrides_numpy(b):
             return numpy_tensordot(a, b, axes=axes)  # Pint takes options only by name.
         left, right = as_operand(a), as_operand(b)

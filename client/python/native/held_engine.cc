@@ -15,8 +15,10 @@ constexpr double kMostTermsOfSmallCall = 1 << 18;
 
 // Ctrl-C ends what would run for ever, so there is no call for a default timeout.
 HeldEngine::HeldEngine(int64_t most_threads)
-    : engine_(std::make_shared<Engine>(EngineOptions{
-          .store_path = DefaultStorePath(), .on_warning = Warn, .default_timeout_seconds = 1e9})) {
+    : engine_(std::make_shared<Engine>(EngineOptions{.store_path = DefaultStorePath(),
+                                                     .on_warning = Warn,
+                                                     .default_timeout_seconds = 1e9,
+                                                     .keeps_quick_plans = false})) {
   LimitThreads(most_threads);
 }
 

@@ -8,6 +8,7 @@
 #include "client/python/native/arrays.h"
 #include "client/python/native/held_engine.h"
 #include "client/python/native/interpreter.h"
+#include "client/python/native/quick_call.h"
 #include "client/python/native/service.h"
 #include "engine/api/engine.h"
 #include "engine/core/float_mode.h"
@@ -22,6 +23,11 @@ using Arguments = std::span<PyObject* const>;
 struct Recipe {
   static constexpr const char* kName = "einloom.Recipe";
   ContractRequest request;
+};
+
+struct Planned {
+  static constexpr const char* kName = "einloom.Planned";
+  PlannedCall call;
 };
 
 struct Source {
@@ -79,33 +85,43 @@ ContractResult RunContraction(PyObject* held, const ContractRequest& request) {
   return WithoutGil([&](const CallContext& context) { return engine->Contract(request, context); });
 }
 
-// Whether the einsum of one operand can't be a view. A parse would cost as much as a small sum, so
-// this only glances at the ASCII labels, and may miss one.
-bool PlainlySums(std::string_view text) {
-  const size_t arrow = text.find("->");
-  const std::string_view input = text.substr(0, arrow);
-  return std::ranges::any_of(input, [&](char label) {
-    if (label < '0' || label > 'z') return false;
-    return arrow == std::string_view::npos ? input.find(label) != input.rfind(label)
-                                           : text.find(label, arrow) == std::string_view::npos;
-  });
+// None if `read` finds that the call needs NumPy's rules, which Python has.
+template <typename Read>
+Object Try(PyObject* held, PyObject* out, const Read& read, bool scalars = true) {
+  QuickCall call(out);
+  if (!read(call)) return Share(Py_None);
+  Tensor result = RunContraction(held, call.request()).tensor;
+  return out != Py_None ? Share(out) : ToArray(std::move(result), scalars);
 }
 
 Object TryEinsum(Arguments arguments) {
-  const Py_ssize_t count = PyTuple_Size(arguments[1]);
-  if (count < 2 || !PyUnicode_CheckExact(PyTuple_GetItem(arguments[1], 0))) return Share(Py_None);
-  const std::string_view text = TextOf(PyTuple_GetItem(arguments[1], 0));
-  if (count == 2 && !PlainlySums(text)) return Share(Py_None);
-  ContractRequest request{.subscripts = std::string(text)};
-  request.operands.reserve(count - 1);
-  Loans loans(count - 1);
-  for (Py_ssize_t i = 1; i < count; ++i) {
-    PyObject* const operand = PyTuple_GetItem(arguments[1], i);
-    std::optional<Tensor> tensor = IsPlainArray(operand) ? loans.TryBorrow(operand) : std::nullopt;
-    if (!tensor) return Share(Py_None);
-    request.operands.push_back({*std::move(tensor)});
-  }
-  return ToArray(RunContraction(arguments[0], request).tensor, true);
+  return Try(arguments[0], arguments[2],
+             [&](QuickCall& call) { return call.ReadEinsum(arguments[1]); });
+}
+
+Object TryTensordot(Arguments arguments) {
+  return Try(
+      arguments[0], Py_None,
+      [&](QuickCall& call) { return call.ReadTensordot(arguments[1], arguments[2], arguments[3]); },
+      false);
+}
+
+Object TryPlan(Arguments arguments) {
+  return Try(arguments[0], arguments[3], [&](QuickCall& call) {
+    return call.ReadPlanned(Unwrap<Planned>(arguments[1]).call, arguments[2]);
+  });
+}
+
+Object MakePlanned(Arguments arguments) {
+  PlannedCall call{Unwrap<Recipe>(arguments[0]).request, ParseDType(TextOf(arguments[1])),
+                   ListsOf(arguments[2]), IntegersOf(arguments[3]), Share(arguments[4])};
+  return Wrap(Planned{std::move(call)});
+}
+
+Object Finish(Arguments arguments) {
+  const std::shared_ptr<Engine> engine = Unwrap<HeldEngine>(arguments[0]).Get();
+  WithoutGil([&](const CallContext& /*context*/) { engine->FinishBackgroundWork(); });
+  return Share(Py_None);
 }
 
 Object Resolve(Arguments arguments) {
@@ -248,7 +264,11 @@ Object MakeModule(Arguments /*arguments*/) {
       Method<Threads, 1>("threads"),
       Method<LimitThreads, 2>("limit_threads"),
       Method<Abandon, 1>("abandon"),
-      Method<TryEinsum, 2>("try_einsum"),
+      Method<Finish, 1>("finish"),
+      Method<TryEinsum, 3>("try_einsum"),
+      Method<TryTensordot, 4>("try_tensordot"),
+      Method<TryPlan, 4>("try_plan"),
+      Method<MakePlanned, 5>("planned"),
       Method<Resolve, 2>("resolve"),
       Method<CallInStandardMode, 1>("call_in_standard_mode"),
       Method<MakeRecipe, 1>("recipe"),

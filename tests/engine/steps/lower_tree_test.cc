@@ -3,11 +3,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <map>
 #include <string>
 
 #include "engine/einsum/layout.h"
 #include "engine/exec/executor.h"
-#include "tests/engine/support/guarded_array.h"
+#include "tests/engine/steps/random_product.h"
 
 namespace einloom::testing {
 namespace {
@@ -35,6 +37,7 @@ struct Job {
     data.reserve(operands.size());
     for (const Tensor& operand : operands) data.push_back(operand.data);
     const Tensor result = AllocateTensor(DType::kFloat64, ShapeOf(expr, expr.output));
+    std::fill_n(static_cast<double*>(result.data), ElementCount(result.shape), -1);
     MemoryBudget budget;
     RunProgram(program, {data, {&result.data, 1}}, budget);
     return ElementsOf(result);
@@ -87,6 +90,82 @@ TEST(LowerTreeTest, ALongSumWithASmallResultIsSplitAmongThreads) {
   const Program program = job.ProgramFor(ChooseIsa(""), 3);
   EXPECT_THAT(program.steps[0].kernel->best().Describe(), HasSubstr("; sum in "));
   EXPECT_EQ(job.Run(program), job.Run(job.ProgramFor(Isa::kScalar, 1)));
+}
+
+std::string KernelsOf(const Program& program) { return DescribeKernelsOf(program, 0); }
+
+TEST(LowerTreeTest, TheSecondLoweringGivesTheBitsOfTheFirst) {
+  int changed = 0;
+  int fused = 0;
+  for (int seed = 0; seed < Seeds(60); ++seed) {
+    std::mt19937_64 random(seed);
+    // Each further operand takes one or two labels of the product so far, and brings one or two.
+    std::string labels = "abcd";
+    std::string text = labels;
+    std::map<char, int64_t> extents;
+    std::vector<std::string> terms = {labels};
+    Path path;
+    const bool is_large = seed % 3 == 0;
+    char fresh = 'e';
+    for (int count = static_cast<int>(Pick(random, 2, 3)); count > 0; --count) {
+      std::ranges::shuffle(labels, random);
+      const size_t taken = is_large ? 1 : Pick(random, 1, 2);
+      std::string term = labels.substr(0, taken);
+      for (size_t i = 0; i < taken; ++i) term += labels[i] = fresh++;
+      std::ranges::shuffle(term, random);
+      text += "," + terms.emplace_back(term);
+      path.push_back({0, path.empty() ? 1 : count});
+    }
+    std::vector<Shape> shapes;
+    for (const std::string& term : terms) {
+      shapes.emplace_back();
+      for (const char label : term)
+        shapes.back().push_back(
+            extents.try_emplace(label, Pick(random, 5, 19) + (is_large ? 15 : 0)).first->second);
+    }
+    Job job(text + "->" + labels, shapes, path);
+    for (const Tensor& operand : job.operands) FillWithFractions(operand, random);
+    Target target = TinyTarget(SimdIsas()[seed % SimdIsas().size()], random);
+    if (is_large) target.machine = {.l2_bytes = 256 << 10, .l3_bytes = 1 << 20};
+    job.call.lowering = Lowering::kFirst;
+    const Program first = LowerTree(job.expr, job.tree, job.call, target);
+    job.call.lowering = Lowering::kAgain;
+    const Program again = LowerTree(job.expr, job.tree, job.call, target);
+    ASSERT_TRUE(job.Run(first) == job.Run(again)) << "seed " << seed << "\n"
+                                                  << KernelsOf(first) << KernelsOf(again);
+    changed += KernelsOf(first) != KernelsOf(again) ? 1 : 0;
+    fused += again.steps.size() < first.steps.size() ? 1 : 0;
+  }
+  EXPECT_GT(changed, 20);
+  EXPECT_GT(fused, 2);
+}
+
+TEST(LowerTreeTest, AnArrayTimesItsTransposeIsHalfComputedAndKeepsItsBits) {
+  struct Case {
+    std::string text;
+    Shape shape;
+  };
+  std::mt19937_64 random(1);
+  for (const auto& [text, shape] :
+       {Case{"ik,jk->ij", {333, 70}}, Case{"ki,kj->ji", {61, 256}},
+        Case{"bik,bjk->ibj", {3, 130, 50}}, Case{"abk,cdk->abcd", {12, 13, 900}}}) {
+    for (const Isa isa : SimdIsas()) {
+      Job job(text, {shape, shape}, {{0, 1}});
+      FillWithFractions(job.operands[1] = job.operands[0], random);
+      const std::vector<Number> whole = job.Run(job.ProgramFor(isa, 2));
+      job.call.shares_operand = true;
+      const Program half = job.ProgramFor(isa, 2);
+      EXPECT_THAT(KernelsOf(half), HasSubstr("mirror"));
+      EXPECT_TRUE(job.Run(half) == whole) << text << " on " << IsaName(isa);
+    }
+  }
+  // Neither of these is symmetric.
+  for (const char* text : {"ik,kj->ij", "ik,jl->ij"}) {
+    Job job(text, {{200, 200}, {200, 200}}, {{0, 1}});
+    job.call.shares_operand = true;
+    EXPECT_THAT(KernelsOf(job.ProgramFor(SimdIsas().back(), 2)),
+                ::testing::Not(HasSubstr("mirror")));
+  }
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
+#include <cstring>
 #include <set>
 
 #include "engine/steps/plain_steps.h"
@@ -12,7 +14,8 @@ namespace {
 
 void CheckMethods(Isa isa, int seed, std::set<std::string>& seen) {
   std::mt19937_64 random(seed);
-  const DType dtype = kSimdTypes[seed % 4];
+  const DType dtype =
+      seed % 2 == 0 ? kSimdTypes[seed / 2 % 4] : kAllDTypes[seed / 2 % kAllDTypes.size()];
   Shape shape(Pick(random, 1, seed % 5 == 0 ? 14 : 4));
   const bool whole_lines = Pick(random, 0, 1) == 0;
   int64_t room = 40000;
@@ -23,7 +26,7 @@ void CheckMethods(Isa isa, int seed, std::set<std::string>& seen) {
     room /= *extent;
   }
   const Tensor from = GuardedTensor(dtype, shape, RandomStrides(shape, true, random), random);
-  FillWithFractions(from, random);
+  FillWithBits(from, random);
   const Tensor to = whole_lines
                         ? TensorAtLine(seed % 3 > 0, dtype, shape, RowMajorStrides(shape), random)
                         : GuardedTensor(dtype, shape, RandomStrides(shape, false, random), random);
@@ -35,9 +38,10 @@ void CheckMethods(Isa isa, int seed, std::set<std::string>& seen) {
   const std::string before = BytesOf(to);
   RunStep(*MakeConvertStep(axes, {dtype, dtype}, target), {from, from, to});
   const std::string expected = BytesOf(to);
-  for (const PermuteMethod& method : PermuteMethods(axes, dtype, target)) {
+  const Casts casts = *CastsBetween(dtype, dtype, isa);
+  for (const PermuteMethod& method : PermuteMethods(axes, casts, target)) {
     SetBytes(to, before);
-    const auto step = MakePermuteStep(axes, dtype, method, target);
+    const auto step = MakePermuteStep(axes, casts, method, target);
     RunStep(*step, {from, from, to});
     ASSERT_TRUE(BytesOf(to) == expected)
         << IsaName(isa) << ", seed " << seed << ": " << step->Describe();
@@ -53,6 +57,43 @@ TEST(PermuteStepTest, EveryMethodAgreesWithThePlainLoop) {
     for (const char* path : {"prefetches", "permute by runs", "permute by runs; streams",
                              "permute by transposed tiles", "permute by transposed tiles; streams"})
       EXPECT_TRUE(seen.contains(path)) << path << " on " << IsaName(isa);
+  }
+}
+
+// Each value of 8 or 16 bits is met, and each place at which a float32 may be rounded to one.
+TEST(PermuteStepTest, EveryConversionAgreesWithThePlainLoopOnEveryValue) {
+  std::mt19937_64 random(1);
+  constexpr int64_t kCount = (8 << 16) - 1;
+  for (const Isa isa : SimdIsas()) {
+    int conversions = 0;
+    for (const DType from : kAllDTypes) {
+      const Tensor source = GuardedTensor(from, {kCount}, {1}, random);
+      for (int64_t i = 0; i < kCount; ++i) {
+        const int64_t low =
+            std::array{0, 1, 0x1000, 0x1001, 0x3000, 0x7fff, 0x8000, 0x8001}[i >> 16];
+        const int64_t bits = ElementSize(from) == 4 ? i << 16 | low : i;
+        std::memcpy(static_cast<char*>(source.data) + i * ElementSize(from), &bits,
+                    std::min<int64_t>(ElementSize(from), 8));
+      }
+      for (const DType to : kAllDTypes) {
+        const std::optional<Casts> casts = CastsBetween(from, to, isa);
+        if (from == to || !casts) continue;
+        ++conversions;
+        const Tensor result = AllocateTensor(to, {kCount});
+        const Axes axes = {{kCount, {1, 0, 1}}};
+        RunStep(*MakeConvertStep(axes, {from, to}, {isa}), {source, source, result});
+        const std::vector<Number> expected = ElementsOf(result);
+        RunStep(*MakePermuteStep(axes, *casts, {}, {isa}), {source, source, result});
+        EXPECT_TRUE(std::ranges::equal(ElementsOf(result), expected,
+                                       [](Number x, Number y) {
+                                         return std::signbit(x.real()) == std::signbit(y.real()) &&
+                                                (x == y ||
+                                                 (std::isnan(x.real()) && std::isnan(y.real())));
+                                       }))
+            << DTypeName(from) << " to " << DTypeName(to) << " on " << IsaName(isa);
+      }
+    }
+    EXPECT_EQ(conversions, 18);
   }
 }
 

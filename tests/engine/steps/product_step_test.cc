@@ -82,6 +82,38 @@ TEST_P(ProductStepTest, StreamsPanelsAndPrefetchingAgreeWithThePlainLoop) {
   }
 }
 
+TEST_P(ProductStepTest, PackingBetweenTilesGivesTheSameBits) {
+  const DType dtype = GetParam();
+  std::set<Side> sides;
+  std::mt19937_64 random(1);
+  // "efx,cf->xce", where the rows of the first are a large power of two apart.
+  for (const auto [e, f, x, c] :
+       {std::array<int64_t, 4>{32, 12, 256, 24}, {19, 29, 250, 13}, {3, 150, 256, 50}}) {
+    const PerSide<Tensor> tensors = {GuardedTensor(dtype, {e, f, x}, {f * 256, 256, 1}, random),
+                                     GuardedTensor(dtype, {c, f}, {f, 1}, random),
+                                     GuardedTensor(dtype, {x, c, e}, {c * e, e, 1}, random)};
+    const Axes axes = {{e, {f * 256, 0, 1}}, {f, {256, 1, 0}}, {x, {1, 0, c * e}}, {c, {0, f, e}}};
+    const std::string before = BytesOf(tensors[kSideC]);
+    for (const Isa isa : SimdIsas()) {
+      const Target target{isa, 2, {.l1_bytes = 16 << 10, .l2_bytes = 128 << 10}};
+      std::vector<Blocking> candidates = CandidateBlockings({axes, dtype, {1e9, 1e9, 1e9}}, target);
+      std::erase_if(candidates, [](const Blocking& it) { return !it.pipelined; });
+      std::shuffle(candidates.begin(), candidates.end(), random);
+      candidates.resize(std::min<size_t>(candidates.size(), 30));
+      for (Blocking& blocking : candidates) {
+        blocking.sum_splits = 1;
+        SetBytes(tensors[kSideC], before);
+        RunStep(*MakeProductStep(blocking, {}, target), tensors);
+        const std::string bits = BytesOf(tensors[kSideC]);
+        sides.insert(std::exchange(blocking.pipelined, std::nullopt).value_or(kSideC));
+        RunStep(*MakeProductStep(blocking, {}, target), tensors);
+        ASSERT_TRUE(BytesOf(tensors[kSideC]) == bits) << IsaName(isa) << ", " << e;
+      }
+    }
+  }
+  EXPECT_EQ(sides, std::set({kSideA, kSideB}));
+}
+
 INSTANTIATE_TEST_SUITE_P(Types, ProductStepTest, ::testing::ValuesIn(kSimdTypes),
                          [](const auto& info) { return std::string(DTypeName(info.param)); });
 

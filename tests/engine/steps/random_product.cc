@@ -47,6 +47,12 @@ void FillWithFractions(const Tensor& tensor, std::mt19937_64& random) {
   }
 }
 
+void FillWithBits(const Tensor& tensor, std::mt19937_64& random) {
+  std::string bytes = BytesOf(tensor);
+  for (char& byte : bytes) byte = static_cast<char>(random());
+  SetBytes(tensor, bytes);
+}
+
 Tensor TensorAtLine(bool aligned, DType dtype, const Shape& shape, const Strides& strides,
                     std::mt19937_64& random) {
   const int64_t line = kCacheLineBytes / ElementSize(dtype);
@@ -74,7 +80,7 @@ void RunStep(const StepKernel& step, const PerSide<Tensor>& tensors, const Scali
     step.RunTask(call, task, static_cast<std::byte*>(scratch.data), meter);
 }
 
-RandomProduct::RandomProduct(DType dtype, std::mt19937_64& random, Kind kind) {
+RandomProduct::RandomProduct(const PerSide<DType>& dtypes, std::mt19937_64& random, Kind kind) {
   extents.resize(kind == Kind::kManyAxes ? Pick(random, 8, 14)
                                          : Pick(random, kind == Kind::kAny ? 0 : 2, 5));
   PerSide<Shape> shapes;
@@ -97,6 +103,7 @@ RandomProduct::RandomProduct(DType dtype, std::mt19937_64& random, Kind kind) {
     for (const Side side : kSides) shapes[side].push_back(side == absent ? 1 : extents[i]);
   }
   for (const Side side : kSides) {
+    const DType dtype = dtypes[side];
     const bool dense = side == kSideC && kind == Kind::kWholeLines;
     Strides strides = RandomStrides(shapes[side], side != kSideC, random);
     for (size_t i = 0; dense && i < extents.size(); ++i)

@@ -30,6 +30,9 @@ void SetBytes(const Tensor& tensor, const std::string& bytes);
 // Numbers whose sums show the order in which they were added.
 void FillWithFractions(const Tensor& tensor, std::mt19937_64& random);
 
+// Every pattern of bits, NaNs too.
+void FillWithBits(const Tensor& tensor, std::mt19937_64& random);
+
 // A guarded tensor that starts at a cache line, or else doesn't.
 Tensor TensorAtLine(bool aligned, DType dtype, const Shape& shape, const Strides& strides,
                     std::mt19937_64& random);
@@ -47,7 +50,9 @@ struct RandomProduct {
     kManyAxes,
   };
 
-  RandomProduct(DType dtype, std::mt19937_64& random, Kind kind = Kind::kAny);
+  RandomProduct(const PerSide<DType>& dtypes, std::mt19937_64& random, Kind kind);
+  RandomProduct(DType dtype, std::mt19937_64& random, Kind kind = Kind::kAny)
+      : RandomProduct({dtype, dtype, dtype}, random, kind) {}
 
   int64_t OriginOf(Side side) const;
 

@@ -14,7 +14,7 @@ import numpy as np
 import einloom
 a = np.arange(300.0 * 300).reshape(300, 300) % 7
 def endless():
-    einloom.einsum("ab,ac,ad,bc,bd,cd,ae,be,ce,de", *[np.ones((100, 100), "i1")] * 10)
+    einloom.einsum("i,i", *[np.broadcast_to(1.0, 2**55)] * 2, memory_limit="none")
 """
 
 
@@ -60,6 +60,19 @@ def test_python_exits_while_a_daemon_thread_contracts(python):
     assert python(code) == "done"
 
 
+def test_python_exits_while_a_kernel_is_being_compiled(python):
+    code = """
+    x = np.ones((4001, 2, 2))
+    tasks = len(os.listdir("/proc/self/task"))
+    for _ in range(20000):
+        einloom.einsum("bij,bjk->bik", x, x)
+        if len(os.listdir("/proc/self/task")) > tasks:
+            break
+    print("done")
+    """
+    assert python(code, OMP_NUM_THREADS="1") == "done"
+
+
 def test_threads_share_the_engine(python):
     code = """
     from concurrent.futures import ThreadPoolExecutor
@@ -76,7 +89,7 @@ def test_children_that_are_forked_at_any_moment_compute_and_store(python):
     warnings.simplefilter("error", RuntimeWarning)
     def busy():
         for n in itertools.cycle(range(100, 300)):
-            einloom.einsum("ij,jk,kl", a[:n], a, a)
+            einloom.einsum("ij,jk,kl,l,l,l,l", a[:n], a, a, *a[:4])
     einloom.einsum("ij,jk", a, a)
     threading.Thread(target=busy, daemon=True).start()
     plan = einloom.plan("ij,jk", a, a.shape, constants=[0])
@@ -86,7 +99,7 @@ def test_children_that_are_forked_at_any_moment_compute_and_store(python):
             signal.alarm(60)
             right = einloom.get_num_threads() == 1
             einloom.set_num_threads(1 + n % 2)
-            einloom.einsum("i,i,i,i,i->", *[np.ones(1000 + n)] * 5)
+            einloom.einsum("i,i,i,i,i,j,j->", *[np.ones(1 + n % 8)] * 5, *[np.ones(1 + n // 8)] * 2)
             os._exit(0 if right and (plan(a) == expected).all() else 1)
         assert os.waitpid(child, 0)[1] == 0
     store = sqlite3.connect(os.environ["EINLOOM_STORE"])
@@ -198,7 +211,8 @@ def test_a_store_that_cannot_be_written_is_a_warning(python):
     code = """
     import warnings
     with warnings.catch_warnings(record=True) as caught:
-        print(einloom.einsum("i,i,i,i,i", *[np.ones(2)] * 5), "in memory" in str(caught[0].message))
+        result = einloom.einsum("i,i,i,i,i,i,i", *[np.ones(2)] * 7)
+        print(result, "in memory" in str(caught[0].message))
     """
     assert python(code, EINLOOM_STORE="/dev/null/store.db") == "2.0 True"
 

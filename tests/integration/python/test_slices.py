@@ -42,6 +42,7 @@ def contractions(monkeypatch):
 
     for backend in (InProcess, Remote):
         monkeypatch.setattr(backend, "contract", spy_on(backend.contract))
+    monkeypatch.setattr(InProcess, "attempt", lambda *_: None)  # It would bypass the spy.
     return seen
 
 

@@ -1,0 +1,194 @@
+// Each LaneOp, as the tiles take it. Highway includes this once for each target, so its guard
+// toggles.
+//
+// An operation gathers a vector of results in kSums sums. For each of those, Broadcast makes a
+// factor of one element of A, or Spread of a vector of them, and MulAdd adds its products with B.
+// Finish gives alpha times the results.
+#if defined(ENGINE_KERNELS_LANE_OPS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef ENGINE_KERNELS_LANE_OPS_INL_H_
+#undef ENGINE_KERNELS_LANE_OPS_INL_H_
+#else
+#define ENGINE_KERNELS_LANE_OPS_INL_H_
+#endif
+
+#include "engine/kernels/simd-inl.h"
+
+#if EINLOOM_SIMD_TARGET
+HWY_BEFORE_NAMESPACE();
+namespace einloom::HWY_NAMESPACE {
+
+// An Epilogue, ready for vectors of T.
+template <typename T>
+struct Finisher {
+  explicit HWY_INLINE Finisher(const Epilogue& epilogue)
+      : alpha(static_cast<T>(epilogue.alpha)),
+        beta(static_cast<T>(epilogue.beta)),
+        streams(epilogue.streams) {
+    if constexpr (std::is_floating_point_v<T>) {
+      const T sign_a = epilogue.conjugate_a ? -1 : 1;
+      const T sign_b = epilogue.conjugate_b ? -1 : 1;
+      const Tag<T> d;
+      real_scale = hn::OddEven(hn::Set(d, alpha * sign_b), hn::Set(d, alpha));
+      imag_scale = hn::OddEven(hn::Set(d, alpha * sign_a), hn::Set(d, -alpha * sign_a * sign_b));
+    }
+  }
+
+  Vec<T> real_scale = hn::Zero(Tag<T>());
+  Vec<T> imag_scale = hn::Zero(Tag<T>());
+  T alpha;
+  T beta;
+  bool streams;
+};
+
+template <typename Lane>
+struct OneSum {
+  using T = Lane;
+  static constexpr int kSums = 1;
+  static constexpr bool kIsComplex = false;
+
+  static HWY_INLINE Vec<T> Broadcast(const T* a, int /*sum*/) {
+    T word;  // It may have been written as another type.
+    std::memcpy(&word, a, sizeof(T));
+    return hn::Set(Tag<T>(), word);
+  }
+  static HWY_INLINE Vec<T> Spread(Vec<T> a, int /*sum*/) { return a; }
+  static HWY_INLINE Vec<T> Finish(const Vec<T>* sums, const Finisher<T>& finisher) {
+    if constexpr (std::is_integral_v<T>) {
+      return sums[0];
+    } else {
+      return hn::Mul(sums[0], hn::Set(Tag<T>(), finisher.alpha));
+    }
+  }
+};
+
+template <typename T>
+struct RealOp : OneSum<T> {
+  static HWY_INLINE Vec<T> MulAdd(Vec<T> a, Vec<T> b, Vec<T> total, int /*sum*/) {
+    return hn::MulAdd(a, b, total);
+  }
+};
+
+// The sums are re(a) * b and im(a) * b, so that the inner loop is that of real numbers. When they
+// are joined, conjugation is a matter of signs.
+template <typename T>
+struct ComplexOp : RealOp<T> {
+  static constexpr int kSums = 2;
+  static constexpr bool kIsComplex = true;
+
+  static HWY_INLINE Vec<T> Broadcast(const T* a, int sum) { return hn::Set(Tag<T>(), a[sum]); }
+  static HWY_INLINE Vec<T> Spread(Vec<T> a, int sum) {
+    return sum == 0 ? hn::DupEven(a) : hn::DupOdd(a);
+  }
+  static HWY_INLINE Vec<T> Finish(const Vec<T>* sums, const Finisher<T>& finisher) {
+    return hn::MulAdd(hn::Reverse2(Tag<T>(), sums[1]), finisher.imag_scale,
+                      hn::Mul(sums[0], finisher.real_scale));
+  }
+};
+
+// Adds in place. Sums of integers may be reordered, and GCC would then hold so many products at
+// once that the tile no longer fitted the registers.
+template <typename V>
+HWY_INLINE V AddInOrder(V total, V product) {
+  total = hn::Add(total, product);
+#if HWY_ARCH_X86
+  asm volatile("" : "+v"(total.raw));
+#endif
+  return total;
+}
+
+struct Int32Op : OneSum<uint32_t> {
+  static HWY_INLINE Vec<T> MulAdd(Vec<T> a, Vec<T> b, Vec<T> total, int /*sum*/) {
+    return AddInOrder(total, hn::Mul(a, b));
+  }
+};
+
+#if HWY_TARGET == HWY_AVX3
+struct Int64Op : OneSum<uint64_t> {
+  static HWY_INLINE Vec<T> MulAdd(Vec<T> a, Vec<T> b, Vec<T> total, int /*sum*/) {
+    return AddInOrder(total, Vec<T>{_mm512_mullo_epi64(a.raw, b.raw)});
+  }
+};
+#else
+// With no multiplication of 64 bits, one sum has the products of the low halves. The other has, in
+// the halves of each lane, those of a low half with a high one.
+struct Int64Op : OneSum<uint64_t> {
+  static constexpr int kSums = 2;
+
+  static HWY_INLINE Vec<uint32_t> Halves(Vec<T> value) {
+    return hn::BitCast(Tag<uint32_t>(), value);
+  }
+  static HWY_INLINE Vec<T> Spread(Vec<T> a, int sum) {
+    return sum == 0 ? a : hn::BitCast(Tag<T>(), hn::Shuffle2301(Halves(a)));
+  }
+  static HWY_INLINE Vec<T> Broadcast(const T* a, int sum) {
+    return Spread(OneSum::Broadcast(a, sum), sum);
+  }
+  static HWY_INLINE Vec<T> MulAdd(Vec<T> a, Vec<T> b, Vec<T> total, int sum) {
+    if (sum == 0) return AddInOrder(total, hn::MulEven(Halves(a), Halves(b)));
+    return hn::BitCast(Tag<T>(), AddInOrder(Halves(total), hn::Mul(Halves(a), Halves(b))));
+  }
+  static HWY_INLINE Vec<T> Finish(const Vec<T>* sums, const Finisher<T>& /*finisher*/) {
+    return hn::Add(sums[0], hn::ShiftLeft<32>(hn::Add(sums[1], hn::ShiftRight<32>(sums[1]))));
+  }
+};
+#endif
+static_assert(Int64Op::kSums == SumsOf(LaneOp::kInt64, kIsa));
+
+struct ShortPairsOp : OneSum<uint32_t> {
+  static HWY_INLINE Vec<T> MulAdd(Vec<T> a, Vec<T> b, Vec<T> total, int /*sum*/) {
+    const Tag<int32_t> d;
+    const Tag<int16_t> shorts;
+    Vec<int32_t> second = hn::Zero(d);
+    const Vec<int32_t> first = hn::ReorderWidenMulAccumulate(
+        d, hn::BitCast(shorts, a), hn::BitCast(shorts, b), hn::Zero(d), second);
+    return AddInOrder(total, hn::BitCast(Tag<T>(), hn::RearrangeToOddPlusEven(first, second)));
+  }
+};
+
+struct ByteQuadsOp : OneSum<uint32_t> {
+  static HWY_INLINE Vec<T> MulAdd(Vec<T> a, Vec<T> b, Vec<T> total, int /*sum*/) {
+#if HWY_TARGET == HWY_AVX3
+    asm("vpdpbusd %2, %1, %0" : "+v"(total.raw) : "v"(a.raw), "v"(b.raw));
+    return total;
+#else
+    const Vec<int16_t> signed_b = hn::BitCast(Tag<int16_t>(), b);
+    const Vec<T> bytes = hn::Set(Tag<T>(), 0x00ff00ff);
+    const Vec<T> even_b = hn::BitCast(Tag<T>(), hn::ShiftRight<8>(hn::ShiftLeft<8>(signed_b)));
+    total = ShortPairsOp::MulAdd(hn::And(a, bytes), even_b, total, 0);
+    return ShortPairsOp::MulAdd(hn::And(hn::ShiftRight<8>(a), bytes),
+                                hn::BitCast(Tag<T>(), hn::ShiftRight<8>(signed_b)), total, 0);
+#endif
+  }
+};
+
+struct BFloat16PairsOp : OneSum<float> {
+  static HWY_INLINE Vec<T> MulAdd(Vec<T> a, Vec<T> b, Vec<T> total, int /*sum*/) {
+#if HWY_TARGET == HWY_AVX3
+    asm("vdpbf16ps %2, %1, %0" : "+v"(total.raw) : "v"(a.raw), "v"(b.raw));
+    return total;
+#else
+    const Tag<T> d;
+    const Tag<uint32_t> bits;
+    const Vec<T> upper = hn::BitCast(d, hn::Set(bits, 0xffff0000));
+    total = hn::MulAdd(hn::And(a, upper), hn::And(b, upper), total);
+    return hn::MulAdd(hn::BitCast(d, hn::ShiftLeft<16>(hn::BitCast(bits, a))),
+                      hn::BitCast(d, hn::ShiftLeft<16>(hn::BitCast(bits, b))), total);
+#endif
+  }
+};
+
+// Kernel<the operation>::kFunction, for those whose words hold one term.
+template <template <typename> class Kernel>
+MultiplyKernel KernelOfOneTerm(LaneOp op) {
+  if (op == LaneOp::kFloat32) return Kernel<RealOp<float>>::kFunction;
+  if (op == LaneOp::kFloat64) return Kernel<RealOp<double>>::kFunction;
+  if (op == LaneOp::kComplex64) return Kernel<ComplexOp<float>>::kFunction;
+  if (op == LaneOp::kComplex128) return Kernel<ComplexOp<double>>::kFunction;
+  return op == LaneOp::kInt32 ? Kernel<Int32Op>::kFunction : Kernel<Int64Op>::kFunction;
+}
+
+}  // namespace einloom::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+#endif  // EINLOOM_SIMD_TARGET
+
+#endif  // ENGINE_KERNELS_LANE_OPS_INL_H_
