@@ -14,10 +14,13 @@
 namespace einloom {
 namespace {
 
-constexpr double kCyclesOfSearch = 300e3;  // Of a rough one, for one product.
-constexpr double kCyclesOfFullSearch = 3e6;
+constexpr double kCyclesOfSearch = 300e3;    // Of a rough one, for one product.
+constexpr double kCyclesOfFullSearch = 1e6;  // For one whose sum is fixed.
 // A first run that takes so long hides the searches.
 constexpr double kLongRunCycles = 150e6;
+// With so many steps the path took about as long to find, and fixed sums would rule out many
+// layouts.
+constexpr size_t kManySteps = 32;
 
 double CyclesOf(const Operations& operations, const Shape& extents, const Target& target) {
   double cycles = 0;
@@ -33,19 +36,21 @@ int64_t SearchesFor(double cycles) {
 // Of searching for layouts and chains. 0 if there is nothing to gain.
 double CyclesOfSearching(const Operations& operations, const Shape& extents, const Target& target) {
   constexpr double kSearchesOfStep = 12;
-  double cycles = 0;
-  for (const Operation& operation : operations) {
-    const double least = LeastCycles(operation, extents, target);
-    cycles += kCyclesOfSearch + (least < kLeastCyclesOfLayout / 2
-                                     ? 0
-                                     : kSearchesOfStep * kCyclesOfSearch + kCyclesOfFullSearch);
-  }
-  return cycles > kCyclesOfSearch * static_cast<double>(operations.size()) ? cycles : 0;
+  const auto large =
+      static_cast<double>(std::ranges::count_if(operations, [&](const Operation& it) {
+        return LeastCycles(it, extents, target) >= kLeastCyclesOfLayout / 2;
+      }));
+  if (large == 0) return 0;
+  const auto allowed = static_cast<double>(SearchesFor(CyclesOf(operations, extents, target)));
+  return (std::min(kSearchesOfStep * large, allowed) + static_cast<double>(operations.size()) / 2) *
+             kCyclesOfSearch +
+         large * kCyclesOfFullSearch;
 }
 
 // Whether the searches can't wait for a second lowering: since even the first run repays them, or
 // since they may change the order of a sum.
 bool SearchesAtOnce(const Operations& operations, const Shape& extents, const Target& target) {
+  if (operations.size() >= kManySteps) return true;
   double fresh_bytes = 0;
   for (const Operation& operation : operations)
     fresh_bytes = std::max(fresh_bytes, static_cast<double>(operation.views[kSideC].bytes));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <span>
 
 namespace einloom {
 namespace {
@@ -25,16 +26,33 @@ Labels LabelsOf(const Axis& axis, const Operation& product, const Shape& extents
 // The summed ones among `axes`, as the fixed sum has them. Nothing if they are other axes.
 std::optional<Axes> InFixedOrder(const Axes& axes, const Operation& product, const Shape& extents) {
   const std::vector<FixedSum::Part>& parts = product.fixed_sum->parts;
-  if (std::ranges::count_if(axes, &Axis::summed) != std::ssize(parts)) return std::nullopt;
   Axes ordered;
-  for (const FixedSum::Part& part : parts) {
+  Labels wanted;
+  for (const FixedSum::Part& part : parts)
+    wanted.insert(wanted.end(), part.labels.begin(), part.labels.end());
+  // In a single block only the order of the labels matters, and not which of them are joined.
+  const bool is_one_block = std::ranges::all_of(
+      parts, [](const FixedSum::Part& part) { return part.block == part.extent; });
+  int64_t spare = 1;
+  for (const FixedSum::Part& part : parts) spare *= part.extent;
+  for (std::span<const Label> left(wanted); !left.empty();) {
+    const FixedSum::Part* part = is_one_block ? nullptr : &parts[ordered.size()];
+    Labels labels;
     const auto axis = std::ranges::find_if(axes, [&](const Axis& it) {
-      return it.summed() && it.extent == part.extent &&
-             LabelsOf(it, product, extents) == part.labels;
+      if (!it.summed()) return false;
+      labels = LabelsOf(it, product, extents);
+      if (part != nullptr) return labels == part->labels;
+      return !labels.empty() && labels.size() <= left.size() &&
+             std::ranges::equal(labels, left.first(labels.size()));
     });
-    if (axis == axes.end()) return std::nullopt;
-    ordered.emplace_back(*axis).block = part.block;
+    if (axis == axes.end() || spare % axis->extent != 0) return std::nullopt;
+    ordered.emplace_back(*axis).block = part != nullptr ? part->block : axis->extent;
+    spare /= axis->extent;
+    left = left.subspan(labels.size());
   }
+  // A chunk may have cut a summed label.
+  if (spare != 1 || std::ranges::count_if(axes, &Axis::summed) != std::ssize(ordered))
+    return std::nullopt;
   return ordered;
 }
 

@@ -114,6 +114,20 @@ void MultiplyTile(const TileInputs<T>& in, const Offsets* rows, const Slot* slot
     } while (k != in.depth_end);
   }
 
+#if HWY_ARCH_X86
+  if constexpr (!std::is_base_of_v<RealOp<float>, Op> && !std::is_base_of_v<RealOp<double>, Op>) {
+    // Or GCC would carry two copies of each sum through the loop, and most would be on the stack.
+    EINLOOM_UNROLL
+    for (auto& column : sums) {
+      EINLOOM_UNROLL
+      for (Vec<T>& sum : column) {
+        auto raw = sum.raw;
+        asm volatile("" : "+v"(raw));
+        sum = Vec<T>{raw};
+      }
+    }
+  }
+#endif
   const T beta = in.finisher.beta;
   if (kSums == 2 || in.finisher.alpha != 1) {
     EINLOOM_UNROLL

@@ -94,13 +94,46 @@ HWY_NOINLINE void UpdatePart(Vec<T> product, const Slot& slot, T beta, T* to) {
   Update(product, LaneRange<T>(slot.first, slot.end), beta, to);
 }
 
+// An elementwise product, for which a tile's tables would cost several times the arithmetic.
+template <typename Op, typename T = typename Op::T>
+void MultiplyStraight(const TileInputs<T>& in, const T* a, const T* b, T* c) {
+  constexpr int64_t kVectorsPerFetch = 8;
+  const Tag<T> d;
+  const Finisher<T> finisher = in.finisher;
+  for (int64_t left = in.block->straight_slots; left > 0; left -= kVectorsPerFetch) {
+    in.ahead.Fetch(kVectorsPerFetch * in.share);
+    for (int64_t i = std::min(left, kVectorsPerFetch); i > 0;
+         --i, a += kLanes<T>, b += kLanes<T>, c += kLanes<T>) {
+      Vec<T> sums[Op::kSums];
+      EINLOOM_UNROLL
+      for (int sum = 0; sum < Op::kSums; ++sum)
+        sums[sum] = Op::MulAdd(Op::Spread(hn::LoadU(d, a), sum), hn::LoadU(d, b), hn::Zero(d), sum);
+      if (finisher.streams) {
+        StreamedLanes<T>::Store(Op::Finish(sums, finisher), c);
+      } else {
+        Update(Op::Finish(sums, finisher), AllLanes<T>(), finisher.beta, c);
+      }
+    }
+  }
+}
+
 template <typename Op, int kRows, int kColumns, typename T = typename Op::T>
 void LanewiseTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* columns) {
   Tile<Op, kRows, kColumns> tile(in, rows, columns);
   const Finisher<T> finisher = in.finisher;
   for (const Offsets batch : in.block->batch) {
     T* const c = in.c + batch.c;
-    for (const Slot slot : in.slots) {
+    size_t done = 0;
+    if constexpr (kRows * kColumns == 1) {
+      if (in.block->straight_slots > 0 && in.slots.size() == in.block->slots.size()) {
+        done = in.block->straight_slots;
+        const Offsets first = in.slots[0].at;
+        MultiplyStraight<Op>(in, in.a + batch.a + rows->a + first.a,
+                             in.b + batch.b + columns->b + first.b,
+                             c + rows->c + columns->c + first.c);
+      }
+    }
+    for (const Slot slot : in.slots.subspan(done)) {
       in.ahead.Fetch(in.share);
       tile.Clear();
       tile.Accumulate(batch.a + slot.at.a, batch.b + slot.at.b, AllLanes<T>());

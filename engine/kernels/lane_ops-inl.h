@@ -85,27 +85,37 @@ struct ComplexOp : RealOp<T> {
   }
 };
 
-// Adds in place. Sums of integers may be reordered, and GCC would then hold so many products at
-// once that the tile no longer fitted the registers.
-template <typename V>
-HWY_INLINE V AddInOrder(V total, V product) {
-  total = hn::Add(total, product);
-#if HWY_ARCH_X86
-  asm volatile("" : "+v"(total.raw));
-#endif
-  return total;
+// Adds `product`, which the instruction `multiply` makes of `a` and `b`, to `total`. It is one
+// statement, since a compiler may reorder sums of integers and then run out of registers.
+#undef EINLOOM_MULTIPLY_ADD
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+#define EINLOOM_MULTIPLY_ADD(multiply, add, product) \
+  auto sums = total.raw;                             \
+  decltype(sums) made;                               \
+  asm(multiply " %3, %2, %1\n\t" add " %1, %0, %0"   \
+      : "+v"(sums), "=&v"(made)                      \
+      : "v"(a.raw), "v"(b.raw));                     \
+  return Vec<T> { sums }
+#else
+#define EINLOOM_MULTIPLY_ADD(multiply, add, product) \
+  return hn::BitCast(Tag<T>(), AddAs(total, product))
+
+template <typename Total, typename Product>
+HWY_INLINE Product AddAs(Total total, Product product) {
+  return hn::Add(hn::BitCast(hn::DFromV<Product>(), total), product);
 }
+#endif
 
 struct Int32Op : OneSum<uint32_t> {
   static HWY_INLINE Vec<T> MulAdd(Vec<T> a, Vec<T> b, Vec<T> total, int /*sum*/) {
-    return AddInOrder(total, hn::Mul(a, b));
+    EINLOOM_MULTIPLY_ADD("vpmulld", "vpaddd", hn::Mul(a, b));
   }
 };
 
 #if HWY_TARGET == HWY_AVX3
 struct Int64Op : OneSum<uint64_t> {
   static HWY_INLINE Vec<T> MulAdd(Vec<T> a, Vec<T> b, Vec<T> total, int /*sum*/) {
-    return AddInOrder(total, Vec<T>{_mm512_mullo_epi64(a.raw, b.raw)});
+    EINLOOM_MULTIPLY_ADD("vpmullq", "vpaddq", );
   }
 };
 #else
@@ -124,8 +134,10 @@ struct Int64Op : OneSum<uint64_t> {
     return Spread(OneSum::Broadcast(a, sum), sum);
   }
   static HWY_INLINE Vec<T> MulAdd(Vec<T> a, Vec<T> b, Vec<T> total, int sum) {
-    if (sum == 0) return AddInOrder(total, hn::MulEven(Halves(a), Halves(b)));
-    return hn::BitCast(Tag<T>(), AddInOrder(Halves(total), hn::Mul(Halves(a), Halves(b))));
+    if (sum == 0) {
+      EINLOOM_MULTIPLY_ADD("vpmuludq", "vpaddq", hn::MulEven(Halves(a), Halves(b)));
+    }
+    EINLOOM_MULTIPLY_ADD("vpmulld", "vpaddd", hn::Mul(Halves(a), Halves(b)));
   }
   static HWY_INLINE Vec<T> Finish(const Vec<T>* sums, const Finisher<T>& /*finisher*/) {
     return hn::Add(sums[0], hn::ShiftLeft<32>(hn::Add(sums[1], hn::ShiftRight<32>(sums[1]))));
@@ -135,21 +147,25 @@ struct Int64Op : OneSum<uint64_t> {
 static_assert(Int64Op::kSums == SumsOf(LaneOp::kInt64, kIsa));
 
 struct ShortPairsOp : OneSum<uint32_t> {
-  static HWY_INLINE Vec<T> MulAdd(Vec<T> a, Vec<T> b, Vec<T> total, int /*sum*/) {
+  static HWY_INLINE Vec<int32_t> SumsOfPairs(Vec<T> a, Vec<T> b) {
     const Tag<int32_t> d;
     const Tag<int16_t> shorts;
     Vec<int32_t> second = hn::Zero(d);
     const Vec<int32_t> first = hn::ReorderWidenMulAccumulate(
         d, hn::BitCast(shorts, a), hn::BitCast(shorts, b), hn::Zero(d), second);
-    return AddInOrder(total, hn::BitCast(Tag<T>(), hn::RearrangeToOddPlusEven(first, second)));
+    return hn::RearrangeToOddPlusEven(first, second);
+  }
+  static HWY_INLINE Vec<T> MulAdd(Vec<T> a, Vec<T> b, Vec<T> total, int /*sum*/) {
+    EINLOOM_MULTIPLY_ADD("vpmaddwd", "vpaddd", SumsOfPairs(a, b));
   }
 };
 
 struct ByteQuadsOp : OneSum<uint32_t> {
   static HWY_INLINE Vec<T> MulAdd(Vec<T> a, Vec<T> b, Vec<T> total, int /*sum*/) {
 #if HWY_TARGET == HWY_AVX3
-    asm("vpdpbusd %2, %1, %0" : "+v"(total.raw) : "v"(a.raw), "v"(b.raw));
-    return total;
+    auto sums = total.raw;
+    asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a.raw), "v"(b.raw));
+    return Vec<T>{sums};
 #else
     const Vec<int16_t> signed_b = hn::BitCast(Tag<int16_t>(), b);
     const Vec<T> bytes = hn::Set(Tag<T>(), 0x00ff00ff);
@@ -164,8 +180,9 @@ struct ByteQuadsOp : OneSum<uint32_t> {
 struct BFloat16PairsOp : OneSum<float> {
   static HWY_INLINE Vec<T> MulAdd(Vec<T> a, Vec<T> b, Vec<T> total, int /*sum*/) {
 #if HWY_TARGET == HWY_AVX3
-    asm("vdpbf16ps %2, %1, %0" : "+v"(total.raw) : "v"(a.raw), "v"(b.raw));
-    return total;
+    auto sums = total.raw;
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a.raw), "v"(b.raw));
+    return Vec<T>{sums};
 #else
     const Tag<T> d;
     const Tag<uint32_t> bits;

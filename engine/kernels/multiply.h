@@ -71,6 +71,9 @@ struct BlockTables {
   // For each strip, whether its vectors are side by side in B, and each element of the depth moves
   // A and B as the second does. Such a strip needs no table of the depth.
   std::vector<uint8_t> even_strips;
+  // For the lanewise form: so many of the first vectors are whole and side by side on all three
+  // sides, and nothing is summed.
+  int64_t straight_slots = 0;
 };
 
 // C = alpha * product + beta * C. If beta is 0, C is not read. For integers, alpha is 1 and beta is

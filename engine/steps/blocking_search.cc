@@ -46,6 +46,10 @@ bool TakeTermsTogether(Blocking& blocking, const Target& target) {
   return true;
 }
 
+bool IsElementwise(const Axes& axes) {
+  return std::ranges::all_of(axes, [](const Axis& axis) { return axis.role == Role::kLanes; });
+}
+
 // A set of choices of the sides to pack. Each choice has a bit for each side.
 using Packings = uint8_t;
 constexpr Packings kAllPackings = 0xff;
@@ -261,8 +265,9 @@ class Search {
       if (!FindRun(blocking)) continue;
       for (int more = 0; more < 8; ++more) needless_choices |= 1 << (choice | more);
       // Panels are the better layout, unless they make the copy much slower.
-      const bool may_have_panels = blocking.form != KernelForm::kDot && blocking.packed[kSideB] &&
-                                   (scalar_a || blocking.packed[kSideA]);
+      const bool may_have_panels =
+          blocking.form != KernelForm::kDot && blocking.packed[kSideB] &&
+          (scalar_a || (blocking.packed[kSideA] && !IsElementwise(blocking.axes)));
       blocking.panels = may_have_panels;
       TryFetching(blocking);
       blocking.panels = false;
