@@ -101,8 +101,8 @@ class Lister {
       const bool is_root = node_ + 1 == std::ssize(tree.nodes);
       View left = take(node.left);
       const bool unary = node.right < 0;
-      View right = unary ? OnesFor(call_.compute_dtype) : take(node.right);
-      const DType dtype = IsComplex(right.dtype) ? call_.compute_dtype : TypeAfter(left);
+      View right = unary ? Ones() : take(node.right);
+      const DType dtype = TypeOfProduct(left, right);
       const bool conjugate = unary && left.conjugate;
       const bool in_place = is_root && !conjugate && CanWriteResult();
       View& made = views[node_];
@@ -129,9 +129,10 @@ class Lister {
            (!call_.scales || KernelsScale(call_, target_));
   }
 
-  // Of what is made of this view and real ones.
-  DType TypeAfter(const View& view) const {
-    return IsComplex(view.dtype) ? call_.compute_dtype : RealPartOf(call_.compute_dtype);
+  // Real factors give a real product, even in a complex contraction.
+  DType TypeOfProduct(const View& a, const View& b) const {
+    return IsComplex(a.dtype) || IsComplex(b.dtype) ? call_.compute_dtype
+                                                    : RealPartOf(call_.compute_dtype);
   }
 
   View Converted(View view) {
@@ -161,7 +162,7 @@ class Lister {
       return other.Has(entry.label) || result.Has(entry.label);
     };
     if (std::ranges::all_of(view.entries, needed)) return view;
-    View sum = IntermediateLike(view, TypeAfter(view), needed);
+    View sum = IntermediateLike(view, TypeOfProduct(view, Ones()), needed);
     Reduce(view, sum);
     sum.conjugate = view.conjugate;
     return sum;
@@ -182,8 +183,7 @@ class Lister {
   void AppendSum(Kind kind, const View& a, const View& b, View& c) {
     const Labels kept = LabelsOfLongRun(a, b, c);
     if (kept.empty()) return Append(kind, a, b, c);
-    const DType dtype = IsComplex(b.dtype) ? call_.compute_dtype : TypeAfter(a);
-    View partial = IntermediateLike(a, dtype, [&](const View::Entry& entry) {
+    View partial = IntermediateLike(a, TypeOfProduct(a, b), [&](const View::Entry& entry) {
       return c.Has(entry.label) || std::ranges::count(kept, entry.label) > 0;
     });
     Append(kind, a, b, partial);
