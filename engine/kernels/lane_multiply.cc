@@ -19,6 +19,9 @@ HWY_BEFORE_NAMESPACE();
 namespace einloom::HWY_NAMESPACE {
 namespace {
 
+constexpr int kVectorsSideBySide = 4;
+constexpr int64_t kVectorsPerFetch = 8;  // In a loop that needs no tables.
+
 template <typename T>
 struct TileInputs {
   Finisher<T> finisher;
@@ -51,29 +54,18 @@ class Tile {
     for (auto& sum : sums_) sum = hn::Zero(Tag<T>());
   }
 
-  // Lanes are masked in both operands: 0 times a stray NaN would spoil the sum.
   template <typename Lanes>
   HWY_INLINE void Accumulate(int64_t a, int64_t b, const Lanes& lanes) {
     const Offsets* k = depth_;
     do {
-      Vec<T> across[kColumns];
-      EINLOOM_UNROLL
-      for (int j = 0; j < kColumns; ++j) {
-        across[j] = lanes.Keep(hn::LoadU(Tag<T>(), b_[j] + b + k->b));
-      }
-      EINLOOM_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        const Vec<T> down = lanes.Keep(hn::LoadU(Tag<T>(), a_[r] + a + k->a));
-        EINLOOM_UNROLL
-        for (int j = 0; j < kColumns; ++j) {
-          EINLOOM_UNROLL
-          for (int sum = 0; sum < kSums; ++sum) {
-            Vec<T>& total = sums_[(r * kColumns + j) * kSums + sum];
-            total = Op::MulAdd(Op::Spread(down, sum), across[j], total, sum);
-          }
-        }
-      }
+      AddTerm(a + k->a, b + k->b, lanes);
     } while (++k != depth_end_);
+  }
+
+  // The same for so many whole vectors side by side, where the depth has one element.
+  HWY_INLINE void AccumulateStraight(int64_t a, int64_t b, int64_t vectors) {
+    for (const int64_t end = a + vectors * kLanes<T>; a != end; a += kLanes<T>, b += kLanes<T>)
+      AddTerm(a, b, AllLanes<T>());
   }
 
   // Alpha times the product at `index`, which counts row by row.
@@ -82,6 +74,26 @@ class Tile {
   }
 
  private:
+  // Lanes are masked in both operands: 0 times a stray NaN would spoil the sum.
+  template <typename Lanes>
+  HWY_INLINE void AddTerm(int64_t a, int64_t b, const Lanes& lanes) {
+    Vec<T> across[kColumns];
+    EINLOOM_UNROLL
+    for (int j = 0; j < kColumns; ++j) across[j] = lanes.Keep(hn::LoadU(Tag<T>(), b_[j] + b));
+    EINLOOM_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const Vec<T> down = lanes.Keep(hn::LoadU(Tag<T>(), a_[r] + a));
+      EINLOOM_UNROLL
+      for (int j = 0; j < kColumns; ++j) {
+        EINLOOM_UNROLL
+        for (int sum = 0; sum < kSums; ++sum) {
+          Vec<T>& total = sums_[(r * kColumns + j) * kSums + sum];
+          total = Op::MulAdd(Op::Spread(down, sum), across[j], total, sum);
+        }
+      }
+    }
+  }
+
   Vec<T> sums_[kRows * kColumns * kSums];
   const T* a_[kRows];
   const T* b_[kColumns];
@@ -97,7 +109,6 @@ HWY_NOINLINE void UpdatePart(Vec<T> product, const Slot& slot, T beta, T* to) {
 // An elementwise product, for which a tile's tables would cost several times the arithmetic.
 template <typename Op, typename T = typename Op::T>
 void MultiplyStraight(const TileInputs<T>& in, const T* a, const T* b, T* c) {
-  constexpr int64_t kVectorsPerFetch = 8;
   const Tag<T> d;
   const Finisher<T> finisher = in.finisher;
   for (int64_t left = in.block->straight_slots; left > 0; left -= kVectorsPerFetch) {
@@ -117,6 +128,38 @@ void MultiplyStraight(const TileInputs<T>& in, const T* a, const T* b, T* c) {
   }
 }
 
+// With one row and one column, a tile has one sum, which waits for each term and reads half a line
+// at a time. So this sums kVectorsSideBySide vectors at once.
+template <typename Op, typename T = typename Op::T>
+void SumSideBySide(const TileInputs<T>& in, const Slot* slots, const T* a, const T* b, T* c) {
+  const Tag<T> d;
+  Vec<T> sums[kVectorsSideBySide][Op::kSums];
+  for (auto& vector : sums) std::fill_n(vector, Op::kSums, hn::Zero(d));
+  int64_t unasked = kVectorsSideBySide * in.share;
+  const int64_t pace = (unasked + std::ssize(in.block->depth) - 1) / std::ssize(in.block->depth);
+  for (const Offsets& k : in.block->depth) {
+    if (unasked > 0) in.ahead.Fetch(pace);
+    unasked -= pace;
+    EINLOOM_UNROLL
+    for (int v = 0; v < kVectorsSideBySide; ++v) {
+      const Vec<T> down = hn::LoadU(d, a + k.a + slots[v].at.a);
+      const Vec<T> across = hn::LoadU(d, b + k.b + slots[v].at.b);
+      EINLOOM_UNROLL
+      for (int sum = 0; sum < Op::kSums; ++sum)
+        sums[v][sum] = Op::MulAdd(Op::Spread(down, sum), across, sums[v][sum], sum);
+    }
+  }
+  EINLOOM_UNROLL
+  for (int v = 0; v < kVectorsSideBySide; ++v) {
+    const Vec<T> product = Op::Finish(sums[v], in.finisher);
+    if (IsWhole<T>(slots[v])) {
+      Update(product, AllLanes<T>(), in.finisher.beta, c + slots[v].at.c);
+    } else {
+      UpdatePart(product, slots[v], in.finisher.beta, c + slots[v].at.c);
+    }
+  }
+}
+
 template <typename Op, int kRows, int kColumns, typename T = typename Op::T>
 void LanewiseTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* columns) {
   Tile<Op, kRows, kColumns> tile(in, rows, columns);
@@ -131,6 +174,11 @@ void LanewiseTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* c
         MultiplyStraight<Op>(in, in.a + batch.a + rows->a + first.a,
                              in.b + batch.b + columns->b + first.b,
                              c + rows->c + columns->c + first.c);
+      }
+      for (; !finisher.streams && done + kVectorsSideBySide <= in.slots.size();
+           done += kVectorsSideBySide) {
+        SumSideBySide<Op>(in, &in.slots[done], in.a + batch.a + rows->a,
+                          in.b + batch.b + columns->b, c + rows->c + columns->c);
       }
     }
     for (const Slot slot : in.slots.subspan(done)) {
@@ -169,7 +217,14 @@ void DotTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* column
   const Finisher<T> finisher = in.finisher;
   for (const Offsets batch : in.block->batch) {
     tile.Clear();
-    for (const Slot& slot : in.slots) {
+    const int64_t straight = in.block->straight_slots;
+    const int64_t pace = in.share > 0 ? kVectorsPerFetch : straight;
+    for (int64_t done = 0; done < straight; done += pace) {
+      const Offsets at = in.slots[done].at;
+      in.ahead.Fetch(pace * in.share);
+      tile.AccumulateStraight(batch.a + at.a, batch.b + at.b, std::min(pace, straight - done));
+    }
+    for (const Slot& slot : in.slots.subspan(straight)) {
       in.ahead.Fetch(in.share);
       const int64_t a = batch.a + slot.at.a;
       const int64_t b = batch.b + slot.at.b;

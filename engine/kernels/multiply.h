@@ -71,8 +71,8 @@ struct BlockTables {
   // For each strip, whether its vectors are side by side in B, and each element of the depth moves
   // A and B as the second does. Such a strip needs no table of the depth.
   std::vector<uint8_t> even_strips;
-  // For the lanewise form: so many of the first vectors are whole and side by side on all three
-  // sides, and nothing is summed.
+  // For the other two forms: so many of the first vectors are whole and side by side on every side
+  // that has vectors, and the depth has one element.
   int64_t straight_slots = 0;
 };
 

@@ -13,6 +13,9 @@ constexpr double kSmallStep = 1 << 18;
 // Whole tiles of every height that the broadcast kernel has, and enough to repay reading B.
 constexpr int64_t kLeastRows = 24;
 constexpr int64_t kMostRows = 20 * kLeastRows;
+// Enough terms to repay loading and storing their sums.
+constexpr int64_t kLeastDepth = 16;
+constexpr int64_t kStreams = 4;
 // Past these, a block's tables of offsets would crowd its data out of the first-level cache.
 constexpr int64_t kMostLanes = 4096;
 constexpr int64_t kMostOfRole = 512;
@@ -81,7 +84,6 @@ void BlockShaper::Shape(Blocking& blocking, const BlockWish& wish) const {
 // A step that reads B once is bound by memory, which serves a few long streams much faster than
 // one. So this makes a few elements of the outermost summed axis the innermost.
 bool BlockShaper::SumFromSeveralPlaces(Blocking& blocking) const {
-  constexpr int64_t kStreams = 4;
   Axes& axes = blocking.axes;
   const auto first = std::ranges::find(axes, Role::kDepth, &Axis::role);
   const auto count = std::ranges::count(axes, Role::kDepth, &Axis::role);
@@ -126,6 +128,14 @@ bool BlockShaper::IsFar(const Blocking& blocking, Side side) const {
   return HomeBytes(blocking, side) > static_cast<double>(target_.machine.l2_bytes) / 2;
 }
 
+// Whether it sums down the columns of a B that is far away, and does little else with it.
+bool BlockShaper::ReadsOnce(const Blocking& blocking) const {
+  const Axes& axes = blocking.axes;
+  return blocking.form != KernelForm::kDot && IsFar(blocking, kSideB) &&
+         Total(axes, Role::kRows) * Total(axes, Role::kColumns) == 1 &&
+         Total(axes, Role::kDepth) >= kLeastDepth && ContiguousRun(axes, kSideB) >= lanes_;
+}
+
 void BlockShaper::KeepSum(Blocking& blocking) const {
   if (summed_ == nullptr) return;
   // The summed axes are together, since they have one role.
@@ -145,7 +155,18 @@ void BlockShaper::SizeBlock(Blocking& blocking, const BlockWish& wish) const {
         IsFar(blocking, side) ? wish.run_bytes / ElementSize(blocking.stored[side]) : lanes_,
         lanes_);
   }
-  GrowRole(axes, Role::kDepth, wish.depth, 1);
+  int64_t wanted_depth = wish.depth;
+  if (ReadsOnce(blocking)) {
+    // Whole rows make the block one stretch of memory, and its sums stay in the first-level cache.
+    GrowRole(axes, Role::kLanes, target_.machine.l1_bytes / 4 / bytes_, lanes_);
+    const int64_t rows = wish.cache_bytes / bytes_ / BlockSize(axes, Role::kLanes);
+    wanted_depth = std::min(std::max(rows, kLeastDepth), wish.depth);
+    // Memory serves only a few long rows of two operands side by side.
+    if (blocking.form == KernelForm::kLanewise && rows < 2 * kLeastDepth &&
+        2 * HomeBytes(blocking, kSideB) > static_cast<double>(target_.machine.l3_bytes))
+      wanted_depth = kStreams;
+  }
+  GrowRole(axes, Role::kDepth, wanted_depth, 1);
   KeepSum(blocking);
   const int64_t depth = BlockSize(axes, Role::kDepth);
   const int64_t room = wish.cache_bytes / bytes_ / BlockSize(axes, Role::kBatch);
@@ -186,6 +207,9 @@ void BlockShaper::ShareOut(Blocking& blocking) const {
   const int threads = target_.threads;
   if (threads == 1 || work_ < kSmallStep / 8) return;
   Axes& axes = blocking.axes;
+  // Parts of a long sum are whole stretches of memory, where parts of the lanes would share lines.
+  if (blocking.may_split && ReadsOnce(blocking) && BlockCount(axes, Role::kDepth) >= 8 * threads)
+    return;
   const bool free_lanes = blocking.form != KernelForm::kDot;
   for (int attempt = 0; attempt < 2 * threads; ++attempt) {
     const double units = BlockCount(axes, Role::kBatch) * BlockCount(axes, Role::kColumns) *

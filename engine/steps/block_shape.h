@@ -41,6 +41,7 @@ class BlockShaper {
   bool IsFar(const Blocking& blocking, Side side) const;
 
  private:
+  bool ReadsOnce(const Blocking& blocking) const;
   void KeepSum(Blocking& blocking) const;
   void SizeBlock(Blocking& blocking, const BlockWish& wish) const;
   bool IsWide(const Axes& axes, double units) const;

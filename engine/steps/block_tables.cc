@@ -109,13 +109,13 @@ Panels MoveToPanels(BlockTables& tables, const Blocking& blocking, Side side,
   return panels;
 }
 
-void FindStraightSlots(BlockTables& tables, int64_t lanes) {
+void FindStraightSlots(BlockTables& tables, KernelForm form, int64_t lanes) {
   if (tables.depth.size() > 1) return;
   const Offsets first = tables.slots[0].at;
   for (const auto& [at, begin, end] : tables.slots) {
     const int64_t step = tables.straight_slots * lanes;
     if (end - begin < lanes || at.a != first.a + step || at.b != first.b + step ||
-        at.c != first.c + step)
+        at.c != first.c + (IsVectorSide(form, kSideC) ? step : 0))
       return;
     ++tables.straight_slots;
   }

@@ -21,7 +21,7 @@ Panels MoveToPanels(BlockTables& tables, const Blocking& blocking, Side side,
 void FindEvenSteps(BlockTables& tables, int64_t lanes);
 
 // Sets BlockTables::straight_slots, likewise for the lanewise form.
-void FindStraightSlots(BlockTables& tables, int64_t lanes);
+void FindStraightSlots(BlockTables& tables, KernelForm form, int64_t lanes);
 
 // Clears the last of the `terms` in each word that a packed A or B has at one element of the depth.
 void ClearLastTerms(const BlockTables& tables, Side side, const Offsets& depth, int terms,

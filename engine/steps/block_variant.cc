@@ -58,8 +58,8 @@ BlockVariant::BlockVariant(const Blocking& blocking, const Axes& axes,
   }
   if (blocking.form == KernelForm::kBroadcast)
     FindEvenSteps(tables, LanesOf(RealPartOf(blocking.dtype), isa));
-  if (blocking.form == KernelForm::kLanewise)
-    FindStraightSlots(tables, LanesOf(RealPartOf(blocking.dtype), isa));
+  else
+    FindStraightSlots(tables, blocking.form, LanesOf(RealPartOf(blocking.dtype), isa));
   can_stream = blocking.streams &&
                (blocking.packed[kSideC]
                     ? copies[kSideC].StoresWholeVectors(isa)

@@ -6,7 +6,7 @@ docs/python.md is the manual.
 import pkgutil
 import typing as _typing
 
-from einloom import _autoray, _native
+from einloom import _autoray, _native, _openblas
 from einloom._abstract import AbstractTensor
 from einloom._analysis import Analysis, Finding, Range
 from einloom._backend import RemoteTensor
@@ -21,6 +21,7 @@ from einloom._session import Session
 __path__ = pkgutil.extend_path(__path__, __name__)
 __version__ = _native.version()
 
+_openblas.shorten_spinning()
 _session = Session(IN_PROCESS)
 einsum = _session.einsum
 einsum_path = _session.einsum_path
