@@ -215,6 +215,7 @@ template <typename Op, int kRows, int kColumns, typename T = typename Op::T>
 void DotTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* columns) {
   Tile<Op, kRows, kColumns> tile(in, rows, columns);
   const Finisher<T> finisher = in.finisher;
+  const bool is_shallow = in.block->depth.size() == 1;
   for (const Offsets batch : in.block->batch) {
     tile.Clear();
     const int64_t straight = in.block->straight_slots;
@@ -224,15 +225,21 @@ void DotTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* column
       in.ahead.Fetch(pace * in.share);
       tile.AccumulateStraight(batch.a + at.a, batch.b + at.b, std::min(pace, straight - done));
     }
-    for (const Slot& slot : in.slots.subspan(straight)) {
-      in.ahead.Fetch(in.share);
-      const int64_t a = batch.a + slot.at.a;
-      const int64_t b = batch.b + slot.at.b;
-      if (HWY_LIKELY(IsWhole<T>(slot))) {
-        tile.Accumulate(a, b, AllLanes<T>());
-      } else {
-        tile.Accumulate(a, b, LaneRange<T>(slot.first, slot.end));
+    for (std::span left = in.slots.subspan(straight); !left.empty();) {
+      const size_t count = in.share > 0 ? std::min<size_t>(left.size(), pace) : left.size();
+      in.ahead.Fetch(pace * in.share);
+      for (const Slot& slot : left.first(count)) {
+        const int64_t a = batch.a + slot.at.a;
+        const int64_t b = batch.b + slot.at.b;
+        if (HWY_UNLIKELY(!IsWhole<T>(slot))) {
+          tile.Accumulate(a, b, LaneRange<T>(slot.first, slot.end));
+        } else if (is_shallow) {
+          tile.AccumulateStraight(a, b, 1);
+        } else {
+          tile.Accumulate(a, b, AllLanes<T>());
+        }
       }
+      left = left.subspan(count);
     }
     EINLOOM_UNROLL
     for (int i = 0; i < kRows * kColumns; ++i) {

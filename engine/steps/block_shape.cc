@@ -128,12 +128,13 @@ bool BlockShaper::IsFar(const Blocking& blocking, Side side) const {
   return HomeBytes(blocking, side) > static_cast<double>(target_.machine.l2_bytes) / 2;
 }
 
-// Whether it sums down the columns of a B that is far away, and does little else with it.
+// Whether it sums whole rows of a B that is far away, and does little else with it.
 bool BlockShaper::ReadsOnce(const Blocking& blocking) const {
   const Axes& axes = blocking.axes;
   return blocking.form != KernelForm::kDot && IsFar(blocking, kSideB) &&
          Total(axes, Role::kRows) * Total(axes, Role::kColumns) == 1 &&
-         Total(axes, Role::kDepth) >= kLeastDepth && ContiguousRun(axes, kSideB) >= lanes_;
+         Total(axes, Role::kDepth) >= kLeastDepth && ContiguousRun(axes, kSideB) >= lanes_ &&
+         std::ranges::count(axes, Role::kLanes, &Axis::role) == 1;
 }
 
 void BlockShaper::KeepSum(Blocking& blocking) const {
