@@ -13,6 +13,7 @@
 #include "engine/api/default_timeout.h"
 #include "engine/api/request_limits.h"
 #include "engine/contract/call_layout.h"
+#include "engine/model/live.h"
 #include "engine/model/model.h"
 #include "engine/registry/onnx_domain.h"
 #include "od/validate.h"
@@ -58,9 +59,17 @@ std::vector<std::optional<TensorType>> TypesOf(const std::vector<std::optional<T
   return types;
 }
 
-// The results are new and row-major.
+bool GiveSameResults(const registry::Inference& a, const registry::Inference& b) {
+  return IsSettled(a) &&
+         std::ranges::equal(a.results, b.results, [](const TensorType& x, const TensorType& y) {
+           return x.dtype == y.dtype && x.dims == y.dims;
+         });
+}
+
+// The results are new and row-major. `open` has an item for each argument, or none.
 CallResult RunAsModel(const CallRequest& request, const registry::Inference& inference,
-                      DumpStage dump, const model::Services& services) {
+                      const std::vector<model::AxisSet>& open, DumpStage dump,
+                      const model::Services& services) {
   const OperatorUse& use = request.op;
   graph::Graph graph;
   const std::string domain = registry::IsOnnxDomain(use.domain.name) ? "" : use.domain.name;
@@ -72,14 +81,19 @@ CallResult RunAsModel(const CallRequest& request, const registry::Inference& inf
   for (const std::optional<Tensor>& argument : request.arguments) {
     node.inputs.push_back(argument ? "argument " + std::to_string(node.inputs.size()) : "");
     if (!argument) continue;
-    graph.inputs.push_back({node.inputs.back()});
+    std::vector<graph::Dim> dims(argument->shape.begin(), argument->shape.end());
+    for (size_t axis = 0; axis < dims.size() && !open.empty(); ++axis) {
+      if ((open[node.inputs.size() - 1] & model::AxisBit(axis)) != 0) dims[axis] = {};
+    }
+    graph.inputs.push_back({node.inputs.back(), argument->dtype, std::move(dims)});
     inputs.push_back({node.inputs.back(), *argument});
   }
   for (size_t i = 0; i < inference.results.size(); ++i)
     graph.outputs.push_back({node.outputs.emplace_back("result " + std::to_string(i))});
 
   // Some shapes of ONNX's operators come out only in the running, so those are inferred again.
-  ModelResult run = model::Model(std::move(graph), services, domain.empty() ? nullptr : &inference)
+  ModelResult run = model::Model(std::move(graph), services,
+                                 domain.empty() || !open.empty() ? nullptr : &inference)
                         .Run(inputs, {.compile = request.mode == CallMode::kCompile, .dump = dump});
   CallResult result{.dump = std::move(run.dump)};
   // An operator that only reshapes, or that passes an operand or an attribute on, gives its memory.
@@ -206,7 +220,30 @@ CallResult Domains::Run(const CallRequest& request, DumpStage dump, model::Servi
     admission.emplace(*services.budget, bytes + copy, "the operator's result", CurrentContext());
   }
   services.find_domain = [domain](std::string_view /*name*/) { return domain; };
-  return RunAsModel(request, inference, dump, services);
+  std::vector<model::AxisSet> open;
+  // The model's rule won't see the arguments' elements.
+  if (domain != registry::OnnxDomain() && request.mode == CallMode::kCompile)
+    open = OpenAxes(request);
+  if (!open.empty() && !GiveSameResults(infer(-1), inference)) open.clear();
+  return RunAsModel(request, inference, open, dump, services);
+}
+
+// A body gives the same bits whichever of its sizes are open, so this may go by the earlier calls.
+std::vector<model::AxisSet> Domains::OpenAxes(const CallRequest& request) {
+  std::string key = FullName(request.op);
+  std::vector<Shape> shapes;
+  for (const std::optional<Tensor>& argument : request.arguments) {
+    shapes.push_back(argument ? argument->shape : Shape());
+    key += fmt::format(" {}", shapes.back().size());
+  }
+  const std::lock_guard lock(mutex_);
+  const Met* before = met_.Find(key);
+  std::vector<model::AxisSet> open(shapes.size());
+  for (size_t i = 0; i < shapes.size() && before != nullptr; ++i)
+    open[i] = before->open[i] | model::AxesThatDiffer(before->shapes[i], shapes[i]);
+  met_.Put(key, {std::move(shapes), open});
+  if (std::ranges::all_of(open, std::logical_not())) open.clear();
+  return open;
 }
 
 }  // namespace einloom

@@ -4,10 +4,12 @@
 #define ENGINE_API_DOMAINS_H_
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/lru_cache.h"
 #include "engine/api/domain_requests.h"
 #include "engine/api/engine.h"
 #include "engine/model/services.h"
@@ -32,12 +34,22 @@ class Domains {
   CallResult Call(const CallRequest& request, const model::Services& services);
 
  private:
+  // The shapes of an operator's last call, and the axes that have changed between its calls.
+  struct Met {
+    std::vector<Shape> shapes;
+    std::vector<uint64_t> open;
+  };
+  static constexpr int64_t kMostMet = 1024;
+
+  std::vector<uint64_t> OpenAxes(const CallRequest& request);
   CallResult Repeat(const CallRequest& request, const model::Services& services);
   CallResult Run(const CallRequest& request, DumpStage dump, model::Services services);
 
   const double default_timeout_seconds_;
   registry::Registry registry_;
   ops::Bodies bodies_;
+  std::mutex mutex_;  // Guards `met_`.
+  LruCache<Met> met_{kMostMet};
 };
 
 }  // namespace einloom

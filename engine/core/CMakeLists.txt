@@ -2,6 +2,6 @@ find_package(TBB REQUIRED)
 
 einloom_library(einloom_core
   SOURCES affinity.cc background.cc cgroup.cc described_machine.cc dtype.cc machine.cc memory_budget.cc
-          memory_pool.cc parallel.cc shape.cc tensor.cc
-  PUBLIC einloom_base
-  PRIVATE fmt::fmt TBB::tbb ${CMAKE_DL_LIBS})
+          memory_pool.cc parallel.cc polynomial.cc shape.cc size.cc tensor.cc
+  PUBLIC einloom_base fmt::fmt
+  PRIVATE TBB::tbb ${CMAKE_DL_LIBS})

@@ -15,9 +15,10 @@ std::string NameOf(const Program& program, const Location& location) {
   constexpr std::array kKinds = {"input", "output", "constant", "temporary"};
   const Program::Buffer& buffer = program.buffers[location.buffer];
   const bool is_argument = buffer.kind <= Program::Buffer::Kind::kOutput;
+  const std::string offset = location.offset.ToString();
   return fmt::format("{}{}{}", kKinds[static_cast<size_t>(buffer.kind)],
                      is_argument ? buffer.position : location.buffer,
-                     location.offset != 0 ? fmt::format("{:+}", location.offset) : "");
+                     offset == "0" ? "" : (offset[0] == '-' ? "" : "+") + offset);
 }
 
 std::string TextOf(const Formula& formula) {
@@ -33,10 +34,12 @@ std::string TextOf(const Formula& formula) {
 std::string TextOf(const Nest& nest) {
   std::string text = "  loops";
   for (const Nest::Axis& axis : nest.axes)
-    text += fmt::format(" {}{}", axis.extent, axis.role == Role::kDepth ? "(reduced)" : "");
+    text +=
+        fmt::format(" {}{}", axis.extent.ToString(), axis.role == Role::kDepth ? "(reduced)" : "");
   for (size_t array = 0; array < nest.arrays.size(); ++array) {
     text += fmt::format("\n    a{}: {}, strides", array, DTypeName(nest.arrays[array].dtype));
-    for (const Nest::Axis& axis : nest.axes) text += fmt::format(" {}", axis.strides[array]);
+    for (const Nest::Axis& axis : nest.axes)
+      text += fmt::format(" {}", axis.strides[array].ToString());
   }
   for (size_t i = 0; i < nest.formulas.size(); ++i)
     text += fmt::format("\n    %{} = {}", i, TextOf(nest.formulas[i]));
@@ -50,8 +53,8 @@ std::string Buffers(const Program& program) {
   for (int i = 0; i < std::ssize(program.buffers); ++i) {
     const Program::Buffer& buffer = program.buffers[i];
     if (buffer.kind != Program::Buffer::Kind::kWorkspace) continue;
-    text +=
-        fmt::format("  {}: {} bytes at {}\n", NameOf(program, {i}), buffer.bytes, buffer.position);
+    text += fmt::format("  {}: {} bytes at {}\n", NameOf(program, {i}), buffer.bytes.ToString(),
+                        buffer.position);
   }
   for (const IndexRange& branch : program.branches)
     text +=

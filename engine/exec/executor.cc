@@ -58,8 +58,9 @@ class Executor {
       if (count > few.size()) many.resize(count);
       const std::span arrays(count > few.size() ? many.data() : few.data(), count);
       for (size_t j = 0; j < count; ++j) arrays[j] = AddressOf(step.arrays[j]);
-      const StepCall call{
-          arrays, step.scaled ? data_.scaling : Scaling(), {}, data_.workers, data_.budget};
+      const StepCall call{arrays,       step.scaled ? data_.scaling : Scaling(),
+                          {},           data_.workers,
+                          data_.budget, data_.sizes};
 
       const Stopwatch stopwatch(data_.profile, step.sites);
       try {
@@ -94,7 +95,9 @@ class Executor {
   }
 
   std::byte* Scratch(int slot) const {
-    return memory_ + program_.workspace_bytes + slot * program_.scratch_bytes;
+    const int64_t workspace =
+        data_.places != nullptr ? data_.places->workspace_bytes : program_.workspace_bytes;
+    return memory_ + workspace + slot * program_.scratch_bytes;
   }
 
   std::byte* AddressOf(const Location& location) const {
@@ -102,8 +105,12 @@ class Executor {
     void* start = buffer.constant.data;
     if (buffer.kind == Kind::kInput) start = const_cast<void*>(data_.inputs[buffer.position]);
     if (buffer.kind == Kind::kOutput) start = data_.outputs[buffer.position];
-    if (buffer.kind == Kind::kWorkspace) start = memory_ + buffer.position;
-    return static_cast<std::byte*>(start) + location.offset;
+    if (buffer.kind == Kind::kWorkspace) {
+      start = memory_ +
+              (program_.stack.empty() ? buffer.position : data_.places->positions[location.buffer]);
+    }
+    return static_cast<std::byte*>(start) +
+           (data_.sizes != nullptr ? (*data_.sizes)(location.offset) : location.offset.example());
   }
 
   const Program& program_;

@@ -7,6 +7,7 @@
 #include "base/cancellation.h"
 #include "engine/core/memory_budget.h"
 #include "engine/core/parallel.h"
+#include "engine/exec/place_buffers.h"
 #include "engine/exec/program.h"
 
 namespace einloom {
@@ -19,6 +20,9 @@ struct CallData {
   Workers* workers = nullptr;      // If the caller has some, with as many threads as the target.
   MemoryBudget* budget = nullptr;  // For what kernels allocate as they run.
   std::vector<ProfileEntry>* profile = nullptr;
+  // A program with open sizes needs both.
+  const SizeValues* sizes = nullptr;
+  const Places* places = nullptr;
 };
 
 // What a workspace of so many bytes is charged. A small one is on the stack, and is free.

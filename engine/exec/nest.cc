@@ -1,12 +1,11 @@
 #include "engine/exec/nest.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 namespace einloom {
 
-int Nest::AddArray(Array array, const Strides& strides) {
+int Nest::AddArray(Array array, const Sizes& strides) {
   for (size_t axis = 0; axis < axes.size(); ++axis) axes[axis].strides.push_back(strides[axis]);
   arrays.push_back(std::move(array));
   return static_cast<int>(arrays.size()) - 1;
@@ -15,14 +14,14 @@ int Nest::AddArray(Array array, const Strides& strides) {
 void Nest::SortAxes(Role role, int array) {
   std::ranges::stable_sort(axes, {}, [&](const Axis& axis) {
     return std::pair(-static_cast<int>(axis.role),
-                     axis.role == role ? -std::abs(axis.strides[array]) : 0);
+                     axis.role == role ? -axis.strides[array].Magnitude() : 0);
   });
 }
 
 void Nest::MergeAxes() {
   std::vector<Axis> merged;
   for (Axis& axis : axes) {
-    const auto follows = [&](int64_t outer, int64_t inner) { return outer == inner * axis.extent; };
+    const auto follows = [&](Size outer, Size inner) { return Same(outer, inner * axis.extent); };
     if (!merged.empty() && merged.back().role == axis.role &&
         std::ranges::equal(merged.back().strides, axis.strides, follows)) {
       axis.extent *= merged.back().extent;
@@ -41,10 +40,28 @@ std::vector<int> Nest::AxesOf(Role role) const {
   return found;
 }
 
-int64_t Nest::CountOf(Role role) const {
-  int64_t count = 1;
-  for (const Axis& axis : axes) count *= axis.role == role ? axis.extent : 1;
+Size Nest::CountOf(Role role) const {
+  Size count = 1;
+  for (const Axis& axis : axes) {
+    if (axis.role == role) count *= axis.extent;
+  }
   return count;
+}
+
+double Nest::LikelyCountOf(Role role) const {
+  double count = 1;
+  for (const Axis& axis : axes)
+    count *= axis.role == role ? static_cast<double>(axis.extent.Likely()) : 1;
+  return count;
+}
+
+bool Nest::IsFixed() const {
+  const auto is_fixed = [](const Axis& axis) {
+    return axis.extent.IsFixed() && axis.strides.IsFixed();
+  };
+  return std::ranges::all_of(axes, is_fixed) && std::ranges::all_of(arrays, [](const Array& array) {
+           return array.indexed_shape.IsFixed() && array.indexed_strides.IsFixed();
+         });
 }
 
 Nest NestOfProduct(const Axes& axes, DType dtype, const PerSide<DType>& stored) {

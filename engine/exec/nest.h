@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/core/size.h"
 #include "engine/core/tensor.h"
 #include "engine/exec/axes.h"
 #include "engine/exec/formula.h"
@@ -15,16 +16,16 @@ namespace einloom {
 
 struct Nest {
   struct Axis {
-    int64_t extent = 1;
+    Size extent = 1;
     Role role = Role::kBatch;
-    Strides strides;  // For each array.
+    Sizes strides;  // For each array.
   };
 
   struct Array {
     DType dtype = DType::kFloat32;
     // The source of a gather has these axes too, before the nest's.
-    Shape indexed_shape;
-    Strides indexed_strides;
+    Sizes indexed_shape;
+    Sizes indexed_strides;
   };
 
   struct Formula {
@@ -41,14 +42,15 @@ struct Nest {
     std::vector<int> operands;  // Earlier formulas.
     int array = -1;             // That it loads.
     int stored_in = -1;
-    bool per_row = false;  // It is the same along the reduced axes.
+    bool of_pairs = false;  // A product's int32 operands each hold two int16 terms.
+    bool per_row = false;   // It is the same along the reduced axes.
     Tensor literal;
     MapFunction map;
     Reduction reduction = Reduction::kSum;
   };
 
   // Returns its position.
-  int AddArray(Array array, const Strides& strides);
+  int AddArray(Array array, const Sizes& strides);
 
   // Puts the axes in the order of their roles, and those of `role` in the order of an array's
   // strides, the largest first.
@@ -57,7 +59,9 @@ struct Nest {
   void MergeAxes();
 
   std::vector<int> AxesOf(Role role) const;
-  int64_t CountOf(Role role) const;
+  Size CountOf(Role role) const;
+  double LikelyCountOf(Role role) const;
+  bool IsFixed() const;  // Whether all its extents and strides are.
 
   std::vector<Axis> axes;
   std::vector<Array> arrays;

@@ -79,16 +79,21 @@ struct Placement {
   int64_t bytes = 0;
 };
 
+std::vector<int64_t> UsesOf(const Program& program) {
+  std::vector<int64_t> uses(program.buffers.size());
+  for (const Step& step : program.steps) {
+    for (const Location& array : step.arrays) ++uses[array.buffer];
+  }
+  return uses;
+}
+
 // Branches run at once, so each starts above all that the earlier ones ever use.
 Placement PlaceInOrder(const Program& program, const std::vector<int>& branch, int count) {
   Placement placement{std::vector<int>(program.steps.size()),
                       std::vector<int64_t>(program.buffers.size(), -1)};
   std::iota(placement.order.begin(), placement.order.end(), 0);
   std::ranges::stable_sort(placement.order, {}, [&](int step) { return branch[step]; });
-  std::vector<int64_t> uses_left(program.buffers.size());
-  for (const Step& step : program.steps) {
-    for (const Location& array : step.arrays) ++uses_left[array.buffer];
-  }
+  std::vector<int64_t> uses_left = UsesOf(program);
 
   FirstFit memory;
   int current = 0;
@@ -99,8 +104,8 @@ Placement PlaceInOrder(const Program& program, const std::vector<int>& branch, i
     for (const Location& array : program.steps[step].arrays) {
       const Program::Buffer& buffer = program.buffers[array.buffer];
       int64_t& offset = placement.offsets[array.buffer];
-      if (buffer.kind == Kind::kWorkspace && buffer.bytes > 0 && offset < 0)
-        offset = memory.Take(buffer.bytes, floor);
+      if (buffer.kind == Kind::kWorkspace && buffer.bytes.example() > 0 && offset < 0)
+        offset = memory.Take(buffer.bytes.example(), floor);
     }
     for (const Location& array : program.steps[step].arrays) {
       if (--uses_left[array.buffer] == 0) memory.Free(placement.offsets[array.buffer]);
@@ -110,14 +115,48 @@ Placement PlaceInOrder(const Program& program, const std::vector<int>& branch, i
   return placement;
 }
 
+bool HasOpenWorkspace(const Program& program) {
+  return std::ranges::any_of(program.buffers, [](const Program::Buffer& buffer) {
+    return buffer.kind == Kind::kWorkspace && !buffer.bytes.IsFixed();
+  });
+}
+
+// Buffers that are alive together keep the order that they have in the example.
+void Stack(Program& program, const std::vector<int64_t>& offsets) {
+  std::vector<int64_t> uses_left = UsesOf(program);
+  std::vector<std::vector<int>> below(offsets.size());
+  std::set<int> alive;
+  for (const Step& step : program.steps) {
+    Poll();
+    for (const Location& array : step.arrays) {
+      const int buffer = array.buffer;
+      if (offsets[buffer] < 0 || alive.contains(buffer)) continue;
+      for (const int other : alive) {
+        const bool is_lower = offsets[other] < offsets[buffer];
+        below[is_lower ? buffer : other].push_back(is_lower ? other : buffer);
+      }
+      alive.insert(buffer);
+    }
+    for (const Location& array : step.arrays) {
+      if (--uses_left[array.buffer] == 0) alive.erase(array.buffer);
+    }
+  }
+  for (int buffer = 0; buffer < std::ssize(offsets); ++buffer) {
+    if (offsets[buffer] >= 0) program.stack.emplace_back(buffer, std::move(below[buffer]));
+  }
+  std::ranges::sort(program.stack, {}, [&](const auto& item) { return offsets[item.first]; });
+}
+
+[[noreturn]] void RefuseOverflow() {
+  throw Error(ErrorCode::kResourceExhausted, "the intermediates' size overflows 64 bits");
+}
+
 }  // namespace
 
 int64_t FirstFit::Take(int64_t bytes, int64_t floor) {
   Poll();
   if (bytes == 0) return 0;
-  if (bytes > INT64_MAX / 2 - bytes_) {
-    throw Error(ErrorCode::kResourceExhausted, "the intermediates' size overflows 64 bits");
-  }
+  if (bytes > INT64_MAX / 2 - bytes_) RefuseOverflow();
   bytes = RoundUp(bytes, kCacheLineBytes);
   const auto fits = [&](auto gap) { return gap->second - std::max(gap->first, floor) >= bytes; };
   auto gap = gaps_.upper_bound(floor);
@@ -161,8 +200,10 @@ int64_t FirstFit::RemoveGap(int64_t start) {
 
 void PlaceBuffers(Program& program, int threads) {
   const std::vector<int> no_branches(program.steps.size(), threads);
-  std::vector<int> branch = FindBranches(program, threads);
+  const bool is_open = HasOpenWorkspace(program);
+  std::vector<int> branch = is_open ? no_branches : FindBranches(program, threads);
   Placement placement = PlaceInOrder(program, no_branches, threads);
+  if (is_open) Stack(program, placement.offsets);
   if (branch != no_branches) {
     Placement branched = PlaceInOrder(program, branch, threads);
     if (branched.bytes <= placement.bytes + kMostBranchBytes) {
@@ -191,6 +232,22 @@ void PlaceBuffers(Program& program, int threads) {
     program.cycles += size.cycles;
     if (size.tasks > 1 || !program.branches.empty()) program.slots = threads;
   }
+}
+
+Places PlacesFor(const Program& program, const SizeValues& sizes) {
+  if (program.stack.empty()) return {{}, program.workspace_bytes, program.bytes()};
+  Places places{std::vector<int64_t>(program.buffers.size())};
+  std::vector<int64_t> ends(program.buffers.size());
+  for (const auto& [buffer, below] : program.stack) {
+    int64_t& start = places.positions[buffer];
+    for (const int lower : below) start = std::max(start, ends[lower]);
+    const int64_t bytes = sizes(program.buffers[buffer].bytes);
+    if (bytes > INT64_MAX / 2 - start) RefuseOverflow();
+    ends[buffer] = start + RoundUp(bytes, kCacheLineBytes);
+    places.workspace_bytes = std::max(places.workspace_bytes, ends[buffer]);
+  }
+  places.bytes = places.workspace_bytes + program.slots * program.scratch_bytes;
+  return places;
 }
 
 }  // namespace einloom

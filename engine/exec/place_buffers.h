@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 #include <utility>
+#include <vector>
 
 #include "engine/exec/program.h"
 
@@ -35,6 +36,15 @@ class FirstFit {
 
 // It may reorder the steps.
 void PlaceBuffers(Program& program, int threads);
+
+// The workspace of one run.
+struct Places {
+  std::vector<int64_t> positions;  // By buffer. Empty if they are the program's own.
+  int64_t workspace_bytes = 0;
+  int64_t bytes = 0;  // With the scratch.
+};
+
+Places PlacesFor(const Program& program, const SizeValues& sizes);
 
 }  // namespace einloom
 

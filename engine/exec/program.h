@@ -1,6 +1,6 @@
 // What contractions and models are both lowered to: steps over strided views of buffers. A buffer
 // may have any number of steps that write or read it. A program is made for inputs of known types,
-// shapes and strides, and any number of threads may run one at once.
+// whose shapes and strides may be open, and any number of threads may run one at once.
 #ifndef ENGINE_EXEC_PROGRAM_H_
 #define ENGINE_EXEC_PROGRAM_H_
 
@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "engine/core/size.h"
 #include "engine/core/tensor.h"
 #include "engine/exec/profile.h"
 #include "engine/exec/tuned_kernel.h"
@@ -18,7 +19,7 @@ namespace einloom {
 
 struct Location {
   int buffer = 0;
-  int64_t offset = 0;  // In bytes.
+  Size offset;  // In bytes.
 };
 
 struct Step {
@@ -36,7 +37,7 @@ struct Program {
     enum class Kind : uint8_t { kInput, kOutput, kConstant, kWorkspace };
 
     Kind kind = Kind::kWorkspace;
-    int64_t bytes = 0;     // A contraction leaves those of its inputs and output open.
+    Size bytes;            // A contraction leaves those of its inputs and output open.
     int64_t position = 0;  // Among the inputs or the outputs, or in the workspace.
     Tensor constant;
   };
@@ -58,6 +59,9 @@ struct Program {
   // PlaceBuffers sets the rest. The first steps may be in ranges that run side by side, each on one
   // thread.
   std::vector<IndexRange> branches;
+  // If the sizes of some buffers are open: all those of the workspace, from the lowest up, each
+  // with the lower ones that are alive beside it. A run then has its own positions and workspace.
+  std::vector<std::pair<int, std::vector<int>>> stack;
   int64_t workspace_bytes = 0;
   int64_t scratch_bytes = 0;  // For each of `slots` threads.
   int slots = 1;

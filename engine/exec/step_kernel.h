@@ -27,6 +27,7 @@ class Program;
 
 class Background;
 class MemoryBudget;
+class SizeValues;
 class Workers;
 
 // What a program is made for.
@@ -104,6 +105,7 @@ struct StepCall {
   // For a kernel that starts threads or allocates for itself.
   Workers* workers = nullptr;
   MemoryBudget* budget = nullptr;
+  const SizeValues* sizes = nullptr;  // Every step of a model has them.
 };
 
 struct StepSize {

@@ -17,15 +17,16 @@ class Printer {
   // Views and constants are in no group, so they come just before their first reader.
   size_t Print(const Primitive& primitive) {
     if (numbers_.contains(&primitive)) return numbers_[&primitive];
-    constexpr std::array kKinds = {"input", "constant", "map",      "reduce", "view",  "reshape",
-                                   "join",  "gather",   "contract", "opaque", "result"};
+    constexpr std::array kKinds = {"input",   "constant", "map",       "reduce",   "view",
+                                   "reshape", "join",     "gather",    "contract", "opaque",
+                                   "result",  "table",    "recurrence"};
     std::string line = kKinds[static_cast<size_t>(primitive.kind)];
     if (primitive.kind == Primitive::Kind::kReduce)
       line += fmt::format(" by {}", ReductionName(primitive.reduction));
     for (const ops::Term& input : primitive.inputs)
       line += fmt::format(" %{}", Print(input.primitive()));
-    if (primitive.kind != Primitive::Kind::kOpaque)
-      line += fmt::format(": {} {}", DTypeName(primitive.dtype), FormatShape(primitive.shape));
+    if (primitive.results.empty())
+      line += fmt::format(": {} {}", DTypeName(primitive.dtype), primitive.shape.ToString());
     if (primitive.site && !primitive.inputs.empty())
       line += " for " + NameSites({&primitive.site, 1});
     const size_t number = numbers_.size();
@@ -49,7 +50,7 @@ std::string DumpTerms(const ops::Terms& inputs, const ops::Terms& outputs, const
   for (size_t i = 0; i < fusion.groups.size(); ++i) {
     const Group& group = fusion.groups[i];
     if (stage == DumpStage::kGroups)
-      printer.text += fmt::format("group {}, over {}:\n", i, FormatShape(group.extents));
+      printer.text += fmt::format("group {}, over {}:\n", i, group.extents.ToString());
     for (const Member& member : group.members) printer.Print(*member.primitive);
   }
   std::string last = "returns";

@@ -7,7 +7,8 @@
 namespace einloom::model {
 
 std::vector<Tensor> Folder::Evaluate(const ops::Terms& terms) {
-  return LowerTerms({}, terms, options_).Run({}, limits_);
+  const LoweredTerms lowered = LowerTerms({}, terms, options_);
+  return lowered.Run({}, {}, PlacesFor(lowered.program, {}), limits_);
 }
 
 Tensor Folder::Allocate(DType dtype, const Shape& shape) {

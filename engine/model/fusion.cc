@@ -16,11 +16,11 @@ using ops::Term;
 using Kind = Primitive::Kind;
 using MaybeMap = std::optional<AxisMap>;
 
-const Shape& DomainOf(const Primitive& primitive) {
+const Sizes& DomainOf(const Primitive& primitive) {
   return primitive.kind == Kind::kReduce ? primitive.inputs[0].shape() : primitive.shape;
 }
 
-AxisMap WithoutUnitAxes(AxisMap map, const Shape& shape) {
+AxisMap WithoutUnitAxes(AxisMap map, const Sizes& shape) {
   for (AxisStep& to : map) {
     if (to.axis >= 0 && shape[to.axis] == 1) to = {};
   }
@@ -28,20 +28,22 @@ AxisMap WithoutUnitAxes(AxisMap map, const Shape& shape) {
 }
 
 // The elements that a map which never meets one twice reaches.
-int64_t Reach(const AxisMap& map, const Shape& extents) {
-  int64_t count = 1;
-  for (size_t axis = 0; axis < map.size(); ++axis) count *= map[axis].axis < 0 ? 1 : extents[axis];
+Size Reach(const AxisMap& map, const Sizes& extents) {
+  Size count = 1;
+  for (size_t axis = 0; axis < map.size(); ++axis) {
+    if (map[axis].axis >= 0) count *= extents[axis];
+  }
   return count;
 }
 
 // Whether it stays inside the shape, and meets no element twice along the axes that it follows.
-bool IsTidy(const AxisMap& map, const Shape& extents, const Shape& shape) {
+bool IsTidy(const AxisMap& map, const Sizes& extents, const Sizes& shape) {
   std::vector<size_t> order;
   for (size_t axis = 0; axis < map.size(); ++axis) {
     if (map[axis].axis >= 0) order.push_back(axis);
   }
-  std::ranges::sort(order, {}, [&](size_t axis) { return map[axis].step; });
-  Shape covered(shape.size(), 1);
+  std::ranges::sort(order, {}, [&](size_t axis) { return map[axis].step.Magnitude(); });
+  Sizes covered(shape.size(), 1);
   for (const size_t axis : order) {
     if (map[axis].step < covered[map[axis].axis]) return false;
     covered[map[axis].axis] += map[axis].step * (extents[axis] - 1);
@@ -50,20 +52,21 @@ bool IsTidy(const AxisMap& map, const Shape& extents, const Shape& shape) {
 }
 
 // The step along one of `axes` that moves as far as `wanted`.
-std::optional<AxisStep> Express(const AxisStep& wanted, const AxisMap& axes, const Shape& shape) {
+std::optional<AxisStep> Express(const AxisStep& wanted, const AxisMap& axes, const Sizes& shape) {
   for (size_t axis = 0; axis < axes.size(); ++axis) {
-    const int64_t step = axes[axis].step;
-    if (axes[axis].axis == wanted.axis && step > 0 && wanted.step % step == 0 &&
-        wanted.step / step < shape[axis])
-      return AxisStep{static_cast<int>(axis), wanted.step / step};
+    if (axes[axis].axis != wanted.axis || axes[axis].step <= 0) continue;
+    const std::optional<Size> steps = Exactly(wanted.step, axes[axis].step);
+    // The first test spares a condition that unrelated sizes would meet only by chance.
+    if (steps && steps->Magnitude() < shape[axis].Magnitude() && *steps < shape[axis])
+      return AxisStep{static_cast<int>(axis), *steps};
   }
   return std::nullopt;
 }
 
 // From the axes of a shape to the one axis of its elements in row-major order.
-AxisMap Flattening(const Shape& shape) {
+AxisMap Flattening(const Sizes& shape) {
   AxisMap axes;
-  for (const int64_t stride : RowMajorStrides(shape)) axes.push_back({0, stride});
+  for (const Size& stride : RowMajorStrides(shape)) axes.push_back({0, stride});
   return axes;
 }
 
@@ -75,7 +78,7 @@ AxisMap Follow(AxisMap map, const AxisMap& axes) {
 }
 
 // The reverse of Follow.
-MaybeMap Retrace(AxisMap map, const Shape& extents, const AxisMap& axes, const Shape& shape) {
+MaybeMap Retrace(AxisMap map, const Sizes& extents, const AxisMap& axes, const Sizes& shape) {
   for (AxisStep& to : map) {
     if (to.axis < 0) continue;
     const std::optional<AxisStep> step = to.step > 0 ? Express(to, axes, shape) : std::nullopt;
@@ -86,7 +89,7 @@ MaybeMap Retrace(AxisMap map, const Shape& extents, const AxisMap& axes, const S
 }
 
 // From a map into a term to the map into its root.
-MaybeMap ToRoot(const Term& term, AxisMap map, const Shape& extents) {
+MaybeMap ToRoot(const Term& term, AxisMap map, const Sizes& extents) {
   const Primitive& view = term.primitive();
   if (!view.IsView()) return map;
   const Term& source = view.inputs[0];
@@ -94,14 +97,14 @@ MaybeMap ToRoot(const Term& term, AxisMap map, const Shape& extents) {
   if (view.kind == Kind::kReshape) {
     inner = Retrace(Follow(std::move(map), Flattening(view.shape)), extents,
                     Flattening(source.shape()), source.shape());
-  } else if (std::ranges::all_of(view.origins[0], std::logical_not())) {
+  } else if (Same(view.origins[0], Sizes(source.rank()))) {
     inner = Follow(std::move(map), view.axes);
   }
   return inner ? ToRoot(source, *std::move(inner), extents) : std::nullopt;
 }
 
 // A guess at the reverse, which ToRoot has to confirm.
-MaybeMap FromRoot(const Term& term, const AxisMap& map, const Shape& extents) {
+MaybeMap FromRoot(const Term& term, const AxisMap& map, const Sizes& extents) {
   const Primitive& view = term.primitive();
   if (!view.IsView()) return map;
   const MaybeMap inner = FromRoot(view.inputs[0], map, extents);
@@ -112,10 +115,11 @@ MaybeMap FromRoot(const Term& term, const AxisMap& map, const Shape& extents) {
 }
 
 // Gives the reduced axes of a group to the axes along which a row's value is broadcast.
-AxisMap WithReducedAxes(AxisMap map, const Group& group, const Shape& shape) {
+AxisMap WithReducedAxes(AxisMap map, const Group& group, const Sizes& shape) {
   for (size_t axis = 0; axis < map.size(); ++axis) {
     for (int own = 0; own < std::ssize(shape) && group.reduced[axis] && map[axis].axis < 0; ++own) {
-      if (shape[own] == group.extents[axis] && std::ranges::count(map, own, &AxisStep::axis) == 0)
+      if (Same(shape[own], group.extents[axis]) &&
+          std::ranges::count(map, own, &AxisStep::axis) == 0)
         map[axis] = {own, 1};
     }
   }
@@ -197,7 +201,7 @@ class Fuser {
     if ((reader.kind != Kind::kMap && reader.kind != Kind::kReduce) ||
         reader.inputs.size() > most_members_ / 4 ||
         std::ranges::count(readers, &reader) != std::ssize(readers) ||
-        ElementCount(DomainOf(reader)) != ElementCount(primitive.shape))
+        !Same(ElementCount(DomainOf(reader)), ElementCount(primitive.shape)))
       return false;
     const Group group = GroupOf(reader);
     MaybeMap first;
@@ -206,11 +210,11 @@ class Fuser {
       const MaybeMap map = ToRoot(input, group.members[0].domain, group.extents);
       if (!first) first = map;
       return map && map == first && IsTidy(*map, group.extents, primitive.shape) &&
-             Reach(*map, group.extents) == ElementCount(primitive.shape);
+             Same(Reach(*map, group.extents), ElementCount(primitive.shape));
     });
   }
 
-  bool Gather(const Primitive& primitive, const AxisMap& domain, const Shape& extents, Cone& cone) {
+  bool Gather(const Primitive& primitive, const AxisMap& domain, const Sizes& extents, Cone& cone) {
     for (const Term& input : primitive.inputs) {
       const Primitive& root = RootOf(input);
       if (!waiting_.contains(&root) || std::ranges::count(cone, &root, &Member::primitive) > 0)
@@ -256,7 +260,7 @@ class Fuser {
   bool JoinAs(const Primitive& primitive, const AxisMap& domain, size_t index) {
     Group& group = fusion_.groups[index];
     Cone cone;
-    if (Reach(domain, group.extents) != ElementCount(DomainOf(primitive)) ||
+    if (!Same(Reach(domain, group.extents), ElementCount(DomainOf(primitive))) ||
         !Gather(primitive, domain, group.extents, cone))
       return false;
     // It has a value either for each element, or for each row.
@@ -266,7 +270,7 @@ class Fuser {
       return std::ranges::count(axes, true) == 0;
     };
     if (primitive.kind == Kind::kReduce) {
-      if (Reach(domain, group.extents) != ElementCount(group.extents)) return false;
+      if (!Same(Reach(domain, group.extents), ElementCount(group.extents))) return false;
       if (!none(group.reduced) && missing != group.reduced) return false;
     } else if (!none(missing) && missing != group.reduced) {
       return false;
@@ -294,7 +298,7 @@ class Fuser {
 }  // namespace
 
 Group GroupOf(const Primitive& primitive) {
-  const Shape& shape = DomainOf(primitive);
+  const Sizes& shape = DomainOf(primitive);
   Group group;
   AxisMap domain;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {

@@ -22,7 +22,7 @@ struct Member {
 };
 
 struct Group {
-  Shape extents;  // None is 1.
+  Sizes extents;  // None is 1.
   std::vector<bool> reduced;
   std::vector<Member> members;  // Each after those that it reads. Any other kind is alone.
 };

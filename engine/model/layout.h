@@ -15,19 +15,22 @@ namespace einloom::model {
 
 struct Placed {
   Location location;  // Of the element at index 0.
-  Strides strides;
+  Sizes strides;
 };
 
 // The axes of a tensor from the outermost in memory to the innermost.
 using AxisOrder = std::vector<int>;
 
 // The order in which a tensor with these strides lies, or row-major if it repeats along an axis.
-AxisOrder OrderOf(const Shape& shape, const Strides& strides);
+AxisOrder OrderOf(const Sizes& shape, const Sizes& strides);
 
 // Of a tensor of this shape, for loops that are in the order `loops` and reach it through `map`.
-AxisOrder OrderThrough(const AxisOrder& loops, const ops::AxisMap& map, const Shape& shape);
+AxisOrder OrderThrough(const AxisOrder& loops, const ops::AxisMap& map, const Sizes& shape);
 
 AxisOrder RowMajorOrder(size_t rank);
+
+// Of a tensor without gaps.
+Sizes StridesOf(const Sizes& shape, const AxisOrder& order);
 
 class Layout {
  public:
@@ -37,7 +40,10 @@ class Layout {
   const Placed* Find(const ops::Primitive& primitive) const;
   const Placed& Set(const ops::Primitive& primitive, Placed placed);
 
-  Placed NewArray(DType dtype, const Shape& shape, const AxisOrder& order);
+  Placed NewArray(DType dtype, const Sizes& shape, const AxisOrder& order);
+
+  // Whatever makes this tensor is to keep the elements along an axis side by side.
+  void WantInnermost(const ops::Primitive& primitive, int axis);
 
   // Finds room for a tensor that is about to be made, and would like to be in this order.
   const Placed& Choose(const ops::Primitive& primitive, const AxisOrder& order);
@@ -50,7 +56,7 @@ class Layout {
 
   // Throws Error (kInternal) if an array of this shape would reach outside its buffer. Kernels
   // don't check their accesses, so a slip in lowering would otherwise damage the heap.
-  void CheckInside(const Placed& placed, DType dtype, const Shape& shape) const;
+  void CheckInside(const Placed& placed, DType dtype, const Sizes& shape) const;
 
  private:
   const Placed& Choose(const ops::Primitive& primitive, const AxisOrder& order, int depth);
@@ -58,6 +64,7 @@ class Layout {
   const Fusion& fusion_;
   Program& program_;
   std::unordered_map<const ops::Primitive*, Placed> placed_;
+  std::unordered_map<const ops::Primitive*, int> innermost_;
   std::set<std::pair<const ops::Primitive*, size_t>> made_in_place_;
 };
 

@@ -14,6 +14,7 @@ using ops::Terms;
 
 template <typename T>
 T ReadOne(const Term& term, DType dtype, std::string_view what) {
+  if (term.IsSequence()) Refuse("{} can't be a sequence", what);
   if (term.dtype() != dtype || term.count() != 1) {
     Refuse("{} must be one {}, but is {} {}", what, DTypeName(dtype), DTypeName(term.dtype()),
            FormatShape(term.shape()));
@@ -31,6 +32,7 @@ Shape ShapeOfOne(const graph::TensorInfo& declared) {
 class Scan {
  public:
   void Add(const Term& item) {
+    if (item.IsSequence()) Refuse("a scan output can't be a sequence");
     if (rounds_ == 0) type_ = {item.dtype(), item.shape()};
     if (item.dtype() != type_.dtype || item.shape() != type_.shape)
       Refuse("a scan output changes its type or shape in round {}", rounds_);
@@ -71,8 +73,10 @@ GraphFacts InferFirstRound(const Body& body, const Terms& inputs, Knowing knowin
   alone.opsets = *body.opsets;
   alone.inputs.clear();
   const auto give = [&](const std::string& name, const Term& term, bool with_elements) {
-    const Shape& shape = term.shape();
-    if (with_elements && term.count() <= InferOptions().max_folded_elements) {
+    const Shape shape = term.shape();
+    if (term.IsSequence()) {
+      alone.inputs.push_back({name, term.dtype()});
+    } else if (with_elements && term.count() <= InferOptions().max_folded_elements) {
       alone.initializers.push_back({name, Dense(term)});
     } else {
       alone.inputs.push_back(

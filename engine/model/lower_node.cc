@@ -5,9 +5,12 @@
 #include "base/call_scope.h"
 #include "base/refuse.h"
 #include "einloom/v1/domain_spec.pb.h"
+#include "engine/model/fold_sizes.h"
 #include "engine/ops/call.h"
 #include "engine/registry/attributes.h"
 #include "engine/registry/domain.h"
+#include "engine/registry/onnx_domain.h"
+#include "engine/registry/size_tracer.h"
 
 namespace einloom::model {
 namespace {
@@ -42,25 +45,99 @@ void RefuseIfOpen(const registry::Inference& inference) {
     Refuse("{}:{}: `{}` depends on something unknown", check.file, check.line, check.text);
 }
 
-registry::Inference Infer(const graph::Node& node, const Operator& op, const Terms& inputs) {
+// Without a tracer, the rule sees the examples of open sizes.
+registry::Inference Infer(const graph::Node& node, const Operator& op, const Terms& inputs,
+                          registry::SizeTracer* tracer = nullptr) {
   if (op.inference != nullptr) return *op.inference;
   std::vector<std::optional<registry::TensorType>> types(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Term& input = inputs[i];
     if (!input) continue;
-    const bool visible = input.IsConstant() && (input.count() <= kSmallInput || IsKnown(op, i));
-    types[i] = {input.dtype(), std::vector<graph::Dim>(input.shape().begin(), input.shape().end()),
-                visible ? std::optional(input.tensor()) : std::nullopt};
+    registry::TensorType& type = types[i].emplace(registry::TensorType{input.dtype()});
+    if (input.IsSequence()) continue;
+    type.dims.emplace();
+    for (const Size& size : input.shape())
+      type.dims->push_back(tracer != nullptr ? tracer->DimOf(size) : size.example());
+    if (!input.IsKnown() || (input.count() > kSmallInput && !IsKnown(op, i))) continue;
+    type.value = input.primitive().tensor;
+    if (tracer != nullptr && !input.IsConstant()) tracer->SetElements(i, input.Elements());
   }
   while (!types.empty() && !types.back()) types.pop_back();
   const int results = op.spec->variadic_results() ? static_cast<int>(node.outputs.size()) : 0;
-  return op.domain->rules().Infer(*op.spec, types, node.attributes, results, CurrentContext());
+  return op.domain->rules().Infer(*op.spec, types, node.attributes, results, CurrentContext(),
+                                  tracer);
+}
+
+// The rule's results, if it can follow the open sizes to the end.
+std::optional<std::vector<TermType>> InferOpen(const graph::Node& node, const Operator& op,
+                                               const Terms& inputs) {
+  registry::SizeTracer tracer;
+  registry::Inference inference;
+  try {
+    inference = Infer(node, op, inputs, &tracer);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kInvalidArgument) throw;
+    return std::nullopt;  // Its message has names in place of sizes.
+  }
+  if (!inference.pending.empty()) return std::nullopt;
+  std::vector<TermType> results;
+  for (const registry::TensorType& type : inference.results) {
+    if (!type.dtype || !type.dims || !type.type_name.empty()) return std::nullopt;
+    Sizes& shape = results.emplace_back(TermType{*type.dtype}).shape;
+    for (const graph::Dim& dim : *type.dims) {
+      const std::optional<Size> size = tracer.SizeOf(dim);
+      if (!size) return std::nullopt;
+      shape.push_back(*size);
+    }
+  }
+  return results;
+}
+
+// Whether its rule can't tell the shapes of its results.
+bool LeavesShapes(const Operator& op) {
+  return op.definition != nullptr &&
+         (op.definition->dynamic || op.definition->kind == ops::Kind::kSequence);
+}
+
+std::vector<TermType> InferResults(const graph::Node& node, const Operator& op,
+                                   const Terms& inputs) {
+  const auto is_open = [](const Term& input) {
+    return input && !(input.shape().IsFixed() && input.primitive().elements.IsFixed());
+  };
+  if (!LeavesShapes(op) && std::ranges::any_of(inputs, is_open)) {
+    if (auto results = op.inference == nullptr ? InferOpen(node, op, inputs) : std::nullopt)
+      return *std::move(results);
+    for (const Term& input : inputs) {
+      if (!is_open(input)) continue;
+      static_cast<void>(Shape(input.shape()));
+      static_cast<void>(Shape(input.primitive().elements));
+    }
+  }
+  const registry::Inference inference = Infer(node, op, inputs);
+  for (const registry::TensorType& type : inference.results)
+    CheckRank(type.dims ? type.dims->size() : 0, [] { return "its result"; });
+  if (!LeavesShapes(op)) RefuseIfOpen(inference);
+  std::vector<TermType> results;
+  for (const registry::TensorType& type : inference.results)
+    results.push_back({type.dtype.value_or(DType()), ShapeOf(type).value_or(Shape())});
+  return results;
+}
+
+// A number that is new each time that the node runs.
+Term Draw(const std::shared_ptr<std::atomic<uint64_t>>& draws) {
+  const auto next = [draws](void* element, const SizeValues& /*values*/) {
+    *static_cast<uint64_t*>(element) = (*draws)++;
+  };
+  if (!ops::Evaluator::Current().compiles) return ops::Table(DType::kUint64, {}, {}, next);
+  return ops::Record(
+      {.kind = ops::Primitive::Kind::kTable, .dtype = DType::kUint64, .table = next});
 }
 
 Terms DefineBuiltIn(const Operator& op, ops::TypedNode node) {
   const ops::Definition& definition = *op.definition;
   if (!definition.define) Refuse("it can't be computed by itself");
-  if (definition.takes_halves || definition.kind == ops::Kind::kView)
+  if (definition.takes_halves || definition.kind == ops::Kind::kView ||
+      definition.kind == ops::Kind::kSequence)
     return definition.define(node);
   const std::vector<TermType> narrow = node.results;
   for (Term& input : node.inputs) {
@@ -85,12 +162,11 @@ Terms DefineUsers(const Operator& op, const ops::TypedNode& node, const Services
   }
   ops::OperatorCall call{.domain = op.domain->spec(), .op = op.spec, .attributes = node.attributes};
   for (const Term& input : node.inputs) {
-    call.arguments.push_back(input ? std::optional(Tensor{input.dtype(), input.shape()})
+    call.arguments.push_back(input ? std::optional(TermType{input.dtype(), input.shape()})
                                    : std::nullopt);
   }
-  for (const TermType& result : node.results) call.results.push_back({result.dtype, result.shape});
-  return Opaque(services.bodies->Define(call), present, node.results,
-                /*folds=*/op.inference == nullptr);
+  call.results = node.results;
+  return services.bodies->Define(call, present, /*folds=*/op.inference == nullptr);
 }
 
 }  // namespace
@@ -99,39 +175,59 @@ std::vector<size_t> InputsToKnow(const graph::Node& node, const Operator& op, co
   const bool unsettled = op.definition == nullptr && !IsSettled(Infer(node, op, inputs));
   std::vector<size_t> positions;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i] && !inputs[i].IsConstant() &&
+    if (inputs[i] && !inputs[i].IsKnown() &&
         (IsKnown(op, i) || (unsettled && inputs[i].count() <= kSmallInput)))
       positions.push_back(i);
   }
   return positions;
 }
 
+std::vector<AxisSet> OpenAxesOfResults(const graph::Node& node, const Operator& op,
+                                       const Terms& inputs) {
+  registry::SizeTracer tracer;
+  std::vector<AxisSet> sets(node.outputs.size(), kAllAxes);
+  try {
+    const registry::Inference inference = Infer(node, op, inputs, &tracer);
+    for (size_t i = 0; i < std::min(sets.size(), inference.results.size()); ++i)
+      sets[i] = OpenAxesOf(inference.results[i].dims);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kInvalidArgument) throw;  // Running it will say why.
+  }
+  return sets;
+}
+
 Terms LowerNode(const graph::Node& node, const Operator& op, Terms inputs,
                 const Services& services) {
-  const registry::Inference inference = Infer(node, op, inputs);
+  const bool on_sequences = op.definition != nullptr && op.definition->kind == ops::Kind::kSequence;
+  for (size_t i = 0; i < inputs.size() && !on_sequences; ++i) {
+    if (!inputs[i] || !inputs[i].IsSequence()) continue;
+    if (op.definition != nullptr && node.op_type == "Identity") return {inputs[0]};
+    Refuse("input {} is a sequence, not a tensor", i);
+  }
+  std::vector<TermType> types = InferResults(node, op, inputs);
   const size_t count = CountOutputs(node, op);
-  if (count > inference.results.size())
-    Refuse("it has {} outputs, but its operator gives {}", count, inference.results.size());
-  for (const registry::TensorType& type : inference.results)
-    CheckRank(type.dims ? type.dims->size() : 0, [] { return "its result"; });
-  const bool dynamic = op.definition != nullptr && op.definition->dynamic;
-  if (!dynamic) RefuseIfOpen(inference);
+  if (count > types.size())
+    Refuse("it has {} outputs, but its operator gives {}", count, types.size());
+  for (const TermType& type : types) CheckRank(type.shape.size(), [] { return "its result"; });
 
   while (!inputs.empty() && !inputs.back()) inputs.pop_back();
   ops::TypedNode view{std::max<int64_t>(op.spec->since_version(), 1), std::move(inputs),
-                      registry::CompleteAttributes(*op.spec, node.attributes)};
-  for (const registry::TensorType& type : inference.results)
-    view.results.push_back({type.dtype.value_or(DType()), ShapeOf(type).value_or(Shape())});
+                      registry::CompleteAttributes(*op.spec, node.attributes), std::move(types)};
   // A body always has all its results.
   if (op.definition != nullptr) view.results.resize(count);
+  if (op.draws) view.draw = Draw(op.draws);
+  if (std::optional<Term> sizes =
+          registry::IsOnnxDomain(node.domain) ? FoldSizes(node.op_type, view) : std::nullopt)
+    return {*std::move(sizes)};
   Terms results =
       op.definition != nullptr ? DefineBuiltIn(op, view) : DefineUsers(op, view, services);
   results.resize(count);
   for (size_t i = 0; i < count; ++i) {
     const TermType& wanted = view.results[i];
     const Term& result = results[i];
-    if (node.outputs[i].empty() ||
-        (result && result.dtype() == wanted.dtype && (dynamic || result.shape() == wanted.shape)))
+    if (node.outputs[i].empty() || on_sequences ||
+        (result && result.dtype() == wanted.dtype &&
+         (LeavesShapes(op) || result.shape() == wanted.shape)))
       continue;
     throw Error(ErrorCode::kInternal,
                 fmt::format("its rule gives {} {} as result {}, but its definition gives {} {}",

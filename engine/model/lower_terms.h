@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "engine/exec/program.h"
-#include "engine/model/packed_weights.h"
+#include "engine/exec/place_buffers.h"
 #include "engine/model/services.h"
+#include "engine/model/shared_constants.h"
 #include "engine/ops/primitive.h"
 #include "engine/value/context.h"
 
@@ -23,11 +23,11 @@ struct Dump {
 
 struct LowerOptions {
   const Services& services;
-  PackedWeights* weights = nullptr;  // Null if kernels are interpreted.
+  SharedConstants* constants = nullptr;  // Null if kernels are interpreted.
   Dump* dump = nullptr;
   size_t most_fused = 64;  // Primitives in one kernel. It bounds LLVM's time.
 
-  bool compiles() const { return weights != nullptr; }
+  bool compiles() const { return constants != nullptr; }
 };
 
 struct LoweredTerms {
@@ -38,14 +38,16 @@ struct LoweredTerms {
   };
 
   // The workspace and the outputs.
-  int64_t ChargedBytes() const;
+  int64_t ChargedBytes(const SizeValues& sizes, const Places& places) const;
 
   // The inputs are row-major, and `limits` has all its parts.
-  std::vector<Tensor> Run(std::span<const Tensor> inputs, const value::RunOptions& limits,
+  std::vector<Tensor> Run(std::span<const Tensor> inputs, const SizeValues& sizes,
+                          const Places& places, const value::RunOptions& limits,
                           std::vector<ProfileEntry>* profile = nullptr) const;
 
   Program program;
   std::vector<Result> results;
+  int64_t constant_bytes = 0;  // Of those that it was the first to use.
 };
 
 // `inputs` are made by ops::Input, and are all that `outputs` depend on but constants.

@@ -41,6 +41,10 @@ bool Suits(const Tensor& tensor, const TensorInfo& info) {
          (!info.dims || std::ranges::equal(tensor.shape, *info.dims, fits));
 }
 
+[[noreturn]] void RefuseSequence() {
+  Refuse("an output is a sequence, and only tensors can be returned; end with ConcatFromSequence");
+}
+
 }  // namespace
 
 struct Model::Impl {
@@ -48,7 +52,9 @@ struct Model::Impl {
       : graph(std::move(given)),
         services(std::move(given_services)),
         body(Wire(graph, services.find_domain)),
-        runner(body, {}) {
+        constants(std::ranges::any_of(
+            graph.inputs, [](const TensorInfo& input) { return OpenAxesOf(input.dims) != 0; })),
+        runner(body, {}, *services.budget) {
     for (const TensorInfo& input : graph.inputs) declared[input.name] = &input;
     std::set<std::string_view> defaults;
     for (const graph::Initializer& initializer : graph.initializers)
@@ -64,8 +70,8 @@ struct Model::Impl {
     return registry::ListNames(names);
   }
 
-  Tensors Bind(const std::vector<NamedTensor>& inputs) const {
-    Tensors bound;
+  Lives Bind(const std::vector<NamedTensor>& inputs) const {
+    Lives bound;
     std::vector<std::string> faults;
     std::string needs;
     for (const auto& [name, tensor] : inputs) {
@@ -74,7 +80,10 @@ struct Model::Impl {
       if (info == declared.end()) {
         if (needs.empty()) needs = ListRequired();
         faults.push_back(fmt::format("the model has no input '{}'; it needs {}", name, needs));
-      } else if (!bound.emplace(body.names.at(name), ToRowMajor(tensor, services.budget)).second) {
+      } else if (!bound
+                      .emplace(body.names.at(name), Live{ToRowMajor(tensor, services.budget),
+                                                         OpenAxesOf(info->second->dims)})
+                      .second) {
         faults.push_back(fmt::format("the input '{}' is given twice", name));
       } else if (!Suits(tensor, *info->second)) {
         faults.push_back(fmt::format("the input '{}' must be {}, but is {} [{}]", name,
@@ -91,15 +100,19 @@ struct Model::Impl {
     return bound;
   }
 
-  std::vector<Tensor> Compute(const Tensors& inputs, const std::vector<TensorId>& wanted,
-                              const Session& session) const {
+  std::vector<Live> Compute(const Lives& inputs, const std::vector<TensorId>& wanted,
+                            const Session& session) const {
     std::map<TensorId, ops::Term> values;
-    for (const auto& [id, tensor] : inputs) values[id] = ops::Constant(tensor);
+    for (const auto& [id, live] : inputs) values[id] = ConstantOf(live);
     Walk walk(body, std::move(values), {wanted.begin(), wanted.end()});
     walk.Advance(session);
     ops::Terms outputs;
     for (const TensorId id : wanted) outputs.push_back(walk.values.at(id));
-    return ops::Evaluator::Current().Evaluate(outputs);
+    if (std::ranges::any_of(outputs, &ops::Term::IsSequence)) RefuseSequence();
+    std::vector<Live> results;
+    for (Tensor& tensor : ops::Evaluator::Current().Evaluate(outputs))
+      results.push_back({std::move(tensor)});
+    return results;
   }
 
   const graph::Graph graph;
@@ -107,7 +120,7 @@ struct Model::Impl {
   Body body;
   std::map<std::string_view, const TensorInfo*> declared;  // The inputs.
   std::vector<TensorInfo> required;
-  PackedWeights weights;
+  SharedConstants constants;
   Runner runner;
 };
 
@@ -143,22 +156,57 @@ ModelResult Model::Run(const std::vector<NamedTensor>& inputs, const ModelOption
   Dump dump{options.dump};
   const Session session{impl_->services,
                         {&CurrentContext(), impl_->services.budget, &workers},
-                        impl_->weights,
+                        impl_->constants,
                         options.profile ? &result.profile : nullptr,
                         options.find_non_finite ? &result.first_non_finite : nullptr,
                         dumps ? &dump : nullptr};
-  const Folder folder(session.services, session.limits);
-  Tensors bound = impl_->Bind(inputs);
+  Folder folder(session.services, session.limits);
+  folder.compiles = options.compile;
+  Lives bound = impl_->Bind(inputs);
   // Only a stage that is being built can be dumped.
   std::optional<Runner> fresh;
   Runner& runner =
-      dumps ? fresh.emplace(impl_->body, std::map<TensorId, ops::Term>()) : impl_->runner;
-  std::vector<Tensor> tensors = options.compile ? runner.Run(std::move(bound), wanted, session)
-                                                : impl_->Compute(bound, wanted, session);
+      dumps ? fresh.emplace(impl_->body, std::map<TensorId, ops::Term>(), *session.limits.budget)
+            : impl_->runner;
+  std::vector<Live> lives = options.compile ? runner.Run(std::move(bound), wanted, session)
+                                            : impl_->Compute(bound, wanted, session);
   result.dump = std::move(dump.text);
-  for (size_t i = 0; i < names.size(); ++i)
-    result.outputs.push_back({std::move(names[i]), std::move(tensors[i])});
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (lives[i].items) RefuseSequence();
+    result.outputs.push_back({std::move(names[i]), std::move(lives[i].tensor)});
+  }
   return result;
+}
+
+void Model::Prepare() const {
+  constexpr int64_t kUsualSize = 32;
+  std::vector<TensorId> wanted;
+  for (const TensorInfo& output : impl_->graph.outputs)
+    wanted.push_back(impl_->body.names.at(output.name));
+  Workers workers(impl_->services.target.threads);
+  const Session session{
+      impl_->services, {&CurrentContext(), impl_->services.budget, &workers}, impl_->constants};
+  Folder folder(session.services, session.limits);
+  folder.compiles = true;
+  for (const int64_t batch : {1, 2}) {
+    Lives inputs;
+    bool is_open = false;
+    for (const TensorInfo& input : impl_->required) {
+      if (!input.dtype || !input.dims) return;
+      Live& live =
+          inputs[impl_->body.names.at(input.name)] = {{*input.dtype}, OpenAxesOf(input.dims)};
+      for (const graph::Dim& dim : *input.dims)
+        live.tensor.shape.push_back(
+            SizeOf(dim).value_or(live.tensor.shape.empty() ? batch : kUsualSize));
+      is_open |= live.open != 0;
+    }
+    try {
+      impl_->runner.Prepare(inputs, wanted, session);
+    } catch (const Error& error) {
+      // The sizes were a guess.
+      if (!is_open || error.code() != ErrorCode::kInvalidArgument) throw;
+    }
+  }
 }
 
 }  // namespace einloom::model

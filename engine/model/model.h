@@ -32,6 +32,10 @@ class Model {
   // node that fails, naming the node.
   ModelResult Run(const std::vector<NamedTensor>& inputs, const ModelOptions& options) const;
 
+  // Compiles it ahead of its first run, as far as that needs no elements. Open sizes are guessed,
+  // for a first axis of 1 and for a larger one.
+  void Prepare() const;
+
  private:
   struct Impl;
   std::unique_ptr<Impl> impl_;

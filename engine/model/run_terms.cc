@@ -12,19 +12,19 @@ namespace einloom::model {
 
 using Kind = Program::Buffer::Kind;
 
-int64_t LoweredTerms::ChargedBytes() const {
-  int64_t bytes = program.bytes();
+int64_t LoweredTerms::ChargedBytes(const SizeValues& sizes, const Places& places) const {
+  int64_t bytes = places.bytes;
   for (const Program::Buffer& buffer : program.buffers) {
-    if (buffer.kind == Kind::kOutput) bytes += std::min(buffer.bytes, INT64_MAX - bytes);
+    if (buffer.kind == Kind::kOutput) bytes += std::min(sizes(buffer.bytes), INT64_MAX - bytes);
   }
   return bytes;
 }
 
-std::vector<Tensor> LoweredTerms::Run(std::span<const Tensor> inputs,
-                                      const value::RunOptions& limits,
+std::vector<Tensor> LoweredTerms::Run(std::span<const Tensor> inputs, const SizeValues& sizes,
+                                      const Places& places, const value::RunOptions& limits,
                                       std::vector<ProfileEntry>* profile) const {
-  const Reservation reservation = limits.budget->Reserve(program.bytes(), "the model's workspace");
-  const PooledBuffer memory(program.bytes());
+  const Reservation reservation = limits.budget->Reserve(places.bytes, "the model's workspace");
+  const PooledBuffer memory(places.bytes);
   std::vector<const void*> starts(inputs.size());
   std::ranges::transform(inputs, starts.begin(), &Tensor::data);
 
@@ -35,11 +35,11 @@ std::vector<Tensor> LoweredTerms::Run(std::span<const Tensor> inputs,
   for (const auto& [location, type] : results) {
     const Program::Buffer& buffer = program.buffers[location.buffer];
     if (buffer.kind == Kind::kOutput) {
-      tensors.push_back(AllocateTensor(type.dtype, type.shape, limits.budget));
+      tensors.push_back(AllocateTensor(type.dtype, sizes(type.shape), limits.budget));
     } else {
       const Tensor& whole = buffer.kind == Kind::kInput ? inputs[buffer.position] : buffer.constant;
-      tensors.push_back(BorrowTensor(type.dtype, type.shape,
-                                     static_cast<std::byte*>(whole.data) + location.offset));
+      tensors.push_back(BorrowTensor(type.dtype, sizes(type.shape),
+                                     static_cast<std::byte*>(whole.data) + sizes(location.offset)));
       tensors.back().owner = whole.owner;
     }
     outputs.push_back(tensors.back().data);
@@ -48,7 +48,8 @@ std::vector<Tensor> LoweredTerms::Run(std::span<const Tensor> inputs,
   WorkMeter::Shared progress{*limits.call, 0};
   WorkMeter meter(progress);
   RunProgramIn(memory.data(), program,
-               {starts, outputs, {}, limits.workers, limits.budget, profile}, meter);
+               {starts, outputs, {}, limits.workers, limits.budget, profile, &sizes, &places},
+               meter);
   return tensors;
 }
 

@@ -14,7 +14,7 @@ using ops::Term;
 using ops::Terms;
 
 bool IsFinite(const Term& term) {
-  if (KindOf(term.dtype()) < DTypeKind::kFloat) return true;
+  if (KindOf(term.dtype()) < DTypeKind::kFloat || term.IsSequence()) return true;
   const auto finite = [](const value::Scalar& x) {
     constexpr double kInfinity = std::numeric_limits<double>::infinity();
     return Abs(Real(x)) < kInfinity && Abs(Imag(x)) < kInfinity;
@@ -83,7 +83,7 @@ void Walk::Skip() {
   ++frames_.back().next;
 }
 
-std::optional<Walk::Stop> Walk::Advance(const Session& session) {
+std::optional<Walk::Stop> Walk::Advance(const Session& session, Symbols* symbols) {
   while (true) {
     if (frames_.back().next == frames_.back().body->ops.size()) {
       if (frames_.size() == 1) return std::nullopt;
@@ -93,6 +93,7 @@ std::optional<Walk::Stop> Walk::Advance(const Session& session) {
     session.limits.call->ThrowIfStopped();
     const Op& op = Next();
     ops::Evaluator::Current().site = op.site;
+    if (symbols != nullptr) symbols->Blame(op.site->description);
     try {
       if (std::optional<Stop> stop = Step(op, session)) return stop;
     } catch (const Error& error) {
@@ -101,17 +102,24 @@ std::optional<Walk::Stop> Walk::Advance(const Session& session) {
   }
 }
 
-std::optional<Walk::Stop> Walk::Step(const Op& op, const Session& session) {
+Terms Walk::InputsOf(const Op& op) const {
   Terms inputs;
   for (const TensorId id : op.inputs) inputs.push_back(id == kLeftOut ? Term() : values.at(id));
+  return inputs;
+}
+
+std::optional<Walk::Stop> Walk::Step(const Op& op, const Session& session) {
+  const Terms inputs = InputsOf(op);
   if (op.IsIf()) {
-    if (!inputs[0].IsConstant()) return Stop{&op, op.inputs};
+    if (inputs[0].dtype() == DType::kBool && !inputs[0].IsSequence() && !inputs[0].IsConstant())
+      return Stop{&op, op.inputs};
     Enter(op.bodies[ReadCondition(inputs[0]) ? 0 : 1]);
     return std::nullopt;
   }
   const bool dynamic = op.what.definition != nullptr && op.what.definition->dynamic;
   if ((op.IsLoop() || dynamic) &&
-      !std::ranges::all_of(op.reads, [&](TensorId id) { return values.at(id).IsConstant(); }))
+      ((op.is_random && ops::Evaluator::Current().compiles) ||
+       !std::ranges::all_of(op.reads, [&](TensorId id) { return IsComputed(values.at(id)); })))
     return Stop{&op};
 
   Stop stop{&op};

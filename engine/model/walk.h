@@ -20,13 +20,13 @@ namespace einloom::model {
 struct Session {
   const Services& services;
   value::RunOptions limits;  // With all its parts.
-  PackedWeights& weights;
+  SharedConstants& constants;
   std::vector<ProfileEntry>* profile = nullptr;
   std::optional<NonFinite>* first_non_finite = nullptr;
   Dump* dump = nullptr;
 
   Session WithoutProfile() const {
-    return {services, limits, weights, nullptr, first_non_finite, dump};
+    return {services, limits, constants, nullptr, first_non_finite, dump};
   }
 };
 
@@ -34,7 +34,7 @@ class Walk {
  public:
   struct Stop {
     const Op* op = nullptr;
-    // Once these are constants it can go on. If there are none, the op has to be run apart.
+    // Once these are known it can go on. If there are none, the op has to be run apart.
     std::vector<TensorId> needed;
   };
 
@@ -42,7 +42,9 @@ class Walk {
   Walk(const Body& body, std::map<TensorId, ops::Term> values, std::set<TensorId> kept = {});
 
   // Gives nothing at the end of the body.
-  std::optional<Stop> Advance(const Session& session);
+  std::optional<Stop> Advance(const Session& session, Symbols* symbols = nullptr);
+
+  ops::Terms InputsOf(const Op& op) const;
 
   // Moves past the op at which it stopped, whose outputs are among the values now.
   void Skip();

@@ -1,12 +1,15 @@
 #include "engine/model/wiring.h"
 
 #include <algorithm>
+#include <bit>
+#include <random>
 #include <set>
 #include <span>
 
 #include "base/call_scope.h"
 #include "base/refuse.h"
 #include "engine/graph/order.h"
+#include "engine/graph/visit.h"
 #include "engine/registry/onnx_domain.h"
 
 namespace einloom::model {
@@ -20,6 +23,14 @@ const graph::Graph& SubgraphOf(const graph::Node& node, const std::string& name)
       found == node.attributes.end() ? nullptr : std::get_if<graph::Subgraph>(&found->second);
   if (graph == nullptr) Refuse("{} has no graph '{}'", Describe(node), name);
   return **graph;
+}
+
+// Each seed has its own stretch of the counter.
+uint64_t FirstDraw(const graph::Node& node) {
+  const auto* seed = graph::FindAttribute<double>(node.attributes, "seed");
+  const uint32_t start =
+      seed != nullptr ? std::bit_cast<uint32_t>(static_cast<float>(*seed)) : std::random_device()();
+  return uint64_t{start} << 32;
 }
 
 void CheckControlFlow(const Op& op) {
@@ -128,11 +139,14 @@ class Wirer {
       for (const std::string& name : names) {
         const Body& body = op.bodies.emplace_back(WireBody(SubgraphOf(node, name)));
         for (const auto& [captured, id] : body.captures) reads.insert(id);
+        op.is_random |= std::ranges::any_of(body.ops, &Op::is_random);
       }
     }
     reads.erase(kLeftOut);
     op.reads.assign(reads.begin(), reads.end());
-    op.varies = std::ranges::any_of(reads, [&](TensorId id) { return varies_[id]; });
+    op.is_random |= op.what.draws != nullptr;
+    op.varies =
+        op.is_random || std::ranges::any_of(reads, [&](TensorId id) { return varies_[id]; });
     for (const std::string& name : node.outputs) op.outputs.push_back(Define(name, op.varies));
     if (!op.bodies.empty()) CheckControlFlow(op);
     return op;
@@ -161,6 +175,8 @@ Operator FindOperator(const graph::Node& node, int64_t opset, const DomainFinder
   const auto definition = ops::OnnxDefinitions().find(node.op_type);
   if (definition == ops::OnnxDefinitions().end()) NotFound("not defined");
   found.definition = &definition->second;
+  if (found.definition->kind == ops::Kind::kRandom)
+    found.draws = std::make_shared<std::atomic<uint64_t>>(FirstDraw(node));
   return found;
 }
 

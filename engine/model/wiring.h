@@ -3,6 +3,7 @@
 #ifndef ENGINE_MODEL_WIRING_H_
 #define ENGINE_MODEL_WIRING_H_
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <string>
@@ -26,6 +27,7 @@ struct Operator {
   const ops::Definition* definition = nullptr;  // Null for a user's.
   // Of a user's operator that is called by itself: what its rule gave on the arguments' elements.
   const registry::Inference* inference = nullptr;
+  std::shared_ptr<std::atomic<uint64_t>> draws;  // Of a random operator: where its numbers go on.
 };
 
 // Throws Error (kNotFound), with a short reason, unless the operator can run.
@@ -44,7 +46,8 @@ struct Op {
   std::vector<Body> bodies;        // "then" and "else", or a loop's.
   std::vector<TensorId> reads;     // Its inputs, and what its bodies take from around them.
   std::vector<TensorId> releases;  // What nothing after it needs.
-  bool varies = false;             // It depends on the model's inputs.
+  bool varies = false;             // It depends on the model's inputs, or on chance.
+  bool is_random = false;          // It draws numbers, or one of its bodies does.
 
   bool IsIf() const;
   bool IsLoop() const;

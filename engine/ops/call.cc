@@ -24,7 +24,7 @@ value::Definition DefineByNode(const OperatorCall& call, const NodeFactory& fact
     }
     for (size_t i = 0; i < results.size(); ++i) {
       const Shape& shape = results[i].GetLayout().shape();
-      if (results[i].Type() != wanted[i].dtype || shape != wanted[i].shape) {
+      if (results[i].Type() != wanted[i].dtype || Sizes(shape) != wanted[i].shape) {
         Refuse("the node of {} gives {} {} as result {}, but its rule gives {} {}", name,
                DTypeName(results[i].Type()), FormatShape(shape), i, DTypeName(wanted[i].dtype),
                FormatShape(wanted[i].shape));
@@ -38,6 +38,24 @@ value::Definition DefineByNode(const OperatorCall& call, const NodeFactory& fact
   };
 }
 
+// A body may need to know a size, as one does that makes a list of that length.
+FillFunction SpecialiseOrFix(OperatorCall call) {
+  std::vector<TermType*> open;
+  for (std::optional<TermType>& argument : call.arguments) {
+    if (argument && !argument->shape.IsFixed()) open.push_back(&*argument);
+  }
+  for (TermType& result : call.results) {
+    if (!result.shape.IsFixed()) open.push_back(&result);
+  }
+  try {
+    return body::Specialise(call);
+  } catch (const Error& error) {
+    if (open.empty() || error.code() != ErrorCode::kInvalidArgument) throw;
+  }
+  for (TermType* type : open) type->shape = Shape(type->shape);
+  return body::Specialise(call);
+}
+
 }  // namespace
 
 void Bodies::SetBody(const std::string& domain, const std::string& op, NodeFactory factory) {
@@ -45,17 +63,17 @@ void Bodies::SetBody(const std::string& domain, const std::string& op, NodeFacto
   nodes_[{domain, op}] = std::move(factory);
 }
 
-value::Definition Bodies::Define(const OperatorCall& call) const {
+Terms Bodies::Define(const OperatorCall& call, const Terms& present, bool folds) const {
   NodeFactory factory;
   {
     const std::lock_guard lock(mutex_);
     const auto found = nodes_.find({call.domain->name(), call.op->name()});
     if (found != nodes_.end()) factory = found->second;
   }
-  if (factory) return DefineByNode(call, factory);
+  if (factory) return Opaque(DefineByNode(call, factory), present, call.results, folds);
   if (call.op->body().empty())
     Refuse("{} has no body, so it can be inferred but not run; give it .body(...)", NameOf(call));
-  return body::Specialise(call);
+  return OpaqueInto(SpecialiseOrFix(call), present, call.results, value::Fill::kZeros, folds);
 }
 
 }  // namespace einloom::ops

@@ -24,10 +24,11 @@ struct TypedNode {
   // One for each output that the node lists. For a dynamic operator, a shape that the rule leaves
   // unknown is empty here.
   std::vector<TermType> results;
+  Term draw;  // Of a random operator: a uint64 that is new each time that it runs.
 
   bool Has(size_t input) const { return input < inputs.size() && inputs[input]; }
   const Term& operator[](size_t input) const { return inputs.at(input); }
-  const Shape& shape() const { return results.at(0).shape; }  // Of its first result.
+  const Sizes& shape() const { return results.at(0).shape; }  // Of its first result.
 
   bool HasAttribute(std::string_view name) const { return attributes.contains(name); }
   // These throw Error (kInternal) if the attribute is absent or of another type.
@@ -56,6 +57,8 @@ enum class Kind : uint8_t {
   kContraction,
   kComposition,
   kOpaque,
+  kRandom,
+  kSequence,     // It takes or gives sequences, and its rule says nothing of shapes.
   kControlFlow,  // The compiler carries these out itself.
 };
 
@@ -66,8 +69,8 @@ using Define = std::function<Terms(const TypedNode& node)>;
 struct Definition {
   Kind kind = Kind::kMap;
   Define define;
-  // The inputs whose elements the rule or the definition reads. They are constants by then: a model
-  // is compiled anew for each of their values.
+  // The inputs whose elements the rule or the definition reads. They are known by then, so a stage
+  // of the model ends where they aren't.
   std::vector<size_t> known;
   // The results' shapes depend on all the inputs' elements, as NonZero's do. Such a node is always
   // computed, so every input is a constant.

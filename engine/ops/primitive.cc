@@ -26,6 +26,44 @@ void Destroy(Primitive* primitive) {
   pending = nullptr;
 }
 
+// Of its inputs, so many of the first are moved, and the others say where to.
+size_t MovedInputs(const Primitive& primitive) {
+  using Kind = Primitive::Kind;
+  if (primitive.IsView() || primitive.kind == Kind::kGather) return 1;
+  return primitive.kind == Kind::kAssemble ? primitive.inputs.size() : 0;
+}
+
+bool MovesSizes(const Primitive& primitive) {
+  const auto is_short = [](const Sizes& shape) {
+    return shape.IsFixed() && ElementCount(shape) <= kMostListedSizes;
+  };
+  const size_t moved = MovedInputs(primitive);
+  for (size_t i = 0; i < primitive.inputs.size(); ++i) {
+    const Term& input = primitive.inputs[i];
+    if (i < moved ? !input.IsKnown() || !is_short(input.shape()) : !input.IsConstant())
+      return false;
+  }
+  return moved > 0 && is_short(primitive.shape) &&
+         std::ranges::all_of(primitive.origins, &Sizes::IsFixed);
+}
+
+// Their places in one list are moved instead.
+Term MoveSizes(Primitive primitive) {
+  Sizes all;
+  for (Term& input : std::span(primitive.inputs).first(MovedInputs(primitive))) {
+    const Sizes own = input.Elements();
+    Shape places(own.size());
+    std::iota(places.begin(), places.end(), std::ssize(all));
+    all.insert(all.end(), own.begin(), own.end());
+    input = IntegerConstant(input.shape(), places);
+  }
+  const DType dtype = std::exchange(primitive.dtype, DType::kInt64);
+  const Term places = Make(std::move(primitive));
+  Sizes moved;
+  for (const int64_t place : places.Integers()) moved.push_back(all[place]);
+  return ListOfSizes(places.shape(), moved, dtype);
+}
+
 }  // namespace
 
 Evaluator::Evaluator() : previous_(std::exchange(current, this)) {}
@@ -39,7 +77,7 @@ Evaluator& Evaluator::Current() {
 
 Term Record(Primitive primitive) {
   static std::atomic<uint64_t> last = 0;
-  ByteSize(primitive.dtype, primitive.shape);
+  ByteSize(primitive.dtype, primitive.shape.Examples());
   primitive.serial = ++last;
   if (current != nullptr) {
     primitive.site = current->site;
@@ -49,16 +87,23 @@ Term Record(Primitive primitive) {
 }
 
 Term Make(Primitive primitive) {
-  if (ElementCount(primitive.shape) == 0)
-    return Constant(AllocateTensor(primitive.dtype, primitive.shape));
-  const bool known = std::ranges::all_of(primitive.inputs, &Term::IsConstant);
-  Term term = Record(std::move(primitive));
-  return known ? Constant(Evaluator::Current().Evaluate({term})[0]) : term;
+  if (ElementCount(primitive.shape) == 0) return Input(primitive.dtype, primitive.shape);
+  if (std::ranges::all_of(primitive.inputs, &Term::IsConstant)) {
+    primitive.shape = Shape(primitive.shape);
+    return Constant(Evaluator::Current().Evaluate({Record(std::move(primitive))})[0]);
+  }
+  return MovesSizes(primitive) ? MoveSizes(std::move(primitive)) : Record(std::move(primitive));
 }
 
-Term Input(DType dtype, const Shape& shape) {
-  if (ElementCount(shape) == 0) return Constant(AllocateTensor(dtype, shape));
-  return Record({Primitive::Kind::kInput, dtype, shape});
+Term Input(DType dtype, const Sizes& shape) {
+  if (ElementCount(shape) != 0) return Record({Primitive::Kind::kInput, dtype, shape});
+  if (shape.IsFixed()) return Constant(AllocateTensor(dtype, shape));
+  return Record({.kind = Primitive::Kind::kView,
+                 .dtype = dtype,
+                 .shape = shape,
+                 .inputs = {Constant(AllocateTensor(dtype, {}))},
+                 .axes = AxisMap(shape.size()),
+                 .origins = {Sizes()}});
 }
 
 const Primitive& RootOf(const Term& term) {
@@ -72,37 +117,38 @@ Tensor Dense(const Term& constant) {
                                        : Evaluator::Current().Evaluate({constant})[0];
 }
 
-std::optional<Strides> ReshapeStrides(const Shape& from, const Strides& strides, const Shape& to) {
-  Strides result(to.size());
+std::optional<Sizes> ReshapeStrides(const Sizes& from, const Sizes& strides, const Sizes& to) {
+  Sizes result(to.size());
   size_t source = from.size();
-  int64_t left = 1;  // Of the run of evenly spaced elements that is being cut into axes.
-  int64_t stride = 0;
+  Size left = 1;  // Of the run of evenly spaced elements that is being cut into axes.
+  Size stride;
   for (size_t axis = to.size(); axis-- > 0;) {
     if (to[axis] == 1) continue;
-    while (left % to[axis] != 0) {
-      --source;
+    std::optional<Size> rest;
+    while (!(rest = Exactly(left, to[axis]))) {
+      if (source-- == 0) return std::nullopt;
       if (from[source] == 1) continue;
-      if (left == 1) stride = strides[source];
-      if (strides[source] != stride * left) return std::nullopt;
+      if (Same(left, 1)) stride = strides[source];
+      if (!Same(strides[source], stride * left)) return std::nullopt;
       left *= from[source];
     }
     result[axis] = stride;
     stride *= to[axis];
-    left /= to[axis];
+    left = *rest;
   }
   return result;
 }
 
-Strides StridesAlong(const AxisMap& axes, const Strides& strides) {
-  Strides result;
+Sizes StridesAlong(const AxisMap& axes, const Sizes& strides) {
+  Sizes result;
   result.reserve(axes.size());
   for (const AxisStep& axis : axes)
-    result.push_back(axis.axis < 0 ? 0 : strides[axis.axis] * axis.step);
+    result.push_back(axis.axis < 0 ? Size(0) : strides[axis.axis] * axis.step);
   return result;
 }
 
-int64_t OffsetOf(const Shape& index, const Strides& strides) {
-  return std::inner_product(index.begin(), index.end(), strides.begin(), int64_t{0});
+Size OffsetOf(const Sizes& index, const Sizes& strides) {
+  return std::inner_product(index.begin(), index.end(), strides.begin(), Size(0));
 }
 
 }  // namespace einloom::ops

@@ -1,5 +1,6 @@
 // What a Term is made of, for the passes that fuse, run and analyse Terms. Primitives form a graph
-// with no cycles. None is empty but a constant, and none but a constant has only constant inputs.
+// with no cycles. Only a constant or a view of one is empty, and only a view with open sizes has
+// only constant inputs.
 #ifndef ENGINE_OPS_PRIMITIVE_H_
 #define ENGINE_OPS_PRIMITIVE_H_
 
@@ -19,12 +20,17 @@ namespace einloom::ops {
 // Where a step along an axis leads in another tensor: so far along one of its axes, or nowhere.
 struct AxisStep {
   int axis = -1;
-  int64_t step = 0;
+  Size step;
 
-  bool operator==(const AxisStep&) const = default;
+  bool operator==(const AxisStep& other) const {
+    return axis == other.axis && Same(step, other.step);
+  }
 };
 
 using AxisMap = std::vector<AxisStep>;
+
+// Longer tensors of sizes are worked out as the model runs.
+inline constexpr int64_t kMostListedSizes = 128;
 
 struct Primitive {
   enum class Kind : uint8_t {
@@ -38,23 +44,36 @@ struct Primitive {
     kGather,    // A source, with a leading axis for each further input, and those indices.
     kContract,
     kOpaque,  // It has no elements of its own.
-    kResult,  // Of the opaque kernel that is its input.
+    kResult,  // Of the opaque kernel or the recurrence that is its input.
+    // Only a model that is compiled has the next two.
+    kTable,
+    kRecurrence,  // Its inputs are the states, what is sliced, and what is shared.
+    kSequence,
   };
 
   bool IsView() const { return kind == Kind::kView || kind == Kind::kReshape; }
 
   Kind kind = Kind::kInput;
   DType dtype = DType::kFloat32;
-  Shape shape;
+  Sizes shape;
   Terms inputs;
 
   Tensor tensor;
   MapFunction map;
   Reduction reduction = Reduction::kSum;
   AxisMap axes;
-  std::vector<Shape> origins;
-  Expression expression;  // It has no kBroadcastAxis.
+  std::vector<Sizes> origins;
+  Expression expression;  // It has no kBroadcastAxis, and only examples as its extents.
+  Sizes extents;          // Those of the expression's labels.
   OpaqueFunction opaque;
+  FillFunction fill;  // If present, it does the same as `opaque`.
+  bool zeroes_results = false;
+  TableFunction table;
+  Sizes elements;  // Of a table that is a list of sizes. `tensor` has their examples.
+  // One round of a recurrence. Its inputs match the primitive's, and its outputs are the states.
+  Terms round_inputs;
+  Terms round_outputs;
+  size_t sliced = 0;
   std::vector<TermType> results;
   size_t result = 0;
 
@@ -64,7 +83,7 @@ struct Primitive {
 };
 
 // A tensor whose elements come when the model runs.
-Term Input(DType dtype, const Shape& shape);
+Term Input(DType dtype, const Sizes& shape);
 
 // What a term is a view of, or else itself.
 const Primitive& RootOf(const Term& term);
@@ -73,12 +92,12 @@ const Primitive& RootOf(const Term& term);
 Tensor Dense(const Term& constant);
 
 // Strides that show a tensor of the shape `from` in the shape `to`, if there are any.
-std::optional<Strides> ReshapeStrides(const Shape& from, const Strides& strides, const Shape& to);
+std::optional<Sizes> ReshapeStrides(const Sizes& from, const Sizes& strides, const Sizes& to);
 
 // The strides along `axes` of a tensor that has `strides`.
-Strides StridesAlong(const AxisMap& axes, const Strides& strides);
+Sizes StridesAlong(const AxisMap& axes, const Sizes& strides);
 
-int64_t OffsetOf(const Shape& index, const Strides& strides);
+Size OffsetOf(const Sizes& index, const Sizes& strides);
 
 // Works out the primitives whose inputs are all constants. While one lives, it serves the thread
 // that made it.
@@ -97,6 +116,7 @@ class Evaluator {
   virtual Reservation AdmitPrimitive() = 0;
 
   std::shared_ptr<const Site> site;  // Given to new primitives.
+  bool compiles = false;             // Whether those that it doesn't work out will be compiled.
 
  private:
   Evaluator* previous_;
@@ -104,7 +124,8 @@ class Evaluator {
 
 // Gives the primitive its serial and its site, and folds nothing.
 Term Record(Primitive primitive);
-// The same, but a constant if it is empty or its inputs all are constants.
+// The same, but a constant if it is empty or its inputs all are constants, and a list of sizes if
+// it only moves those.
 Term Make(Primitive primitive);
 
 }  // namespace einloom::ops

@@ -19,34 +19,37 @@ void ExpectAxis(const Term& x, int axis) {
     Refuse("the shape {} has no axis {}", FormatShape(x.shape()), axis);
 }
 
-Term View(const Term& x, const Shape& shape, AxisMap axes, Shape origin = {}) {
+Term View(const Term& x, const Sizes& shape, AxisMap axes, Sizes origin = {}) {
   if (ElementCount(shape) == 0) return Make({Kind::kView, x.dtype(), shape});
   origin.resize(x.rank());
-  bool same = shape == x.shape();
+  bool same = Same(shape, x.shape()) && Same(origin, Sizes(origin.size()));
   for (size_t axis = 0; axis < axes.size(); ++axis) {
-    if (shape[axis] == 1 || axes[axis].step == 0 || x.shape()[axes[axis].axis] == 1)
+    if (shape[axis] == 1 || Same(axes[axis].step, 0) || x.shape()[axes[axis].axis] == 1)
       axes[axis] = {};
     same = same && (shape[axis] == 1 || axes[axis] == AxisStep{static_cast<int>(axis), 1});
   }
   if (same) return x;
-  if (x.IsConstant()) {
+  const bool is_fixed = shape.IsFixed() && origin.IsFixed() &&
+                        std::ranges::all_of(axes, &Size::IsFixed, &AxisStep::step);
+  if (x.IsConstant() && is_fixed) {
     Tensor view = x.tensor();
     view.data = static_cast<std::byte*>(view.data) +
-                OffsetOf(origin, view.strides) * ElementSize(view.dtype);
+                int64_t{OffsetOf(origin, view.strides) * ElementSize(view.dtype)};
     view.strides = StridesAlong(axes, view.strides);
     view.shape = shape;
     return Constant(std::move(view));
   }
   const Primitive& inner = x.primitive();
   if (inner.kind != Kind::kView) {
-    return Record({.kind = Kind::kView,
+    Primitive view{.kind = Kind::kView,
                    .dtype = x.dtype(),
                    .shape = shape,
                    .inputs = {x},
                    .axes = std::move(axes),
-                   .origins = {std::move(origin)}});
+                   .origins = {std::move(origin)}};
+    return is_fixed ? Make(std::move(view)) : Record(std::move(view));
   }
-  Shape start = inner.origins[0];
+  Sizes start = inner.origins[0];
   for (size_t axis = 0; axis < origin.size(); ++axis) {
     const AxisStep& to = inner.axes[axis];
     if (to.axis >= 0) start[to.axis] += origin[axis] * to.step;
@@ -58,16 +61,18 @@ Term View(const Term& x, const Shape& shape, AxisMap axes, Shape origin = {}) {
 }
 
 // If each new axis lies within one old one.
-std::optional<AxisMap> SplitAxes(const Shape& from, const Shape& to) {
+std::optional<AxisMap> SplitAxes(const Sizes& from, const Sizes& to) {
   AxisMap axes(to.size());
   int source = static_cast<int>(from.size());
-  int64_t left = 1;
+  Size left = 1;
+  Size step;
   for (size_t axis = to.size(); axis-- > 0;) {
     if (to[axis] == 1) continue;
-    while (left == 1) left = from[--source];
-    if (left % to[axis] != 0) return std::nullopt;
-    axes[axis] = {source, from[source] / left};
-    left /= to[axis];
+    for (; left == 1; step = 1) left = from[--source];
+    const std::optional<Size> rest = Exactly(left, to[axis]);
+    if (!rest) return std::nullopt;
+    axes[axis] = {source, std::exchange(step, step * to[axis])};
+    left = *rest;
   }
   return axes;
 }
@@ -75,8 +80,9 @@ std::optional<AxisMap> SplitAxes(const Shape& from, const Shape& to) {
 // Whether it has all of its input's elements, in the same order.
 bool KeepsOrder(const Primitive& view) {
   if (view.kind != Kind::kView) return view.kind == Kind::kReshape;
-  const Shape& from = view.inputs[0].shape();
-  return ElementCount(from) == ElementCount(view.shape) && SplitAxes(from, view.shape) == view.axes;
+  const Sizes& from = view.inputs[0].shape();
+  return Same(ElementCount(from), ElementCount(view.shape)) &&
+         SplitAxes(from, view.shape) == view.axes;
 }
 
 // Views of views merge, but not across a reshape that joins axes. The passes recurse through such a
@@ -91,14 +97,13 @@ Term WithShortChain(const Term& x) {
   return Map([](const Scalar& element) { return element; }, x);
 }
 
-void ExpectWithin(const Term& x, int axis, int64_t start, double reach) {
-  const double last = static_cast<double>(start) + reach;
-  if (start < 0 || start >= x.size(axis) || last < 0 || last >= static_cast<double>(x.size(axis)))
+void ExpectWithin(const Term& x, int axis, Size start, Size last) {
+  if (start < 0 || start >= x.size(axis) || last < 0 || last >= x.size(axis))
     Refuse("a view reaches outside axis {} of the shape {}", axis, FormatShape(x.shape()));
 }
 
-Term Assemble(DType dtype, const Shape& shape, const Terms& parts,
-              const std::vector<Shape>& origins) {
+Term Assemble(DType dtype, const Sizes& shape, const Terms& parts,
+              const std::vector<Sizes>& origins) {
   Primitive whole{Kind::kAssemble, dtype, shape};
   for (size_t i = 0; i < parts.size(); ++i) {
     if (parts[i].count() == 0) continue;
@@ -110,18 +115,23 @@ Term Assemble(DType dtype, const Shape& shape, const Terms& parts,
   return whole.inputs.size() == 1 ? whole.inputs[0] : Make(std::move(whole));
 }
 
-int64_t AddSizes(int64_t a, int64_t b) {
-  if (b < 0 || b > INT64_MAX - a) Refuse("a size is negative or overflows 64 bits");
+Size AddSizes(Size a, Size b) {
+  if (b < 0 || b.example() > INT64_MAX - a.example())
+    Refuse("a size is negative or overflows 64 bits");
   return a + b;
 }
 
 // The step, if the indices are in range and evenly spaced.
-std::optional<int64_t> StepOf(std::vector<int64_t>& indices, int64_t size) {
-  for (int64_t& index : indices) {
+std::optional<Size> StepOf(Sizes& indices, Size size) {
+  const auto is_negative = [](const Size& index) { return index < 0; };
+  if (!size.IsFixed() &&
+      std::ranges::any_of(indices, is_negative) != std::ranges::all_of(indices, is_negative))
+    return std::nullopt;
+  for (Size& index : indices) {
     if (index < -size || index >= size) return std::nullopt;
     if (index < 0) index += size;
   }
-  const int64_t step = indices.size() > 1 ? indices[1] - indices[0] : 1;
+  const Size step = indices.size() > 1 ? indices[1] - indices[0] : Size(1);
   for (size_t i = 1; i < indices.size(); ++i) {
     if (indices[i] - indices[i - 1] != step) return std::nullopt;
   }
@@ -130,7 +140,7 @@ std::optional<int64_t> StepOf(std::vector<int64_t>& indices, int64_t size) {
 
 }  // namespace
 
-Term Reshape(const Term& x, const Shape& shape) {
+Term Reshape(const Term& x, const Sizes& shape) {
   if (ElementCount(shape) != x.count())
     Refuse("the shape {} can't become {}", FormatShape(x.shape()), FormatShape(shape));
   if (x.count() == 0) return Make({Kind::kReshape, x.dtype(), shape});
@@ -149,7 +159,7 @@ Term Reshape(const Term& x, const Shape& shape) {
 
 Term Permute(const Term& x, const Axes& order) {
   value::MemoryLayout::Ordered(x.shape(), order);  // Refuses what is not a permutation.
-  Shape shape;
+  Sizes shape;
   AxisMap axes;
   for (const int axis : order) {
     shape.push_back(x.size(axis));
@@ -158,7 +168,7 @@ Term Permute(const Term& x, const Axes& order) {
   return View(x, shape, std::move(axes));
 }
 
-Term Broadcast(const Term& x, const Shape& shape) {
+Term Broadcast(const Term& x, const Sizes& shape) {
   const int added = static_cast<int>(shape.size()) - x.rank();
   AxisMap axes(shape.size());
   for (int axis = 0; axis < x.rank(); ++axis) {
@@ -169,36 +179,32 @@ Term Broadcast(const Term& x, const Shape& shape) {
   return View(x, shape, std::move(axes));
 }
 
-Term Slice(const Term& x, int axis, int64_t start, int64_t count, int64_t step) {
+Term Slice(const Term& x, int axis, Size start, Size count, int64_t step) {
   ExpectAxis(x, axis);
-  if (count > 0)
-    ExpectWithin(x, axis, start, static_cast<double>(count - 1) * static_cast<double>(step));
-  Shape shape = x.shape();
+  if (count > 0) ExpectWithin(x, axis, start, start + (count - 1) * step);
+  Sizes shape = x.shape();
   shape[axis] = count;
   AxisMap axes = SameAxes(x.rank());
   axes[axis].step = step;
-  Shape origin(x.rank());
+  Sizes origin(x.rank());
   origin[axis] = start;
   return View(x, shape, std::move(axes), std::move(origin));
 }
 
-Term Pick(const Term& x, int axis, int64_t index) {
+Term Pick(const Term& x, int axis, Size index) {
   const Term slice = Slice(x, axis, index, 1);
-  Shape shape = x.shape();
+  Sizes shape = x.shape();
   shape.erase(shape.begin() + axis);
   return Reshape(slice, shape);
 }
 
-Term Windows(const Term& x, int axis, int64_t count, int64_t stride, int64_t taps,
-             int64_t dilation) {
+Term Windows(const Term& x, int axis, Size count, int64_t stride, int64_t taps, int64_t dilation) {
   ExpectAxis(x, axis);
   if (stride < 0 || dilation < 0) Refuse("a window's stride and dilation can't be negative");
   if (count > 0 && taps > 0) {
-    ExpectWithin(x, axis, 0,
-                 static_cast<double>(count - 1) * static_cast<double>(stride) +
-                     static_cast<double>(taps - 1) * static_cast<double>(dilation));
+    ExpectWithin(x, axis, 0, (count - 1) * stride + Size(taps - 1) * dilation);
   }
-  Shape shape = x.shape();
+  Sizes shape = x.shape();
   shape[axis] = count;
   shape.push_back(taps);
   AxisMap axes = SameAxes(x.rank());
@@ -210,9 +216,9 @@ Term Windows(const Term& x, int axis, int64_t count, int64_t stride, int64_t tap
 Term Concat(const Terms& parts, int axis) {
   if (parts.empty()) Refuse("there is nothing to join");
   ExpectAxis(parts[0], axis);
-  Shape shape = parts[0].shape();
-  std::vector<Shape> origins;
-  int64_t total = 0;
+  Sizes shape = parts[0].shape();
+  std::vector<Sizes> origins;
+  Size total;
   for (const Term& part : parts) {
     ExpectAxis(part, axis);
     shape[axis] = part.size(axis);
@@ -227,18 +233,18 @@ Term Concat(const Terms& parts, int axis) {
   return Assemble(parts[0].dtype(), shape, parts, origins);
 }
 
-Term Pad(const Term& x, const Shape& before, const Shape& after, const Term& fill) {
+Term Pad(const Term& x, const Sizes& before, const Sizes& after, const Term& fill) {
   if (std::ssize(before) != x.rank() || std::ssize(after) != x.rank())
     Refuse("padding needs two numbers for each of the {} axes", x.rank());
   const Term one = Reshape(fill, {});
   Terms parts = {x};
-  std::vector<Shape> origins = {before};
+  std::vector<Sizes> origins = {before};
   // The block that is filled so far grows by two slabs along each axis, from the last.
-  Shape shape = x.shape();
-  Shape origin = before;
+  Sizes shape = x.shape();
+  Sizes origin = before;
   for (int axis = x.rank(); axis-- > 0;) {
-    const int64_t end = AddSizes(x.size(axis), before[axis]);
-    for (const auto& [start, size] : {std::pair(int64_t{0}, before[axis]), {end, after[axis]}}) {
+    const Size end = AddSizes(x.size(axis), before[axis]);
+    for (const auto& [start, size] : {std::pair(Size(0), before[axis]), {end, after[axis]}}) {
       shape[axis] = size;
       origin[axis] = start;
       parts.push_back(Broadcast(one, shape));
@@ -254,16 +260,16 @@ Term Gather(const Term& x, const Terms& indices) {
   const int lead = static_cast<int>(indices.size());
   if (lead > x.rank()) Refuse("the shape {} can't take {} indices", FormatShape(x.shape()), lead);
   if (lead == 0) return x;
-  std::vector<Shape> shapes = {Shape(x.shape().begin() + lead, x.shape().end())};
+  std::vector<Sizes> shapes = {Sizes(x.shape().begin() + lead, x.shape().end())};
   for (const Term& index : indices) {
     if (KindOf(index.dtype()) != DTypeKind::kInteger) Refuse("indices must be integers");
     shapes.push_back(index.shape());
   }
-  const Shape shape = BroadcastShapes(shapes);
+  const Sizes shape = BroadcastShapes(shapes);
   if (x.count() == 0 && ElementCount(shape) > 0)
     Refuse("every index is out of range for the shape {}", FormatShape(x.shape()));
 
-  Shape source(x.shape().begin(), x.shape().begin() + lead);
+  Sizes source(x.shape().begin(), x.shape().begin() + lead);
   source.insert(source.end(), shape.begin(), shape.end());
   AxisMap axes = SameAxes(x.rank());
   axes.insert(axes.begin() + lead, shape.size() - shapes[0].size(), AxisStep());
@@ -274,21 +280,21 @@ Term Gather(const Term& x, const Terms& indices) {
 
 Term Take(const Term& x, int axis, const Term& indices) {
   ExpectAxis(x, axis);
-  Shape shape = x.shape();
+  Sizes shape = x.shape();
   shape.insert(shape.erase(shape.begin() + axis), indices.shape().begin(), indices.shape().end());
-  if (indices.IsConstant() && indices.count() > 0) {
-    std::vector<int64_t> list = indices.Integers();
+  if (indices.IsKnown() && indices.count() > 0 && (indices.IsConstant() || indices.count() == 1)) {
+    Sizes list = indices.Elements();
     if (const auto step = StepOf(list, x.size(axis)))
       return Reshape(Slice(x, axis, list[0], indices.count(), *step), shape);
   }
   // The axis goes first, and leaves room for those of the indices.
-  Shape source = x.shape();
+  Sizes source = x.shape();
   source.insert(source.erase(source.begin() + axis), indices.rank(), 1);
   source.insert(source.begin(), x.size(axis));
   AxisMap axes = SameAxes(x.rank());
   axes.insert(axes.erase(axes.begin() + axis), indices.rank(), AxisStep());
   axes.insert(axes.begin(), {axis, 1});
-  Shape spread = indices.shape();
+  Sizes spread = indices.shape();
   spread.resize(shape.size() - axis, 1);
   return Gather(View(x, source, std::move(axes)), {Reshape(indices, spread)});
 }

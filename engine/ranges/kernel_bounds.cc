@@ -21,7 +21,7 @@ std::optional<value::Program> EmitKernel(const ops::Primitive& kernel) {
   std::vector<value::Parameter> parameters;
   parameters.reserve(kernel.inputs.size());
   for (const ops::Term& input : kernel.inputs)
-    parameters.push_back({"input", input.dtype(), input.shape()});
+    parameters.push_back({"input", input.dtype(), Shape(input.shape())});
   try {
     value::Program program = value::Emit(kernel.opaque, parameters);
     const auto same = [](const value::Parameter& given, const ops::TermType& stated) {

@@ -1,5 +1,5 @@
 einloom_library(einloom_rules
-  SOURCES attributes.cc infer.cc interpreter.cc rule_inputs.cc
+  SOURCES attributes.cc infer.cc interpreter.cc rule_inputs.cc size_tracer.cc
   HEADERS protobuf
   PUBLIC einloom_graph
   PRIVATE einloom_rule_runtime fmt::fmt)

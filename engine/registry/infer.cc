@@ -99,15 +99,15 @@ Rules::~Rules() = default;
 Inference Rules::Infer(const v1::OperatorSpec& op,
                        std::span<const std::optional<TensorType>> arguments,
                        const graph::Attributes& attributes, int num_results,
-                       const CallContext& context) const {
+                       const CallContext& context, SizeTracer* tracer) const {
   const Prepared& prepared = impl_->Prepare(op);
   std::optional<rules::Attributes> given;
   try {
     given = RuleAttributes(prepared.info.attributes, attributes);
     return EngineInference(rules::RunRule(
         impl_->domain(), prepared.info,
-        [&](rules::Args args) { return Interpret(*prepared.rule, args); }, RuleArguments(arguments),
-        *given, num_results, [&] { context.ThrowIfStopped(); }));
+        [&](rules::Args args) { return Interpret(*prepared.rule, args, tracer); },
+        RuleArguments(arguments), *given, num_results, [&] { context.ThrowIfStopped(); }));
   } catch (const rules::RuleError& error) {
     // Only a run's own failures name the operator.
     const std::string subject =

@@ -21,6 +21,8 @@
 
 namespace einloom::registry {
 
+class SizeTracer;
+
 struct TensorType {
   std::optional<DType> dtype;
   std::optional<std::vector<graph::Dim>> dims;  // Absent if even the rank is unknown.
@@ -67,7 +69,7 @@ class Rules {
   // with the assertion's message, file, line, text and values.
   Inference Infer(const v1::OperatorSpec& op, std::span<const std::optional<TensorType>> arguments,
                   const graph::Attributes& attributes, int num_results = 0,
-                  const CallContext& context = {}) const;
+                  const CallContext& context = {}, SizeTracer* tracer = nullptr) const;
 
  private:
   class Impl;

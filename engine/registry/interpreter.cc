@@ -19,8 +19,8 @@ enum class Flow : uint8_t { kNext, kBreak, kContinue, kReturn };
 
 class Call {
  public:
-  Call(const od::Function& function, rules::Args arguments)
-      : function_(function), frame_(function.file, function.names, arguments) {}
+  Call(const od::Function& function, rules::Args arguments, SizeTracer* tracer)
+      : function_(function), frame_(function.file, function.names, arguments), tracer_(tracer) {}
 
   Value Run(int nesting) {
     RunBlock(function_.body, nesting);
@@ -33,6 +33,12 @@ class Call {
     if (expr.kind == Expr::Kind::kVariable) return frame_[expr.slot];
     if (nesting > kMaxNesting) rules::Fail("expressions and calls nest too deep");
     return EvaluateInner(expr, nesting + 1);
+  }
+
+  // For a value whose truth is asked.
+  Value Tested(const Value& value) const {
+    if (tracer_ != nullptr) tracer_->Test(value);
+    return value;
   }
 
   Value EvaluateAll(std::span<const Expr> exprs, int nesting) {
@@ -48,8 +54,10 @@ class Call {
     if (count > few.size()) many.resize(count);
     const std::span<Value> values(many.empty() ? few.data() : many.data(), count);
     for (size_t i = 0; i < count; ++i) values[i] = Evaluate(expr.operands[i], nesting);
-    if (expr.kind == Expr::Kind::kApply) return expr.primitive->operation(rules::Args(values));
-    return Call(*expr.callee, rules::Args(values)).Run(nesting);
+    const rules::Args operands(values);
+    if (expr.kind != Expr::Kind::kApply) return Call(*expr.callee, operands, tracer_).Run(nesting);
+    return tracer_ != nullptr ? tracer_->Apply(expr.primitive->operation, operands)
+                              : expr.primitive->operation(operands);
   }
 
   Value EvaluateInner(const Expr& expr, int nesting) {
@@ -64,14 +72,15 @@ class Call {
       case Expr::Kind::kSequence:
         return EvaluateAll(expr.operands, nesting);
       case Expr::Kind::kAnd:
-        return rules::And(operand(0), second, expr.effects);
+        return rules::And(Tested(operand(0)), second, expr.effects);
       case Expr::Kind::kOr:
-        return rules::Or(operand(0), second, expr.effects);
+        return rules::Or(Tested(operand(0)), second, expr.effects);
       case Expr::Kind::kChoose:
-        return rules::Choose(operand(0), second, third, expr.effects);
+        return rules::Choose(Tested(operand(0)), second, third, expr.effects);
       case Expr::Kind::kCollect:
-        return rules::Collect(operand(0), frame_[expr.slot], second, third, expr.steps,
-                              expr.effects);
+        return rules::Collect(
+            operand(0), frame_[expr.slot], [&] { return Tested(second()); }, third, expr.steps,
+            expr.effects);
       default:
         return Invoke(expr, nesting);
     }
@@ -96,7 +105,7 @@ class Call {
         EvaluateAll(stmt.operands, nesting);
         break;
       case Stmt::Kind::kIf:
-        return RunBlock(rules::Decide(first()) ? stmt.body : stmt.else_body, nesting);
+        return RunBlock(rules::Decide(Tested(first())) ? stmt.body : stmt.else_body, nesting);
       case Stmt::Kind::kFor: {
         rules::Loop loop(first());
         return Repeat(stmt, nesting, [&] {
@@ -108,7 +117,7 @@ class Call {
       case Stmt::Kind::kWhile:
         return Repeat(stmt, nesting, [&] {
           frame_.At(stmt.site);
-          return rules::Decide(first());
+          return rules::Decide(Tested(first()));
         });
       case Stmt::Kind::kBreak:
         return Flow::kBreak;
@@ -119,7 +128,7 @@ class Call {
         return Flow::kReturn;
       case Stmt::Kind::kAssert:
       case Stmt::Kind::kAssertComparison:
-        if (stmt.kind == Stmt::Kind::kAssert ? rules::Refutes(first())
+        if (stmt.kind == Stmt::Kind::kAssert ? rules::Refutes(Tested(first()))
                                              : rules::RefutesComparison(first())) {
           rules::FailAssertion(Evaluate(stmt.operands[1], nesting));
         }
@@ -136,13 +145,15 @@ class Call {
 
   const od::Function& function_;
   rules::Frame frame_;
+  SizeTracer* tracer_;
   Value returned_ = rules::kNone;
 };
 
 }  // namespace
 
-Value Interpret(const od::Function& function, rules::Args arguments) {
-  return Call(function, arguments).Run(0);
+Value Interpret(const od::Function& function, rules::Args arguments, SizeTracer* tracer) {
+  if (tracer != nullptr) tracer->Begin(arguments[1]);
+  return Call(function, arguments, tracer).Run(0);
 }
 
 }  // namespace einloom::registry

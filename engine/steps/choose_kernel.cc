@@ -38,6 +38,12 @@ constexpr int64_t kTasksOfThread = 8;  // They even out a thread that wakes late
 constexpr int64_t kLeastSymmetricExtent = 4 * kMirroredTile;
 constexpr double kLeastSymmetricDepth = 48;
 
+int64_t TasksOfTiles(int64_t units, double cycles, int threads) {
+  return threads > 1 && cycles >= kLeastParallelTileCycles
+             ? std::min(units, kTasksOfThread * threads)
+             : 1;
+}
+
 // For a product whose A and B start at the same element.
 bool IsSymmetric(const Product& product) {
   if (IsComplex(product.dtype) || product.stored[kSideA] != product.stored[kSideB]) return false;
@@ -97,7 +103,8 @@ std::shared_ptr<TunedKernel> ChooseCopy(const Axes& axes, const Conversion& conv
 
 std::shared_ptr<TunedKernel> ChooseCopy(const Nest& nest, const Target& target) {
   const DType dtype = nest.arrays[0].dtype;
-  if (nest.arrays.size() != 2 || !CastsBetween(dtype, dtype, target.isa)) return nullptr;
+  if (nest.arrays.size() != 2 || !nest.IsFixed() || !CastsBetween(dtype, dtype, target.isa))
+    return nullptr;
   Axes axes;
   for (const Nest::Axis& axis : nest.axes)
     axes.push_back({axis.extent, {axis.strides[0], 0, axis.strides[1]}});
@@ -181,32 +188,33 @@ TunedKernel::Candidates CandidatesOf(const Blocking& blocking, const ProductOpti
     if (plan.cycles >= kWorthCompiling * blocking.cycles) return nullptr;
     plan.conjugate = {options.conjugate_a, options.conjugate_b};
     plan.cycles = blocking.cycles;  // That counts the traffic with memory too.
-    return MakeCompiledProduct(plan, TaskCount(plan.units(), plan.cycles, target.threads),
-                               {target});
+    return MakeCompiledProduct(plan, TaskCount, {target});
   };
   return candidates;
 }
 
-std::optional<RowTile> ChooseRowTile(const Nest& nest, const std::array<bool, 2>& constant,
-                                     bool has_maps, const Target& target) {
+std::optional<RowTile> ChooseRowTile(const Nest& nest, const TileOperands& operands, bool has_maps,
+                                     const Target& target) {
   const DType dtype = nest.arrays[0].dtype;
-  if (IsComplex(dtype) || !CompilesProducts(dtype, target.isa)) return std::nullopt;
-  if (!has_maps && !constant[0] && !constant[1] &&
+  const bool of_pairs = !nest.formulas.empty() && nest.formulas[0].of_pairs;
+  if (IsComplex(dtype) || !CompilesProducts(of_pairs ? DType::kFloat32 : dtype, target.isa))
+    return std::nullopt;
+  if (!has_maps && !of_pairs && !operands.constant[0] && !operands.constant[1] && nest.IsFixed() &&
       nest.CountOf(Role::kDepth) <= kMostPrebuiltTerms) {
     Axes axes;
     int64_t stride = 1;
     for (const Nest::Axis& axis : std::views::reverse(nest.axes)) {
       const int64_t in_c =
-          axis.role == Role::kDepth ? 0 : std::exchange(stride, stride * axis.extent);
+          axis.role == Role::kDepth ? 0 : std::exchange(stride, stride * axis.extent.example());
       axes.push_back({axis.extent, {axis.strides[0], axis.strides[1], in_c}});
     }
     if (RoughCycles({Simplify(std::move(axes)), dtype}, target) > kLongProductCycles)
       return std::nullopt;
   }
 
-  const std::optional<RowTile> tile = BestRowTile(nest, constant, target);
-  const auto results = static_cast<double>(nest.CountOf(Role::kBatch));
-  const double at_peak = results * static_cast<double>(nest.CountOf(Role::kDepth)) /
+  const std::optional<RowTile> tile = BestRowTile(nest, operands, target);
+  const auto results = nest.LikelyCountOf(Role::kBatch);
+  const double at_peak = results * nest.LikelyCountOf(Role::kDepth) /
                          static_cast<double>(LanesOf(dtype, target.isa)) / kMultiplyAddsPerCycle;
   // The prebuilt kernels have to store the result and read it again for the maps.
   return tile && tile->cycles < kPoorTile * at_peak + results + kPackedProductCycles ? tile
@@ -216,12 +224,8 @@ std::optional<RowTile> ChooseRowTile(const Nest& nest, const std::array<bool, 2>
 std::shared_ptr<TunedKernel> MakeRowTileKernel(Nest nest, const RowTile& tile,
                                                const CodeOptions& options) {
   const TilePlan plan = PlanRowTile(std::move(nest), tile, options.target);
-  const int threads = options.target.threads;
-  const int64_t tasks = threads > 1 && plan.cycles >= kLeastParallelTileCycles
-                            ? std::min(plan.units(), kTasksOfThread * threads)
-                            : 1;
   return std::make_shared<TunedKernel>(std::vector{plan.nest},
-                                       MakeCompiledProduct(plan, tasks, options));
+                                       MakeCompiledProduct(plan, TasksOfTiles, options));
 }
 
 }  // namespace einloom

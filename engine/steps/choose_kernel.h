@@ -4,7 +4,6 @@
 #ifndef ENGINE_STEPS_CHOOSE_KERNEL_H_
 #define ENGINE_STEPS_CHOOSE_KERNEL_H_
 
-#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -41,8 +40,8 @@ TunedKernel::Candidates CandidatesOf(const Blocking& blocking, const ProductOpti
 
 // For a product that may be compiled at once, as BestRowTile takes it. Gives nothing where
 // ChooseProduct should do better.
-std::optional<RowTile> ChooseRowTile(const Nest& nest, const std::array<bool, 2>& constant,
-                                     bool has_maps, const Target& target);
+std::optional<RowTile> ChooseRowTile(const Nest& nest, const TileOperands& operands, bool has_maps,
+                                     const Target& target);
 
 // `nest` is as PlanRowTile takes it.
 std::shared_ptr<TunedKernel> MakeRowTileKernel(Nest nest, const RowTile& tile,

@@ -91,7 +91,7 @@ void PlanLoopsOverTiles(TilePlan& plan, const Axes& axes) {
     tiles *= static_cast<double>(dimension.tiles());
   auto wanted = static_cast<int64_t>(kLeastUnitCycles * tiles / plan.cycles);
   for (const size_t i : OrderOfLoops(axes)) {
-    const int64_t count = i < plan.dimensions.size() ? plan.dimensions[i].tiles() : 1;
+    const int64_t count = i < plan.dimensions.size() ? plan.dimensions[i].tiles() : Size(1);
     const int64_t outside = count > 8 * wanted ? CeilDiv(count, std::max<int64_t>(wanted, 1)) : 1;
     const int64_t inside = CeilDiv(count, outside);
     if (inside > 1) plan.inner.push_back({i, inside});

@@ -4,6 +4,7 @@
 #define ENGINE_STEPS_GENERATED_STEPS_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -22,13 +23,17 @@ struct CodeOptions {
   bool checks_accesses =
       false;               // A nest's indices are right by construction, so this is for tests.
   bool may_split = false;  // Whether the caller could fuse less.
+  // If present, compiling is left here, to be done on any threads before a kernel is used.
+  std::vector<std::function<void()>>* later = nullptr;
 };
 
 // Thrown in place of a refusal for a kernel that is past the limit, if it may be split.
 struct FusedTooMuch {};
 
+using CountTasks = int64_t (*)(int64_t units, double cycles, int threads);
+
 // It ignores alpha and beta.
-std::unique_ptr<StepKernel> MakeCompiledProduct(const TilePlan& plan, int64_t tasks,
+std::unique_ptr<StepKernel> MakeCompiledProduct(const TilePlan& plan, CountTasks count_tasks,
                                                 const CodeOptions& options);
 
 // Runs the nests in turn, and takes all their arrays.
@@ -40,6 +45,19 @@ std::shared_ptr<TunedKernel> MakeOpaque(std::string name, value::Definition defi
                                         const std::vector<value::Parameter>& inputs,
                                         const std::vector<value::Parameter>& results,
                                         const CodeOptions& options);
+
+// The same for row-major arrays of open sizes. `fill` gets them all, and the last `zeroed` are
+// cleared for it.
+struct OpenArray {
+  DType dtype = DType::kFloat32;
+  Sizes shape;
+};
+std::shared_ptr<TunedKernel> MakeOpenOpaque(
+    std::string name, const std::function<void(const std::vector<value::Value>&)>& fill,
+    const std::vector<OpenArray>& arrays, size_t zeroed, const CodeOptions& options);
+
+// Has `fill` write its one array.
+std::shared_ptr<TunedKernel> MakeFill(std::function<void(void*, const SizeValues&)> fill);
 
 }  // namespace einloom
 

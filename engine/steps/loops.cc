@@ -18,7 +18,7 @@ using Kind = Formula::Kind;
 constexpr int kInterpretedLanes = 256;
 constexpr int64_t kMostSavedElements = 16384;  // For each formula, so that they stay near.
 constexpr int64_t kLeastParallelUnits = 64;
-constexpr double kLeastParallelWork = 60e3;  // Elements times formulas.
+constexpr int64_t kLeastParallelWork = 60'000;  // Elements times formulas.
 // For each lane. A float32 sum of equal terms is then right to about 1e-6, and ending a block takes
 // a few instructions.
 constexpr int64_t kTermsInBlock = 128;
@@ -28,7 +28,7 @@ bool GathersAlong(const Nest& nest, const Nest::Axis& axis) {
   return std::ranges::any_of(nest.formulas, [&](const Formula& formula) {
     return formula.kind == Kind::kLoad && std::ranges::any_of(formula.operands, [&](int index) {
              const int array = nest.formulas[index].array;
-             return array >= 0 && axis.strides[array] != 0;
+             return array >= 0 && !Same(axis.strides[array], 0);
            });
   });
 }
@@ -36,24 +36,26 @@ bool GathersAlong(const Nest& nest, const Nest::Axis& axis) {
 // For each element, in instructions.
 double CostOfLanes(const Nest& nest, const Nest::Axis& axis, int64_t width, bool interpreted) {
   auto cost = static_cast<double>(nest.formulas.size());
-  for (const int64_t stride : axis.strides) {
+  for (const Size& stride : axis.strides) {
     // Far lanes also take a cache line each.
-    const double each = interpreted ? 0.01 : stride == 2 ? 0.5 : 2;
-    if (stride != 0 && stride != 1) cost += static_cast<double>(width) * each;
+    const double each = interpreted ? 0.01 : Same(stride, 2) ? 0.5 : 2;
+    if (!Same(stride, 0) && !Same(stride, 1)) cost += static_cast<double>(width) * each;
   }
   const double joining = axis.role == Role::kDepth ? 8 : 0;
-  return cost * static_cast<double>(CeilDiv(axis.extent, width)) /
-             static_cast<double>(axis.extent) +
-         joining / static_cast<double>(nest.CountOf(Role::kDepth));
+  return cost * static_cast<double>(CeilDiv(axis.extent.Likely(), width)) /
+             static_cast<double>(axis.extent.Likely()) +
+         joining / nest.LikelyCountOf(Role::kDepth);
 }
 
 // The array that changes along the most elements. Of equals, the last, which is a result.
 int LargestArray(const Nest& nest, Role role) {
-  std::pair<int64_t, int> best;
+  std::pair<double, int> best;
   for (int array = 0; array < std::ssize(nest.arrays); ++array) {
-    int64_t count = 1;
-    for (const Nest::Axis& axis : nest.axes)
-      count *= axis.role == role && axis.strides[array] != 0 ? axis.extent : 1;
+    double count = 1;
+    for (const Nest::Axis& axis : nest.axes) {
+      if (axis.role == role && !Same(axis.strides[array], 0))
+        count *= static_cast<double>(axis.extent.Likely());
+    }
     best = std::max(best, {count, array});
   }
   return best.second;
@@ -76,46 +78,93 @@ Scalar CombineLanes(Reduction reduction, const Scalar& lanes) {
 
 class Writer {
  public:
-  Writer(const Nest& nest, const LoopPlan& plan, std::span<const value::Value> arrays)
+  Writer(const Nest& nest, const LoopPlan& plan, std::span<const value::Value> arrays,
+         KernelSizes& sizes)
       : nest_(nest),
         plan_(plan),
+        sizes_(sizes),
         lanes_(nest.axes[plan.lane_axis].extent),
+        is_masked_(!lanes_.IsFixed() && !Exactly(lanes_, plan.width)),
         lanes_reduced_(nest.axes[plan.lane_axis].role == Role::kDepth),
         kept_(nest.AxesOf(Role::kBatch)),
         reduced_(nest.AxesOf(Role::kDepth)),
-        point_(nest, arrays, plan.lane_axis) {
+        point_(nest, arrays, sizes, plan.lane_axis) {
     std::erase(kept_, plan.lane_axis);
     std::erase(reduced_, plan.lane_axis);
     point_.width = plan.width;
   }
 
+  // The loops over the kept axes, and then that over a row's vectors, are shared among threads down
+  // to the first that gives enough units. That one is cut into parts.
   void Write() {
-    const int64_t vectors = lanes_reduced_ ? 1 : CeilDiv(lanes_, plan_.width);
+    const Scalar vectors = sizes_(lanes_reduced_ ? Size(1) : CeilDiv(lanes_, plan_.width));
     if (!plan_.parallel) return point_.Sweep(kept_, [&] { Vectors(value::Range(vectors)); });
-    size_t shared = 0;
-    int64_t units = 1;
-    for (; shared < kept_.size() && units < kLeastParallelUnits; ++shared)
-      units *= nest_.axes[kept_[shared]].extent;
-    const int64_t each = CeilDiv(vectors, CeilDiv(kLeastParallelUnits, units));
-    const int64_t parts = CeilDiv(vectors, each);
-    value::ParallelFor(units * parts, [&](const Scalar& unit) {
-      point_.MoveTo(std::span(kept_).first(shared), unit / parts);
-      point_.Sweep(std::span(kept_).subspan(shared), [&] {
-        const Scalar first = unit % parts * each;
-        Vectors(parts == 1 ? value::Range(vectors)
-                           : value::Range(first, Min(first + each, vectors)));
+    const bool is_fixed = Work().IsFixed();
+    size_t whole = 0;
+    Size outer = 1;
+    for (int64_t expected = 1; whole < kept_.size(); ++whole) {
+      const Size extent = nest_.axes[kept_[whole]].extent;
+      expected *= extent.IsFixed() ? extent.example() : 2;
+      if (!is_fixed && extent.IsFixed() && expected >= kLeastParallelUnits) break;
+      if (is_fixed ? outer >= kLeastParallelUnits : lanes_reduced_ && whole + 1 == kept_.size())
+        break;
+      if (!is_fixed && !extent.IsFixed() && IsLastOpen(whole)) break;
+      outer *= extent;
+    }
+    const bool cuts_vectors = is_fixed || whole == kept_.size();
+    const Scalar length = cuts_vectors ? vectors : sizes_(nest_.axes[kept_[whole]].extent);
+    const auto ceiling = [](const Scalar& a, const Scalar& b) { return (a + b - 1) / b; };
+    const Scalar wanted = Select(sizes_(Work()) >= kLeastParallelWork / std::ssize(nest_.formulas),
+                                 kLeastParallelUnits, int64_t{1});
+    const Scalar each = ceiling(length, ceiling(wanted, sizes_(outer)));
+    const Scalar parts = ceiling(length, each);
+    const Scalar units = sizes_(outer) * parts;
+    const auto run = [&](const Scalar& unit) {
+      point_.MoveTo(std::span(kept_).first(whole), unit / parts);
+      const Scalar first = unit % parts * each;
+      const bool is_one = parts.IsConstant() && parts.Get<int64_t>() == 1;
+      const value::Range part =
+          is_one ? value::Range(length) : value::Range(first, Min(first + each, length));
+      if (cuts_vectors)
+        return point_.Sweep(std::span(kept_).subspan(whole), [&] { Vectors(part); });
+      value::For(part, [&](const Scalar& index) {
+        point_.MoveTo(kept_[whole], index);
+        point_.Sweep(std::span(kept_).subspan(whole + 1), [&] { Vectors(value::Range(vectors)); });
       });
+    };
+    if (is_fixed) return value::ParallelFor(units, run);
+    const Scalar tasks = Min(units, wanted);
+    value::ParallelFor(tasks, [&](const Scalar& task) {
+      value::For(value::Range(units * task / tasks, units * (task + 1) / tasks).Unroll(1), run);
     });
   }
 
  private:
-  // The last vector overlaps the one before it, and stores the same values again.
+  Size Work() const { return nest_.CountOf(Role::kBatch) * nest_.CountOf(Role::kDepth); }
+
+  // Whether no loop within this one, of those that could be shared, has an open extent.
+  bool IsLastOpen(size_t kept) const {
+    const auto is_fixed = [&](int axis) { return nest_.axes[axis].extent.IsFixed(); };
+    return std::ranges::all_of(std::span(kept_).subspan(kept + 1), is_fixed) &&
+           (lanes_reduced_ || lanes_.IsFixed());
+  }
+
+  // The lanes that are left after a row's whole vectors, if that is known.
+  int Left() const {
+    return lanes_.IsFixed() ? static_cast<int>(lanes_.example() % plan_.width) : 0;
+  }
+
+  void MoveToLane(const Scalar& first) {
+    point_.MoveTo(plan_.lane_axis, first);
+    if (is_masked_) point_.count.emplace(sizes_(lanes_) - first);
+  }
+
+  // The last vector of a fixed row overlaps the one before it, and stores the same values again.
   void Vectors(const value::Range& range) {
     if (lanes_reduced_) return Row();
     value::For(range.Unroll(1), [&](const Scalar& vector) {
       const Scalar first = vector * plan_.width;
-      point_.MoveTo(plan_.lane_axis,
-                    lanes_ % plan_.width == 0 ? first : Min(first, lanes_ - plan_.width));
+      MoveToLane(Left() == 0 ? first : Min(first, lanes_.example() - plan_.width));
       Row();
     });
   }
@@ -145,7 +194,7 @@ class Writer {
   Scalar Reduce(int position) {
     const Formula& formula = nest_.formulas[position];
     const Scalar identity = IdentityOf(formula.reduction, formula.dtype);
-    const int left = lanes_reduced_ ? static_cast<int>(lanes_ % plan_.width) : 0;
+    const int left = lanes_reduced_ ? Left() : 0;
     // Of whole vectors, and of the shorter one that ends a row of lanes.
     std::vector<Scalar> running = {value::Splat(identity, plan_.width)};
     if (left > 0) running.push_back(value::Splat(identity, left));
@@ -154,7 +203,7 @@ class Writer {
     const bool rounds =
         KindOf(formula.dtype) >= DTypeKind::kFloat &&
         (formula.reduction == Reduction::kSum || formula.reduction == Reduction::kProduct);
-    if (rounds && StepsFrom(0) > kTermsInBlock) {
+    if (rounds && (!StepsFrom(0).IsFixed() || StepsFrom(0) > kTermsInBlock)) {
       for (const Scalar& sum : running) totals.push_back(Cast(sum, TotalType(formula.dtype)));
       blocks = {kTermsInBlock, [&] {
                   for (size_t i = 0; i < running.size(); ++i) {
@@ -166,7 +215,10 @@ class Writer {
     }
     Pass(formula.operands, position, blocks, [&](Known& known) {
       Scalar& part = running[point_.width == plan_.width ? 0 : 1];
-      part = Combine(formula.reduction, part, point_.Evaluate(formula.operands[0], known));
+      const Scalar& term = point_.Evaluate(formula.operands[0], known);
+      part = Combine(
+          formula.reduction, part,
+          lanes_reduced_ && is_masked_ ? Select(point_.Lanes().Mask(), term, identity) : term);
     });
     if (totals.empty()) return Join(formula.reduction, running);
     if (left > 0) blocks.end_block();
@@ -204,7 +256,7 @@ class Writer {
     for (const int formula : saving) {
       Shape shape;
       for (const int axis : reduced_) shape.push_back(nest_.axes[axis].extent);
-      shape.push_back(lanes_reduced_ ? lanes_ : plan_.width);
+      shape.push_back(lanes_reduced_ ? lanes_ : Size(plan_.width));
       saved_[formula] = value::Allocate(nest_.formulas[formula].dtype, shape, value::Fill::kNone);
     }
     EachOfRow(0, blocks, [&] {
@@ -216,7 +268,8 @@ class Writer {
   }
 
   bool MaySave() const {
-    return nest_.CountOf(Role::kDepth) * (lanes_reduced_ ? 1 : plan_.width) <= kMostSavedElements;
+    const Size depth = nest_.CountOf(Role::kDepth);
+    return depth.IsFixed() && depth * (lanes_reduced_ ? 1 : plan_.width) <= kMostSavedElements;
   }
 
   value::Element Saved(int formula) const {
@@ -226,9 +279,10 @@ class Writer {
         value::Lanes(lanes_reduced_ ? point_.IndexOf(plan_.lane_axis) : Scalar(0), point_.width));
   }
 
-  // How many whole vectors the reduced axes have, from this one inwards.
-  int64_t StepsFrom(size_t level) const {
-    int64_t steps = lanes_reduced_ ? lanes_ / plan_.width : 1;
+  // How many whole or masked vectors the reduced axes have, from this one inwards.
+  Size StepsFrom(size_t level) const {
+    Size steps = 1;
+    if (lanes_reduced_) steps = is_masked_ ? CeilDiv(lanes_, plan_.width) : lanes_ / plan_.width;
     for (const int axis : std::span(reduced_).subspan(level)) steps *= nest_.axes[axis].extent;
     return steps;
   }
@@ -236,20 +290,22 @@ class Writer {
   void EachOfRow(size_t level, const SumBlocks& blocks, const std::function<void()>& body) {
     if (level < reduced_.size()) {
       const int axis = reduced_[level];
-      blocks.For(nest_.axes[axis].extent, StepsFrom(level + 1), 0, [&](const Scalar& index) {
-        point_.MoveTo(axis, index);
-        EachOfRow(level + 1, blocks, body);
-      });
+      blocks.For(nest_.axes[axis].extent, StepsFrom(level + 1), 0, sizes_,
+                 [&](const Scalar& index) {
+                   point_.MoveTo(axis, index);
+                   EachOfRow(level + 1, blocks, body);
+                 });
       return point_.Reset(axis);
     }
     if (!lanes_reduced_) return body();
-    blocks.For(lanes_ / plan_.width, 1, 1, [&](const Scalar& vector) {
-      point_.MoveTo(plan_.lane_axis, vector * plan_.width);
+    blocks.For(StepsFrom(level), 1, 1, sizes_, [&](const Scalar& vector) {
+      MoveToLane(vector * plan_.width);
       body();
     });
-    if (const int64_t left = lanes_ % plan_.width; left > 0) {
-      point_.MoveTo(plan_.lane_axis, lanes_ - left);
-      point_.width = static_cast<int>(left);
+    point_.count.reset();
+    if (Left() > 0) {
+      point_.MoveTo(plan_.lane_axis, lanes_.example() - Left());
+      point_.width = Left();
       body();
       point_.width = plan_.width;
     }
@@ -258,7 +314,9 @@ class Writer {
 
   const Nest& nest_;
   const LoopPlan& plan_;
-  int64_t lanes_;
+  KernelSizes& sizes_;
+  Size lanes_;
+  bool is_masked_;
   bool lanes_reduced_;
   std::vector<int> kept_;  // Neither has the axis of the lanes.
   std::vector<int> reduced_;
@@ -273,7 +331,7 @@ LoopPlan PlanLoops(Nest& nest, int vector_bytes) {
   for (const Role role : {Role::kBatch, Role::kDepth})
     nest.SortAxes(role, LargestArray(nest, role));
   nest.MergeAxes();
-  if (nest.axes.empty()) nest.axes.push_back({.strides = Strides(nest.arrays.size())});
+  if (nest.axes.empty()) nest.axes.push_back({.strides = Sizes(nest.arrays.size())});
 
   int64_t widest = 1;
   for (const Formula& formula : nest.formulas)
@@ -283,25 +341,30 @@ LoopPlan PlanLoops(Nest& nest, int vector_bytes) {
   double least = std::numeric_limits<double>::infinity();
   for (int index = 0; index < std::ssize(nest.axes); ++index) {
     const Nest::Axis& axis = nest.axes[index];
-    int64_t width = GathersAlong(nest, axis) ? 1 : std::min(axis.extent, native);
+    int64_t width = GathersAlong(nest, axis) ? 1 : std::min(axis.extent.Likely(), native);
     if (vector_bytes != 0) width = static_cast<int64_t>(std::bit_floor<uint64_t>(width));
     const double cost = CostOfLanes(nest, axis, width, vector_bytes == 0);
     if (cost > least) continue;
     least = cost;
     // Two registers at a time hide the latency of a reduction, or of a long function.
     const bool doubled = vector_bytes != 0 && width == native &&
-                         (axis.extent % (2 * width) == 0 || axis.extent >= 16 * width);
+                         (Exactly(axis.extent, 2 * width) || axis.extent.Likely() >= 16 * width);
     plan = {index, static_cast<int>(doubled ? 2 * width : width)};
   }
-  const auto work = static_cast<double>(nest.CountOf(Role::kBatch)) *
-                    static_cast<double>(nest.CountOf(Role::kDepth)) *
-                    static_cast<double>(nest.formulas.size());
-  plan.parallel = vector_bytes != 0 && work >= kLeastParallelWork;
+  const Size work = nest.CountOf(Role::kBatch) * nest.CountOf(Role::kDepth);
+  plan.parallel = vector_bytes != 0 &&
+                  (!work.IsFixed() || work >= kLeastParallelWork / std::ssize(nest.formulas));
   return plan;
 }
 
-void WriteLoops(const Nest& nest, const LoopPlan& plan, std::span<const value::Value> arrays) {
-  Writer(nest, plan, arrays).Write();
+void WriteLoops(const Nest& nest, const LoopPlan& plan, std::span<const value::Value> arrays,
+                KernelSizes& sizes) {
+  std::vector<value::Value> views;
+  for (int array = 0; array < std::ssize(arrays); ++array) {
+    const auto [shape, strides] = LayoutOf(nest, array);
+    views.push_back(sizes.Open(arrays[array], shape, strides));
+  }
+  Writer(nest, plan, views, sizes).Write();
 }
 
 }  // namespace einloom

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "engine/exec/nest.h"
+#include "engine/steps/kernel_sizes.h"
 #include "engine/value/value.h"
 
 namespace einloom {
@@ -20,7 +21,9 @@ struct LoopPlan {
 // vector spreads the cost of each operation.
 LoopPlan PlanLoops(Nest& nest, int vector_bytes);
 
-void WriteLoops(const Nest& nest, const LoopPlan& plan, std::span<const value::Value> arrays);
+// `arrays` are as ParameterOf gives them.
+void WriteLoops(const Nest& nest, const LoopPlan& plan, std::span<const value::Value> arrays,
+                KernelSizes& sizes);
 
 }  // namespace einloom
 

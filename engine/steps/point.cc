@@ -3,6 +3,7 @@
 #include <string>
 
 #include "engine/value/error_place.h"
+#include "engine/value/simd.h"
 
 namespace einloom {
 
@@ -11,30 +12,36 @@ using Kind = Nest::Formula::Kind;
 
 namespace {
 
-Scalar CheckedIndex(const Scalar& given, int64_t size) {
+Scalar CheckedIndex(const Scalar& given, const Scalar& size) {
   const Scalar index = Cast<int64_t>(IsSignedInteger(given.Type()) ? given : Min(given, INT64_MAX));
   value::RequireShowing(index >= -size && index < size, "the index ", index,
-                        " is out of range for an axis of size " + std::to_string(size));
+                        size.IsConstant() ? " is out of range for an axis of size " +
+                                                std::to_string(size.Get<int64_t>())
+                                          : " is out of range for its axis");
   return Select(index < 0, index + size, index);
 }
 
 }  // namespace
 
-value::Parameter ParameterOf(const Nest& nest, int array) {
-  Shape shape = nest.arrays[array].indexed_shape;
-  Strides strides = nest.arrays[array].indexed_strides;
+ArrayLayout LayoutOf(const Nest& nest, int array) {
+  ArrayLayout layout{nest.arrays[array].indexed_shape, nest.arrays[array].indexed_strides};
   for (const Nest::Axis& axis : nest.axes) {
-    shape.push_back(axis.extent);
-    strides.push_back(axis.strides[array]);
+    layout.shape.push_back(axis.extent);
+    layout.strides.push_back(axis.strides[array]);
   }
-  return {"array", nest.arrays[array].dtype, value::MemoryLayout::Strided(shape, strides)};
+  return layout;
+}
+
+value::Parameter ParameterOf(const Nest& nest, int array) {
+  const auto [shape, strides] = LayoutOf(nest, array);
+  return KernelSizes::ParameterOf("array", nest.arrays[array].dtype, shape, strides);
 }
 
 void Point::MoveTo(std::span<const int> axes, const Scalar& position) {
   // Unsigned division by a constant is the cheaper.
   Scalar rest = Cast<uint64_t>(position);
   for (size_t i = axes.size(); i-- > 0;) {
-    const auto extent = static_cast<uint64_t>(nest_.axes[axes[i]].extent);
+    const Scalar extent = Cast<uint64_t>(sizes_(nest_.axes[axes[i]].extent));
     MoveTo(axes[i], Cast<int64_t>(i == 0 ? rest : rest % extent));
     if (i > 0) rest = rest / extent;
   }
@@ -42,26 +49,42 @@ void Point::MoveTo(std::span<const int> axes, const Scalar& position) {
 
 void Point::Sweep(std::span<const int> axes, const std::function<void()>& body) {
   if (axes.empty()) return body();
-  value::For(nest_.axes[axes[0]].extent, [&](const Scalar& index) {
+  value::For(sizes_(nest_.axes[axes[0]].extent), [&](const Scalar& index) {
     MoveTo(axes[0], index);
     Sweep(axes.subspan(1), body);
   });
   Reset(axes[0]);
 }
 
-value::Element Point::ElementOf(int array, std::span<const Scalar> gathered) const {
+value::Value Point::LineOf(int array, std::span<const Scalar> gathered) const {
   value::Value view = arrays_[array];
-  for (const Scalar& index : gathered) view = view.SliceAlong(0, CheckedIndex(index, view.Size(0)));
+  for (const Scalar& index : gathered)
+    view = view.SliceAlong(0, CheckedIndex(index, view.Extent(0)));
   for (int axis = static_cast<int>(index_.size()); axis-- > 0;) {
     if (axis == lane_axis_) continue;
-    view = view.SliceAlong(axis, nest_.axes[axis].strides[array] == 0 ? Scalar(0) : IndexOf(axis));
+    view =
+        view.SliceAlong(axis, Same(nest_.axes[axis].strides[array], 0) ? Scalar(0) : IndexOf(axis));
   }
-  if (nest_.axes[lane_axis_].strides[array] == 0) return view(0);
-  return view(value::Lanes(IndexOf(lane_axis_), width));
+  return view;
+}
+
+value::Lanes Point::Lanes() const {
+  return count ? value::Lanes(IndexOf(lane_axis_), width, *count)
+               : value::Lanes(IndexOf(lane_axis_), width);
 }
 
 Scalar Point::Load(int array, std::span<const Scalar> gathered) const {
-  return ElementOf(array, gathered);
+  const value::Value line = LineOf(array, gathered);
+  const Size stride = nest_.axes[lane_axis_].strides[array];
+  if (Same(stride, 0)) return line(0);
+  if (stride.IsFixed()) return line(Lanes());
+  const Scalar first = IndexOf(lane_axis_);
+  Scalar lanes = value::Splat(line(first), width);
+  for (int lane = 1; lane < width; ++lane) {
+    lanes = Select(value::LaneNumbers(width) == lane,
+                   line(first + (count ? Min(*count - 1, lane) : Scalar(lane))), lanes);
+  }
+  return lanes;
 }
 
 const Scalar& Point::Evaluate(int formula, Known& known) const {
@@ -77,7 +100,16 @@ const Scalar& Point::Evaluate(int formula, Known& known) const {
 
 void Point::Store(int formula, Known& known) const {
   const Scalar& result = Evaluate(formula, known);
-  ElementOf(nest_.formulas[formula].stored_in, {}) = result;
+  const int array = nest_.formulas[formula].stored_in;
+  const value::Value line = LineOf(array, {});
+  const Size stride = nest_.axes[lane_axis_].strides[array];
+  if (Same(stride, 0)) return line(0) = result;
+  if (stride.IsFixed()) return line(Lanes()) = result;
+  for (int lane = 0; lane < width; ++lane) {
+    value::If(count ? *count > lane : Scalar(true), [&] {
+      line(IndexOf(lane_axis_) + lane) = result.NumLanes() == 1 ? result : Lane(result, lane);
+    });
+  }
 }
 
 }  // namespace einloom

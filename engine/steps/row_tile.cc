@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <ranges>
 #include <utility>
@@ -15,59 +16,94 @@ namespace {
 constexpr int64_t kLeastParallelUnits = 16;
 constexpr int kMostRows = 8;  // More would run out of registers for their addresses.
 constexpr int kMostVectors = 8;
+constexpr double kLeastOpenRows = 50;
+constexpr double kManyRows = 840;        // Whole tiles of every height.
 constexpr double kUnpackedFactor = 1.1;  // Its vectors may straddle lines and crowd a cache's sets.
 
+// Smaller weights may as well be packed for each tile that suits them.
+constexpr double kLeastSharedBytes = 256 << 10;
+constexpr int64_t kMostOpenTilesInChunk = 32;  // So that a few panels still make enough units.
+
 int64_t PanelsOf(const Nest& nest, const RowTile& tile) {
-  return CeilDiv(nest.axes[tile.lane_axis].extent, int64_t{tile.width} * tile.vectors);
+  return tile.panels *
+         CeilDiv(nest.axes[tile.lane_axis].extent.Likely(), int64_t{tile.width} * tile.vectors);
 }
 
-// The elements that an array has for each point of the kept axes.
-int64_t ElementsOf(const Nest& nest, int array) {
-  int64_t count = 1;
-  int64_t span = 1;  // Less if windows overlap.
+// The elements that an array is likely to have for each point of the kept axes.
+double ElementsOf(const Nest& nest, int array) {
+  double count = 1;
+  double span = 1;  // Less if windows overlap.
   for (const Nest::Axis& axis : nest.axes) {
-    if (axis.strides[array] == 0 || axis.role == Role::kBatch) continue;
-    count *= axis.extent;
-    span += (axis.extent - 1) * std::abs(axis.strides[array]);
+    if (Same(axis.strides[array], 0) || axis.role == Role::kBatch) continue;
+    const auto extent = static_cast<double>(axis.extent.Likely());
+    count *= extent;
+    span += (extent - 1) * axis.strides[array].Magnitude();
   }
   return std::min(count, span);
 }
 
 void GiveRoles(Nest& nest, const RowTile& tile) {
   for (Nest::Axis& axis : nest.axes) {
-    if (axis.role == Role::kBatch && axis.strides[tile.shared] == 0) axis.role = Role::kRows;
+    if (axis.role == Role::kBatch && Same(axis.strides[tile.shared], 0)) axis.role = Role::kRows;
   }
   nest.axes[tile.lane_axis].role = Role::kLanes;
 }
 
-RowTile BestTile(const Nest& nest, RowTile tile, int registers) {
+// For so many rows, or for any number if there is none. With `panel`, its vectors fill whole panels
+// of that width.
+RowTile BestTile(const Nest& nest, RowTile tile, int registers, std::optional<double> rows,
+                 int panel = 0) {
   const Nest::Axis& lanes = nest.axes[tile.lane_axis];
-  const auto load = [&](int64_t stride) {
-    return stride == 1 ? 1.0 : kLoadsOfFarLane * tile.width;
+  const auto load = [&](const Size& stride) {
+    return Same(stride, 1) ? 1.0 : kLoadsOfFarLane * tile.width;
   };
-  const int64_t other_stride = lanes.strides[1 - tile.shared];
-  const int64_t all_rows = nest.CountOf(Role::kRows);
-  const auto depth = static_cast<double>(nest.CountOf(Role::kDepth));
+  const Size other_stride = lanes.strides[1 - tile.shared];
+  const double depth = nest.LikelyCountOf(Role::kDepth);
   RowTile best = tile;
   best.cycles = 1e300;
-  for (tile.rows = 1; tile.rows <= std::min<int64_t>(all_rows, kMostRows); ++tile.rows) {
+  for (tile.rows = 1; tile.rows <= std::min<double>(rows.value_or(kMostRows), kMostRows);
+       ++tile.rows) {
     for (tile.vectors = 1; tile.vectors <= kMostVectors; ++tile.vectors) {
       const int sums = tile.rows * tile.vectors;
       if (sums + std::min(tile.rows, tile.vectors) + 1 > registers) break;
+      tile.panels = panel > 0 ? tile.vectors / panel : 1;
+      if (panel > 0 && tile.vectors != panel &&
+          (tile.vectors % panel != 0 || !Exactly(lanes.extent, tile.width * tile.vectors)))
+        continue;
       const double shared =
           tile.vectors * (tile.packed || tile.copied ? 1 : load(lanes.strides[tile.shared]));
-      const double other = other_stride == 0 ? tile.rows : sums * load(other_stride);
+      const double other = Same(other_stride, 0) ? tile.rows : sums * load(other_stride);
       // The shared operand comes from further away, so of equal tiles the taller is better.
       const double term =
           TermCycles(sums, shared + other, true) + 2 * kUnhiddenLoad * shared + kLoopCycles;
-      const auto tiles = static_cast<double>(nest.CountOf(Role::kBatch) * PanelsOf(nest, tile) *
-                                             CeilDiv(all_rows, tile.rows));
+      // The last of an open number of rows leaves half a tile idle.
+      const double down = rows ? std::ceil(*rows / tile.rows)
+                               : (std::max(nest.LikelyCountOf(Role::kRows), kLeastOpenRows) +
+                                  (tile.rows - 1) / 2.0) /
+                                     tile.rows;
+      const double tiles = nest.LikelyCountOf(Role::kBatch) * down *
+                           static_cast<double>(PanelsOf(nest, tile)) / tile.panels;
       tile.cycles = tiles * (depth * term + 2 * sums + kRowCycles * tile.rows + kTileCycles +
                              kEpilogueCycles);
       if (tile.cycles < best.cycles) best = tile;
     }
   }
   return best;
+}
+
+// The width of a panel that depends on the weights alone.
+int SharedPanel(Nest nest, RowTile tile, int registers) {
+  Nest::Axis lanes = nest.axes[tile.lane_axis];
+  lanes.strides[1 - tile.shared] = 0;
+  nest.axes = {lanes, {nest.CountOf(Role::kDepth), Role::kDepth}};
+  tile.lane_axis = 0;
+  return BestTile(nest, tile, registers, kManyRows).vectors;
+}
+
+// Whether a tile can load an operand's lanes.
+bool HasLanes(const Nest::Axis& axis, int operand) {
+  const Size& stride = axis.strides[operand];
+  return axis.extent.IsFixed() ? stride.IsFixed() : Same(stride, 0) || Same(stride, 1);
 }
 
 std::vector<int64_t> OffsetsAlong(const Nest& nest, Role role, int array) {
@@ -87,16 +123,17 @@ template <typename T>
 void PackAs(const Nest& nest, const RowTile& tile, const T* shared, T* packed) {
   const Nest::Axis& axis = nest.axes[tile.lane_axis];
   const std::vector<int64_t> depth = OffsetsAlong(nest, Role::kDepth, tile.shared);
-  std::vector<int64_t> lanes(static_cast<size_t>(tile.vectors) * tile.width);
-  const TilePlan::Dimension along{{}, axis.extent, tile.width, tile.vectors};
+  const TilePlan::Dimension along{{}, axis.extent, tile.width, tile.vectors / tile.panels};
+  std::vector<int64_t> lanes(along.vectors * tile.width);
   for (const int64_t batch : OffsetsAlong(nest, Role::kBatch, tile.shared)) {
     for (int64_t panel = 0; panel < PanelsOf(nest, tile); ++panel) {
-      const int64_t first = std::min(panel * along.size(), axis.extent - along.size());
+      const int64_t first = std::min<int64_t>(panel * along.size(), axis.extent - along.size());
       for (int64_t i = 0; i < std::ssize(lanes); ++i)
         lanes[i] =
             (first + along.StartOf(i / tile.width) + i % tile.width) * axis.strides[tile.shared];
       for (const int64_t step : depth) {
-        for (const int64_t lane : lanes) *packed++ = shared[batch + step + lane];
+        for (const int64_t lane : lanes)
+          std::memcpy(packed++, shared + batch + step + lane, sizeof(T));
       }
     }
   }
@@ -106,8 +143,10 @@ void PackAs(const Nest& nest, const RowTile& tile, const T* shared, T* packed) {
 // panels fit in the second, the chunk can be small enough for the first.
 int64_t TilesInChunk(const Nest& nest, const RowTile& tile, const Machine& machine) {
   const int64_t size = ElementSize(nest.arrays[0].dtype);
-  const int64_t row = CeilDiv(ElementsOf(nest, 1 - tile.shared), nest.CountOf(Role::kRows));
-  const int64_t shared = nest.CountOf(Role::kDepth) * nest.CountOf(Role::kLanes) * size;
+  const auto row = static_cast<int64_t>(
+      std::ceil(ElementsOf(nest, 1 - tile.shared) / nest.LikelyCountOf(Role::kRows)));
+  const auto shared = size * static_cast<int64_t>(nest.LikelyCountOf(Role::kDepth) *
+                                                  nest.LikelyCountOf(Role::kLanes));
   const int64_t room = shared <= machine.l2_bytes / 2 ? machine.l1_bytes / 2 : machine.l2_bytes / 2;
   return std::max<int64_t>(4, room / (row * size * tile.rows));
 }
@@ -118,7 +157,7 @@ int64_t UsePackedStrides(Nest& nest, const RowTile& tile) {
   int64_t depth = shape[3];
   int64_t batch = shape[1] * shape[2] * shape[3];
   for (Nest::Axis& axis : std::views::reverse(nest.axes)) {
-    int64_t& stride = axis.strides[tile.shared];
+    Size& stride = axis.strides[tile.shared];
     if (axis.role == Role::kLanes) stride = 1;
     if (axis.role == Role::kDepth) stride = std::exchange(depth, depth * axis.extent);
     if (axis.role == Role::kBatch) stride = std::exchange(batch, batch * axis.extent);
@@ -128,37 +167,45 @@ int64_t UsePackedStrides(Nest& nest, const RowTile& tile) {
 
 }  // namespace
 
-std::optional<RowTile> BestRowTile(const Nest& nest, const std::array<bool, 2>& constant,
+std::optional<RowTile> BestRowTile(const Nest& nest, const TileOperands& operands,
                                    const Target& target) {
   const DType dtype = nest.arrays[0].dtype;
   const int64_t native = VectorBytes(target.isa) / ElementSize(dtype);
   std::optional<RowTile> best;
   for (const int axis : nest.AxesOf(Role::kBatch)) {
     for (const int shared : {0, 1}) {
-      if (nest.axes[axis].strides[shared] == 0) continue;
-      const uint64_t width = std::bit_floor<uint64_t>(std::min(native, nest.axes[axis].extent));
+      if (Same(nest.axes[axis].strides[shared], 0) || !HasLanes(nest.axes[axis], 1 - shared))
+        continue;
+      const uint64_t width =
+          std::bit_floor<uint64_t>(std::min(native, nest.axes[axis].extent.Likely()));
       RowTile tile{.lane_axis = axis,
                    .shared = shared,
-                   .packed = constant[shared],
+                   .packed = operands.constant[shared],
                    .width = static_cast<int>(width)};
       Nest trial = nest;
       GiveRoles(trial, tile);
       // What isn't packed is read again for each tile of rows, and has to be near.
-      const bool apart = trial.axes[axis].strides[shared] != 1;
-      const int64_t bytes =
-          ElementSize(dtype) * (apart ? trial.CountOf(Role::kLanes) * trial.CountOf(Role::kDepth)
-                                      : ElementsOf(trial, shared));
-      if (!tile.packed && trial.CountOf(Role::kRows) > kMostRows &&
-          bytes > target.machine.l2_bytes / 2)
+      const bool apart = !Same(trial.axes[axis].strides[shared], 1);
+      const double lanes_by_depth =
+          trial.LikelyCountOf(Role::kLanes) * trial.LikelyCountOf(Role::kDepth);
+      const double bytes = static_cast<double>(ElementSize(dtype)) *
+                           (apart ? lanes_by_depth : ElementsOf(trial, shared));
+      const bool is_reread = !tile.packed && trial.LikelyCountOf(Role::kRows) > kMostRows;
+      if (is_reread && bytes > static_cast<double>(target.machine.l2_bytes) / 2 && nest.IsFixed())
         continue;
-      tile.copied = !tile.packed && trial.CountOf(Role::kRows) > kMostRows && apart;
-      tile = BestTile(trial, tile, VectorRegisters(target.isa));
+      tile.copied = is_reread && apart;
+      if (!tile.packed && !tile.copied && !HasLanes(trial.axes[axis], shared)) continue;
+      // The product of two pairs takes a register of its own.
+      const int registers = VectorRegisters(target.isa) - (dtype == DType::kInt32 ? 1 : 0);
+      const bool shares = tile.packed && operands.are_shared && bytes >= kLeastSharedBytes;
+      tile = BestTile(trial, tile, registers,
+                      trial.CountOf(Role::kRows).IsFixed()
+                          ? std::optional(trial.LikelyCountOf(Role::kRows))
+                          : std::nullopt,
+                      shares ? SharedPanel(trial, tile, registers) : 0);
       if (!tile.packed) tile.cycles *= kUnpackedFactor;
-      if (tile.copied) {
-        tile.cycles += kGatherCycles * static_cast<double>(trial.CountOf(Role::kBatch) *
-                                                           trial.CountOf(Role::kLanes) *
-                                                           trial.CountOf(Role::kDepth));
-      }
+      if (tile.copied)
+        tile.cycles += kGatherCycles * trial.LikelyCountOf(Role::kBatch) * lanes_by_depth;
       if (!best || tile.cycles <= best->cycles) best = tile;
     }
   }
@@ -171,17 +218,18 @@ void OrderForTiles(Nest& nest, RowTile& tile) {
     nest.SortAxes(role, role == Role::kBatch ? tile.shared : 1 - tile.shared);
   tile.lane_axis = nest.AxesOf(Role::kLanes)[0];
   // The last tile steps back to end with the nest, so one that is too large would start before it.
-  if (tile.rows > nest.CountOf(Role::kRows) || tile.width > nest.CountOf(Role::kLanes))
+  if (tile.rows > nest.LikelyCountOf(Role::kRows) || tile.width > nest.LikelyCountOf(Role::kLanes))
     throw Error(ErrorCode::kInternal, "a product's tile is larger than the product");
 }
 
 Shape PackedShape(const Nest& nest, const RowTile& tile) {
   return {nest.CountOf(Role::kBatch), PanelsOf(nest, tile), nest.CountOf(Role::kDepth),
-          int64_t{tile.vectors} * tile.width};
+          int64_t{tile.vectors} / tile.panels * tile.width};
 }
 
 std::vector<int64_t> PackingKey(const Nest& nest, const RowTile& tile) {
-  std::vector<int64_t> key = {ElementSize(nest.arrays[0].dtype), tile.width, tile.vectors};
+  std::vector<int64_t> key = {ElementSize(nest.arrays[0].dtype), tile.width,
+                              tile.vectors / tile.panels};
   for (const Nest::Axis& axis : nest.axes) {
     if (axis.role == Role::kRows) continue;
     key.insert(key.end(),
@@ -191,15 +239,20 @@ std::vector<int64_t> PackingKey(const Nest& nest, const RowTile& tile) {
 }
 
 void Pack(const Nest& nest, const RowTile& tile, const void* shared, void* packed) {
-  if (nest.arrays[0].dtype == DType::kFloat32)
-    return PackAs(nest, tile, static_cast<const float*>(shared), static_cast<float*>(packed));
-  PackAs(nest, tile, static_cast<const double*>(shared), static_cast<double*>(packed));
+  using Word = std::array<std::byte, 4>;
+  using Long = std::array<std::byte, 8>;
+  if (ElementSize(nest.arrays[0].dtype) == sizeof(Word))
+    return PackAs(nest, tile, static_cast<const Word*>(shared), static_cast<Word*>(packed));
+  PackAs(nest, tile, static_cast<const Long*>(shared), static_cast<Long*>(packed));
 }
 
 TilePlan PlanRowTile(Nest nest, const RowTile& tile, const Target& target) {
   TilePlan plan{.packed = tile.packed ? tile.shared : -1,
+                .panels_in_tile = tile.panels,
                 .panel_elements = tile.packed ? UsePackedStrides(nest, tile) : 0,
                 .cycles = tile.cycles};
+  for (const Nest::Axis& axis : nest.axes)
+    plan.likely_terms *= static_cast<double>(axis.extent.Likely());
   nest.MergeAxes();
   const auto dimension = [&](Role role, int64_t lanes, int64_t vectors) {
     return TilePlan::Dimension{nest.AxesOf(role), nest.CountOf(role), lanes, vectors};
@@ -211,20 +264,28 @@ TilePlan PlanRowTile(Nest nest, const RowTile& tile, const Target& target) {
   plan.dimensions[lanes] = dimension(Role::kLanes, tile.width, tile.vectors);
   plan.dimensions[rows] = dimension(Role::kRows, 1, tile.rows);
 
-  const int64_t batches = plan.dimensions[2].tiles();
-  const int64_t panels = plan.dimensions[lanes].tiles();
-  const int64_t tiles = plan.dimensions[rows].tiles();
-  int64_t chunks = CeilDiv(tiles, TilesInChunk(nest, tile, target.machine));
-  if (tile.cycles >= kLeastParallelTileCycles)
-    chunks = std::max(chunks, CeilDiv(kLeastParallelUnits, batches * panels));
-  const int64_t each = CeilDiv(tiles, chunks);
+  const Size batches = plan.dimensions[2].tiles();
+  const Size panels = plan.dimensions[lanes].tiles();
+  const Size tiles = plan.dimensions[rows].tiles();
+  const int64_t beside = batches.Likely() * panels.Likely();
+  int64_t each = TilesInChunk(nest, tile, target.machine);
+  if (tiles.IsFixed()) {
+    int64_t chunks = CeilDiv(tiles, each);
+    if (tile.cycles >= kLeastParallelTileCycles)
+      chunks = std::max(chunks, CeilDiv(kLeastParallelUnits, beside));
+    each = CeilDiv(tiles, chunks);
+  } else if (beside < kLeastParallelUnits) {
+    each = std::min(each, kMostOpenTilesInChunk);
+  }
   plan.inner = {{rows, each}};
   plan.outer = {{lanes, panels}, {rows, CeilDiv(tiles, each), each}, {2, batches}};
 
   plan.summed = nest.AxesOf(Role::kDepth);
   std::ranges::reverse(plan.summed);
-  const int64_t innermost = plan.summed.empty() ? 1 : nest.axes[plan.summed[0]].extent;
+  const int64_t innermost = plan.summed.empty() ? 1 : nest.axes[plan.summed[0]].extent.Likely();
   plan.unroll = innermost < 8 ? static_cast<int>(innermost) : 4;
+  // LLVM would reorder an unrolled sum of integers, and run out of registers.
+  if (nest.formulas[0].of_pairs) plan.unroll = 1;
   plan.nest = std::move(nest);
   return plan;
 }

@@ -23,11 +23,18 @@ struct RowTile {
   int width = 1;
   int vectors = 1;
   int rows = 1;
+  int panels = 1;  // Of packed weights, among which its vectors are shared evenly.
   double cycles = 0;
 };
 
-// `nest` has only the operands so far, as its two arrays, and they are real.
-std::optional<RowTile> BestRowTile(const Nest& nest, const std::array<bool, 2>& constant,
+struct TileOperands {
+  std::array<bool, 2> constant = {};
+  // Other programs will multiply by the same weights, with other numbers of rows.
+  bool are_shared = false;
+};
+
+// `nest` has only the operands so far, as its two arrays. They are real, or pairs in int32s.
+std::optional<RowTile> BestRowTile(const Nest& nest, const TileOperands& operands,
                                    const Target& target);
 
 // Gives the axes their roles and their order, once the nest has all its arrays.

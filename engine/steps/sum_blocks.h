@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 
+#include "engine/steps/kernel_sizes.h"
 #include "engine/value/control_flow.h"
 
 namespace einloom {
@@ -19,18 +20,22 @@ constexpr DType TotalType(DType dtype) {
 // The default cuts nothing.
 struct SumBlocks {
   // Writes one of the sum's nested loops, each round of which adds `terms_in_round` terms. Of such
-  // a nest just one loop is cut, if any is. An `unroll` of 0 leaves that to the code generator.
-  void For(int64_t rounds, int64_t terms_in_round, int unroll,
+  // a nest just one loop is cut, if any is, and an open one always may be. An `unroll` of 0 leaves
+  // that to the code generator.
+  void For(const Size& rounds, const Size& terms_in_round, int unroll, KernelSizes& sizes,
            const std::function<void(const value::Scalar&)>& body) const {
     const auto run = [&](const value::Range& range) {
       value::For(unroll > 0 ? range.Unroll(unroll) : range, body);
     };
-    const int64_t most_rounds = most_terms / terms_in_round;
+    const value::Scalar count = sizes(rounds);
+    const int64_t most_rounds =
+        end_block && terms_in_round.IsFixed() ? most_terms / terms_in_round.example() : 0;
     // A loop within this one is cut, or else one around it.
-    if (most_rounds == 0 || rounds <= most_rounds) return run(value::Range(rounds));
-    value::For(value::Range(0, rounds, most_rounds).Unroll(1), [&](const value::Scalar& first) {
+    if (most_rounds == 0 || (rounds.IsFixed() && rounds <= most_rounds))
+      return run(value::Range(count));
+    value::For(value::Range(0, count, most_rounds).Unroll(1), [&](const value::Scalar& first) {
       const value::Scalar end = first + most_rounds;
-      run(value::Range(first, rounds % most_rounds == 0 ? end : Min(end, rounds)));
+      run(value::Range(first, Exactly(rounds, most_rounds) ? end : Min(end, count)));
       end_block();
     });
   }

@@ -1,7 +1,7 @@
-// How a compiled product is computed. A tile of the result stays in registers for the whole sum,
-// and every stride is a constant. Each element is one chain of fused multiply-adds. The last tile
-// along a dimension steps back and overlaps the one before it, so there is one shape of tile and no
-// mask.
+// How a compiled product is computed. A tile of the result stays in registers for the whole sum.
+// Each element is one chain of fused multiply-adds. The last tile along a dimension steps back and
+// overlaps the one before it, so there is one shape of tile and no mask. Along an open dimension
+// each vector steps back by itself, and is masked if there are too few lanes even for one.
 #ifndef ENGINE_STEPS_TILE_PLAN_H_
 #define ENGINE_STEPS_TILE_PLAN_H_
 
@@ -19,19 +19,23 @@ struct TilePlan {
   // Kept axes that are counted through as one. It has lanes only if it is a single axis.
   struct Dimension {
     std::vector<int> axes;  // Outermost first.
-    int64_t extent = 1;
+    Size extent = 1;
     int64_t lanes = 1;  // Its share of a vector, which may span several dimensions.
     int64_t vectors = 1;
 
-    int64_t size() const { return std::min(lanes * vectors, extent); }
-    int64_t tiles() const { return CeilDiv(extent, lanes * vectors); }
-    // Within a tile.
-    int64_t StartOf(int64_t vector) const { return std::min(vector * lanes, extent - lanes); }
+    int64_t size() const {
+      return extent.IsFixed() ? std::min(lanes * vectors, extent.example()) : lanes * vectors;
+    }
+    Size tiles() const { return CeilDiv(extent, lanes * vectors); }
+    // Within a tile, if the extent is fixed.
+    int64_t StartOf(int64_t vector) const {
+      return std::min<int64_t>(vector * lanes, extent - lanes);
+    }
   };
 
   struct Loop {
     size_t dimension = 0;
-    int64_t count = 1;
+    Size count = 1;
     int64_t tiles = 1;  // In one round.
   };
 
@@ -41,8 +45,8 @@ struct TilePlan {
     return lanes;
   }
 
-  int64_t units() const {
-    int64_t count = 1;
+  Size units() const {
+    Size count = 1;
     for (const Loop& loop : outer) count *= loop.count;
     return count;
   }
@@ -60,11 +64,13 @@ struct TilePlan {
   // nest's formulas, are real, and have their lanes in `lane_dimension` alone.
   bool is_bare = false;
   size_t lane_dimension = 0;
-  int packed = -1;  // The operand that has a dense panel for each tile of that dimension.
+  int packed = -1;  // The operand that has dense panels along that dimension.
+  int64_t panels_in_tile = 1;
   int64_t panel_elements = 0;
   std::array<bool, 2> conjugate = {};
 
-  double cycles = 0;  // Estimated for the whole step, if it is in the cache.
+  double cycles = 0;  // Estimated for the whole step, if it is in the cache and of its likely size.
+  double likely_terms = 1;  // The product of the extents that this was estimated for.
 };
 
 // The starts of the fewest stretches of `width` numbers that hold all of `offsets`.

@@ -8,6 +8,7 @@
 #include <optional>
 #include <ranges>
 #include <tuple>
+#include <utility>
 
 #include "engine/steps/point.h"
 #include "engine/steps/sum_blocks.h"
@@ -33,25 +34,37 @@ constexpr size_t kMostUnrolledFormulas = 6;
 int FlatArrays(const TilePlan& plan) { return plan.is_bare ? 3 : 2; }
 int PartsOf(const TilePlan& plan) { return IsComplex(plan.nest.arrays[0].dtype) ? 2 : 1; }
 
-void Extend(IndexRange& reach, int64_t far) { (far < 0 ? reach.begin : reach.end) += far; }
+struct Reach {
+  Size begin;
+  Size end;
 
-IndexRange ReachOf(const TilePlan& plan, int array) {
+  void Extend(const Size& far) { (far < 0 ? begin : end) += far; }
+};
+
+Reach ReachOf(const TilePlan& plan, int array) {
   if (array == plan.packed) {
-    const int64_t panels = plan.dimensions[plan.lane_dimension].tiles();
+    const Size panels = plan.dimensions[plan.lane_dimension].tiles() * plan.panels_in_tile;
     return {0, plan.nest.CountOf(Role::kBatch) * panels * plan.panel_elements};
   }
-  IndexRange reach{0, PartsOf(plan)};
+  Reach reach{0, PartsOf(plan)};
   for (const Nest::Axis& axis : plan.nest.axes)
-    Extend(reach, axis.strides[array] * (axis.extent - 1) * PartsOf(plan));
+    reach.Extend(axis.strides[array] * (axis.extent - 1) * PartsOf(plan));
   return reach;
+}
+
+ArrayLayout LayoutOf(const TilePlan& plan, int array) {
+  if (array >= FlatArrays(plan)) return LayoutOf(plan.nest, array);
+  const Reach reach = ReachOf(plan, array);
+  return {{reach.end - reach.begin}, {1}};
 }
 
 class Writer {
  public:
-  Writer(const TilePlan& plan, std::span<const value::Value> arrays)
+  Writer(const TilePlan& plan, std::span<const value::Value> arrays, KernelSizes& sizes)
       : plan_(plan),
         nest_(plan.nest),
         arrays_(arrays),
+        sizes_(sizes),
         parts_(PartsOf(plan)),
         width_(static_cast<int>(plan.width()) * parts_),
         real_(RealPartOf(nest_.arrays[0].dtype)) {
@@ -69,15 +82,16 @@ class Writer {
     value::Index tiles(plan_.dimensions.size(), int64_t{0});
     Scalar rest = value::Cast<uint64_t>(unit);
     for (const TilePlan::Loop& loop : plan_.outer) {
-      tiles[loop.dimension] = value::Cast<int64_t>(rest % loop.count) * loop.tiles;
-      rest /= loop.count;
+      const Scalar count = value::Cast<uint64_t>(sizes_(loop.count));
+      tiles[loop.dimension] = value::Cast<int64_t>(rest % count) * loop.tiles;
+      rest /= count;
     }
     Tiles(tiles, plan_.inner.size());
   }
 
  private:
-  // One of a tile's vectors is a fixed way from a base. A tile has one base, unless it has rows
-  // along several axes, which only running can find.
+  // One of a tile's vectors is a fixed way from a base. A tile has one base, unless only running
+  // can find the vectors along some dimensions.
   struct Vector {
     std::array<size_t, 3> base = {};
     PerSide<int64_t> offset = {};
@@ -90,8 +104,31 @@ class Writer {
     std::vector<Simd> sums;  // For each vector, by the real parts of A and by the imaginary ones.
   };
 
-  int64_t StrideOf(int axis, Side side) const {
-    return side < FlatArrays(plan_) ? nest_.axes[axis].strides[side] * parts_ : 0;
+  Size StrideOf(int axis, Side side) const {
+    return side < FlatArrays(plan_) ? nest_.axes[axis].strides[side] * parts_ : Size(0);
+  }
+
+  bool HasBases(const Dimension& dimension) const {
+    const auto is_open = [&](Side side) { return !StrideOf(dimension.axes[0], side).IsFixed(); };
+    return dimension.vectors > 1 && (dimension.axes.size() > 1 || !dimension.extent.IsFixed() ||
+                                     std::ranges::any_of(kSides, is_open));
+  }
+
+  // Where one of the vectors of a tile that has this first element starts.
+  Scalar StartOf(const Dimension& dimension, const Scalar& first, const Scalar& vector) const {
+    const Scalar start = vector * dimension.lanes;
+    if (dimension.lanes * dimension.vectors == 1) return first;
+    if (!dimension.extent.IsFixed())
+      return Max(Min(first + start, sizes_(dimension.extent) - dimension.lanes), 0);
+    if (dimension.size() == dimension.vectors * dimension.lanes) return first + start;
+    return first + Min(start, dimension.extent.example() - dimension.lanes);
+  }
+
+  // Of the lanes that there are, if those may be fewer than a vector has.
+  std::optional<Scalar> CountOfLanes() const {
+    const Size extent = plan_.dimensions[plan_.lane_dimension].extent;
+    if (plan_.is_bare || extent.IsFixed()) return std::nullopt;
+    return sizes_(extent);
   }
 
   bool IsPanel(size_t dimension, Side side) const {
@@ -100,25 +137,27 @@ class Writer {
 
   // All that lies between two of the numbers that one base leads to in one round of the loops.
   IndexRange SafeReach(Side side) const {
-    IndexRange reach{0, parts_};
+    Reach reach{0, parts_};
     for (size_t i = 0; i < plan_.dimensions.size(); ++i) {
       const Dimension& dimension = plan_.dimensions[i];
       const int64_t size =
           IsPanel(i, side) ? dimension.lanes * dimension.vectors : dimension.size();
-      if (dimension.axes.size() == 1) Extend(reach, StrideOf(dimension.axes[0], side) * (size - 1));
+      if (dimension.axes.size() == 1 && dimension.extent.IsFixed() && size > 1 &&
+          !HasBases(dimension))
+        reach.Extend(StrideOf(dimension.axes[0], side) * (size - 1));
     }
     for (const int axis : std::span(plan_.summed).first(plan_.written_out))
-      Extend(reach, StrideOf(axis, side) * (nest_.axes[axis].extent - 1));
-    return reach;
+      reach.Extend(StrideOf(axis, side) * (nest_.axes[axis].extent - 1));
+    return {reach.begin, reach.end};
   }
 
   Position Moved(const Position& at, int axis, const Scalar& index) const {
-    return {at[0] + index * StrideOf(axis, kSideA), at[1] + index * StrideOf(axis, kSideB),
-            at[2] + index * StrideOf(axis, kSideC)};
+    const auto moved = [&](Side side) { return at[side] + index * sizes_(StrideOf(axis, side)); };
+    return {moved(kSideA), moved(kSideB), moved(kSideC)};
   }
 
   Position MovedAlong(Position at, const Dimension& dimension, const Scalar& position) const {
-    Point point(nest_, arrays_, 0);
+    Point point(nest_, arrays_, sizes_, 0);
     point.MoveTo(dimension.axes, position);
     for (const int axis : dimension.axes) at = Moved(at, axis, point.IndexOf(axis));
     return at;
@@ -127,10 +166,11 @@ class Writer {
   void Tiles(const value::Index& tiles, size_t loops) const {
     if (loops > 0) {
       const TilePlan::Loop& loop = plan_.inner[loops - 1];
-      const int64_t all = plan_.dimensions[loop.dimension].tiles();
+      const Size all = plan_.dimensions[loop.dimension].tiles();
       const Scalar& first = tiles[loop.dimension];
-      const Range range =
-          all % loop.count == 0 ? Range(loop.count) : Range(Min(all - first, loop.count));
+      const Range range = Exactly(all, loop.count)
+                              ? Range(sizes_(loop.count))
+                              : Range(Min(sizes_(all) - first, sizes_(loop.count)));
       return value::For(range.Unroll(1), [&](const Scalar& i) {
         value::Index moved = tiles;
         moved[loop.dimension] += i;
@@ -151,20 +191,25 @@ class Writer {
 
   Tile TileAt(const value::Index& tiles) const {
     Tile tile;
-    Position at = {-ReachOf(plan_, kSideA).begin, -ReachOf(plan_, kSideB).begin,
-                   plan_.is_bare ? -ReachOf(plan_, kSideC).begin : 0};
-    std::optional<size_t> rows;
+    const auto origin = [&](Side side) {
+      return sizes_(side < FlatArrays(plan_) ? -ReachOf(plan_, side).begin : Size(0));
+    };
+    Position at = {origin(kSideA), origin(kSideB), origin(kSideC)};
+    size_t bases = 1;
     for (size_t i = 0; i < tiles.size(); ++i) {
       const Dimension& dimension = plan_.dimensions[i];
       const Scalar first = tiles[i] * dimension.size();
-      const int64_t last = dimension.extent - dimension.size();
-      tile.firsts.push_back(last % dimension.size() == 0 ? first : Min(first, last));
-      if (dimension.axes.size() > 1 && dimension.vectors > 1) {
-        rows = i;
-      } else {
-        const Position moved = MovedAlong(at, dimension, tile.firsts[i]);
-        for (const Side side : kSides)
-          at[side] = IsPanel(i, side) ? at[side] + tiles[i] * plan_.panel_elements : moved[side];
+      const Size last = dimension.extent - dimension.size();
+      const bool steps_back = last.IsFixed() && last % dimension.size() != 0;
+      tile.firsts.push_back(steps_back ? Min(first, last.example()) : first);
+      if (!HasBases(dimension)) {
+        const Position moved =
+            MovedAlong(at, dimension, StartOf(dimension, tile.firsts[i], int64_t{0}));
+        for (const Side side : kSides) {
+          at[side] = IsPanel(i, side)
+                         ? at[side] + tiles[i] * (plan_.panels_in_tile * plan_.panel_elements)
+                         : moved[side];
+        }
       }
 
       const size_t inner = tile.vectors.size();
@@ -172,31 +217,43 @@ class Writer {
         const auto number = static_cast<int64_t>(made / inner);
         Vector vector = tile.vectors[made % inner];
         for (const Side side : kSides) {
-          const int64_t stride = StrideOf(dimension.axes[0], side);
-          if (rows == i) {
-            const auto moves = [&](int axis) { return StrideOf(axis, side) != 0; };
-            vector.base[side] = std::ranges::any_of(dimension.axes, moves) ? number : 0;
-          } else {
+          const auto moves = [&](int axis) { return !Same(StrideOf(axis, side), 0); };
+          if (HasBases(dimension)) {
+            vector.base[side] += std::ranges::any_of(dimension.axes, moves) ? number * bases : 0;
+          } else if (IsPanel(i, side)) {
+            const int64_t across = dimension.vectors / plan_.panels_in_tile;
             vector.offset[side] +=
-                stride * (IsPanel(i, side) ? number * dimension.lanes : dimension.StartOf(number));
+                number / across * plan_.panel_elements + number % across * dimension.lanes;
+          } else {
+            vector.offset[side] += StrideOf(dimension.axes[0], side) * dimension.StartOf(number);
           }
         }
         tile.vectors.push_back(vector);
       }
+      if (HasBases(dimension)) bases *= dimension.vectors;
     }
-    if (!rows) tile.bases = {at};
-    for (int64_t row = 0; rows && row < plan_.dimensions[*rows].vectors; ++row)
-      tile.bases.push_back(MovedAlong(at, plan_.dimensions[*rows], tile.firsts[*rows] + row));
+
+    tile.bases = {at};
+    for (size_t i = 0; i < tiles.size(); ++i) {
+      const Dimension& dimension = plan_.dimensions[i];
+      if (!HasBases(dimension)) continue;
+      const std::vector<Position> before = std::exchange(tile.bases, {});
+      for (int64_t vector = 0; vector < dimension.vectors; ++vector) {
+        for (const Position& base : before)
+          tile.bases.push_back(
+              MovedAlong(base, dimension, StartOf(dimension, tile.firsts[i], vector)));
+      }
+    }
     return tile;
   }
 
   // Over the first so many of the summed axes. `at` is from the tile's bases.
   void Sum(Tile& tile, const Position& at, size_t axes, const SumBlocks& blocks) const {
     if (axes == plan_.written_out) return WriteOut(tile, at, {}, axes);
-    int64_t inner = 1;
+    Size inner = 1;
     for (const int axis : std::span(plan_.summed).first(axes - 1)) inner *= nest_.axes[axis].extent;
     const int axis = plan_.summed[axes - 1];
-    blocks.For(nest_.axes[axis].extent, inner, axes == 1 ? plan_.unroll : 1,
+    blocks.For(nest_.axes[axis].extent, inner, axes == 1 ? plan_.unroll : 1, sizes_,
                [&](const Scalar& k) { Sum(tile, Moved(at, axis, k), axes - 1, blocks); });
   }
 
@@ -220,15 +277,22 @@ class Writer {
     };
     for (size_t i = 0; i < tile.sums.size(); ++i) {
       const Simd& a = load(kSideA, tile.vectors[i / parts_], i % parts_);
-      tile.sums[i] = Fma(a, load(kSideB, tile.vectors[i / parts_], 0), tile.sums[i]);
+      const Simd& b = load(kSideB, tile.vectors[i / parts_], 0);
+      tile.sums[i] =
+          nest_.formulas[0].of_pairs
+              ? tile.sums[i] + value::internal::Apply(value::internal::Op::kDotPairs, {a, b})
+              : Fma(a, b, tile.sums[i]);
     }
   }
 
   Simd Load(Side side, const Scalar& base, int64_t start) const {
     std::vector<int64_t> offsets = lanes_[side];
     if (std::ranges::all_of(offsets, std::logical_not())) return arrays_[side](base + start);
-    if (std::ranges::equal(offsets, std::views::iota(0, width_)))
-      return arrays_[side](Lanes(base + start, width_));
+    if (std::ranges::equal(offsets, std::views::iota(0, width_))) {
+      const std::optional<Scalar> count = CountOfLanes();
+      return arrays_[side](count ? Lanes(base + start, width_, *count)
+                                 : Lanes(base + start, width_));
+    }
 
     for (int64_t& offset : offsets) offset += start;
     const int64_t widest = value::NativeLanes(real_);
@@ -271,7 +335,9 @@ class Writer {
   // The sums go through memory, so that a long list of maps is written once and not for each
   // vector.
   void SumAndMap(Tile& tile) const {
-    const bool is_long = nest_.CountOf(Role::kDepth) > kTermsInBlock;
+    const Size depth = nest_.CountOf(Role::kDepth);
+    const bool is_long =
+        KindOf(real_) == DTypeKind::kFloat && (!depth.IsFixed() || depth > kTermsInBlock);
     const value::Value totals =
         value::Allocate(is_long ? TotalType(real_) : real_, {std::ssize(tile.sums), width_},
                         is_long ? value::Fill::kZeros : value::Fill::kNone);
@@ -282,22 +348,20 @@ class Writer {
                                tile.sums[i] = Splat(value::Cast(0, real_), width_);
                              }
                            }};
-    Sum(tile, {int64_t{0}, int64_t{0}, int64_t{0}}, plan_.summed.size(), blocks);
+    Sum(tile, {int64_t{0}, int64_t{0}, int64_t{0}}, plan_.summed.size(),
+        is_long ? blocks : SumBlocks());
     for (size_t i = 0; i < tile.sums.size() && !is_long; ++i) totals(i, all) = tile.sums[i];
 
     const Dimension& lanes = plan_.dimensions[plan_.lane_dimension];
-    Point point(nest_, arrays_, lanes.axes[0]);
+    Point point(nest_, arrays_, sizes_, lanes.axes[0]);
     point.width = width_;
+    if (const std::optional<Scalar> count = CountOfLanes()) point.count.emplace(*count);
     EachRow(tile, point, 0, int64_t{0}, [&](const Scalar& row) {
       const bool is_short = nest_.formulas.size() <= kMostUnrolledFormulas;
       const Range vectors =
           Range(lanes.vectors).Unroll(is_short ? static_cast<int>(lanes.vectors) : 1);
       value::For(vectors, [&](const Scalar& vector) {
-        const Scalar start = vector * lanes.lanes;
-        point.MoveTo(lanes.axes[0], tile.firsts[plan_.lane_dimension] +
-                                        (lanes.size() == lanes.vectors * lanes.lanes
-                                             ? start
-                                             : Min(start, lanes.extent - lanes.lanes)));
+        point.MoveTo(lanes.axes[0], StartOf(lanes, tile.firsts[plan_.lane_dimension], vector));
         Known known(nest_.formulas.size());
         known[0].emplace(
             Cast(Scalar(totals(row + vector * StepOf(plan_.lane_dimension), all)), real_));
@@ -322,13 +386,18 @@ class Writer {
       point.MoveTo(plan_.dimensions[i].axes, tile.firsts[i] + row);
       EachRow(tile, point, i + 1, vector + row * StepOf(i), body);
     };
-    if (plan_.dimensions[i].vectors == 1) return at(int64_t{0});
-    value::For(Range(plan_.dimensions[i].vectors).Unroll(1), at);
+    const Dimension& rows = plan_.dimensions[i];
+    if (rows.vectors == 1) return at(int64_t{0});
+    const Range all = rows.extent.IsFixed()
+                          ? Range(rows.vectors)
+                          : Range(Min(sizes_(rows.extent) - tile.firsts[i], rows.vectors));
+    value::For(all.Unroll(1), at);
   }
 
   const TilePlan& plan_;
   const Nest& nest_;
   std::span<const value::Value> arrays_;
+  KernelSizes& sizes_;
   int parts_;
   int width_;
   DType real_;
@@ -343,17 +412,23 @@ TileParameters ParametersOf(const TilePlan& plan) {
   TileParameters parameters;
   for (int array = 0; array < std::ssize(plan.nest.arrays); ++array) {
     const bool is_flat = array < FlatArrays(plan);
-    const IndexRange reach = is_flat ? ReachOf(plan, array) : IndexRange();
-    parameters.list.push_back(is_flat ? value::Parameter{"tensor", real, reach.end - reach.begin}
-                                      : ParameterOf(plan.nest, array));
-    parameters.shifts.push_back(reach.begin * ElementSize(real));
+    const auto [shape, strides] = LayoutOf(plan, array);
+    parameters.list.push_back(
+        KernelSizes::ParameterOf(is_flat ? "tensor" : "array",
+                                 is_flat ? real : plan.nest.arrays[array].dtype, shape, strides));
+    parameters.shifts.push_back(is_flat ? ReachOf(plan, array).begin * ElementSize(real) : Size(0));
   }
   parameters.list.push_back({"units", DType::kInt64, 2});
   return parameters;
 }
 
-void WriteTiles(const TilePlan& plan, std::span<const value::Value> arguments) {
-  const Writer writer(plan, arguments);
+void WriteTiles(const TilePlan& plan, std::span<const value::Value> arguments, KernelSizes& sizes) {
+  std::vector<value::Value> views;
+  for (int array = 0; array < std::ssize(plan.nest.arrays); ++array) {
+    const auto [shape, strides] = LayoutOf(plan, array);
+    views.push_back(sizes.Open(arguments[array], shape, strides));
+  }
+  const Writer writer(plan, views, sizes);
   value::For(Range(arguments.back()(0), arguments.back()(1)).Unroll(1),
              [&](const Scalar& unit) { writer.Unit(unit); });
 }

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/steps/kernel_sizes.h"
 #include "engine/steps/tile_plan.h"
 #include "engine/value/program.h"
 #include "engine/value/value.h"
@@ -16,12 +17,12 @@ struct TileParameters {
   // One for each array, and last the first unit to compute and the one past the last, as two
   // int64s.
   std::vector<value::Parameter> list;
-  std::vector<int64_t> shifts;  // In bytes, from each array's element at index 0 to its address.
+  Sizes shifts;  // In bytes, from each array's element at index 0 to its address.
 };
 
 TileParameters ParametersOf(const TilePlan& plan);
 
-void WriteTiles(const TilePlan& plan, std::span<const value::Value> arguments);
+void WriteTiles(const TilePlan& plan, std::span<const value::Value> arguments, KernelSizes& sizes);
 
 }  // namespace einloom
 

@@ -46,6 +46,7 @@ enum class Op : uint8_t {
   kAdd, kSub, kMul, kDiv, kRem, kMin, kMax, kAnd, kOr, kXor, kShiftLeft, kShiftRight, kPow, kAtan2,
   kEqual, kNotEqual, kLess, kLessEqual,
   kNeg, kNot, kAbs, kSqrt, kExp, kLog, kTanh, kErf, kSin, kCos, kFloor, kCeil, kRound,
+  kDotPairs,  // Of int32s that each hold two int16s: the sum of the two products.
   kFma, kSelect, kCast, kBitCast,
 };
 // clang-format on

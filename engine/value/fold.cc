@@ -24,6 +24,8 @@ uint64_t Wrap(DType dtype, uint64_t bits) {
   return static_cast<uint64_t>(static_cast<int64_t>(bits << unused) >> unused);
 }
 
+uint64_t Half(uint64_t bits) { return Wrap(DType::kInt16, bits); }
+
 // T is int64_t or uint64_t. The caller wraps the result.
 template <typename T>
 uint64_t OnIntegers(Op op, uint64_t width, uint64_t a, uint64_t b, uint64_t c) {
@@ -36,6 +38,7 @@ uint64_t OnIntegers(Op op, uint64_t width, uint64_t a, uint64_t b, uint64_t c) {
     case Op::kSub: return a - b;
     case Op::kMul: return a * b;
     case Op::kFma: return a * b + c;
+    case Op::kDotPairs: return Half(a) * Half(b) + Half(a >> 16) * Half(b >> 16);
     case Op::kDiv: return b == 0 ? 0 : by_minus_one ? 0 - a : x / y;
     case Op::kRem: return b == 0 || by_minus_one ? 0 : x % y;
     case Op::kMin: return std::min(x, y);

@@ -81,25 +81,34 @@ void Value::ExpectIndices(size_t count) const {
          Rank(), count);
 }
 
+Value::Axis Value::AxisAt(int axis) const {
+  if (!open_.empty()) return open_[axis];
+  return {Integer(layout_.shape()[axis]), Integer(layout_.strides()[axis])};
+}
+
 void Value::Step(int axis, const Datum& first, const Datum& count, std::string_view what,
                  Datum& offset) const {
-  const int64_t size = layout_.shape()[axis];
-  const int64_t stride = layout_.strides()[axis] * (IsComplex() ? 2 : 1);
-  const bool known = first.known() && count.known();
-  const bool inside = known && first.integer() >= 0 && first.integer() <= size - count.integer();
+  const auto [size, stride] = AxisAt(axis);
+  const bool known = first.known() && count.known() && size.known();
+  const bool inside =
+      known && first.integer() >= 0 && first.integer() <= size.integer() - count.integer();
   if (!inside && (known || Current().options().checked)) {
     Datum holds = Do(Op::kAnd, {Do(Op::kLessEqual, {Integer(0), first}),
-                                Do(Op::kLessEqual, {first, Do(Op::kSub, {Integer(size), count})})});
+                                Do(Op::kLessEqual, {first, Do(Op::kSub, {size, count})})});
     holds = Do(Op::kOr, {holds, Do(Op::kEqual, {count, Integer(0)})});
-    Current().Check(holds, first,
-                    {fmt::format("{} ", what),
-                     fmt::format(" is out of bounds for axis {} of '{}', which has size {}", axis,
-                                 Name(), size)});
+    Current().Check(
+        holds, first,
+        {fmt::format("{} ", what),
+         fmt::format(" is out of bounds for axis {} of '{}'{}", axis, Name(),
+                     size.known() ? fmt::format(", which has size {}", size.integer()) : "")});
   }
-  if (first.known() && offset.known()) {
-    offset.bits += first.bits * static_cast<uint64_t>(stride);
+  const int64_t parts = IsComplex() ? 2 : 1;
+  if (first.known() && offset.known() && stride.known()) {
+    offset.bits += first.bits * stride.bits * parts;
   } else {
-    offset = Do(Op::kAdd, {offset, Do(Op::kMul, {first, Integer(stride)})});
+    const Datum reals =
+        stride.known() ? Integer(stride.integer() * parts) : Do(Op::kMul, {stride, Integer(parts)});
+    offset = Do(Op::kAdd, {offset, Do(Op::kMul, {first, reals})});
   }
 }
 
@@ -118,7 +127,9 @@ Element Value::At(std::span<const Subscript> subscripts) const {
     // An error leaves out their count, which only one of the contexts may know.
     Step(axis, lanes->first_, lanes->count_, "the run from index", place.offset);
     place.type.lanes = lanes->width_;
-    place.stride = layout_.strides()[axis] * (IsComplex() ? 2 : 1);
+    const Datum stride = AxisAt(axis).stride;
+    if (!stride.known()) Refuse("Lanes need a known stride, which '{}' lacks", Name());
+    place.stride = stride.integer() * (IsComplex() ? 2 : 1);
     place.count = lanes->count_;
   }
   return Element(std::move(place));
@@ -131,7 +142,32 @@ Element Value::operator()(const Index& index) const {
   return At(subscripts);
 }
 
+Value Value::WithAxes(std::vector<Axis> axes) const {
+  const bool known = std::ranges::all_of(
+      axes, [](const Axis& axis) { return axis.size.known() && axis.stride.known(); });
+  Shape shape(axes.size(), 1);
+  Strides strides(axes.size());
+  for (size_t i = 0; i < axes.size() && known; ++i) {
+    shape[i] = axes[i].size.integer();
+    strides[i] = axes[i].stride.integer();
+  }
+  Value view = *this;
+  view.layout_ = MemoryLayout::Strided(std::move(shape), std::move(strides));
+  view.open_ = known ? std::vector<Axis>() : std::move(axes);
+  return view;
+}
+
+Value Value::Open(const Index& sizes, const Index& strides) const {
+  if (sizes.size() != strides.size()) Refuse("a view needs a stride for each of its sizes");
+  std::vector<Axis> axes;
+  axes.reserve(sizes.size());
+  for (size_t i = 0; i < sizes.size(); ++i)
+    axes.push_back({ReadInteger(sizes[i], "a size"), ReadInteger(strides[i], "a stride")});
+  return WithAxes(std::move(axes));
+}
+
 Value Value::WithLayout(MemoryLayout layout) const {
+  GetLayout();  // Refuses one that is open.
   Value view = *this;
   view.layout_ = std::move(layout);
   return view;
@@ -139,24 +175,22 @@ Value Value::WithLayout(MemoryLayout layout) const {
 
 Value Value::SliceAt(std::span<const Subscript> subscripts) const {
   ExpectIndices(subscripts.size());
-  Shape shape;
-  Strides strides;
+  std::vector<Axis> axes;
   Datum offset = offset_;
   for (int axis = 0; axis < Rank(); ++axis) {
     if (subscripts[axis].index) {
       Step(axis, ReadInteger(*subscripts[axis].index, "an index"), Integer(1), "index", offset);
     } else {
-      shape.push_back(layout_.shape()[axis]);
-      strides.push_back(layout_.strides()[axis]);
+      axes.push_back(AxisAt(axis));
     }
   }
-  Value view = WithLayout(MemoryLayout::Strided(std::move(shape), std::move(strides)));
+  Value view = WithAxes(std::move(axes));
   view.offset_ = offset;
   return view;
 }
 
 Value Value::SliceAlong(int axis, const Operand& index) const {
-  Size(axis);  // Refuses an axis that it lacks.
+  if (axis < 0 || axis >= Rank()) Size(axis);  // Refuses it.
   std::vector<Subscript> subscripts(Rank(), Subscript(slice));
   subscripts[axis] = Subscript(index);
   return SliceAt(subscripts);

@@ -105,14 +105,23 @@ Value::Value(const Value& value, int rank, std::string_view kind) : Value(value)
   }
 }
 
-int64_t Value::Size(int axis) const {
+const MemoryLayout& Value::GetLayout() const {
+  if (!open_.empty()) Refuse("the layout of '{}' is not known until the kernel runs", Name());
+  return layout_;
+}
+
+int64_t Value::Size(int axis) const { return Extent(axis).Get<int64_t>(); }
+
+Scalar Value::Extent(int axis) const {
   if (axis < 0 || axis >= Rank()) {
     Refuse("'{}' has shape {}, so no axis {}", Name(), FormatShape(layout_.shape()), axis);
   }
-  return layout_.shape()[axis];
+  return Scalar(internal::NumberOf(AxisAt(axis).size));
 }
 
-bool Value::IsConstant() const { return storage_ && storage_->in_memory && offset_.known(); }
+bool Value::IsConstant() const {
+  return storage_ && storage_->in_memory && offset_.known() && open_.empty();
+}
 
 bool Value::IsGlobal() const { return storage_ && storage_->global; }
 

@@ -122,10 +122,11 @@ class Value {
   // NOLINTEND(google-explicit-constructor)
 
   DType Type() const { return dtype_; }
-  const MemoryLayout& GetLayout() const { return layout_; }
+  const MemoryLayout& GetLayout() const;
   int Rank() const { return layout_.Rank(); }
-  int64_t Size() const { return layout_.Size(); }
+  int64_t Size() const { return GetLayout().Size(); }
   int64_t Size(int axis) const;
+  Scalar Extent(int axis) const;  // The same, but it may be known only when the kernel runs.
 
   bool IsDefined() const { return storage_ != nullptr; }
   bool IsBool() const { return dtype_ == DType::kBool; }
@@ -163,6 +164,11 @@ class Value {
   Value Reshape(const Shape& shape) const;    // Of a row-major array.
   Value Broadcast(const Shape& shape) const;  // By NumPy's rule.
 
+  // A view from the same first element, whose sizes and strides may be known only when the kernel
+  // runs. The caller vouches for its memory. While any is unknown, the view can only be indexed and
+  // sliced, and Lanes need a known stride.
+  Value Open(const Index& sizes, const Index& strides) const;
+
   // Overwrites the elements with those of `source`, which is broadcast and may overlap them.
   void Assign(const Value& source) const;
 
@@ -191,6 +197,11 @@ class Value {
     const Lanes* lanes = nullptr;
   };
 
+  struct Axis {
+    internal::Datum size;
+    internal::Datum stride;
+  };
+
   Value(DType dtype, const void* elements, int64_t count,
         const std::optional<MemoryLayout>& layout);
   Value(const einloom::Tensor& tensor, bool read_only);
@@ -202,6 +213,8 @@ class Value {
   // `offset`. An error puts `what` before the index.
   void Step(int axis, const internal::Datum& first, const internal::Datum& count,
             std::string_view what, internal::Datum& offset) const;
+  Axis AxisAt(int axis) const;
+  Value WithAxes(std::vector<Axis> axes) const;
   Value WithLayout(MemoryLayout layout) const;
   einloom::Tensor ToRowMajorAs(DType dtype) const;
 
@@ -209,6 +222,7 @@ class Value {
   std::shared_ptr<const std::string> name_;  // If not that of the storage.
   DType dtype_ = DType::kFloat32;
   MemoryLayout layout_;
+  std::vector<Axis> open_;  // If not empty, `layout_` has only the rank.
   internal::Datum offset_;  // In real numbers.
 };
 

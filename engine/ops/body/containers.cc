@@ -16,11 +16,12 @@ using ArrayPointer = std::shared_ptr<const Array>;
 constexpr size_t kMostChosenItems = 64;
 
 // One that is out of bounds stays as it is, for the error to show.
-Num FromStart(Stage& stage, const Num& index, int64_t size) {
+Num FromStart(Stage& stage, const Num& index, const Num& size) {
   if (index.non_negative) return index;
   return stage.Apply(
-      kPythonInt, [size](const Scalar& i) { return Select(i < 0 && i >= -size, i + size, i); },
-      index);
+      kPythonInt,
+      [](const Scalar& i, const Scalar& n) { return Select(i < 0 && i >= -n, i + n, i); }, index,
+      size);
 }
 
 size_t KnownPosition(const Stage& stage, const Num& index, const List& list) {
@@ -32,7 +33,7 @@ size_t KnownPosition(const Stage& stage, const Num& index, const List& list) {
 
 Num CheckedPosition(Stage& stage, const Num& index, const List& list) {
   const int64_t size = std::ssize(list.items);
-  Num position = FromStart(stage, index, size);
+  Num position = FromStart(stage, index, Int(size));
   stage.Require(stage.Apply(
                     kPythonBool, [size](const Scalar& i) { return i >= 0 && i < size; }, position),
                 fmt::format("an index is out of range for a list of {}", size));
@@ -96,8 +97,8 @@ std::vector<Num> IndicesInto(Stage& stage, const Array& array, std::span<const O
   }
   std::vector<Num> indices;
   for (size_t axis = 0; axis < objects.size(); ++axis) {
-    const Num& index =
-        indices.emplace_back(FromStart(stage, AsInteger(stage, objects[axis]), array.shape[axis]));
+    const Num& index = indices.emplace_back(
+        FromStart(stage, AsInteger(stage, objects[axis]), SizeOf(stage, array, axis)));
     path.push_back({array.slot, axis, index.slot, index.distinct_in});
   }
   return indices;
@@ -284,12 +285,29 @@ Object FieldOf(Stage& stage, const Object& object, std::string_view name) {
   }
   if (!std::holds_alternative<ArrayPointer>(object))
     stage.Fail("{} has no '{}'", Describe(object), name);
-  const Shape& shape = std::get<ArrayPointer>(object)->shape;
-  if (name == "ndim") return Int(std::ssize(shape));
-  if (name == "size") return Int(ElementCount(shape));
-  std::vector<Object> sizes(shape.size());
-  std::ranges::transform(shape, sizes.begin(), Int);
-  return stage.NewList(std::move(sizes));
+  const Array& array = *std::get<ArrayPointer>(object);
+  if (name == "ndim") return Int(std::ssize(array.shape));
+  std::vector<Object> sizes;
+  Num count = Int(1);
+  for (size_t axis = 0; axis < array.shape.size(); ++axis) {
+    const Num size = SizeOf(stage, array, axis);
+    sizes.emplace_back(size);
+    if (name == "size") count = stage.Apply(kPythonInt, std::multiplies<>(), count, size);
+  }
+  count.non_negative = true;
+  return name == "size" ? Object(count) : stage.NewList(std::move(sizes));
+}
+
+Num SizeOf(Stage& stage, const Array& array, size_t axis) {
+  if (array.shape[axis].IsFixed()) return Int(array.shape[axis]);
+  Num size = stage.NewSlot(kPythonInt);
+  size.non_negative = true;
+  stage.Append(
+      [from = array.slot, axis = static_cast<int>(axis), to = size.slot](Machine& machine) {
+        machine.scalars[to].emplace(machine.arrays[from].Extent(axis));
+      },
+      0);
+  return size;
 }
 
 Object Reshape(Stage& stage, const Array& array, std::span<const Object> sizes) {
@@ -297,11 +315,10 @@ Object Reshape(Stage& stage, const Array& array, std::span<const Object> sizes) 
   if (sizes.size() == 1 && std::holds_alternative<List*>(sizes[0]))
     given = ItemsOf(stage, *std::get<List*>(sizes[0]));
   auto view = std::make_shared<Array>(array);
-  Shape& shape = view->shape;
-  shape.clear();
+  Shape shape;
   for (const Object& size : given) shape.push_back(AsKnownInteger(stage, size, "a shape"));
   const std::string wanted = FormatShape(shape);
-  const int64_t count = ElementCount(array.shape);
+  const int64_t count = ElementCount(Shape(array.shape));
   const auto open = std::ranges::find(shape, -1);
   if (open != shape.end()) *open = 1;
   const bool valid = std::ranges::all_of(shape, [](int64_t size) { return size >= 0; });
@@ -310,6 +327,7 @@ Object Reshape(Stage& stage, const Array& array, std::span<const Object> sizes) 
     stage.Fail("'{}' has shape {}, which can't be reshaped to {}", array.name,
                FormatShape(array.shape), wanted);
   }
+  view->shape = shape;
   view->slot = stage.NewArraySlot();
   stage.Append([shape, from = array.slot, to = view->slot](Machine& machine) {
     machine.arrays[to] = machine.arrays[from].Reshape(shape);

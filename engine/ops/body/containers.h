@@ -32,6 +32,7 @@ void SetItem(Stage& stage, const Object& container, std::span<const Object> indi
 Object SliceOf(Stage& stage, const Object& container, std::span<const Object> bounds);
 
 Object FieldOf(Stage& stage, const Object& object, std::string_view name);
+Num SizeOf(Stage& stage, const Array& array, size_t axis);
 Object Reshape(Stage& stage, const Array& array, std::span<const Object> sizes);
 
 }  // namespace einloom::ops::body

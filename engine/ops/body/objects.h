@@ -1,6 +1,6 @@
-// What the names of a body stand for while it is specialised. All that follows from shapes and
-// attributes is known then. Only numbers, and where an array's view starts, may have to wait until
-// the body runs: those are held in slots of the Machine.
+// What the names of a body stand for while it is specialised. All that follows from fixed sizes
+// and attributes is known then. Only numbers, and where an array's view starts, may have to wait
+// until the body runs: those are held in slots of the Machine.
 #ifndef ENGINE_OPS_BODY_OBJECTS_H_
 #define ENGINE_OPS_BODY_OBJECTS_H_
 
@@ -11,7 +11,7 @@
 #include <variant>
 #include <vector>
 
-#include "engine/core/shape.h"
+#include "engine/core/size.h"
 #include "engine/value/datum.h"
 
 namespace einloom::ops::body {
@@ -64,7 +64,7 @@ struct Array {
   int slot = 0;
   int root = 0;  // The slot of the whole argument or result.
   DType dtype = DType::kFloat32;
-  Shape shape;
+  Sizes shape;
   std::string name;
   bool writable = false;
   std::vector<Subscript> path;

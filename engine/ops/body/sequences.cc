@@ -78,7 +78,7 @@ SequencePointer SequenceOf(Stage& stage, const Object& object) {
   const auto* array = std::get_if<std::shared_ptr<const Array>>(&object);
   if (array == nullptr || (*array)->shape.empty())
     stage.Fail("{} has no items to go through", Describe(object));
-  return Make({Int((*array)->shape[0]), at});
+  return Make({SizeOf(stage, **array, 0), at});
 }
 
 SequencePointer Range(Stage& stage, std::span<const Object> arguments) {

@@ -17,7 +17,7 @@ class Arrays {
  public:
   explicit Arrays(Stage& stage) : stage_(stage) {}
 
-  Object Add(std::string name, DType dtype, const Shape& shape, bool writable = false) {
+  Object Add(std::string name, DType dtype, const Sizes& shape, bool writable = false) {
     const int slot = stage_.NewArraySlot();
     names.push_back(name);
     return std::make_shared<const Array>(
@@ -76,7 +76,7 @@ std::vector<Object> BindArrays(Stage& stage, Arrays& arrays, const OperatorCall&
   const auto item_name = [&](size_t item) { return fmt::format("{}[{}]", name(), item); };
   const auto argument = [&](size_t position, std::string called) -> Object {
     if (position >= call.arguments.size()) return None();
-    const std::optional<Tensor>& tensor = call.arguments[position];
+    const std::optional<TermType>& tensor = call.arguments[position];
     return tensor ? arrays.Add(std::move(called), tensor->dtype, tensor->shape) : None();
   };
   const v1::OperatorSpec& op = *call.op;
@@ -91,7 +91,7 @@ std::vector<Object> BindArrays(Stage& stage, Arrays& arrays, const OperatorCall&
     objects.emplace_back(stage.NewList(std::move(items)));
   }
   std::vector<Object> items;
-  for (const ResultType& result : call.results) {
+  for (const TermType& result : call.results) {
     Object array = arrays.Add(op.variadic_results() ? item_name(items.size()) : name(),
                               result.dtype, result.shape, true);
     (op.variadic_results() ? items : objects).push_back(std::move(array));
@@ -102,7 +102,7 @@ std::vector<Object> BindArrays(Stage& stage, Arrays& arrays, const OperatorCall&
 
 }  // namespace
 
-value::Definition Specialise(const OperatorCall& call) {
+FillFunction Specialise(const OperatorCall& call) {
   // What is known is worked out with Scalars too, so that it has the same meaning.
   value::ComputeContext folding({.name = call.domain->name() + "." + call.op->name()});
   const value::ContextGuard guard(folding);
@@ -122,18 +122,14 @@ value::Definition Specialise(const OperatorCall& call) {
   }
   walker.Call(body, std::move(arguments));
 
-  return [run = stage.Finish(), names = arrays.names, types = call.results,
-          tensors](const std::vector<Value>& present) {
-    std::vector<Value> results;
-    results.reserve(types.size());
-    for (const ResultType& type : types) results.push_back(value::Allocate(type.dtype, type.shape));
+  return [run = stage.Finish(), names = arrays.names, tensors](const std::vector<Value>& present,
+                                                               const std::vector<Value>& results) {
     Machine machine;
-    for (const std::vector<Value>* group : {&present, &std::as_const(results), &tensors}) {
+    for (const std::vector<Value>* group : {&present, &results, &tensors}) {
       for (const Value& array : *group)
         machine.arrays.push_back(array.Named(names[machine.arrays.size()]));
     }
     run(machine);
-    return results;
   };
 }
 

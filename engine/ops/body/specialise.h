@@ -10,7 +10,7 @@ namespace einloom::ops::body {
 
 // The definition takes the arguments that are present, row-major, and returns the results. Throws
 // Error, with the body's file and line, if the body is wrong for them or past a limit.
-value::Definition Specialise(const OperatorCall& call);
+FillFunction Specialise(const OperatorCall& call);
 
 }  // namespace einloom::ops::body
 

@@ -264,7 +264,8 @@ Tensors BoundPrimitive(const Primitive& primitive, const Premises& premises) {
     if (primitive.kind == Kind::kOpaque) return BoundKernel(primitive, Pointers(inputs), cap);
     results[0] = primitive.kind == Kind::kReshape
                      ? Reshape(inputs[0], primitive.shape, cap)
-                     : Assemble(primitive.shape, Pointers(inputs), primitive.origins, cap);
+                     : Assemble(primitive.shape, Pointers(inputs),
+                                {primitive.origins.begin(), primitive.origins.end()}, cap);
   }
   return results;
 }

@@ -182,7 +182,7 @@ MapCode CodeOf(const ops::Primitive& map) {
 }
 
 ops::Term MapOf(MapCode code, DType dtype, const ops::Terms& inputs) {
-  std::vector<Shape> shapes(inputs.size());
+  std::vector<Sizes> shapes(inputs.size());
   std::ranges::transform(inputs, shapes.begin(), &ops::Term::shape);
   ops::Primitive map{ops::Primitive::Kind::kMap, dtype, ops::BroadcastShapes(shapes)};
   if (ElementCount(map.shape) == 0) return ops::Full(dtype, map.shape, 0);

@@ -1,7 +1,7 @@
 // What the emit context records: functions of typed registers, with structured loops and branches.
 // A register is the instruction that defines it, is set once, and is visible to the rest of its
-// block. What changes lives in a variable or an array. All numbers are real, and all sizes are
-// fixed.
+// block. What changes lives in a variable or an array. All numbers are real, and an array that a
+// kernel allocates has a fixed size.
 #ifndef ENGINE_VALUE_IR_IR_H_
 #define ENGINE_VALUE_IR_IR_H_
 

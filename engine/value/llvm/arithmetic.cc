@@ -1,5 +1,6 @@
 #include "engine/value/llvm/arithmetic.h"
 
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
 #include <string>
@@ -125,6 +126,17 @@ Wire Convert(Wire x, DType from, DType to) {
                      x.With(llvm::Constant::getNullValue(x.value->getType())));
   }
   llvm::Type* type = x.Holding(LlvmType(builder.getContext(), {to}));
+  if (x.IsFloat() && KindOf(to) == DTypeKind::kInteger && ElementSize(to) <= 2) {
+    // LLVM would saturate one lane at a time.
+    const int bits = 8 * static_cast<int>(ElementSize(to));
+    const double low = IsSignedInteger(to) ? -(1 << (bits - 1)) : 0;
+    const double high = low + (1 << bits) - 1;
+    if (IsSignedInteger(to))
+      x = Choose(x == x, x, Like(x, 0.0));  // NOLINT(misc-redundant-expression)
+    x = Choose(x > low, x, Like(x, low));
+    x = Choose(x < high, x, Like(x, high));
+    return Resized(x.With(builder.CreateFPToSI(x.value, x.Holding(builder.getInt32Ty()))), bits);
+  }
   if (x.IsFloat() && KindOf(to) == DTypeKind::kInteger) {
     return x.With(
         builder.CreateIntrinsic(IsSignedInteger(to) ? intrinsic::fptosi_sat : intrinsic::fptoui_sat,
@@ -205,6 +217,24 @@ Wire Divide(Op op, bool is_signed, Wire a, Wire b) {
   return Choose(b == 0, Like(a, 0), quotient);
 }
 
+// The caller has chosen a width that the CPU's registers have.
+Wire DotPairs(Wire a, Wire b) {
+  llvm::IRBuilderBase& builder = *a.builder;
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(a.value->getType());
+  const unsigned lanes = vector != nullptr ? vector->getNumElements() : 1;
+  if (builder.GetInsertBlock()->getModule()->getTargetTriple().starts_with("x86_64") &&
+      (lanes == 4 || lanes == 8 || lanes == 16)) {
+    llvm::Type* halves = llvm::FixedVectorType::get(builder.getInt16Ty(), 2 * lanes);
+    return a.With(builder.CreateIntrinsic(
+        lanes == 4   ? intrinsic::x86_sse2_pmadd_wd
+        : lanes == 8 ? intrinsic::x86_avx2_pmadd_wd
+                     : intrinsic::x86_avx512_pmaddw_d_512,
+        {}, {builder.CreateBitCast(a.value, halves), builder.CreateBitCast(b.value, halves)}));
+  }
+  const auto upper = [&](Wire word) { return word.With(builder.CreateAShr(word.value, 16)); };
+  return upper(a << 16) * upper(b << 16) + upper(a) * upper(b);
+}
+
 Wire OnIntegers(Op op, bool is_signed, Wire a, Wire b, std::span<llvm::Value* const> in) {
   llvm::IRBuilderBase& builder = *a.builder;
   const unsigned width = a.value->getType()->getScalarSizeInBits();
@@ -215,6 +245,7 @@ Wire OnIntegers(Op op, bool is_signed, Wire a, Wire b, std::span<llvm::Value* co
   switch (op) {
     case Op::kDiv: case Op::kRem: return Divide(op, is_signed, a, b);
     case Op::kFma: return a * b + a.With(in[2]);
+    case Op::kDotPairs: return DotPairs(a, b);
     case Op::kMin: return a.Call(is_signed ? intrinsic::smin : intrinsic::umin, b);
     case Op::kMax: return a.Call(is_signed ? intrinsic::smax : intrinsic::umax, b);
     case Op::kAnd: return a & b;

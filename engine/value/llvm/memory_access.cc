@@ -2,6 +2,7 @@
 
 #include <llvm/IR/InlineAsm.h>
 
+#include <array>
 #include <vector>
 
 #include "engine/value/llvm/arithmetic.h"
@@ -74,13 +75,33 @@ llvm::Value* LoadEveryOther(llvm::IRBuilderBase& builder, const LaneAddresses& a
   return builder.CreateShuffleVector(low, high, picks);
 }
 
-}  // namespace
-
-llvm::Type* StoredType(llvm::IRBuilderBase& builder, DType dtype) {
-  return dtype == DType::kBool ? builder.getInt8Ty() : LlvmType(builder.getContext(), {dtype});
+// Masks are slow, but for loads of wide neighbours. So where only running tells the count, a whole
+// vector takes a path of its own. `access` returns what it has loaded, or null.
+template <typename Access>
+llvm::Value* WholeOrPart(llvm::IRBuilderBase& builder, const LaneAddresses& at,
+                         const Access& access) {
+  if (llvm::isa<llvm::Constant>(at.count) || at.type.lanes == 1) return access(at);
+  llvm::Function* function = builder.GetInsertBlock()->getParent();
+  const auto block = [&] { return llvm::BasicBlock::Create(builder.getContext(), "", function); };
+  LaneAddresses whole = at;
+  whole.count = builder.getInt64(at.type.lanes);
+  const std::array paths = {block(), block()};
+  llvm::BasicBlock* after = block();
+  builder.CreateCondBr(builder.CreateICmpEQ(at.count, whole.count), paths[0], paths[1]);
+  std::array<llvm::Value*, 2> loaded = {};
+  for (size_t path = 0; path < paths.size(); ++path) {
+    builder.SetInsertPoint(paths[path]);
+    loaded[path] = access(path == 0 ? whole : at);
+    builder.CreateBr(after);
+  }
+  builder.SetInsertPoint(after);
+  if (loaded[0] == nullptr) return nullptr;
+  llvm::PHINode* either = builder.CreatePHI(loaded[0]->getType(), paths.size());
+  for (size_t path = 0; path < paths.size(); ++path) either->addIncoming(loaded[path], paths[path]);
+  return either;
 }
 
-llvm::Value* EmitLoad(llvm::IRBuilderBase& builder, const LaneAddresses& at) {
+llvm::Value* Load(llvm::IRBuilderBase& builder, const LaneAddresses& at) {
   const Route route = RouteOf(builder, at);
   llvm::Value* value = nullptr;
   if (route.mask == nullptr) {
@@ -98,7 +119,7 @@ llvm::Value* EmitLoad(llvm::IRBuilderBase& builder, const LaneAddresses& at) {
   return at.type.dtype == DType::kBool ? builder.CreateIsNotNull(value) : value;
 }
 
-void EmitStore(llvm::IRBuilderBase& builder, const LaneAddresses& at, llvm::Value* value) {
+void Store(llvm::IRBuilderBase& builder, const LaneAddresses& at, llvm::Value* value) {
   const Route route = RouteOf(builder, at);
   if (at.type.dtype == DType::kBool)
     value = builder.CreateZExt(value, value->getType()->getWithNewBitWidth(8));
@@ -110,6 +131,24 @@ void EmitStore(llvm::IRBuilderBase& builder, const LaneAddresses& at, llvm::Valu
     if (at.type.lanes == 1) value = builder.CreateVectorSplat(1, value);
     builder.CreateMaskedStore(value, route.pointer, route.align, route.mask);
   }
+}
+
+}  // namespace
+
+llvm::Type* StoredType(llvm::IRBuilderBase& builder, DType dtype) {
+  return dtype == DType::kBool ? builder.getInt8Ty() : LlvmType(builder.getContext(), {dtype});
+}
+
+llvm::Value* EmitLoad(llvm::IRBuilderBase& builder, const LaneAddresses& at) {
+  if (at.stride == 1 && ElementSize(at.type.dtype) >= 4) return Load(builder, at);
+  return WholeOrPart(builder, at, [&](const LaneAddresses& part) { return Load(builder, part); });
+}
+
+void EmitStore(llvm::IRBuilderBase& builder, const LaneAddresses& at, llvm::Value* value) {
+  WholeOrPart(builder, at, [&](const LaneAddresses& part) -> llvm::Value* {
+    Store(builder, part, value);
+    return nullptr;
+  });
 }
 
 void EmitFill(llvm::IRBuilderBase& builder, llvm::Value* array, llvm::Value* source, DType dtype,

@@ -145,6 +145,15 @@ def product(sizes: Sequence[int]) -> Any:
     return factors[0] if len(factors) == 1 else prod(factors)
 
 
+def count_steps(start: int, stop: int, step: int) -> int:
+    """As len(range(...)), but by arithmetic, which serves a model's open sizes too."""
+    if start >= stop if step > 0 else start <= stop:
+        return 0
+    if abs(start // 2 - stop // 2) >= 1 << 61:  # The distance might overflow.
+        return len(range(start, stop, step))
+    return (stop - start - (1 if step > 0 else -1)) // step + 1
+
+
 def with_dim(shape: Sequence[int], axis: int, size: int) -> Any:
     """`shape` with another size for one axis, which counts from 0 up."""
     if not is_known(axis):

@@ -6,6 +6,7 @@ from typing import Any
 from checking import (
     axes_of,
     axis_of,
+    count_steps,
     one_element,
     same_dim,
     same_type,
@@ -108,9 +109,9 @@ def slice_length(size: int, start: int, end: int, step: int) -> Any:
         return size if start == 0 and end >= ENDLESS and step == 1 else UNKNOWN
     start, end = start + size if start < 0 else start, end + size if end < 0 else end
     if step > 0:
-        return len(range(max(start, 0), min(end, size), step))
+        return count_steps(max(start, 0), min(end, size), step)
     # Unlike Python's, a start before the first element stands for the first.
-    return len(range(min(max(start, 0), size - 1), max(end, -1), step))
+    return count_steps(min(max(start, 0), size - 1), max(end, -1), step)
 
 
 def slice_rule(ctx: Context, args: list[Argument], attrs: Attributes, version: int) -> None:

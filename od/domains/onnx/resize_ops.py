@@ -3,7 +3,7 @@
 from math import floor, inf, prod
 from typing import Any
 
-from checking import axes_of, same_dim
+from checking import axes_of, product, same_dim
 from declaring import INT64_LIST, REAL, TENSOR, Arg, Attr, operator
 from layering import ranked
 
@@ -19,16 +19,18 @@ TRANSFORMATIONS = [
 
 def stretched(size: int, scale: float) -> float:
     """Their product, rounded to the 24 bits in which runtimes work it out, so 10 * 0.7 is 7."""
-    product = size * scale
-    split = product * (2**29 + 1)
-    return split - (split - product) if product < 2**23 else product
+    exact = size * scale
+    split = exact * (2**29 + 1)
+    return split - (split - exact) if exact < 2**23 else exact
 
 
 def scaled_sizes(sizes: list[int], scales: Any) -> list[int]:
     assert len(scales) == len(sizes), f"scales must have {len(sizes)} items"
     assert all(0 < scale < inf for scale in scales), "scales must be positive and finite"
     return [
-        sizes[i] if scales[i] == 1 else floor(stretched(sizes[i], scales[i]))
+        product([sizes[i], int(scales[i])])
+        if scales[i] % 1 == 0
+        else floor(stretched(sizes[i], scales[i]))
         for i in range(len(sizes))
     ]
 

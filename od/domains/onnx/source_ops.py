@@ -4,6 +4,7 @@ from math import ceil, isfinite
 
 from checking import (
     axis_of,
+    count_steps,
     element_type,
     one_element,
     same_type,
@@ -102,7 +103,7 @@ def range_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
         assert isfinite((limit - start) / delta), "the range must be finite"
         ctx.set_out_shape([ceil(max((limit - start) / delta, 0.0))])
     else:
-        ctx.set_out_shape([len(range(start, limit, delta))])
+        ctx.set_out_shape([count_steps(start, limit, delta)])
 
 
 operator(

@@ -35,10 +35,10 @@ Term Masked(const TypedNode& node, Term scores) {
                                              : scores + Cast(node[3], scores.dtype());
   }
   if (node.Int("is_causal") == 0) return scores;
-  const int64_t past = node.Has(4) ? node[4].size(2) : 0;
+  const Size past = node.Has(4) ? node[4].size(2) : Size(0);
   const Term seen =
-      Map([past](const Scalar& query, const Scalar& key) { return key <= query + past; },
-          Positions(2, 0, scores.size(2)), Positions(2, 1, scores.size(3)));
+      Map([](const Scalar& query, const Scalar& key) { return key <= query; },
+          Positions(2, 0, scores.size(2)) + SizeTerm(past), Positions(2, 1, scores.size(3)));
   return Where(seen, scores, never);
 }
 
@@ -62,7 +62,7 @@ Terms Attention(const TypedNode& node) {
   const double scale = node.HasAttribute("scale")
                            ? node.Float("scale")
                            : 1 / std::sqrt(static_cast<double>(queries.size(3)));
-  Shape shape = {queries.size(0), queries.size(1), queries.size(2), keys.size(2)};
+  Sizes shape = {queries.size(0), queries.size(1), queries.size(2), keys.size(2)};
 
   const Term products = Contract({ByKeyHead(queries, keys.size(1)), keys},
                                  {{0, 1, 2, 3, 5}, {0, 1, 4, 5}}, {0, 1, 2, 3, 4});

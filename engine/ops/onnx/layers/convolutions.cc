@@ -30,7 +30,7 @@ Axes Labelled(Axes labels, int rank, const std::vector<Axes>& runs) {
 }
 
 Term SplitGroups(const Term& x, int axis, int64_t groups) {
-  Shape shape = x.shape();
+  Sizes shape = x.shape();
   shape[axis] /= groups;
   shape.insert(shape.begin() + axis, groups);
   return Reshape(x, shape);
@@ -57,7 +57,7 @@ struct Spread {
   int64_t tap_step = 1;    // Between the taps of one phase.
   int64_t input_step = 1;  // Between the inputs that they read.
   int64_t first_place = 0;
-  int64_t places = 0;
+  Size places;
   int64_t lead = 0;  // The zeros put before the input.
   std::vector<Phases> phases;
 };
@@ -98,8 +98,8 @@ std::vector<Spread> SpreadsOf(const TypedNode& node) {
   for (Slide slide : ReadSlides(node, SpatialPart(node[1].shape()), SpatialPart(node.shape()))) {
     const size_t i = spreads.size();
     if (sized) {
-      const int64_t whole = (node[0].shape()[i + 2] - 1) * slide.stride + slide.Span() + extra[i];
-      const int64_t total = std::max<int64_t>(whole - slide.count, 0);
+      const Size whole = (node[0].shape()[i + 2] - 1) * slide.stride + slide.Span() + extra[i];
+      const Size total = std::max<Size>(whole - slide.count, 0);
       slide.before = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
     }
     const int64_t common = std::gcd(slide.stride, slide.dilation);
@@ -119,7 +119,7 @@ std::vector<Spread> SpreadsOf(const TypedNode& node) {
 // phases of the axes from `done` on. In x and the weights, the axes before that have their taps.
 // NOLINTNEXTLINE(misc-no-recursion): once for each spatial axis.
 Term SpreadFrom(int done, const Term& x, const Term& weights, const std::vector<Spread>& spreads,
-                Shape shape) {
+                Sizes shape) {
   const int rank = static_cast<int>(spreads.size());
   if (done == rank) {
     return Contract({x, weights},
@@ -154,19 +154,19 @@ Terms ConvTranspose(const TypedNode& node) {
   const int64_t groups = node.Int("group");
   const std::vector<Spread> spreads = SpreadsOf(node);
   std::vector<Slide> margins;
-  Shape split = {node.shape()[0], groups, node[1].size(1)};
-  Shape joined = {node.shape()[0], node.shape()[1]};
+  Sizes split = {node.shape()[0], groups, node[1].size(1)};
+  Sizes joined = {node.shape()[0], node.shape()[1]};
   for (const Spread& spread : spreads) {
     margins.push_back(
         {.before = spread.lead, .count = spread.lead + spread.first_place + spread.places});
     split.insert(split.end(), {spread.places, spread.slide.stride});
-    joined.push_back(ElementCount(Shape{spread.places, spread.slide.stride}));
+    joined.push_back(ElementCount(Sizes{spread.places, spread.slide.stride}));
   }
   const Term x = SplitGroups(PadForWindows(node[0], margins, 0), 1, groups);
   Term y = Reshape(SpreadFrom(0, x, SplitGroups(node[1], 0, groups), spreads, split), joined);
   for (int axis = 2; const Spread& spread : spreads) {
     const Slide& slide = spread.slide;
-    if (y.size(axis) != slide.count) y = Slice(y, axis, slide.before % slide.stride, slide.count);
+    y = Slice(y, axis, slide.before % slide.stride, slide.count);
     ++axis;
   }
   return WithBias(node, y);
@@ -177,15 +177,16 @@ Terms Col2Im(const TypedNode& node) {
   const Shape image = SpatialPart(node.shape());
   const Shape kernel = node[2].Integers();
   const int rank = static_cast<int>(image.size());
-  Shape split = {node.shape()[0], node.shape()[1]};
+  Sizes split = {node.shape()[0], node.shape()[1]};
   split.insert(split.end(), kernel.begin(), kernel.end());
-  Shape after(split.size(), 0);
+  Sizes after(split.size(), 0);
   Terms indices;
   for (int i = 0; const Slide& slide : ReadSlides(node, kernel, image)) {
     const int64_t blocks =
         (slide.count + slide.before + slide.after - slide.Span()) / slide.stride + 1;
-    const auto block_at = [slide, blocks](const Scalar& place, const Scalar& tap) {
-      const Scalar start = place + slide.before - tap * slide.dilation;
+    const auto block_at = [slide, blocks, before = int64_t{slide.before}](const Scalar& place,
+                                                                          const Scalar& tap) {
+      const Scalar start = place + before - tap * slide.dilation;
       return Select(start >= 0 && start % slide.stride == 0, Min(start / slide.stride, blocks),
                     blocks);
     };
@@ -199,7 +200,7 @@ Terms Col2Im(const TypedNode& node) {
   for (const int axis : AxesBetween(2, 2 + rank)) order.push_back(axis);
   order.insert(order.end(), {0, 1});
   const Term blocks =
-      Pad(Reshape(node[0], split), Shape(split.size(), 0), after, Full(node[0].dtype(), {}, 0));
+      Pad(Reshape(node[0], split), Sizes(split.size(), 0), after, Full(node[0].dtype(), {}, 0));
   const Term terms = Gather(InsertAxes(Permute(blocks, order), blocks.rank(), rank), indices);
   const Reduction sum = terms.dtype() == DType::kBool ? Reduction::kMax : Reduction::kSum;
   return {Reduce(sum, terms, AxesBetween(0, rank), /*keep_axes=*/false)};
@@ -207,7 +208,8 @@ Terms Col2Im(const TypedNode& node) {
 
 }  // namespace
 
-Term Convolve(const TypedNode& node, const Term& x, const Term& weights) {
+Term Convolve(const TypedNode& node, const Term& x, const Term& weights,
+              std::optional<DType> result_type) {
   const int64_t groups = node.Int("group");
   const int rank = x.rank() - 2;
   const std::vector<Slide> slides = SlidesOver(node, x, SpatialPart(weights.shape()));
@@ -215,13 +217,17 @@ Term Convolve(const TypedNode& node, const Term& x, const Term& weights) {
   return Reshape(Contract({windows, SplitGroups(weights, 0, groups)},
                           {Labelled({kBatch, kGroup, kInput}, rank, {{kPlace}, {kTap}}),
                            Labelled({kGroup, kOutput, kInput}, rank, {{kTap}})},
-                          Labelled({kBatch, kGroup, kOutput}, rank, {{kPlace}})),
+                          Labelled({kBatch, kGroup, kOutput}, rank, {{kPlace}}), result_type),
                  node.shape());
 }
 
 void AddConvolutions(Definitions& all) {
-  Add(all, "Conv", Kind::kContraction,
-      [](const TypedNode& node) { return WithBias(node, Convolve(node, node[0], node[1])); });
+  Add(all, "Conv", Kind::kContraction, [](const TypedNode& node) {
+    const Term& weights = node[1];
+    const ProductAxes axes{0, 1, weights.size(1), weights.count() / weights.size(0)};
+    return WithBias(node,
+                    Multiply(node[0], weights, axes, std::bind_front(Convolve, std::cref(node))));
+  });
   Add(all, "ConvTranspose", Kind::kContraction, ConvTranspose);
   Add(all, "Col2Im", Kind::kComposition, Col2Im).known = {1, 2};
 }

@@ -37,34 +37,34 @@ Definition& Add(Definitions& all, const std::string& name, Kind kind, Define def
 }
 
 Term InsertAxes(const Term& x, int axis, int count) {
-  Shape shape = x.shape();
+  Sizes shape = x.shape();
   shape.insert(shape.begin() + axis, count, 1);
   return Reshape(x, shape);
 }
 
 Term Along(const Term& vector, int axis, int rank) {
-  Shape shape(rank, 1);
+  Sizes shape(rank, 1);
   shape[axis] = vector.count();
   return Reshape(vector, shape);
 }
 
 Term Reverse(const Term& x, int axis) {
-  const int64_t size = x.size(axis);
+  const Size size = x.size(axis);
   return size < 2 ? x : Slice(x, axis, size - 1, size, -1);
 }
 
-Term WithLength(const Term& x, int axis, int64_t length) {
+Term WithLength(const Term& x, int axis, Size length) {
   if (length == x.size(axis)) return x;
   if (length < x.size(axis)) return Slice(x, axis, 0, length);
-  Shape after(x.rank(), 0);
+  Sizes after(x.rank(), 0);
   after[axis] = length - x.size(axis);
-  return Pad(x, Shape(x.rank(), 0), after, Full(x.dtype(), {}, 0));
+  return Pad(x, Sizes(x.rank(), 0), after, Full(x.dtype(), {}, 0));
 }
 
 Term Mean(const Term& x, const Axes& axes) {
-  double count = 1;
-  for (const int axis : axes) count *= static_cast<double>(x.size(axis));
-  return Reduce(Reduction::kSum, x, axes) / Full(x.dtype(), {}, count);
+  Size count = 1;
+  for (const int axis : axes) count *= x.size(axis);
+  return Reduce(Reduction::kSum, x, axes) / Cast(SizeTerm(count), x.dtype());
 }
 
 int64_t TableSize(const Shape& shape, std::string_view what) {

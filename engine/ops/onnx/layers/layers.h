@@ -3,6 +3,8 @@
 #define ENGINE_OPS_ONNX_LAYERS_LAYERS_H_
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -32,7 +34,7 @@ Term InsertAxes(const Term& x, int axis, int count = 1);
 Term Along(const Term& vector, int axis, int rank);
 Term Reverse(const Term& x, int axis);
 // Cut short or filled with zeros, at the end.
-Term WithLength(const Term& x, int axis, int64_t length);
+Term WithLength(const Term& x, int axis, Size length);
 Term Mean(const Term& x, const Axes& axes);
 
 // Tables are plain vectors, which no budget counts. Returns the number of entries, or throws Error
@@ -40,9 +42,24 @@ Term Mean(const Term& x, const Axes& axes);
 int64_t TableSize(const Shape& shape, std::string_view what);
 
 // As numpy.matmul.
-Term MatMul(const Term& a, const Term& b);
+Term MatMul(const Term& a, const Term& b, std::optional<DType> result_type = std::nullopt);
 // By the attributes of Conv, without a bias.
-Term Convolve(const TypedNode& node, const Term& x, const Term& weights);
+Term Convolve(const TypedNode& node, const Term& x, const Term& weights,
+              std::optional<DType> result_type = std::nullopt);
+
+// Whether a product of int16s is the quickest, where so many of a sum's terms lie side by side.
+bool MultipliesPairs(Size neighbours);
+
+struct ProductAxes {
+  int kept = -1;  // The second operand's axis that the first lacks, if it has one.
+  int in_result = -1;
+  Size neighbours;
+  Size terms;
+};
+using Product = std::function<Term(const Term& a, const Term& b, std::optional<DType> result_type)>;
+// Of operands that were dequantised it multiplies the integers, and scales the sums.
+Term Multiply(const Term& a, const Term& b, const ProductAxes& axes, const Product& product);
+
 Term LogSoftmax(const Term& x, const Axes& axes);
 
 }  // namespace einloom::ops::layers

@@ -74,11 +74,11 @@ Terms InstanceNormalization(const TypedNode& node) {
 
 Terms GroupNormalization(const TypedNode& node) {
   const int64_t groups = node.Int("num_groups");
-  Shape split = node.shape();
+  Sizes split = node.shape();
   split[1] /= groups;
   split.insert(split.begin() + 1, groups);
   // The first version has one scale for each group, and later ones have one for each channel.
-  Shape parameters(split.size() - 1, 1);
+  Sizes parameters(split.size() - 1, 1);
   parameters[0] = groups;
   parameters[1] = node[1].count() / groups;
   const Term x = Reshape(node[0], split);
@@ -127,8 +127,8 @@ Terms Lrn(const TypedNode& node) {
   const Term& x = node[0];
   const int64_t size = node.Int("size");
   const int64_t channels = x.size(1);
-  Shape before(x.rank(), 0);
-  Shape after(x.rank(), 0);
+  Sizes before(x.rank(), 0);
+  Sizes after(x.rank(), 0);
   before[1] = std::min((size - 1) / 2, channels - 1);
   after[1] = std::min(size / 2, channels - 1);
   const Term windows = Windows(Pad(Square(x), before, after, Full(x.dtype(), {}, 0)), 1, channels,
@@ -164,15 +164,17 @@ Terms Softmax(const TypedNode& node) {
 Terms Hardmax(const TypedNode& node) {
   const Term& x = node[0];
   const Axes axes = SoftmaxAxes(node);
-  Shape row(x.rank(), 1);
+  Sizes row(x.rank(), 1);
   for (const int axis : axes) row[axis] = x.size(axis);
-  const int64_t count = ElementCount(row);
+  const Size count = ElementCount(row);
   const Term places = Reshape(Positions(1, 0, count), row);
-  const auto candidate = [count](const Scalar& v, const Scalar& top, const Scalar& place) {
-    return Select(v == top || v != v, place, count);  // NOLINT(misc-redundant-expression): NaN.
+  const auto candidate = [](const Scalar& v, const Scalar& top, const Scalar& place,
+                            const Scalar& none) {
+    return Select(v == top || v != v, place, none);  // NOLINT(misc-redundant-expression): NaN.
   };
   const Term first =
-      Reduce(Reduction::kMin, Map(candidate, x, Reduce(Reduction::kMax, x, axes), places), axes);
+      Reduce(Reduction::kMin,
+             Map(candidate, x, Reduce(Reduction::kMax, x, axes), places, SizeTerm(count)), axes);
   return {Map([dtype = x.dtype()](const Scalar& a, const Scalar& b) { return Cast(a == b, dtype); },
               places, first)};
 }

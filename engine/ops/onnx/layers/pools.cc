@@ -65,19 +65,20 @@ Terms MaxPool(const TypedNode& node) {
 
 // How many taps of each window along `axis` count towards its mean.
 Term TapsCounted(const Term& x, int axis, const Slide& slide, bool with_padding) {
-  const int64_t begin = with_padding ? 0 : slide.before;
-  const int64_t end = slide.before + x.size(axis) + (with_padding ? slide.after : 0);
+  const Size begin = with_padding ? Size(0) : slide.before;
+  const Size end = slide.before + x.size(axis) + (with_padding ? slide.after : Size(0));
   if (begin == 0 && end >= slide.Reach()) {
     return Full(x.dtype(), {}, static_cast<double>(slide.taps));
   }
-  const auto count = [=, dtype = x.dtype()](const Scalar& window) {
-    const auto taps_before = [&](int64_t limit) {
+  const auto count = [=, dtype = x.dtype()](const Scalar& window, const Scalar& first,
+                                            const Scalar& past) {
+    const auto taps_before = [&](const Scalar& limit) {
       return Min(Max(limit - window * slide.stride + (slide.dilation - 1), 0) / slide.dilation,
                  slide.taps);
     };
-    return Cast(taps_before(end) - taps_before(begin), dtype);
+    return Cast(taps_before(past) - taps_before(first), dtype);
   };
-  return Map(count, Positions(x.rank(), axis, slide.count));
+  return Map(count, Positions(x.rank(), axis, slide.count), SizeTerm(begin), SizeTerm(end));
 }
 
 Terms AveragePool(const TypedNode& node) {

@@ -16,7 +16,13 @@ Term Scaled(const Term& x, double factor) {
 Terms Gemm(const TypedNode& node) {
   const Axes a = node.Int("transA") != 0 ? Axes{2, 0} : Axes{0, 2};
   const Axes b = node.Int("transB") != 0 ? Axes{1, 2} : Axes{2, 1};
-  const Term product = Scaled(Contract({node[0], node[1]}, {a, b}, {0, 1}), node.Float("alpha"));
+  const int kept = b[0] == 1 ? 0 : 1;
+  const Size depth = node[1].size(1 - kept);
+  const auto contract = [&](const Term& left, const Term& right, std::optional<DType> type) {
+    return Contract({left, right}, {a, b}, {0, 1}, type);
+  };
+  const Term product =
+      Scaled(Multiply(node[0], node[1], {kept, -1, depth, depth}, contract), node.Float("alpha"));
   // As in BLAS, a NaN in C does no harm if beta is 0.
   if (!node.Has(2) || node.Float("beta") == 0) return {product};
   return {product + Scaled(node[2], node.Float("beta"))};
@@ -68,7 +74,7 @@ Terms Det(const TypedNode& node) {
 
 }  // namespace
 
-Term MatMul(const Term& a, const Term& b) {
+Term MatMul(const Term& a, const Term& b, std::optional<DType> result_type) {
   const int batch = std::max({a.rank(), b.rank(), 2}) - 2;
   const int row = batch;
   const int column = batch + 1;
@@ -86,12 +92,15 @@ Term MatMul(const Term& a, const Term& b) {
     right.push_back(column);
     result.push_back(column);
   }
-  return Contract({a, b}, {left, right}, result);
+  return Contract({a, b}, {left, right}, result, result_type);
 }
 
 void AddProducts(Definitions& all) {
-  Add(all, "MatMul", Kind::kContraction,
-      [](const TypedNode& node) { return Terms{MatMul(node[0], node[1])}; });
+  Add(all, "MatMul", Kind::kContraction, [](const TypedNode& node) {
+    const Size depth = node[0].size(-1);
+    const int kept = node[1].rank() > 1 ? node[1].rank() - 1 : -1;
+    return Terms{Multiply(node[0], node[1], {kept, -1, depth, depth}, MatMul)};
+  });
   Add(all, "Gemm", Kind::kContraction, Gemm);
   Add(all, "Einsum", Kind::kContraction, Einsum);
   Add(all, "Det", Kind::kOpaque, Det);

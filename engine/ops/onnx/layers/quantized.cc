@@ -2,6 +2,7 @@
 #include <cstdint>
 
 #include "engine/ops/onnx/layers/layers.h"
+#include "engine/ops/primitive.h"
 
 namespace einloom::ops::layers {
 namespace {
@@ -58,23 +59,37 @@ Terms QuantizeLinear(const TypedNode& node) {
                    node.results[0].dtype)};
 }
 
+// Bytes less their zero point, which kernels multiply two at a time.
+Term AsShorts(const Term& x, const Term& zero_point) {
+  return Cast(x, DType::kInt16) - Cast(zero_point, DType::kInt16);
+}
+
 Terms DequantizeLinear(const TypedNode& node) {
   const auto dequantize = [](const Scalar& x, const Scalar& scale, const Scalar& zero) {
     return value::Cast<float>(value::Cast<int32_t>(x) - value::Cast<int32_t>(zero)) * scale;
   };
-  return {Map(dequantize, node[0], ParameterOf(node, 1), ParameterOf(node, 2))};
+  const Term scale = ParameterOf(node, 1);
+  const Term zero_point = ParameterOf(node, 2);
+  Term y = Map(dequantize, node[0], scale, zero_point);
+  if (Evaluator::Current().compiles && ElementSize(node[0].dtype()) == 1 &&
+      KindOf(node[0].dtype()) == DTypeKind::kInteger)
+    y.quantised = std::make_shared<std::pair<Term, Term>>(AsShorts(node[0], zero_point), scale);
+  return {y};
 }
 
 Terms DynamicQuantizeLinear(const TypedNode& node) {
   const Term& x = node[0];
-  const Axes axes = AxesBetween(0, x.rank());
-  const Term least = Map([](const Scalar& v) { return Min(v, 0); },
-                         Reduce(Reduction::kMin, x, axes, /*keep_axes=*/false));
+  // Row by row at first, which threads can share and which fuses with a normalisation.
+  const auto extreme = [&](Reduction reduction) {
+    const Term rows = Reduce(reduction, x, AxesBetween(std::max(x.rank() - 1, 0), x.rank()));
+    return Reduce(reduction, rows, AxesBetween(0, x.rank()), /*keep_axes=*/false);
+  };
+  const Term least = Map([](const Scalar& v) { return Min(v, 0); }, extreme(Reduction::kMin));
   const auto step = [](const Scalar& low, const Scalar& high) {
     const Scalar range = Max(high, 0) - low;
     return Select(range == 0, 1, range / UINT8_MAX);
   };
-  const Term scale = Map(step, least, Reduce(Reduction::kMax, x, axes, /*keep_axes=*/false));
+  const Term scale = Map(step, least, extreme(Reduction::kMax));
   const Term zero = Full(x.dtype(), {}, 0);
   const Term zero_point = Quantize(zero - least / scale, zero, DType::kUint8);
   return {Quantize(x / scale, zero_point, DType::kUint8), scale, zero_point};
@@ -90,11 +105,14 @@ struct Operands {
 constexpr Operands kInteger = {0, 2, 1, 3};
 constexpr Operands kLinear = {0, 2, 3, 5};
 
-// Products of floats have the fast kernels. This type holds any sum of `depth` terms exactly.
-DType ExactType(int64_t depth) {
+// The type of the operands, for a sum of `depth` terms of which `neighbours` lie side by side. The
+// floats hold any such sum exactly.
+DType OperandType(Size depth, Size neighbours) {
   constexpr int64_t kWholeFloats = 1 << 24;
-  return depth <= kWholeFloats / (int64_t{UINT8_MAX} * UINT8_MAX) ? DType::kFloat32
-                                                                  : DType::kFloat64;
+  if (MultipliesPairs(neighbours)) return DType::kInt16;
+  return depth.IsFixed() && depth <= kWholeFloats / (int64_t{UINT8_MAX} * UINT8_MAX)
+             ? DType::kFloat32
+             : DType::kFloat64;
 }
 
 Term Centred(const TypedNode& node, size_t input, size_t zero, int axis, DType dtype) {
@@ -102,21 +120,25 @@ Term Centred(const TypedNode& node, size_t input, size_t zero, int axis, DType d
   return node.Has(zero) ? x - Cast(LinedUp(node[zero], axis, x.rank()), dtype) : x;
 }
 
+DType SumType(DType operands) { return operands == DType::kInt16 ? DType::kInt32 : operands; }
+
 // It wraps, as a sum of int32s would.
 Term ToInt32(const Term& sum) {
+  if (sum.dtype() == DType::kInt32) return sum;
   return Cast(sum.dtype() == DType::kFloat32 ? sum : Cast(sum, DType::kInt64), DType::kInt32);
 }
 
 Term IntegerMatMul(const TypedNode& node, const Operands& at) {
-  const DType dtype = ExactType(node[at.left].size(-1));
+  const DType dtype = OperandType(node[at.left].size(-1), node[at.left].size(-1));
   return ToInt32(MatMul(Centred(node, at.left, at.left_zero, -2, dtype),
-                        Centred(node, at.right, at.right_zero, -1, dtype)));
+                        Centred(node, at.right, at.right_zero, -1, dtype), SumType(dtype)));
 }
 
 Term IntegerConv(const TypedNode& node, const Operands& at) {
-  const DType dtype = ExactType(node[at.right].count() / node[at.right].size(0));
+  const DType dtype =
+      OperandType(node[at.right].count() / node[at.right].size(0), node[at.right].size(1));
   return ToInt32(Convolve(node, Centred(node, at.left, at.left_zero, 1, dtype),
-                          Centred(node, at.right, at.right_zero, 0, dtype)));
+                          Centred(node, at.right, at.right_zero, 0, dtype), SumType(dtype)));
 }
 
 Terms Requantize(const TypedNode& node, const Term& sum, const Term& scale) {
@@ -139,6 +161,27 @@ Terms QLinearConv(const TypedNode& node) {
 }
 
 }  // namespace
+
+bool MultipliesPairs(Size neighbours) {
+  return Evaluator::Current().compiles && Exactly(neighbours, 2);
+}
+
+Term Multiply(const Term& a, const Term& b, const ProductAxes& axes, const Product& product) {
+  // More terms might overflow an int32, which the floats that the model asks for would not.
+  constexpr int64_t kMostTerms = INT32_MAX / (UINT8_MAX * UINT8_MAX);
+  if (!a.quantised || !b.quantised || a.dtype() != DType::kFloat32 || axes.kept < 0 ||
+      !MultipliesPairs(axes.neighbours) || axes.terms > kMostTerms)
+    return product(a, b, std::nullopt);
+  const auto& [left, left_scale] = *a.quantised;
+  const auto& [right, right_scale] = *b.quantised;
+  const bool by_column =
+      right_scale.rank() == b.rank() && Same(right_scale.count(), right_scale.size(axes.kept));
+  if (left_scale.rank() > 0 || (right_scale.rank() > 0 && !by_column))
+    return product(a, b, std::nullopt);
+  const Term sum = Cast(product(left, right, DType::kInt32), DType::kFloat32);
+  const Term scale = Cast(left_scale, sum.dtype()) * Cast(right_scale, sum.dtype());
+  return sum * Along(scale, AxisOf(axes.in_result, sum.rank()), sum.rank());
+}
 
 void AddQuantized(Definitions& all) {
   Add(all, "QuantizeLinear", Kind::kMap, QuantizeLinear).takes_halves = true;

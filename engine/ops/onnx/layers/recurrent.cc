@@ -1,4 +1,4 @@
-// RNN, GRU and LSTM. One product takes in the inputs of all steps, and then the steps are unrolled.
+// RNN, GRU and LSTM. One product takes in the inputs of all steps, and a recurrence follows.
 // Directions whose activations agree go through them together, as a batch axis.
 #include <algorithm>
 #include <span>
@@ -46,14 +46,14 @@ struct Cell {
   bool variant_splits_bias = false;
 };
 
-Term Recur(const Term& state, const Term& weights) {
+Term Recall(const Term& state, const Term& weights) {
   return Contract({state, weights}, {{0, 1, 4}, {0, 2, 3, 4}}, {0, 1, 2, 3});
 }
 
 Term Gate(const Term& gates, int64_t index) { return Pick(gates, 2, index); }
 
 Terms RnnStep(const Pass& pass, const Term& input, const Terms& states) {
-  return {Gate(Map(pass.activations[0], Recur(states[0], pass.weights) + input), 0)};
+  return {Gate(Map(pass.activations[0], Recall(states[0], pass.weights) + input), 0)};
 }
 
 // The gates are update, reset and candidate.
@@ -61,14 +61,14 @@ Terms GruStep(const Pass& pass, const Term& input, const Terms& states) {
   const Activation f = pass.activations[0];
   const Activation g = pass.activations[1];
   const Term& hidden = states[0];
-  Term recurred = Recur(hidden, pass.variant ? pass.weights : Slice(pass.weights, 1, 0, 2));
+  Term recurred = Recall(hidden, pass.variant ? pass.weights : Slice(pass.weights, 1, 0, 2));
   if (pass.bias) recurred = recurred + pass.bias;
   const auto reset = [&](const Term& x) {
     return Map([f](const Scalar& a, const Scalar& b, const Scalar& v) { return f(a + b) * v; },
                Gate(input, 1), Gate(recurred, 1), x);
   };
   const Term recalled = pass.variant ? reset(Gate(recurred, 2))
-                                     : Gate(Recur(reset(hidden), Slice(pass.weights, 1, 2, 1)), 0);
+                                     : Gate(Recall(reset(hidden), Slice(pass.weights, 1, 2, 1)), 0);
   const auto blend = [f, g](std::span<const Scalar> x) {
     const Scalar keep = f(x[0] + x[1]);
     return (1 - keep) * g(x[2] + x[3]) + keep * x[4];
@@ -82,7 +82,7 @@ Terms LstmStep(const Pass& pass, const Term& input, const Terms& states) {
   const Activation g = pass.activations[1];
   Activation h = pass.activations[2];
   h.clip = 0;  // As in ONNX Runtime, only the gates are clipped.
-  const Term gates = Recur(states[0], pass.weights) + input;
+  const Term gates = Recall(states[0], pass.weights) + input;
   const auto seeing = [&](int64_t gate, const Term& cell) {
     if (!pass.peepholes) return Gate(gates, gate);
     return Gate(gates, gate) + Gate(pass.peepholes, gate) * cell;
@@ -119,12 +119,12 @@ Term Reorder(const Pass& pass, const Term& x) {
 }
 
 // [batch, 1], or nothing if all sequences are known to be whole.
-Term LengthsOf(const TypedNode& node, int64_t steps) {
+Term LengthsOf(const TypedNode& node, Size steps) {
   if (!node.Has(kLengths)) return {};
   const Term given = Cast(node[kLengths], DType::kInt64);
-  if (given.IsConstant() && std::ranges::count(given.Integers(), steps) == given.count()) return {};
+  if (given.IsKnown() && Same(given.Elements(), Sizes(given.count(), steps))) return {};
   // The look-up refuses a length that is out of range.
-  const Term index = Map([steps](const Scalar& n) { return Select(n < 0, steps + 1, n); }, given);
+  const Term index = Map([](const Scalar& n) { return Select(n < 0, INT64_MAX, n); }, given);
   return InsertAxes(Take(Positions(1, 0, steps + 1), 0, index), 1);
 }
 
@@ -150,10 +150,10 @@ Term TakeInputs(const TypedNode& node, const Cell& cell, const Term& x, Pass& pa
 }
 
 // Returns [time, direction, batch, hidden], and then each last state.
-Terms Unroll(const TypedNode& node, const Cell& cell, Pass pass) {
+Terms RunPass(const TypedNode& node, const Cell& cell, Pass pass) {
   const Term x = SwapBatch(node, node[0]);
-  const int64_t steps = TableSize({x.size(0)}, "unrolling so many steps");
-  const Shape shape = {pass.Directions(), x.size(1), node[kStateWeights].size(2)};
+  const Size steps = x.size(0);
+  const Sizes shape = {pass.Directions(), x.size(1), node[kStateWeights].size(2)};
   const Term zero = Full(x.dtype(), {}, 0);
   Terms states;
   for (size_t input = kFirstState; input < kFirstState + cell.states; ++input) {
@@ -169,16 +169,21 @@ Terms Unroll(const TypedNode& node, const Cell& cell, Pass pass) {
   const Term lengths = LengthsOf(node, steps);
   const auto less = [](const Scalar& a, const Scalar& b) { return a < b; };
   const Term active = lengths ? Map(less, Reorder(pass, Positions(4, 0, steps)), lengths) : Term();
-  const Term inputs = TakeInputs(node, cell, x, pass);
-  Terms outputs;
-  for (int64_t step = 0; step < steps; ++step) {
-    const Terms next = cell.step(pass, Pick(inputs, 0, step), states);
-    for (size_t i = 0; i < states.size(); ++i) {
-      states[i] = active ? Where(Pick(active, 0, step), next[i], states[i]) : next[i];
-    }
-    outputs.push_back(InsertAxes(states[0], 0));
-  }
-  Term y = Concat(outputs, 0);
+  Terms sliced = {TakeInputs(node, cell, x, pass)};
+  if (active) sliced.push_back(active);
+  const auto round = [&](const Terms& before, const Terms& slices, const Terms& shared) {
+    Pass own = pass;
+    own.weights = shared[0];
+    own.bias = shared[1];
+    own.peepholes = shared[2];
+    Terms after = cell.step(own, slices[0], before);
+    for (size_t i = 0; i < after.size() && active; ++i)
+      after[i] = Where(slices[1], after[i], before[i]);
+    return after;
+  };
+  states = Recur(round, states, sliced, {pass.weights, pass.bias, pass.peepholes});
+  Term y = states[0];
+  states.erase(states.begin());
   if (active) {
     y = Where(active, y, zero);
     for (Term& state : states) state = Where(Cast(lengths, DType::kBool), state, zero);
@@ -194,12 +199,12 @@ Terms Recurrent(const Cell& cell, const TypedNode& node) {
   const bool variant = !cell.variant.empty() && node.Int(cell.variant) != 0;
   Terms results;
   if (!both) {
-    results = Unroll(node, cell, {0, {direction == "reverse"}, activations[0], variant});
+    results = RunPass(node, cell, {0, {direction == "reverse"}, activations[0], variant});
   } else if (activations[0] == activations[1]) {
-    results = Unroll(node, cell, {0, {false, true}, activations[0], variant});
+    results = RunPass(node, cell, {0, {false, true}, activations[0], variant});
   } else {
-    results = Unroll(node, cell, {0, {false}, activations[0], variant});
-    const Terms back = Unroll(node, cell, {1, {true}, activations[1], variant});
+    results = RunPass(node, cell, {0, {false}, activations[0], variant});
+    const Terms back = RunPass(node, cell, {1, {true}, activations[1], variant});
     for (size_t i = 0; i < back.size(); ++i) {
       results[i] = Concat({results[i], back[i]}, back[i].rank() - 3);
     }

@@ -130,6 +130,44 @@ std::vector<int64_t> NearestIndices(const Method& method, const Stretch& stretch
   return indices;
 }
 
+// All axes are repeated together, so that the elements are copied once.
+Term Repeated(const Term& x, const Shape& repeats) {
+  Sizes single;
+  Sizes spread;
+  Sizes joined;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    single.push_back(x.size(axis));
+    spread.push_back(x.size(axis));
+    joined.push_back(x.size(axis) * repeats[axis]);
+    if (repeats[axis] == 1) continue;
+    single.push_back(1);
+    spread.push_back(repeats[axis]);
+  }
+  return Same(single, spread) ? x : Reshape(Broadcast(Reshape(x, single), spread), joined);
+}
+
+// Whether each element of the result is that of the input at its index over a whole scale. That
+// needs no table, so it serves open sizes.
+std::optional<Shape> RepeatsOf(const TypedNode& node, const Method& method) {
+  const bool floors = method.transformation == "asymmetric" &&
+                      (method.rounding.empty() || method.rounding == "floor");
+  const bool centres =
+      method.transformation.ends_with("half_pixel") && method.rounding.starts_with("round");
+  if (method.mode != "nearest" || (!floors && !centres)) return std::nullopt;
+  const bool has_sizes = node.Has(3) && node[3].count() > 0;
+  if (has_sizes && node.version >= 18 && node.String("keep_aspect_ratio_policy") != "stretch")
+    return std::nullopt;
+  const auto is_whole = [](double scale) { return scale == std::floor(scale); };
+  if (!has_sizes && !std::ranges::all_of(ScalesOf(node, {}), is_whole)) return std::nullopt;
+  Shape repeats;
+  for (int axis = 0; axis < node[0].rank(); ++axis) {
+    const std::optional<Size> times = Exactly(node.shape()[axis], node[0].size(axis));
+    if (!times || !times->IsFixed()) return std::nullopt;
+    repeats.push_back(*times);
+  }
+  return repeats;
+}
+
 Term Nearest(Term x, const Method& method, const std::vector<Stretch>& stretches) {
   Shape repeats(x.rank(), 1);
   for (const Stretch& stretch : stretches) {
@@ -150,19 +188,7 @@ Term Nearest(Term x, const Method& method, const std::vector<Stretch>& stretches
       x = Take(x, stretch.axis, IntegerConstant({stretch.to}, indices));
     }
   }
-  // All axes are repeated together, so that the elements are copied once.
-  Shape single;
-  Shape spread;
-  Shape joined;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    single.push_back(x.size(axis));
-    spread.push_back(x.size(axis));
-    joined.push_back(x.size(axis) * repeats[axis]);
-    if (repeats[axis] == 1) continue;
-    single.push_back(1);
-    spread.push_back(repeats[axis]);
-  }
-  return single == spread ? x : Reshape(Broadcast(Reshape(x, single), spread), joined);
+  return Repeated(x, repeats);
 }
 
 double WeightAt(const Method& method, double distance) {
@@ -234,6 +260,8 @@ Term Extrapolate(const Term& y, const Method& method, const Stretch& stretch, do
 
 Terms Resize(const TypedNode& node) {
   const Method method = MethodOf(node);
+  if (const std::optional<Shape> repeats = RepeatsOf(node, method))
+    return {Repeated(node[0], *repeats)};
   const std::vector<Stretch> stretches = StretchesOf(node, method);
   Term y = node[0];
   if (method.mode == "nearest") {

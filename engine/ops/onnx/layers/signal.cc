@@ -66,7 +66,7 @@ Term ByChirp(const Term& z, double turn) {
 }
 
 Term Transform(const Term& z, double turn) {
-  const int64_t rows = z.size(0);
+  const Size rows = z.size(0);
   const int64_t length = TableSize({z.size(1)}, "a transform of this length");
   if (length <= kLongestMatrix) {
     const Term roots = InsertAxes(RootMatrix(length, length, turn, length), 0);
@@ -93,7 +93,7 @@ Term Transform(const Term& z, double turn) {
 
 // Along the axis before the parts, which is first given `length` elements.
 Term TransformAll(const Term& z, int64_t length, double turn) {
-  Shape shape(z.shape().begin(), z.shape().end() - 2);
+  Sizes shape(z.shape().begin(), z.shape().end() - 2);
   const Term rows = Reshape(z, {ElementCount(shape), z.size(-2), z.size(-1)});
   shape.insert(shape.end(), {length, 2});
   return Reshape(Transform(WithLength(Cast(rows, DType::kFloat64), 1, length), turn), shape);
@@ -121,7 +121,7 @@ Terms Dft(const TypedNode& node) {
   const int64_t count = node.shape()[axis];
   Term y;
   if (node.Int("inverse") == 0) {
-    const int64_t length = node.Has(1) ? node[1].Integers()[0] : z.size(-2);
+    const int64_t length = node.Has(1) ? node[1].Integers()[0] : int64_t{z.size(-2)};
     y = WithLength(TransformAll(z, length, -kTurn), rank - 2, count);
   } else {
     y = node.Int("onesided") != 0 ? FromHalfSpectrum(z, count) : TransformAll(z, count, kTurn);
@@ -131,7 +131,7 @@ Terms Dft(const TypedNode& node) {
 }
 
 Terms Stft(const TypedNode& node) {
-  const int64_t length = node.Has(2) ? node[2].count() : node[3].Integers()[0];
+  const int64_t length = node.Has(2) ? int64_t{node[2].count()} : node[3].Integers()[0];
   const Term signal = node[0].rank() == 2 ? InsertAxes(node[0], 2) : node[0];
   Term frames =
       Permute(Windows(signal, 1, node.shape()[1], node[1].Integers()[0], length), {0, 1, 3, 2});

@@ -5,7 +5,7 @@
 
 namespace einloom::ops::layers {
 
-std::vector<Slide> ReadSlides(const TypedNode& node, const Shape& kernel, const Shape& counts) {
+std::vector<Slide> ReadSlides(const TypedNode& node, const Shape& kernel, const Sizes& counts) {
   const size_t rank = kernel.size();
   const auto read = [&](std::string_view name, size_t length, int64_t usual) {
     Shape values = node.Ints(name);
@@ -27,7 +27,7 @@ std::vector<Slide> SlidesOver(const TypedNode& node, const Term& x, const Shape&
   const std::string& mode = node.String("auto_pad");
   if (!mode.starts_with("SAME")) return slides;
   for (int axis = 2; Slide & slide : slides) {
-    const int64_t total = std::max<int64_t>(slide.Reach() - x.size(axis++), 0);
+    const Size total = std::max<Size>(slide.Reach() - x.size(axis++), 0);
     slide.before = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
     slide.after = total - slide.before;
   }
@@ -43,12 +43,14 @@ Term SlidingWindows(const Term& x, const std::vector<Slide>& slides) {
 }
 
 Term PadForWindows(const Term& x, const std::vector<Slide>& slides, double fill) {
-  const Shape none(x.rank(), 0);
-  Shape before = none;
-  Shape after = none;
+  const Sizes none(x.rank(), 0);
+  Sizes before = none;
+  Sizes after = none;
   for (int axis = x.rank() - static_cast<int>(slides.size()); const Slide& slide : slides) {
     before[axis] = slide.before;
-    after[axis] = std::max<int64_t>(slide.Reach() - slide.before - x.size(axis), 0);
+    // Whether the last window reaches the padding may depend on an open size.
+    const Size past = slide.Reach() - slide.before - x.size(axis);
+    after[axis] = !past.IsFixed() && past <= slide.after ? slide.after : std::max<Size>(past, 0);
     ++axis;
   }
   return before == none && after == none ? x : Pad(x, before, after, Full(x.dtype(), {}, fill));

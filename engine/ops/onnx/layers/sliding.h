@@ -14,17 +14,17 @@ struct Slide {
   int64_t taps = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
-  int64_t before = 0;
-  int64_t after = 0;  // With ceil_mode, the last window may reach past this padding.
-  int64_t count = 0;  // Of windows.
+  Size before;
+  Size after;  // With ceil_mode, the last window may reach past this padding.
+  Size count;  // Of windows.
 
   int64_t Span() const { return (taps - 1) * dilation + 1; }
   // From the start of the first window to the end of the last.
-  int64_t Reach() const { return (count - 1) * stride + Span(); }
+  Size Reach() const { return (count - 1) * stride + Span(); }
 };
 
 // From the attributes strides, dilations and pads. `counts` has an entry for each spatial axis.
-std::vector<Slide> ReadSlides(const TypedNode& node, const Shape& kernel, const Shape& counts);
+std::vector<Slide> ReadSlides(const TypedNode& node, const Shape& kernel, const Sizes& counts);
 
 // The same for a node with a window for each element of its result, heeding auto_pad.
 std::vector<Slide> SlidesOver(const TypedNode& node, const Term& x, const Shape& kernel);
@@ -35,7 +35,7 @@ Term SlidingWindows(const Term& x, const std::vector<Slide>& slides);
 // With all that the windows read outside x.
 Term PadForWindows(const Term& x, const std::vector<Slide>& slides, double fill);
 
-inline Shape SpatialPart(const Shape& shape) { return {shape.begin() + 2, shape.end()}; }
+inline Sizes SpatialPart(const Sizes& shape) { return {shape.begin() + 2, shape.end()}; }
 
 }  // namespace einloom::ops::layers
 

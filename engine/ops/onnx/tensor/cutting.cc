@@ -15,7 +15,7 @@ Term Joined(const TypedNode& node) {
 Terms Split(const TypedNode& node) {
   const int axis = AxisOf(node.Int("axis"), node[0].rank());
   Terms parts;
-  int64_t start = 0;
+  Size start;
   for (const TermType& part : node.results) {
     parts.push_back(Slice(node[0], axis, start, part.shape[axis]));
     start += part.shape[axis];
@@ -26,52 +26,53 @@ Terms Split(const TypedNode& node) {
 Term Sliced(const TypedNode& node) {
   Term x = node[0];
   if (ElementCount(node.shape()) == 0) return Full(x.dtype(), node.shape(), 0);
-  const std::vector<int64_t> starts = ListOf(node, "starts", 1);
+  const Sizes starts = ListOf(node, "starts", 1);
   const std::vector<int64_t> steps = ListOf(node, "steps", 4);
   const Axes axes = AxesOf(ListOf(node, "axes", 3), x.rank());
   for (size_t i = 0; i < starts.size(); ++i) {
     const int axis = axes.empty() ? static_cast<int>(i) : axes[i];
-    const int64_t size = x.size(axis);
-    const int64_t count = node.shape()[axis];
-    const int64_t start = starts[i] < 0 ? starts[i] + size : starts[i];
+    const Size size = x.size(axis);
+    const Size count = node.shape()[axis];
+    const Size start = starts[i] < 0 ? starts[i] + size : starts[i];
     // A step that is never taken may be so large that a stride would overflow.
     const int64_t step = steps.empty() || count == 1 ? 1 : steps[i];
-    x = Slice(x, axis, std::clamp<int64_t>(start, 0, size - 1), count, step);
+    x = Slice(x, axis, std::clamp<Size>(start, 0, size - 1), count, step);
   }
   return x;
 }
 
 // The slices that a mode other than "constant" puts at `count` places from `first` on, which lie
 // outside the axis.
-Term Beyond(const Term& x, int axis, int64_t first, int64_t count, std::string_view mode) {
-  const int64_t size = x.size(axis);
+Term Beyond(const Term& x, int axis, Size first, Size count, std::string_view mode) {
+  const Size size = x.size(axis);
   const bool before = first < 0;
   if (mode == "edge" || size == 1) {
-    Shape shape = x.shape();
+    Sizes shape = x.shape();
     shape[axis] = count;
-    return Broadcast(Slice(x, axis, before ? 0 : size - 1, 1), shape);
+    return Broadcast(Slice(x, axis, before ? Size(0) : size - 1, 1), shape);
   }
   const bool wraps = mode == "wrap";
   if (count < size) {
-    return wraps ? Slice(x, axis, before ? size - count : 0, count)
+    return wraps ? Slice(x, axis, before ? size - count : Size(0), count)
                  : Slice(x, axis, before ? count : size - 2, count, -1);
   }
-  const int64_t period = wraps ? size : 2 * (size - 1);
-  const auto source = [=](X i) {
-    const Scalar phase = Mod(i + first, period);
-    return Select(phase < size, phase, period - phase);
+  const auto source = [](X place, X period, X length) {
+    const Scalar phase = Mod(place, period);
+    return Select(phase < length, phase, period - phase);
   };
-  return Take(x, axis, Map(source, Positions(1, 0, count)));
+  return Take(x, axis,
+              Map(source, Positions(1, 0, count) + SizeTerm(first),
+                  SizeTerm(wraps ? size : 2 * (size - 1)), SizeTerm(size)));
 }
 
 // Makes x fit `shape`, with its first element moved by `offsets`, which may be negative.
-Term Placed(Term x, const Shape& offsets, const Shape& shape, std::string_view mode,
+Term Placed(Term x, const Sizes& offsets, const Sizes& shape, std::string_view mode,
             const Term& fill) {
-  Shape before(shape.size());
-  Shape after(shape.size());
+  Sizes before(shape.size());
+  Sizes after(shape.size());
   for (int axis = 0; axis < x.rank(); ++axis) {
-    const int64_t first = std::max<int64_t>(offsets[axis], 0);
-    const int64_t end = std::min(offsets[axis] + x.size(axis), shape[axis]);
+    const Size first = std::max<Size>(offsets[axis], 0);
+    const Size end = std::min(offsets[axis] + x.size(axis), shape[axis]);
     if (end <= first) return Broadcast(fill, shape);
     x = Slice(x, axis, first - offsets[axis], end - first);
     before[axis] = first;
@@ -91,9 +92,9 @@ Term Placed(Term x, const Shape& offsets, const Shape& shape, std::string_view m
 
 Term Padded(const TypedNode& node) {
   const Term& x = node[0];
-  const std::vector<int64_t> pads = ListOf(node, "pads", 1);
+  const Sizes pads = ListOf(node, "pads", 1);
   const Axes axes = node.Has(3) ? AxesOf(node[3].Integers(), x.rank()) : AxesBetween(0, x.rank());
-  Shape offsets(x.rank());
+  Sizes offsets(x.rank());
   for (size_t i = 0; i < axes.size(); ++i) offsets[axes[i]] = pads[i];
   const Term fill = node.Has(2)
                         ? Reshape(node[2], {})
@@ -103,7 +104,7 @@ Term Padded(const TypedNode& node) {
 
 Term Centred(const TypedNode& node) {
   const Term& x = node[0];
-  Shape offsets(x.rank());
+  Sizes offsets(x.rank());
   for (int axis = 0; axis < x.rank(); ++axis) {
     offsets[axis] = (node.shape()[axis] - x.size(axis)) / 2;
   }

@@ -26,9 +26,9 @@ Term SlicesAtTuples(const TypedNode& node) {
   for (int axis = 0; axis < batch; ++axis) {
     indices.push_back(Positions(rank, axis, tuples.size(axis)));
   }
-  Shape shape(tuples.shape().begin(), tuples.shape().end() - 1);
+  Sizes shape(tuples.shape().begin(), tuples.shape().end() - 1);
   shape.resize(rank, 1);
-  for (int64_t i = 0; i < tuples.size(-1); ++i) {
+  for (int64_t i = 0, count = tuples.size(-1); i < count; ++i) {
     indices.push_back(Reshape(Pick(tuples, tuples.rank() - 1, i), shape));
   }
   return Gather(node[0], indices);
@@ -37,15 +37,15 @@ Term SlicesAtTuples(const TypedNode& node) {
 Term ReversedSequences(const TypedNode& node) {
   const Term& x = node[0];
   const int time = static_cast<int>(node.Int("time_axis"));
-  Shape shape(x.rank(), 1);
+  Sizes shape(x.rank(), 1);
   shape[1 - time] = x.size(1 - time);
   // A length that is negative or too great becomes an index that the gather refuses.
-  const int64_t steps = x.size(time);
+  const Size steps = x.size(time);
   const Term sources = Map(
-      [steps](const Scalar& step, const Scalar& length) {
-        return Select(length < 0, steps, Select(step < length, length - 1 - step, step));
+      [](const Scalar& step, const Scalar& length, const Scalar& all) {
+        return Select(length < 0, all, Select(step < length, length - 1 - step, step));
       },
-      Positions(x.rank(), time, steps), Reshape(node[1], shape));
+      Positions(x.rank(), time, steps), Reshape(node[1], shape), SizeTerm(steps));
   return TakeAlong(x, time, sources);
 }
 

@@ -35,12 +35,12 @@ Term AsFloat(const Term& x) {
 }
 
 Term Mean(const Term& x, const Axes& axes) {
-  int64_t count = 1;
+  Size count = 1;
   for (const int axis : axes) count *= x.size(axis);
   // A narrow integer may hold neither the sum nor the count.
   const bool narrow = KindOf(x.dtype()) == DTypeKind::kInteger && ElementSize(x.dtype()) < 8;
-  return Map([count](X sum) { return sum / count; },
-             Sum(narrow ? Cast(x, DType::kInt64) : x, axes));
+  const Term sum = Sum(narrow ? Cast(x, DType::kInt64) : x, axes);
+  return sum / Cast(SizeTerm(count), sum.dtype());
 }
 
 Term L1(const Term& x, const Axes& axes) {
@@ -73,13 +73,13 @@ Term PlaceOfBest(const TypedNode& node) {
   const Term& x = node[0];
   const int axis = AxisOf(node.Int("axis"), x.rank());
   const bool last = Flag(node, "select_last_index");
-  const int64_t nowhere = last ? -1 : x.size(axis);
+  const Term nowhere = SizeTerm(last ? Size(-1) : x.size(axis));
   const Term places = Map(
-      [nowhere](X each, X best, X place) {
+      [](X each, X best, X place, X none) {
         // NOLINTNEXTLINE(misc-redundant-expression): it finds NaN.
-        return Select(each == best || each != each, place, nowhere);
+        return Select(each == best || each != each, place, none);
       },
-      x, Reduce(kBest, x, {axis}), Positions(x.rank(), axis, x.size(axis)));
+      x, Reduce(kBest, x, {axis}), Positions(x.rank(), axis, x.size(axis)), nowhere);
   return Reduce(last ? Reduction::kMax : Reduction::kMin, places, {axis}, Flag(node, "keepdims"));
 }
 

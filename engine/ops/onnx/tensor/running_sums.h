@@ -13,8 +13,8 @@ enum class Running : uint8_t { kWide, kPlain };
 // So many equal terms are right to about 1e-6 in float32, so they aren't worth the conversions.
 inline constexpr int64_t kMostPlainTerms = 128;
 
-constexpr DType RunningType(DType dtype, int64_t terms, Running running) {
-  if (running == Running::kPlain || terms <= kMostPlainTerms) return dtype;
+inline DType RunningType(DType dtype, Size terms, Running running) {
+  if (running == Running::kPlain || (terms.IsFixed() && terms <= kMostPlainTerms)) return dtype;
   if (dtype == DType::kComplex64) return DType::kComplex128;
   return dtype == DType::kFloat32 ? DType::kFloat64 : dtype;
 }

@@ -16,9 +16,9 @@ class Ranking {
       : row_(row), heap_(best), largest_(largest) {}
 
   void Run() const {
-    const int64_t k = heap_.Size();
+    const Scalar k = heap_.Extent(0);
     value::For(value::Range(k - 1, -1, -1), [&](const Scalar& i) { Sink(i, i, k); });
-    value::For(k, row_.Size(),
+    value::For(k, row_.Extent(0),
                [&](const Scalar& i) { value::If(Beats(i, heap_(0)), [&] { Sink(i, 0, k); }); });
     value::For(value::Range(k - 1, 0, -1), [&](const Scalar& end) {
       const Scalar displaced = heap_(end);
@@ -68,49 +68,67 @@ Terms TopK(const TypedNode& node) {
   }
   const int axis = AxisOf(node.Int("axis"), x.rank());
   const Term rows = Around(x, axis);
-  const Shape shape = {rows.size(0), node.shape()[axis], rows.size(2)};
   const bool largest = Flag(node, "largest", true);
-  const auto kernel = [shape, largest](const std::vector<Value>& inputs) {
-    const Value best = value::Allocate(DType::kInt64, shape, value::Fill::kNone);
-    value::ParallelFor(shape[0] * shape[2], [&](const Scalar& row) {
-      const Scalar i = row / shape[2];
-      const Scalar k = row % shape[2];
+  const auto kernel = [largest](const std::vector<Value>& inputs,
+                                const std::vector<Value>& results) {
+    const Value& best = results[0];
+    value::ParallelFor(best.Extent(0) * best.Extent(2), [&](const Scalar& row) {
+      const Scalar i = row / best.Extent(2);
+      const Scalar k = row % best.Extent(2);
       Ranking(inputs[0].Slice(i, value::slice, k), best.Slice(i, value::slice, k), largest).Run();
     });
-    return std::vector{best};
   };
-  const Term places = Reshape(Opaque(kernel, {rows}, {{DType::kInt64, shape}})[0], node.shape());
+  const Sizes shape = {rows.size(0), node.shape()[axis], rows.size(2)};
+  const Term places =
+      Reshape(OpaqueInto(kernel, {rows}, {{DType::kInt64, shape}})[0], node.shape());
   return {TakeAlong(x, axis, places), places};
+}
+
+using Combine = Scalar (*)(const Scalar&, const Scalar&);
+
+struct Accumulation {
+  Combine combine = nullptr;
+  std::optional<double> start;  // If present, each result leaves its own element out.
+  bool reverse = false;
+  Running running = Running::kWide;
+};
+
+Term Accumulate(const Term& x, int axis, const Accumulation& how) {
+  if (x.count() == 0) return x;
+  const Term terms = Around(x, axis);
+  const Term wide = Cast(terms, RunningType(terms.dtype(), terms.size(1), how.running));
+  const auto kernel = [how](const std::vector<Value>& inputs, const std::vector<Value>& results) {
+    const Value& in = inputs[0];
+    const Value& sums = results[0];
+    const Scalar length = in.Extent(1);
+    const Scalar first = how.reverse ? length - 1 : Scalar(int64_t{0});
+    const int64_t step = how.reverse ? -1 : 1;
+    value::For(in.Extent(0), [&](const Scalar& i) {
+      value::For(in.Extent(2), [&](const Scalar& k) {
+        sums(i, first, k) =
+            how.start ? value::Cast(*how.start, in.Type()) : Scalar(in(i, first, k));
+      });
+      value::For(value::Range(first + step, first + step * length, step), [&](const Scalar& j) {
+        value::For(in.Extent(2), [&](const Scalar& k) {
+          sums(i, j, k) = how.combine(sums(i, j - step, k), in(i, how.start ? j - step : j, k));
+        });
+      });
+    });
+  };
+  const Term sums = OpaqueInto(kernel, {wide}, {{wide.dtype(), wide.shape()}})[0];
+  return Reshape(Cast(sums, terms.dtype()), x.shape());
+}
+
+Term AlongGivenAxis(const TypedNode& node, Combine combine, double identity, Running running) {
+  return Accumulate(node[0], AxisOf(node[1].Integers()[0], node[0].rank()),
+                    {combine, Flag(node, "exclusive") ? std::optional(identity) : std::nullopt,
+                     Flag(node, "reverse"), running});
 }
 
 }  // namespace
 
 Term CumSum(const TypedNode& node, Running running) {
-  if (node[0].count() == 0) return node[0];
-  const Term terms = Around(node[0], AxisOf(node[1].Integers()[0], node[0].rank()));
-  const bool exclusive = Flag(node, "exclusive");
-  const bool reverse = Flag(node, "reverse");
-  const Term wide = Cast(terms, RunningType(terms.dtype(), terms.size(1), running));
-  const auto kernel = [exclusive, reverse](const std::vector<Value>& inputs) {
-    const Value& x = inputs[0];
-    const Value sums = value::Allocate(x.Type(), x.GetLayout(), value::Fill::kNone);
-    const int64_t length = x.Size(1);
-    const int64_t first = reverse ? length - 1 : 0;
-    const int64_t step = reverse ? -1 : 1;
-    value::For(x.Size(0), [&](const Scalar& i) {
-      value::For(x.Size(2), [&](const Scalar& k) {
-        sums(i, first, k) = exclusive ? value::Cast(0, x.Type()) : Scalar(x(i, first, k));
-      });
-      value::For(value::Range(first + step, first + step * length, step), [&](const Scalar& j) {
-        value::For(x.Size(2), [&](const Scalar& k) {
-          sums(i, j, k) = sums(i, j - step, k) + x(i, exclusive ? j - step : j, k);
-        });
-      });
-    });
-    return std::vector{sums};
-  };
-  const Term sums = Opaque(kernel, {wide}, {{wide.dtype(), wide.shape()}})[0];
-  return Reshape(Cast(sums, terms.dtype()), node[0].shape());
+  return AlongGivenAxis(node, [](const Scalar& a, const Scalar& b) { return a + b; }, 0, running);
 }
 
 void AddScans(Definitions& all) {

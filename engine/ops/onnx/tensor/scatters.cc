@@ -82,41 +82,43 @@ Term OverwriteByTable(const Term& x, const std::vector<int64_t>& cells, const Te
 }
 
 Term WriteInTurn(const Term& x, const Term& cells, const Term& updates, Combine combine) {
-  const auto kernel = [combine](const std::vector<Value>& inputs) {
-    const Value result =
-        value::Allocate(inputs[0].Type(), inputs[0].GetLayout(), value::Fill::kNone);
-    result.Assign(inputs[0]);
-    value::For(inputs[1].Size(), [&](X i) {
+  const auto kernel = [combine](const std::vector<Value>& inputs,
+                                const std::vector<Value>& results) {
+    const Value& result = results[0];
+    value::For(result.Extent(0), [&](X cell) {
+      value::For(result.Extent(1), [&](X k) { result(cell, k) = inputs[0](cell, k); });
+    });
+    value::For(inputs[1].Extent(0), [&](X i) {
       const Scalar cell = inputs[1](i);
-      value::For(result.Size(1), [&](X k) {
+      value::For(result.Extent(1), [&](X k) {
         const Scalar update = Cast(Scalar(inputs[2](i, k)), result.Type());
         result(cell, k) = combine != nullptr ? combine(result(cell, k), update) : update;
       });
     });
-    return std::vector{result};
   };
-  return Opaque(kernel, {x, cells, updates}, {{x.dtype(), x.shape()}})[0];
+  return OpaqueInto(kernel, {x, cells, updates}, {{x.dtype(), x.shape()}})[0];
 }
 
 // There is one of `indices` for each of the first axes, and they broadcast to `shape`.
-Term Scatter(const TypedNode& node, const Terms& indices, const Shape& shape, Running running) {
+Term Scatter(const TypedNode& node, const Terms& indices, const Sizes& shape, Running running) {
   const Term& x = node[0];
-  const int64_t count = ElementCount(shape);
+  const Size count = ElementCount(shape);
   if (count == 0) return x;
-  const Shape grid(x.shape().begin(), x.shape().begin() + std::ssize(indices));
+  const Sizes grid(x.shape().begin(), x.shape().begin() + std::ssize(indices));
   Term cells = IntegerConstant({}, {0});
   for (size_t axis = 0; axis < grid.size(); ++axis) {
     // Looking an index up among the positions checks it, and makes it count from the start.
     const Term index = Take(Positions(1, 0, grid[axis]), 0, indices[axis]);
-    cells = Map([size = grid[axis]](X cell, X i) { return cell * size + i; }, cells, index);
+    cells = Map([](X cell, X size, X i) { return cell * size + i; }, cells, SizeTerm(grid[axis]),
+                index);
   }
   cells = Reshape(Broadcast(cells, shape), {count});
 
   const Combine combine = CombineOf(node);
-  const int64_t width = node[2].count() / count;
+  const Size width = node[2].count() / count;
   const Term rows = Reshape(x, {ElementCount(grid), width});
   const Term updates = Reshape(node[2], {count, width});
-  if (cells.IsConstant() && count <= kMostExamined) {
+  if (cells.IsConstant() && grid.IsFixed() && count <= kMostExamined) {
     const std::vector<int64_t> known = cells.Integers();
     if (const auto block = BlockOf(known, grid)) return WriteBlock(x, *block, 0, node[2], combine);
     if (combine == nullptr && rows.size(0) <= kMostExamined) {
@@ -144,7 +146,7 @@ Term ScatterElements(const TypedNode& node, Running running) {
 Term ScatterTuples(const TypedNode& node, Running running) {
   const Term& tuples = node[1];
   Terms indices(tuples.size(-1));
-  for (int64_t i = 0; i < tuples.size(-1); ++i) indices[i] = Pick(tuples, tuples.rank() - 1, i);
+  for (int64_t i = 0; i < std::ssize(indices); ++i) indices[i] = Pick(tuples, tuples.rank() - 1, i);
   return Scatter(node, indices, {tuples.shape().begin(), tuples.shape().end() - 1}, running);
 }
 

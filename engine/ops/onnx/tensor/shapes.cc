@@ -25,9 +25,9 @@ Term Transposed(const TypedNode& node) {
 
 // Each repeated axis gets a new one before it, to broadcast along.
 Term Tiled(const TypedNode& node) {
-  const std::vector<int64_t> repeats = node[1].Integers();
-  Shape once;
-  Shape repeated;
+  const Sizes repeats = node[1].Elements();
+  Sizes once;
+  Sizes repeated;
   for (int axis = 0; axis < node[0].rank(); ++axis) {
     if (repeats[axis] != 1) {
       once.push_back(1);
@@ -53,7 +53,7 @@ Term DepthToSpace(const TypedNode& node) {
 }
 
 Term SpaceToDepth(const TypedNode& node) {
-  const Shape& shape = node.shape();
+  const Sizes& shape = node.shape();
   const int64_t block = node.Int("blocksize");
   const Term squares =
       Reshape(node[0], {shape[0], node[0].size(1), shape[2], block, shape[3], block});

@@ -22,15 +22,15 @@ Term Filled(const TypedNode& node) {
   return Broadcast(Reshape(Constant(node.TensorAttribute("value")), {}), node.shape());
 }
 
-Term Sizes(const TypedNode& node) {
+Term ShapeOfInput(const TypedNode& node) {
   const int64_t rank = node[0].rank();
   const int64_t start = node.HasAttribute("start") ? node.Int("start") : 0;
   const auto first =
       node[0].shape().begin() + std::clamp<int64_t>(start < 0 ? start + rank : start, 0, rank);
-  return IntegerConstant(node.shape(), {first, first + node.shape()[0]});
+  return ListOfSizes(node.shape(), {first, first + node.shape()[0].example()});
 }
 
-Term Count(const TypedNode& node) { return IntegerConstant({}, {node[0].count()}); }
+Term Count(const TypedNode& node) { return SizeTerm(node[0].count()); }
 
 Term Range(const TypedNode& node) {
   return Map([](X i, X start, X delta) { return start + Cast(i, start.Type()) * delta; },
@@ -45,7 +45,7 @@ Term Eye(const TypedNode& node) {
 }
 
 Term OneHot(const TypedNode& node) {
-  Shape shape = node.shape();
+  Sizes shape = node.shape();
   const int rank = node[0].rank() + 1;
   const int axis = AxisOf(node.Int("axis"), rank);
   const int64_t depth = std::exchange(shape[axis], 1);
@@ -60,7 +60,7 @@ Term OneHot(const TypedNode& node) {
 void AddSources(Definitions& all) {
   all["Constant"] = {Kind::kView, Single(Literal)};
   all["ConstantOfShape"] = {.kind = Kind::kView, .define = Single(Filled), .known = {0}};
-  all["Shape"] = {Kind::kView, Single(Sizes)};
+  all["Shape"] = {Kind::kView, Single(ShapeOfInput)};
   all["Size"] = {Kind::kView, Single(Count)};
   all["Range"] = {.define = Single(Range), .known = {0, 1, 2}};
   all["EyeLike"] = {.define = Single(Eye), .takes_halves = true};

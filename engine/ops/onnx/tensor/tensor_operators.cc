@@ -22,8 +22,8 @@ Define Single(Term (*define)(const TypedNode&)) {
   return [define](const TypedNode& node) { return Terms{define(node)}; };
 }
 
-std::vector<int64_t> ListOf(const TypedNode& node, std::string_view attribute, size_t input) {
-  return node.Has(input) ? node[input].Integers() : node.Ints(attribute);
+Sizes ListOf(const TypedNode& node, std::string_view attribute, size_t input) {
+  return node.Has(input) ? node[input].Elements() : Sizes(node.Ints(attribute));
 }
 
 bool Flag(const TypedNode& node, std::string_view name, bool fallback) {
@@ -31,14 +31,14 @@ bool Flag(const TypedNode& node, std::string_view name, bool fallback) {
 }
 
 Term Around(const Term& x, int axis) {
-  const std::span shape(x.shape());
-  return Reshape(
-      x, {ElementCount(shape.first(axis)), shape[axis], ElementCount(shape.subspan(axis + 1))});
+  const auto middle = x.shape().begin() + axis;
+  return Reshape(x, {ElementCount(Sizes(x.shape().begin(), middle)), *middle,
+                     ElementCount(Sizes(middle + 1, x.shape().end()))});
 }
 
 Term TakeAlong(const Term& x, int axis, const Term& indices) {
   // The axis moves to the front, and leaves one of size 1 in its place.
-  Shape shape = x.shape();
+  Sizes shape = x.shape();
   shape.insert(shape.begin(), 1);
   Axes order = AxesBetween(0, x.rank() + 1);
   std::swap(order[0], order[axis + 1]);

@@ -25,7 +25,7 @@ void AddSources(Definitions& all);
 Define Single(Term (*define)(const TypedNode&));
 
 // A list that is an attribute in early versions and an input in later ones. Empty if it is absent.
-std::vector<int64_t> ListOf(const TypedNode& node, std::string_view attribute, size_t input);
+Sizes ListOf(const TypedNode& node, std::string_view attribute, size_t input);
 
 // An attribute that early versions lack.
 bool Flag(const TypedNode& node, std::string_view name, bool fallback = false);
