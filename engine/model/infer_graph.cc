@@ -15,6 +15,7 @@
 #include "engine/graph/order.h"
 #include "engine/model/folder.h"
 #include "engine/model/infer_sizes.h"
+#include "engine/ops/definition.h"
 #include "engine/registry/onnx_domain.h"
 
 namespace einloom::model {
@@ -288,6 +289,10 @@ class Inferrer {
       operands.push_back(input != nullptr ? input->value : std::nullopt);
       can_fold = can_fold && (input == nullptr || (input->value && IsSmall(*input)));
     }
+    if (const auto found = ops::OnnxDefinitions().find(node.op_type);
+        found != ops::OnnxDefinitions().end())
+      can_fold = can_fold && found->second.kind != ops::Kind::kRandom &&
+                 found->second.kind != ops::Kind::kSequence;
     if (node.op_type == "Identity") {
       results[0] = *inputs.at(0);
     } else if (can_fold || node.op_type == "Constant") {

@@ -1,11 +1,13 @@
 #include "engine/ranges/walk/bound_node.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/call_scope.h"
 #include "base/error.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "engine/model/lower_node.h"
+#include "engine/registry/attributes.h"
 #include "engine/registry/domain.h"
 
 namespace einloom::ranges {
@@ -31,6 +33,7 @@ class NodeBounder {
 
   NodeBounds Bound() const {
     if (std::optional<NodeBounds> bounds = Determinant()) return *std::move(bounds);
+    if (op_.what.draws) return Drawn();
     if (const std::optional<Terms> terms = Lowerable()) {
       try {
         return Lower(*terms);
@@ -127,6 +130,28 @@ class NodeBounder {
       hulls[runs] = finite ? Interval{-most, most} : Anything(matrices.dtype());
     }
     return NodeBounds{{maker_.Within(type, hulls)}};
+  }
+
+  NodeBounds Drawn() const {
+    // No method gets further from the mean, from fractions of 53 bits.
+    constexpr double kMostDeviations = 16;
+    const TensorType type = InferTypes()[0];
+    if (!type.dtype) return Unknown({type}, kOpenShape);
+    const ops::TypedNode node{.attributes =
+                                  registry::CompleteAttributes(*op_.what.spec, node_.attributes)};
+    Interval drawn{0, node_.op_type == "Bernoulli" ? 1 : FormatOf(*type.dtype).most};
+    if (node_.op_type == "Multinomial" && inputs_[0].term)
+      drawn.hi = static_cast<double>(inputs_[0].term.size(1) - 1);
+    if (node.HasAttribute("low") || node.HasAttribute("mean")) {
+      const bool is_even = node.HasAttribute("low");
+      const double reach = is_even ? 0 : kMostDeviations * std::abs(node.Float("scale"));
+      const double first = node.Float(is_even ? "low" : "mean");
+      const double second = node.Float(is_even ? "high" : "mean");
+      drawn = {RoundDown(std::min(first, second) - reach, *type.dtype),
+               RoundUp(std::max(first, second) + reach, *type.dtype)};
+      if (!std::isfinite(drawn.lo) || !std::isfinite(drawn.hi)) drawn = Anything(*type.dtype);
+    }
+    return {{maker_.Within(type, {drawn, drawn})}};
   }
 
   std::vector<TensorType> InferTypes() const {

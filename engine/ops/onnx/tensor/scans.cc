@@ -86,6 +86,8 @@ Terms TopK(const TypedNode& node) {
 
 using Combine = Scalar (*)(const Scalar&, const Scalar&);
 
+Scalar Plus(const Scalar& a, const Scalar& b) { return a + b; }
+
 struct Accumulation {
   Combine combine = nullptr;
   std::optional<double> start;  // If present, each result leaves its own element out.
@@ -128,8 +130,10 @@ Term AlongGivenAxis(const TypedNode& node, Combine combine, double identity, Run
 }  // namespace
 
 Term CumSum(const TypedNode& node, Running running) {
-  return AlongGivenAxis(node, [](const Scalar& a, const Scalar& b) { return a + b; }, 0, running);
+  return AlongGivenAxis(node, Plus, 0, running);
 }
+
+Term RunningSums(const Term& x, int axis) { return Accumulate(x, axis, {Plus}); }
 
 void AddScans(Definitions& all) {
   const auto sums = [](const TypedNode& node) { return Terms{CumSum(node, Running::kWide)}; };

@@ -8,6 +8,7 @@ void AddTensorOperators(Definitions& all) {
   AddCutting(all);
   AddElementwise(all);
   AddGathers(all);
+  AddRandom(all);
   AddReductions(all);
   AddScans(all);
   AddScatters(all);

@@ -14,6 +14,7 @@ void AddTensorOperators(Definitions& all);  // All of those below.
 void AddCutting(Definitions& all);
 void AddElementwise(Definitions& all);
 void AddGathers(Definitions& all);
+void AddRandom(Definitions& all);
 void AddReductions(Definitions& all);
 void AddScans(Definitions& all);
 void AddScatters(Definitions& all);
@@ -32,6 +33,8 @@ bool Flag(const TypedNode& node, std::string_view name, bool fallback = false);
 
 // Three axes: all those before `axis`, itself, and all those after it.
 Term Around(const Term& x, int axis);
+
+Term RunningSums(const Term& x, int axis);
 
 // As numpy.take_along_axis: `indices` has the rank of x, and broadcasts with its other axes.
 Term TakeAlong(const Term& x, int axis, const Term& indices);
