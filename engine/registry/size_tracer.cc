@@ -56,7 +56,6 @@ Size SizeTracer::SizeOf(const Value& integer) const {
 Value SizeTracer::ValueOf(const Size& size) {
   Value value = size.example();
   if (size.IsFixed()) return value;
-  rules::Charge(std::ssize(open_));
   const auto known = std::ranges::find_if(open_, [&](Size other) { return Same(size, other); });
   value.length = known - open_.begin() + 1;
   if (known == open_.end()) open_.push_back(size);
@@ -179,6 +178,7 @@ Value SizeTracer::Apply(Operation* operation, const Args& operands) {
     return operation(Args(given));
   }
 
+  rules::Charge(std::ssize(open_) / 16);  // For finding the result among those.
   const Value result = operation(operands);
   if (Is(operation, {rules::GetShape, rules::GetOutShape, rules::GetValue})) {
     if (result.kind != Kind::kList) return result;
