@@ -371,7 +371,7 @@ Size Size::Floored(Size a, Size b) {
   }
   const Size rest = table.SizeOf(Plus(a.formula_->polynomial, whole, -b.example_));
   const Size part = rest.formula_ != nullptr ? table.Quotient(rest, b) : Floored(rest, b);
-  return table.SizeOf(whole) + part;
+  return table.SizeOf(Plus(whole, Table::PolynomialOf(part)));
 }
 
 Size Size::Truncated(Size a, Size b) {
