@@ -158,7 +158,7 @@ Term Reshape(const Term& x, const Sizes& shape) {
 }
 
 Term Permute(const Term& x, const Axes& order) {
-  value::MemoryLayout::Ordered(x.shape(), order);  // Refuses what is not a permutation.
+  value::MemoryLayout::Ordered(x.shape().Examples(), order);  // Refuses what is not a permutation.
   Sizes shape;
   AxisMap axes;
   for (const int axis : order) {
