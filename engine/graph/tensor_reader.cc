@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/refuse.h"
+#include "engine/core/lasting_memory.h"
 
 namespace einloom::graph {
 namespace {
@@ -73,7 +74,7 @@ Tensor TakeList(pb::TensorProto& tensor, DType dtype, const Shape& shape, const 
       RefuseTensor(what, fmt::format("has {} numbers, but {} of shape {} needs {}", list.size(),
                                      DTypeName(dtype), FormatShape(shape), count));
     }
-    result = AllocateTensor(dtype, shape, budget);
+    result = AllocateLastingTensor(dtype, shape, budget);
     auto* to = static_cast<char*>(result.data);
     // A narrow element, even a float16, is the low bytes of its number.
     for (const auto& number : list) {
@@ -99,7 +100,7 @@ Tensor TensorOver(const Bytes& bytes, DType dtype, const Shape& shape, MemoryBud
                              });
   if (bytes.owner && !data.empty() && is_aligned && !has_odd_bools)
     return {dtype, shape, RowMajorStrides(shape), const_cast<char*>(data.data()), bytes.owner};
-  Tensor copy = AllocateTensor(dtype, shape, budget);
+  Tensor copy = AllocateLastingTensor(dtype, shape, budget);
   auto* to = static_cast<char*>(copy.data);
   if (has_odd_bools) {
     std::ranges::transform(data, to, [](char byte) { return static_cast<char>(byte != 0); });
@@ -176,7 +177,8 @@ std::optional<Bytes> TensorReader::FindBytes(pb::TensorProto& tensor, const std:
     tensor.clear_data_location();
     tensor.clear_external_data();
   } else if (tensor.has_raw_data()) {
-    bytes = {RawDataOf(tensor.raw_data(), file_.view), file_.owner};
+    // Most of a file's tensors are not aligned and must be copied. The others would keep it whole.
+    bytes = {RawDataOf(tensor.raw_data(), file_.view)};
   }
   tensor.clear_raw_data();
   return bytes;

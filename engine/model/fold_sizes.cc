@@ -68,14 +68,17 @@ Sizes ElementsOf(std::string_view op_type, const ops::TypedNode& node) {
 }  // namespace
 
 std::optional<Term> FoldSizes(std::string_view op_type, const ops::TypedNode& node) {
-  const auto is_listed = [](const Term& input) {
-    return input && input.IsKnown() && IsCount(input.dtype());
+  // Exporters cast a size to float32 for a Range of those.
+  const bool casts = op_type == "Cast";
+  const auto is_listed = [&](const Term& input) {
+    return input && input.IsKnown() && (casts || IsCount(input.dtype()));
   };
   if (!std::ranges::all_of(node.inputs, is_listed) ||
       std::ranges::all_of(node.inputs, &Term::IsConstant))
     return std::nullopt;
   const auto& [dtype, shape] = node.results[0];
-  if (!IsCount(dtype) || !shape.IsFixed() || ElementCount(shape) > ops::kMostListedSizes)
+  if ((!IsCount(dtype) && (!casts || dtype != DType::kFloat32)) || !shape.IsFixed() ||
+      ElementCount(shape) > ops::kMostListedSizes)
     return std::nullopt;
   Sizes elements;
   try {

@@ -14,6 +14,8 @@ using ops::Term;
 constexpr int64_t kLeastOpenSize = 2;
 
 int64_t ElementAt(const Tensor& sizes, size_t index) {
+  if (sizes.dtype == DType::kFloat32)
+    return static_cast<int64_t>(static_cast<const float*>(sizes.data)[index]);
   return sizes.dtype == DType::kInt64 ? static_cast<const int64_t*>(sizes.data)[index]
                                       : static_cast<const int32_t*>(sizes.data)[index];
 }

@@ -60,7 +60,13 @@ registry::Inference Infer(const graph::Node& node, const Operator& op, const Ter
       type.dims->push_back(tracer != nullptr ? tracer->DimOf(size) : size.example());
     if (!input.IsKnown() || (input.count() > kSmallInput && !IsKnown(op, i))) continue;
     type.value = input.primitive().tensor;
-    if (tracer != nullptr && !input.IsConstant()) tracer->SetElements(i, input.Elements());
+    if (tracer == nullptr || input.IsConstant()) continue;
+    // A user's rule might tell the integers that it would get from floats.
+    if (op.definition == nullptr && input.dtype() == DType::kFloat32) {
+      input.Integers();  // Fixes them.
+    } else {
+      tracer->SetElements(i, input.Elements());
+    }
   }
   while (!types.empty() && !types.back()) types.pop_back();
   const int results = op.spec->variadic_results() ? static_cast<int>(node.outputs.size()) : 0;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "engine/core/lasting_memory.h"
 #include "engine/model/lowerer.h"
 #include "engine/model/nested_steps.h"
 #include "engine/steps/choose_kernel.h"
@@ -246,7 +247,8 @@ bool Lowerer::AddTiles(Group group) {
 Location Lowerer::Packed(const Nest& nest, const RowTile& tile, const Tensor& weights) {
   const auto [known, is_new] = packed_.try_emplace({weights.data, PackingKey(nest, tile)});
   if (is_new) {
-    Tensor packed = AllocateTensor(nest.arrays[0].dtype, PackedShape(nest, tile), code_.budget);
+    Tensor packed =
+        AllocateLastingTensor(nest.arrays[0].dtype, PackedShape(nest, tile), code_.budget);
     Pack(nest, tile, weights.data, packed.data);
     known->second = AddConstant(std::move(packed));
   }

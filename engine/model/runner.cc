@@ -1,13 +1,12 @@
 #include "engine/model/runner.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <atomic>
 
 #include "base/call_scope.h"
 #include "base/error.h"
 #include "engine/core/float_mode.h"
+#include "engine/core/lasting_memory.h"
 #include "engine/model/loop.h"
 #include "engine/model/lower_node.h"
 #include "engine/model/lower_terms.h"
@@ -37,6 +36,7 @@ namespace {
 // A step's nests, and the program from which its code was made.
 constexpr int64_t kBytesOfStep = 16 << 10;
 constexpr int64_t kMostKeptBytes = int64_t{256} << 20;
+constexpr int64_t kLeastReturnedBytes = 1 << 20;
 constexpr size_t kMostVariants = 256;  // Each is tried in turn.
 
 std::string NameOf(const Body& body, TensorId id) {
@@ -116,7 +116,8 @@ Runner::Found Runner::Find(const Stage* before, const Lives& live,
     stage = build();
   }
   // What was folded on the way, and what the compiler took, would stay resident.
-  if (stage->bytes > kBytesOfStep * 16) malloc_trim(0);
+  if (stage->lowered.constant_bytes > kLeastReturnedBytes || stage->bytes > kLeastReturnedBytes)
+    ReturnUnusedMemory();
   std::optional<SizeValues> sizes = stage->symbols.Evaluate(signature.open);
   if (!sizes) throw Error(ErrorCode::kResourceExhausted, "a size overflows 64 bits");
   Keep(signature.key, stage);

@@ -40,6 +40,8 @@ bool MovesSizes(const Primitive& primitive) {
   const size_t moved = MovedInputs(primitive);
   for (size_t i = 0; i < primitive.inputs.size(); ++i) {
     const Term& input = primitive.inputs[i];
+    if (input.IsConstant() && input.dtype() == DType::kFloat32)
+      return false;  // It may have a fraction.
     if (i < moved ? !input.IsKnown() || !is_short(input.shape()) : !input.IsConstant())
       return false;
   }

@@ -171,13 +171,18 @@ Term Positions(int rank, int axis, Size count) {
 }
 
 Term ListOfSizes(const Shape& shape, const Sizes& elements, DType dtype) {
-  const bool fits = dtype == DType::kInt64 || std::ranges::all_of(elements, [](const Size& size) {
-                      return size >= INT32_MIN && size <= INT32_MAX;
-                    });
-  if (elements.IsFixed() || !fits) return Cast(IntegerConstant(shape, elements), dtype);
+  constexpr int64_t kWholeFloats = 1 << 24;
+  const int64_t most = dtype == DType::kInt32 ? INT32_MAX : kWholeFloats;
+  const auto fits = [&](const Size& size) {
+    return dtype == DType::kInt64 || (size >= -most && size <= most);
+  };
+  if (elements.IsFixed() || !std::ranges::all_of(elements, fits))
+    return Cast(IntegerConstant(shape, elements), dtype);
   const auto write = [elements, dtype](void* to, const SizeValues& values) {
-    if (dtype == DType::kInt64) std::ranges::copy(values(elements), static_cast<int64_t*>(to));
-    if (dtype == DType::kInt32) std::ranges::copy(values(elements), static_cast<int32_t*>(to));
+    const Shape numbers = values(elements);
+    if (dtype == DType::kInt64) std::ranges::copy(numbers, static_cast<int64_t*>(to));
+    if (dtype == DType::kInt32) std::ranges::copy(numbers, static_cast<int32_t*>(to));
+    if (dtype == DType::kFloat32) std::ranges::copy(numbers, static_cast<float*>(to));
   };
   Tensor examples = AllocateTensor(dtype, shape);
   write(examples.data, {});

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "engine/core/size.h"
+#include "engine/value/operators.h"
 #include "engine/value/program.h"
 #include "engine/value/value.h"
 
@@ -33,6 +34,17 @@ class KernelSizes {
         asked_.begin();
     if (index == std::ssize(asked_)) asked_.push_back(size);
     return array_(index);
+  }
+
+  // Divides an int64 that is not negative, and returns the remainder. Unsigned division by a
+  // constant is the cheaper, but LLVM would repeat one by an open size in each round of the
+  // innermost loop.
+  value::Scalar TakeDigit(value::Scalar& number, const Size& base) {
+    const DType dtype = base.IsFixed() ? DType::kUint64 : DType::kInt64;
+    const value::Scalar dividend = Cast(number, dtype);
+    const value::Scalar divisor = Cast((*this)(base), dtype);
+    number = value::Cast<int64_t>(dividend / divisor);
+    return value::Cast<int64_t>(dividend % divisor);
   }
 
   // The whole of an array that was given as ParameterOf says.

@@ -38,13 +38,10 @@ value::Parameter ParameterOf(const Nest& nest, int array) {
 }
 
 void Point::MoveTo(std::span<const int> axes, const Scalar& position) {
-  // Unsigned division by a constant is the cheaper.
-  Scalar rest = Cast<uint64_t>(position);
-  for (size_t i = axes.size(); i-- > 0;) {
-    const Scalar extent = Cast<uint64_t>(sizes_(nest_.axes[axes[i]].extent));
-    MoveTo(axes[i], Cast<int64_t>(i == 0 ? rest : rest % extent));
-    if (i > 0) rest = rest / extent;
-  }
+  Scalar rest = position;
+  for (size_t i = axes.size(); i-- > 1;)
+    MoveTo(axes[i], sizes_.TakeDigit(rest, nest_.axes[axes[i]].extent));
+  if (!axes.empty()) MoveTo(axes[0], rest);
 }
 
 void Point::Sweep(std::span<const int> axes, const std::function<void()>& body) {

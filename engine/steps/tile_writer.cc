@@ -80,12 +80,9 @@ class Writer {
 
   void Unit(const Scalar& unit) const {
     value::Index tiles(plan_.dimensions.size(), int64_t{0});
-    Scalar rest = value::Cast<uint64_t>(unit);
-    for (const TilePlan::Loop& loop : plan_.outer) {
-      const Scalar count = value::Cast<uint64_t>(sizes_(loop.count));
-      tiles[loop.dimension] = value::Cast<int64_t>(rest % count) * loop.tiles;
-      rest /= count;
-    }
+    Scalar rest = unit;
+    for (const TilePlan::Loop& loop : plan_.outer)
+      tiles[loop.dimension] = sizes_.TakeDigit(rest, loop.count) * loop.tiles;
     Tiles(tiles, plan_.inner.size());
   }
 
@@ -119,7 +116,7 @@ class Writer {
     const Scalar start = vector * dimension.lanes;
     if (dimension.lanes * dimension.vectors == 1) return first;
     if (!dimension.extent.IsFixed())
-      return Max(Min(first + start, sizes_(dimension.extent) - dimension.lanes), 0);
+      return Min(first + start, Max(sizes_(dimension.extent) - dimension.lanes, 0));
     if (dimension.size() == dimension.vectors * dimension.lanes) return first + start;
     return first + Min(start, dimension.extent.example() - dimension.lanes);
   }

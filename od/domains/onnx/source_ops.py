@@ -91,6 +91,10 @@ operator(
 operator("Size", 1, "How many elements a tensor has", size_rule, Arg("data", TENSOR, "the tensor"))
 
 
+def is_whole(number: float) -> bool:
+    return abs(number) <= 1 << 24 and number % 1 == 0
+
+
 def range_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
     ctx.set_out_elem_type(same_type(args))
     for arg in args:
@@ -99,11 +103,11 @@ def range_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
     assert delta != 0, "delta must not be 0"
     if not is_known([start, limit, delta]):
         ctx.set_out_shape([UNKNOWN])
-    elif ctx.get_out_elem_type() in FLOATS:
+    elif ctx.get_out_elem_type() in FLOATS and not all(is_whole(x) for x in (start, limit, delta)):
         assert isfinite((limit - start) / delta), "the range must be finite"
         ctx.set_out_shape([ceil(max((limit - start) / delta, 0.0))])
     else:
-        ctx.set_out_shape([count_steps(start, limit, delta)])
+        ctx.set_out_shape([count_steps(int(start), int(limit), int(delta))])
 
 
 operator(
