@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <mutex>
 #include <vector>
@@ -76,6 +77,9 @@ class Pool {
   Block Take(int64_t bytes) {
     if (bytes > INT64_MAX / 2) return {};
     bytes = RoundUp(bytes, PageBytesFor(bytes));
+    // A tensor that grows a little from call to call then finds its last block again.
+    bytes = RoundUp(
+        bytes, static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(bytes, kHugePageBytes))) / 4);
     if (IsHuge(bytes)) bytes = RoundUp(bytes, kHugePageBytes);
     const DelayFork delay;
     const std::lock_guard lock(mutex_);

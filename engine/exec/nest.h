@@ -42,8 +42,9 @@ struct Nest {
     std::vector<int> operands;  // Earlier formulas.
     int array = -1;             // That it loads.
     int stored_in = -1;
-    bool of_pairs = false;  // A product's int32 operands each hold two int16 terms.
-    bool per_row = false;   // It is the same along the reduced axes.
+    // How a product adds its terms. Other than by kFma, each int32 of an operand holds several.
+    value::internal::Op multiply_add = value::internal::Op::kFma;
+    bool per_row = false;  // It is the same along the reduced axes.
     Tensor literal;
     MapFunction map;
     Reduction reduction = Reduction::kSum;

@@ -12,7 +12,9 @@ class Folder final : public ops::Evaluator {
  public:
   // `limits` has all its parts. Both must outlive this.
   Folder(const Services& services, const value::RunOptions& limits)
-      : options_{services}, limits_(limits) {}
+      : options_{services}, limits_(limits) {
+    multiplies_bytes = services.target.isa == Isa::kAvx512 && services.target.dots.bytes;
+  }
 
   std::vector<Tensor> Evaluate(const ops::Terms& terms) override;
   Tensor Allocate(DType dtype, const Shape& shape) override;

@@ -19,12 +19,18 @@ bool Widens(const Primitive& product) {
   return product.kind == Primitive::Kind::kContract && product.inputs[0].dtype() != product.dtype;
 }
 
-// Of a product of int16s: the summed label along which a kernel takes two terms at once.
-std::optional<Label> LabelOfPairs(const Primitive& product) {
+// Of a product that widens: how many of its terms an int32 holds.
+int64_t TermsInWord(const Primitive& product) {
+  return ElementSize(product.dtype) / ElementSize(product.inputs[0].dtype());
+}
+
+// The summed label along which a kernel takes so many at once.
+std::optional<Label> LabelOfWords(const Primitive& product) {
   const Expression& expression = product.expression;
   for (const Label label : expression.inputs[0]) {
     if (std::ranges::count(expression.output, label) == 0 &&
-        std::ranges::count(expression.inputs[1], label) == 1 && Exactly(product.extents[label], 2))
+        std::ranges::count(expression.inputs[1], label) == 1 &&
+        Exactly(product.extents[label], TermsInWord(product)))
       return label;
   }
   return std::nullopt;
@@ -45,18 +51,17 @@ Tensor WithInnermost(const Term& constant, int axis) {
   return copy;
 }
 
-// Takes the int16s of both operands as int32s, two along `paired` in each.
-bool TakeInPairs(Nest& nest, size_t paired) {
+// Takes both operands as int32s, each of which has so many terms along `grouped`.
+bool TakeInWords(Nest& nest, size_t grouped, int64_t terms) {
   for (size_t axis = 0; axis < nest.axes.size(); ++axis) {
     for (Size& stride : nest.axes[axis].strides) {
-      const std::optional<Size> half = Exactly(stride, 2);
-      if (axis == paired ? !Same(stride, 1) : !half) return false;
-      if (axis != paired) stride = *half;
+      const std::optional<Size> words = Exactly(stride, terms);
+      if (axis == grouped ? !Same(stride, 1) : !words) return false;
+      if (axis != grouped) stride = *words;
     }
   }
-  nest.axes[paired].extent /= 2;
+  nest.axes[grouped].extent /= terms;
   for (Nest::Array& array : nest.arrays) array.dtype = DType::kInt32;
-  nest.formulas[0].of_pairs = true;
   return true;
 }
 
@@ -67,9 +72,9 @@ bool IsFixed(const Primitive& product, const std::vector<Placed>& arrays) {
 
 }  // namespace
 
-void Lowerer::WantPairs(const Primitive& product) {
+void Lowerer::WantWords(const Primitive& product) {
   if (!options_.compiles() || !Widens(product)) return;
-  const std::optional<Label> label = LabelOfPairs(product);
+  const std::optional<Label> label = LabelOfWords(product);
   for (size_t operand = 0; operand < 2 && label; ++operand) {
     const Primitive& input = product.inputs[operand].primitive();
     const int axis = AxisOf(product, operand, *label);
@@ -104,8 +109,8 @@ void Lowerer::AddContraction(const Primitive& product) {
           : layout_.Set(product, layout_.NewArray(product.dtype, product.shape,
                                                   RowMajorOrder(product.shape.size()))));
   layout_.CheckInside(placed.back(), product.dtype, product.shape);
-  Contraction contraction{product.expression, product.extents, product.inputs[0].dtype(),
-                          product.dtype};
+  Contraction contraction{product.expression, product.extents, {}, product.dtype};
+  for (const Term& input : product.inputs) contraction.operand_types.push_back(input.dtype());
   std::vector<Location> arrays;
   for (const auto& [location, strides] : placed) {
     arrays.push_back(location);
@@ -187,8 +192,8 @@ std::optional<Draft> Lowerer::DraftProduct(Group& group, std::array<Tensor, 2>& 
   const auto position = [&](Label label) {
     return std::ranges::find(labels, label) - labels.begin();
   };
-  const std::optional<Label> paired = Widens(product) ? LabelOfPairs(product) : std::nullopt;
-  if (Widens(product) && !paired) return std::nullopt;
+  const std::optional<Label> grouped = Widens(product) ? LabelOfWords(product) : std::nullopt;
+  if (Widens(product) && !grouped) return std::nullopt;
 
   Draft draft(group);
   draft.formula_of[&product] = draft.Add({Formula::Kind::kProduct, product.dtype});
@@ -196,7 +201,7 @@ std::optional<Draft> Lowerer::DraftProduct(Group& group, std::array<Tensor, 2>& 
     const Term& input = product.inputs[operand];
     if (input.IsConstant())
       constants[operand] =
-          paired ? WithInnermost(input, AxisOf(product, operand, *paired)) : input.tensor();
+          grouped ? WithInnermost(input, AxisOf(product, operand, *grouped)) : input.tensor();
     const Placed placed =
         input.IsConstant() ? Placed{{}, constants[operand].strides} : Locate(input);
     Sizes strides(labels.size());
@@ -207,7 +212,13 @@ std::optional<Draft> Lowerer::DraftProduct(Group& group, std::array<Tensor, 2>& 
     draft.arrays.push_back(placed.location);
     draft.nest.AddArray({input.dtype()}, strides);
   }
-  if (paired && !TakeInPairs(draft.nest, position(*paired))) return std::nullopt;
+  if (!grouped) return draft;
+  if (!TakeInWords(draft.nest, position(*grouped), TermsInWord(product))) return std::nullopt;
+  using value::internal::Op;
+  draft.nest.formulas[0].multiply_add = TermsInWord(product) == 2 ? Op::kDotShorts
+                                        : ops::Evaluator::Current().multiplies_bytes
+                                            ? Op::kDotBytes
+                                            : Op::kDotSmallBytes;
   return draft;
 }
 

@@ -68,7 +68,7 @@ LoweredTerms Lowerer::Run(const ops::Terms& inputs, const ops::Terms& outputs) &
                                .position = i}),
                  RowMajorStrides(inputs[i].shape())});
   }
-  for (const Group& group : fusion_.groups) WantPairs(*group.members[0].primitive);
+  for (const Group& group : fusion_.groups) WantWords(*group.members[0].primitive);
   for (const Group& group : fusion_.groups) {
     const Primitive& first = *group.members[0].primitive;
     if (first.kind == Kind::kAssemble) {

@@ -72,7 +72,7 @@ class Lowerer {
                                             const std::vector<OpenArray>& arrays);
   LoweredTerms::Result AddOutput(const Term& term, int64_t position);
 
-  void WantPairs(const Primitive& product);
+  void WantWords(const Primitive& product);
   void AddProduct(Group group);
   void AddContraction(const Primitive& product);
   bool AddOpenLoops(const Primitive& product);

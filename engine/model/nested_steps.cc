@@ -130,14 +130,14 @@ Program ProgramOf(const Contraction& contraction, const SizeValues& sizes,
                       .result_dtype = contraction.result_type,
                       .result_strides = sizes(contraction.strides.back())};
     for (size_t i = 0; i < count; ++i)
-      layout.operands.push_back({contraction.operand_type, sizes(contraction.strides[i])});
+      layout.operands.push_back({contraction.operand_types[i], sizes(contraction.strides[i])});
     return PrepareCall(expression, {{{0, 1}}}, layout, services.target).program;
   }
 
   ContractRequest request{.subscripts = SubscriptsOf(expression)};
   for (size_t i = 0; i < count; ++i) {
     request.operands.push_back(
-        {{contraction.operand_type, ShapeOf(expression, expression.inputs[i]),
+        {{contraction.operand_types[i], ShapeOf(expression, expression.inputs[i]),
           sizes(contraction.strides[i])}});
   }
   PreparedCall call =

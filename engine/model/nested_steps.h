@@ -13,7 +13,7 @@ namespace einloom::model {
 struct Contraction {
   Expression expression;
   Sizes extents;  // In place of the expression's.
-  DType operand_type = DType::kFloat32;
+  std::vector<DType> operand_types;
   DType result_type = DType::kFloat32;
   std::vector<Sizes> strides;  // The operands', and then the result's.
 };

@@ -29,6 +29,9 @@ struct AxisStep {
 
 using AxisMap = std::vector<AxisStep>;
 
+// Without VNNI, kernels multiply by int8s only if they lie within this of 0.
+inline constexpr int kMostSmallByte = 64;
+
 // Longer tensors of sizes are worked out as the model runs.
 inline constexpr int64_t kMostListedSizes = 128;
 
@@ -117,6 +120,7 @@ class Evaluator {
 
   std::shared_ptr<const Site> site;  // Given to new primitives.
   bool compiles = false;             // Whether those that it doesn't work out will be compiled.
+  bool multiplies_bytes = false;     // Whether its kernels can take any two, exactly.
 
  private:
   Evaluator* previous_;

@@ -301,7 +301,7 @@ Term Contract(const Terms& operands, const Subscripts& subscripts,
   product.shape = shape_of(expression.output);
   if (std::ranges::count(product.extents, 0) > 0) return Full(product.dtype, product.shape, 0);
   for (size_t i = 0; i < operands.size(); ++i) {
-    if (operands[i].dtype() != operands[0].dtype())
+    if (operands[i].dtype() != product.dtype && product.dtype != DType::kInt32)
       Refuse("the operands differ in their element type");
     std::erase(expression.inputs[i], kBroadcastAxis);
     product.inputs.push_back(Reshape(operands[i], shape_of(expression.inputs[i])));

@@ -27,6 +27,7 @@
 namespace einloom::ops {
 
 struct Primitive;
+struct Quantised;
 
 using value::Scalar;
 using Axes = std::vector<int>;  // Each from 0 up.
@@ -56,14 +57,20 @@ class Term {
 
   const Primitive& primitive() const { return *primitive_; }
 
-  // If present, it equals these integers times this scale, which a product may use in its place.
-  std::shared_ptr<const std::pair<Term, Term>> quantised;
+  std::shared_ptr<const Quantised> quantised;  // If present, a product may use that in its place.
 
  private:
   std::shared_ptr<const Primitive> primitive_;
 };
 
 using Terms = std::vector<Term>;
+
+// (bytes - zero_point) * scale. The last two have no axes, or else all those of the bytes.
+struct Quantised {
+  Term bytes;
+  Term zero_point;
+  Term scale;
+};
 
 Sizes BroadcastShapes(const std::vector<Sizes>& shapes);
 
@@ -76,7 +83,7 @@ Term IntegerConstant(const Shape& shape, const std::vector<int64_t>& numbers);  
 Term Full(DType dtype, const Sizes& shape, double number);  // It takes no memory.
 // The int64 position along `axis`, in a shape whose other axes have size 1.
 Term Positions(int rank, int axis, Size count);
-// Of int64 or int32. It is a constant unless one of them is open.
+// Of int64, int32 or float32. It is a constant unless one of them is open.
 Term ListOfSizes(const Shape& shape, const Sizes& elements, DType dtype = DType::kInt64);
 inline Term SizeTerm(Size size) { return ListOfSizes({}, {size}); }
 
@@ -154,8 +161,8 @@ Term Take(const Term& x, int axis, const Term& indices);  // As numpy.take.
 
 // An einsum with a label, any integer, for each axis. The operands have one type, which is not a
 // 16-bit float. An axis of size 1 broadcasts. Constant weights are best put last. With
-// `result_type` of int32, two operands of int16 are summed in that. Only a model that is compiled
-// may do so.
+// `result_type` of int32, two operands of int16, or of uint8 and int8, are summed in that. Only a
+// model that is compiled may do so.
 Term Contract(const Terms& operands, const std::vector<std::vector<int>>& labels,
               const std::vector<int>& result, std::optional<DType> result_type = std::nullopt);
 

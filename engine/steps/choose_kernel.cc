@@ -196,10 +196,10 @@ TunedKernel::Candidates CandidatesOf(const Blocking& blocking, const ProductOpti
 std::optional<RowTile> ChooseRowTile(const Nest& nest, const TileOperands& operands, bool has_maps,
                                      const Target& target) {
   const DType dtype = nest.arrays[0].dtype;
-  const bool of_pairs = !nest.formulas.empty() && nest.formulas[0].of_pairs;
-  if (IsComplex(dtype) || !CompilesProducts(of_pairs ? DType::kFloat32 : dtype, target.isa))
+  const bool is_dot = nest.formulas[0].multiply_add != value::internal::Op::kFma;
+  if (IsComplex(dtype) || !CompilesProducts(is_dot ? DType::kFloat32 : dtype, target.isa))
     return std::nullopt;
-  if (!has_maps && !of_pairs && !operands.constant[0] && !operands.constant[1] && nest.IsFixed() &&
+  if (!has_maps && !is_dot && !operands.constant[0] && !operands.constant[1] && nest.IsFixed() &&
       nest.CountOf(Role::kDepth) <= kMostPrebuiltTerms) {
     Axes axes;
     int64_t stride = 1;

@@ -100,6 +100,12 @@ int SharedPanel(Nest nest, RowTile tile, int registers) {
   return BestTile(nest, tile, registers, kManyRows).vectors;
 }
 
+// For a product before it is added, and for the ones that add up its halves.
+int SpareRegisters(value::internal::Op multiply_add) {
+  using value::internal::Op;
+  return multiply_add == Op::kDotSmallBytes ? 2 : multiply_add == Op::kDotShorts ? 1 : 0;
+}
+
 // Whether a tile can load an operand's lanes.
 bool HasLanes(const Nest::Axis& axis, int operand) {
   const Size& stride = axis.strides[operand];
@@ -195,8 +201,8 @@ std::optional<RowTile> BestRowTile(const Nest& nest, const TileOperands& operand
         continue;
       tile.copied = is_reread && apart;
       if (!tile.packed && !tile.copied && !HasLanes(trial.axes[axis], shared)) continue;
-      // The product of two pairs takes a register of its own.
-      const int registers = VectorRegisters(target.isa) - (dtype == DType::kInt32 ? 1 : 0);
+      const int registers =
+          VectorRegisters(target.isa) - SpareRegisters(nest.formulas[0].multiply_add);
       const bool shares = tile.packed && operands.are_shared && bytes >= kLeastSharedBytes;
       tile = BestTile(trial, tile, registers,
                       trial.CountOf(Role::kRows).IsFixed()
@@ -277,6 +283,10 @@ TilePlan PlanRowTile(Nest nest, const RowTile& tile, const Target& target) {
   } else if (beside < kLeastParallelUnits) {
     each = std::min(each, kMostOpenTilesInChunk);
   }
+  const double weights = nest.LikelyCountOf(Role::kDepth) * nest.LikelyCountOf(Role::kLanes) *
+                         static_cast<double>(ElementSize(nest.arrays[0].dtype));
+  plan.prefetches = tile.packed && tile.panels == 1 && tiles.Likely() > 1 &&
+                    weights > static_cast<double>(target.machine.l2_bytes) / 4;
   plan.inner = {{rows, each}};
   plan.outer = {{lanes, panels}, {rows, CeilDiv(tiles, each), each}, {2, batches}};
 
@@ -285,7 +295,7 @@ TilePlan PlanRowTile(Nest nest, const RowTile& tile, const Target& target) {
   const int64_t innermost = plan.summed.empty() ? 1 : nest.axes[plan.summed[0]].extent.Likely();
   plan.unroll = innermost < 8 ? static_cast<int>(innermost) : 4;
   // LLVM would reorder an unrolled sum of integers, and run out of registers.
-  if (nest.formulas[0].of_pairs) plan.unroll = 1;
+  if (nest.arrays[0].dtype == DType::kInt32) plan.unroll = 1;
   plan.nest = std::move(nest);
   return plan;
 }

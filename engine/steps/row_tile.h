@@ -33,7 +33,7 @@ struct TileOperands {
   bool are_shared = false;
 };
 
-// `nest` has only the operands so far, as its two arrays. They are real, or pairs in int32s.
+// `nest` has only the product so far, with the operands as its arrays. They are not complex.
 std::optional<RowTile> BestRowTile(const Nest& nest, const TileOperands& operands,
                                    const Target& target);
 

@@ -66,6 +66,7 @@ struct TilePlan {
   size_t lane_dimension = 0;
   int packed = -1;  // The operand that has dense panels along that dimension.
   int64_t panels_in_tile = 1;
+  bool prefetches = false;  // The next panel, while the rows meet this one.
   int64_t panel_elements = 0;
   std::array<bool, 2> conjugate = {};
 

@@ -26,6 +26,9 @@ using Position = PerSide<Scalar>;
 
 // As deep as a block of the prebuilt kernels. Ending one costs each sum about 4 cycles in 256.
 constexpr int64_t kTermsInBlock = 512;
+// The logarithm of the tiles that share the prefetching of the next panel. One tile would ask
+// faster than memory can give.
+constexpr int kTilesToPrefetch = 2;
 // The maps after a product are written for each vector only if they are no more than these.
 constexpr size_t kMostUnrolledFormulas = 6;
 
@@ -99,6 +102,7 @@ class Writer {
     std::vector<Position> bases;
     std::vector<Vector> vectors = {{}};
     std::vector<Simd> sums;  // For each vector, by the real parts of A and by the imaginary ones.
+    std::optional<Scalar> ahead;  // Where it starts to prefetch the packed operand.
   };
 
   Size StrideOf(int axis, Side side) const {
@@ -177,6 +181,11 @@ class Writer {
 
     Tile tile = TileAt(tiles);
     tile.sums.assign(tile.vectors.size() * parts_, Splat(value::Cast(0, real_), width_));
+    if (plan_.prefetches) {
+      const Scalar share = tiles[plan_.inner[0].dimension] & ((1 << kTilesToPrefetch) - 1);
+      tile.ahead.emplace(tile.bases[0][plan_.packed] + plan_.panel_elements +
+                         share * (plan_.panel_elements >> kTilesToPrefetch));
+    }
     if (!plan_.is_bare) return SumAndMap(tile);
     Sum(tile, {int64_t{0}, int64_t{0}, int64_t{0}}, plan_.summed.size(), {});
     for (size_t v = 0; v < tile.vectors.size(); ++v) {
@@ -263,6 +272,10 @@ class Writer {
       }
       return;
     }
+    if (tile.ahead) {
+      value::internal::Prefetch(arrays_[plan_.packed],
+                                *tile.ahead + (at[plan_.packed] >> kTilesToPrefetch));
+    }
     // Each load comes as late as it can, which keeps the fewest registers busy.
     std::map<std::tuple<Side, size_t, int64_t>, Simd> loaded;
     const auto load = [&](Side side, const Vector& vector, size_t part) -> const Simd& {
@@ -275,10 +288,7 @@ class Writer {
     for (size_t i = 0; i < tile.sums.size(); ++i) {
       const Simd& a = load(kSideA, tile.vectors[i / parts_], i % parts_);
       const Simd& b = load(kSideB, tile.vectors[i / parts_], 0);
-      tile.sums[i] =
-          nest_.formulas[0].of_pairs
-              ? tile.sums[i] + value::internal::Apply(value::internal::Op::kDotPairs, {a, b})
-              : Fma(a, b, tile.sums[i]);
+      tile.sums[i] = value::internal::Apply(nest_.formulas[0].multiply_add, {a, b, tile.sums[i]});
     }
   }
 

@@ -46,7 +46,10 @@ enum class Op : uint8_t {
   kAdd, kSub, kMul, kDiv, kRem, kMin, kMax, kAnd, kOr, kXor, kShiftLeft, kShiftRight, kPow, kAtan2,
   kEqual, kNotEqual, kLess, kLessEqual,
   kNeg, kNot, kAbs, kSqrt, kExp, kLog, kTanh, kErf, kSin, kCos, kFloor, kCeil, kRound,
-  kDotPairs,  // Of int32s that each hold two int16s: the sum of the two products.
+  // Of int32s: the third, plus the products of the parts of the other two. Those are two int16s, or
+  // four bytes of which the first operand's have no sign. Only a CPU with VNNI can compile kDotBytes.
+  // kDotSmallBytes needs none, but the second operand's bytes must lie within 64 of 0.
+  kDotShorts, kDotBytes, kDotSmallBytes,
   kFma, kSelect, kCast, kBitCast,
 };
 // clang-format on

@@ -125,6 +125,10 @@ class Recorder final : public Semantics {
             access.stride});
   }
 
+  void Prefetch(const Access& access) override {
+    Append({Kind::kPrefetch, {}, {Use(access.storage), Use(access.offset)}});
+  }
+
   void Enforce(const Datum& holds, const Datum& shown, Complaint complaint) override {
     // Anywhere else, it might never be reached.
     if (holds.known() && Here().scope == kernel_scope_)

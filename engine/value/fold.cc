@@ -24,7 +24,12 @@ uint64_t Wrap(DType dtype, uint64_t bits) {
   return static_cast<uint64_t>(static_cast<int64_t>(bits << unused) >> unused);
 }
 
-uint64_t Half(uint64_t bits) { return Wrap(DType::kInt16, bits); }
+uint64_t Dot(DType left, uint64_t a, DType right, uint64_t b) {
+  uint64_t sum = 0;
+  for (int64_t shift = 0; shift < 32; shift += 8 * ElementSize(left))
+    sum += Wrap(left, a >> shift) * Wrap(right, b >> shift);
+  return sum;
+}
 
 // T is int64_t or uint64_t. The caller wraps the result.
 template <typename T>
@@ -38,7 +43,8 @@ uint64_t OnIntegers(Op op, uint64_t width, uint64_t a, uint64_t b, uint64_t c) {
     case Op::kSub: return a - b;
     case Op::kMul: return a * b;
     case Op::kFma: return a * b + c;
-    case Op::kDotPairs: return Half(a) * Half(b) + Half(a >> 16) * Half(b >> 16);
+    case Op::kDotShorts: return Dot(DType::kInt16, a, DType::kInt16, b) + c;
+    case Op::kDotBytes: case Op::kDotSmallBytes: return Dot(DType::kUint8, a, DType::kInt8, b) + c;
     case Op::kDiv: return b == 0 ? 0 : by_minus_one ? 0 - a : x / y;
     case Op::kRem: return b == 0 || by_minus_one ? 0 : x % y;
     case Op::kMin: return std::min(x, y);

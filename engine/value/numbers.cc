@@ -81,13 +81,25 @@ Datum ReadCondition(const Operand& operand) {
 }
 
 std::string_view OpName(Op op) {
-  constexpr auto kNames = std::to_array<std::string_view>(
-      {"add",    "subtract",  "multiply", "divide",    "remainder",  "min",
-       "max",    "and",       "or",       "xor",       "shift_left", "shift_right",
-       "pow",    "atan2",     "equal",    "not_equal", "less",       "less_equal",
-       "negate", "not",       "abs",      "sqrt",      "exp",        "log",
-       "tanh",   "erf",       "sin",      "cos",       "floor",      "ceil",
-       "round",  "dot_pairs", "fma",      "select",    "cast",       "bit_cast"});
+  constexpr auto kNames = std::to_array<std::string_view>({"add",        "subtract",
+                                                           "multiply",   "divide",
+                                                           "remainder",  "min",
+                                                           "max",        "and",
+                                                           "or",         "xor",
+                                                           "shift_left", "shift_right",
+                                                           "pow",        "atan2",
+                                                           "equal",      "not_equal",
+                                                           "less",       "less_equal",
+                                                           "negate",     "not",
+                                                           "abs",        "sqrt",
+                                                           "exp",        "log",
+                                                           "tanh",       "erf",
+                                                           "sin",        "cos",
+                                                           "floor",      "ceil",
+                                                           "round",      "dot_shorts",
+                                                           "dot_bytes",  "dot_small_bytes",
+                                                           "fma",        "select",
+                                                           "cast",       "bit_cast"});
   static_assert(kNames.size() == static_cast<size_t>(Op::kBitCast) + 1);
   return kNames[static_cast<size_t>(op)];
 }

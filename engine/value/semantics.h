@@ -83,6 +83,7 @@ class Semantics {
   virtual bool MayChangeLater(Home home) const = 0;
   virtual Datum Read(Cell& cell, Home home) = 0;
   virtual void Write(Cell& cell, Home home, const Datum& datum) = 0;
+  virtual void Prefetch(const Access& /*access*/) {}
   void CheckAssignable(Home home) const;
 
   // For operands that can't be folded. Only the emit context has such.

@@ -95,4 +95,10 @@ Scalar SumLanes(const Simd& vector) { return Reduce(Op::kAdd, vector); }
 Scalar MinLanes(const Simd& vector) { return Reduce(Op::kMin, vector); }
 Scalar MaxLanes(const Simd& vector) { return Reduce(Op::kMax, vector); }
 
+void internal::Prefetch(const Value& array, const Operand& offset) {
+  Current().Prefetch(
+      {ValueAccess::StorageOf(array),
+       Do(Op::kAdd, {ValueAccess::OffsetOf(array), ReadInteger(offset, "an offset")})});
+}
+
 }  // namespace einloom::value

@@ -33,8 +33,10 @@ Scalar MinLanes(const Simd& vector);
 Scalar MaxLanes(const Simd& vector);
 
 namespace internal {
+// Asks for the cache line that is so many real numbers past the array's first. It may lie outside.
+void Prefetch(const Value& array, const Operand& offset);
 int CheckedWidth(int64_t width);
-}
+}  // namespace internal
 
 }  // namespace einloom::value
 

@@ -174,10 +174,18 @@ def bytes_of(dtype, *shape):
 
 
 @pytest.mark.parametrize("types", [("u1", "i1"), ("i1", "i1"), ("u1", "u1")])
-@pytest.mark.parametrize("depth", [2, 7, 64, 1030])
-@pytest.mark.parametrize("constant", [True, False])
-def test_products_of_bytes_are_exact(checked, types, depth, constant):
+@pytest.mark.parametrize("depth", [2, 7, 1032])
+@pytest.mark.parametrize("kind", ["any", "small", "nearly small", "given"])
+def test_products_of_bytes_are_exact(checked, types, depth, kind):
     weights = {"b": bytes_of(types[1], depth, 37), "zero_b": bytes_of(types[1], 37)}
+    constant = kind != "given"
+    if "small" in kind:
+        most, zero = (
+            64 if kind == "small" else 65,
+            RNG.integers(-9, 9, 37) + 128 * (types[1] == "u1"),
+        )
+        weights = {"b": zero + RNG.choice([-most, most, 5], (depth, 37)), "zero_b": zero}
+        weights = {name: it.astype(types[1]) for name, it in weights.items()}
     inputs = {"a": (types[0], ["rows", depth]), "zero_a": (types[0], [])}
     product = node("MatMulInteger", "a b zero_a zero_b", "y")
     model = make_model([product], inputs | ({} if constant else weights), "y", constant and weights)
@@ -192,10 +200,14 @@ def test_products_of_bytes_are_exact(checked, types, depth, constant):
 
 
 @pytest.mark.parametrize("op", ["Conv", "MatMul", "Gemm"])
-def test_dequantised_operands_are_multiplied_as_integers(checked, op):
-    shape, axis = {"Conv": ([12, 6, 3, 3], 0), "MatMul": ([6, 12], 1), "Gemm": ([12, 6], 0)}[op]
+@pytest.mark.parametrize("shift", [0, 1])
+def test_dequantised_operands_are_multiplied_as_integers(checked, op, shift):
+    shape, axis = {"Conv": ([12, 8, 3, 3], 0), "MatMul": ([8, 12], 1), "Gemm": ([12, 8], 0)}[op]
     how = {"Conv": {"pads": [1] * 4}, "MatMul": {}, "Gemm": {"transB": 1}}[op]
-    weights = {"w": bytes_of("i1", *shape), "scales": RNG.uniform(0.001, 0.01, 12).astype("f4")}
+    weights = {
+        "w": bytes_of("i1", *shape) >> shift,
+        "scales": RNG.uniform(0.001, 0.01, 12).astype("f4"),
+    }
     weights |= {"step": np.float32(0.02), "zero": np.uint8(120)}
     nodes = [
         node("QuantizeLinear", "x step zero", "q"),
@@ -204,8 +216,8 @@ def test_dequantised_operands_are_multiplied_as_integers(checked, op):
         node(op, "a b", "y", **how),
     ]
     rest = ["h", "w"] if op == "Conv" else []
-    model = make_model(nodes, {"x": ("f4", ["n", 6, *rest])}, "y", weights)
-    feeds = [{"x": floats(n, 6, *[n + 3] * len(rest))} for n in (2, 9)]
+    model = make_model(nodes, {"x": ("f4", ["n", 8, *rest])}, "y", weights)
+    feeds = [{"x": floats(n, 8, *[n + 3] * len(rest))} for n in (2, 9)]
     serves_all(checked, model, feeds)
     dump = checked.respond(checked.load(model), feeds[0], dump="DUMP_STAGE_PRIMITIVES").dump
     assert [it for it in dump.splitlines() if "= contract" in it and ": int32" in it]

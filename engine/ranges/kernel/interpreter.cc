@@ -110,6 +110,8 @@ bool Interpreter::Execute(Id id) {
     case Kind::kLoad:
       result.value = Load(instruction);
       break;
+    case Kind::kPrefetch:
+      break;
     case Kind::kStore:
       Store(instruction);
       break;

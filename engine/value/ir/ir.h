@@ -42,6 +42,7 @@ enum class Kind : uint8_t {
   kFill,      // (array[, source]) sets `number` elements, to zero if there is no source.
   kLoad,      // (array, offset, count of lanes), which are `number` elements apart.
   kStore,     // (array, offset, count of lanes, value), likewise.
+  kPrefetch,  // (array, offset), which need not lie within it.
   kCheck,     // (condition, value to show) ends the kernel with complaint `number` if false.
   kIf,        // (condition), with a block for each outcome.
   kFor,       // (begin, end) in steps of `number`. It is the index within its block.

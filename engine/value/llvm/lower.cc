@@ -220,6 +220,9 @@ class FunctionLowering {
       case Kind::kStore:
         EmitStore(builder_, {last, in[0], in[1], in[2], instruction.number}, in[3]);
         break;
+      case Kind::kPrefetch:
+        EmitPrefetch(builder_, {source_[instruction.operands[0]].type, in[0], in[1]});
+        break;
       case Kind::kCheck:
         ExitUnless(in[0], builder_.getInt32(instruction.number + 1), in[1]);
         break;

@@ -151,6 +151,13 @@ void EmitStore(llvm::IRBuilderBase& builder, const LaneAddresses& at, llvm::Valu
   });
 }
 
+void EmitPrefetch(llvm::IRBuilderBase& builder, const LaneAddresses& at) {
+  llvm::Value* address = builder.CreateGEP(StoredType(builder, at.type.dtype), at.array, at.offset);
+  // To be read, into the second-level cache, as data.
+  builder.CreateIntrinsic(llvm::Intrinsic::prefetch, {address->getType()},
+                          {address, builder.getInt32(0), builder.getInt32(2), builder.getInt32(1)});
+}
+
 void EmitFill(llvm::IRBuilderBase& builder, llvm::Value* array, llvm::Value* source, DType dtype,
               int64_t count) {
   const llvm::Align align(ElementSize(dtype));

@@ -20,6 +20,7 @@ struct LaneAddresses {
 llvm::Type* StoredType(llvm::IRBuilderBase& builder, DType dtype);
 
 llvm::Value* EmitLoad(llvm::IRBuilderBase& builder, const LaneAddresses& at);
+void EmitPrefetch(llvm::IRBuilderBase& builder, const LaneAddresses& at);
 void EmitStore(llvm::IRBuilderBase& builder, const LaneAddresses& at, llvm::Value* value);
 
 // With zeros, if `source` is null.

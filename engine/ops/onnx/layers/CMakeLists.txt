@@ -1,5 +1,5 @@
-set(sources activation.cc attention.cc convolutions.cc grid_sample.cc layers.cc losses.cc
-            normalizations.cc pools.cc products.cc quantized.cc recurrent.cc resize.cc signal.cc
+set(sources activation.cc attention.cc convolutions.cc grid_sample.cc integer_products.cc
+            layers.cc losses.cc normalizations.cc pools.cc products.cc quantized.cc recurrent.cc resize.cc signal.cc
             sliding.cc)
 target_sources(einloom_ops PRIVATE ${sources})
 if(NOT EINLOOM_SANITIZE)

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <vector>
 
+#include "engine/ops/onnx/layers/integer_products.h"
 #include "engine/ops/onnx/layers/layers.h"
 #include "engine/ops/onnx/layers/sliding.h"
 
@@ -162,7 +163,8 @@ Terms ConvTranspose(const TypedNode& node) {
     split.insert(split.end(), {spread.places, spread.slide.stride});
     joined.push_back(ElementCount(Sizes{spread.places, spread.slide.stride}));
   }
-  const Term x = SplitGroups(PadForWindows(node[0], margins, 0), 1, groups);
+  const Term x =
+      SplitGroups(PadForWindows(node[0], margins, Full(node[0].dtype(), {}, 0)), 1, groups);
   Term y = Reshape(SpreadFrom(0, x, SplitGroups(node[1], 0, groups), spreads, split), joined);
   for (int axis = 2; const Spread& spread : spreads) {
     const Slide& slide = spread.slide;
@@ -209,11 +211,13 @@ Terms Col2Im(const TypedNode& node) {
 }  // namespace
 
 Term Convolve(const TypedNode& node, const Term& x, const Term& weights,
-              std::optional<DType> result_type) {
+              std::optional<DType> result_type, const Term& padding) {
   const int64_t groups = node.Int("group");
   const int rank = x.rank() - 2;
   const std::vector<Slide> slides = SlidesOver(node, x, SpatialPart(weights.shape()));
-  const Term windows = SlidingWindows(SplitGroups(PadForWindows(x, slides, 0), 1, groups), slides);
+  const Term windows = SlidingWindows(
+      SplitGroups(PadForWindows(x, slides, padding ? padding : Full(x.dtype(), {}, 0)), 1, groups),
+      slides);
   return Reshape(Contract({windows, SplitGroups(weights, 0, groups)},
                           {Labelled({kBatch, kGroup, kInput}, rank, {{kPlace}, {kTap}}),
                            Labelled({kGroup, kOutput, kInput}, rank, {{kTap}})},
@@ -223,10 +227,7 @@ Term Convolve(const TypedNode& node, const Term& x, const Term& weights,
 
 void AddConvolutions(Definitions& all) {
   Add(all, "Conv", Kind::kContraction, [](const TypedNode& node) {
-    const Term& weights = node[1];
-    const ProductAxes axes{0, 1, weights.size(1), weights.count() / weights.size(0)};
-    return WithBias(node,
-                    Multiply(node[0], weights, axes, std::bind_front(Convolve, std::cref(node))));
+    return WithBias(node, FloatProduct(ConvProduct(node, node[1]), node[0], node[1]));
   });
   Add(all, "ConvTranspose", Kind::kContraction, ConvTranspose);
   Add(all, "Col2Im", Kind::kComposition, Col2Im).known = {1, 2};

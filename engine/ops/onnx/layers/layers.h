@@ -3,7 +3,6 @@
 #define ENGINE_OPS_ONNX_LAYERS_LAYERS_H_
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -45,21 +44,7 @@ int64_t TableSize(const Shape& shape, std::string_view what);
 Term MatMul(const Term& a, const Term& b, std::optional<DType> result_type = std::nullopt);
 // By the attributes of Conv, without a bias.
 Term Convolve(const TypedNode& node, const Term& x, const Term& weights,
-              std::optional<DType> result_type = std::nullopt);
-
-// Whether a product of int16s is the quickest, where so many of a sum's terms lie side by side.
-bool MultipliesPairs(Size neighbours);
-
-struct ProductAxes {
-  int kept = -1;  // The second operand's axis that the first lacks, if it has one.
-  int in_result = -1;
-  Size neighbours;
-  Size terms;
-};
-using Product = std::function<Term(const Term& a, const Term& b, std::optional<DType> result_type)>;
-// Of operands that were dequantised it multiplies the integers, and scales the sums.
-Term Multiply(const Term& a, const Term& b, const ProductAxes& axes, const Product& product);
-
+              std::optional<DType> result_type = std::nullopt, const Term& padding = {});
 Term LogSoftmax(const Term& x, const Axes& axes);
 
 }  // namespace einloom::ops::layers

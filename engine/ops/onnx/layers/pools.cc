@@ -14,7 +14,7 @@ std::vector<Slide> SlidesOf(const TypedNode& node) {
 }
 
 Term WindowsOf(const Term& x, const std::vector<Slide>& slides, double fill) {
-  return SlidingWindows(PadForWindows(x, slides, fill), slides);
+  return SlidingWindows(PadForWindows(x, slides, Full(x.dtype(), {}, fill)), slides);
 }
 
 // Over the taps, which follow the result's `rank` axes.

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "engine/ops/onnx/layers/integer_products.h"
 #include "engine/ops/onnx/layers/layers.h"
 #include "engine/value/control_flow.h"
 
@@ -18,11 +19,12 @@ Terms Gemm(const TypedNode& node) {
   const Axes b = node.Int("transB") != 0 ? Axes{1, 2} : Axes{2, 1};
   const int kept = b[0] == 1 ? 0 : 1;
   const Size depth = node[1].size(1 - kept);
-  const auto contract = [&](const Term& left, const Term& right, std::optional<DType> type) {
+  const auto contract = [&](const Term& left, const Term& right, std::optional<DType> type,
+                            const Term& /*padding*/) {
     return Contract({left, right}, {a, b}, {0, 1}, type);
   };
-  const Term product =
-      Scaled(Multiply(node[0], node[1], {kept, -1, depth, depth}, contract), node.Float("alpha"));
+  const Term product = Scaled(FloatProduct({contract, kept, -1, depth, depth}, node[0], node[1]),
+                              node.Float("alpha"));
   // As in BLAS, a NaN in C does no harm if beta is 0.
   if (!node.Has(2) || node.Float("beta") == 0) return {product};
   return {product + Scaled(node[2], node.Float("beta"))};
@@ -97,9 +99,7 @@ Term MatMul(const Term& a, const Term& b, std::optional<DType> result_type) {
 
 void AddProducts(Definitions& all) {
   Add(all, "MatMul", Kind::kContraction, [](const TypedNode& node) {
-    const Size depth = node[0].size(-1);
-    const int kept = node[1].rank() > 1 ? node[1].rank() - 1 : -1;
-    return Terms{Multiply(node[0], node[1], {kept, -1, depth, depth}, MatMul)};
+    return Terms{FloatProduct(MatMulProduct(node[0], node[1]), node[0], node[1])};
   });
   Add(all, "Gemm", Kind::kContraction, Gemm);
   Add(all, "Einsum", Kind::kContraction, Einsum);

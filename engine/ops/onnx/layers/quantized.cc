@@ -1,6 +1,7 @@
 // Conversions to and from quantised integers, and products of them.
 #include <cstdint>
 
+#include "engine/ops/onnx/layers/integer_products.h"
 #include "engine/ops/onnx/layers/layers.h"
 #include "engine/ops/primitive.h"
 
@@ -59,11 +60,6 @@ Terms QuantizeLinear(const TypedNode& node) {
                    node.results[0].dtype)};
 }
 
-// Bytes less their zero point, which kernels multiply two at a time.
-Term AsShorts(const Term& x, const Term& zero_point) {
-  return Cast(x, DType::kInt16) - Cast(zero_point, DType::kInt16);
-}
-
 Terms DequantizeLinear(const TypedNode& node) {
   const auto dequantize = [](const Scalar& x, const Scalar& scale, const Scalar& zero) {
     return value::Cast<float>(value::Cast<int32_t>(x) - value::Cast<int32_t>(zero)) * scale;
@@ -73,7 +69,7 @@ Terms DequantizeLinear(const TypedNode& node) {
   Term y = Map(dequantize, node[0], scale, zero_point);
   if (Evaluator::Current().compiles && ElementSize(node[0].dtype()) == 1 &&
       KindOf(node[0].dtype()) == DTypeKind::kInteger)
-    y.quantised = std::make_shared<std::pair<Term, Term>>(AsShorts(node[0], zero_point), scale);
+    y.quantised = std::make_shared<Quantised>(Quantised{node[0], zero_point, scale});
   return {y};
 }
 
@@ -105,40 +101,22 @@ struct Operands {
 constexpr Operands kInteger = {0, 2, 1, 3};
 constexpr Operands kLinear = {0, 2, 3, 5};
 
-// The type of the operands, for a sum of `depth` terms of which `neighbours` lie side by side. The
-// floats hold any such sum exactly.
-DType OperandType(Size depth, Size neighbours) {
-  constexpr int64_t kWholeFloats = 1 << 24;
-  if (MultipliesPairs(neighbours)) return DType::kInt16;
-  return depth.IsFixed() && depth <= kWholeFloats / (int64_t{UINT8_MAX} * UINT8_MAX)
-             ? DType::kFloat32
-             : DType::kFloat64;
-}
-
-Term Centred(const TypedNode& node, size_t input, size_t zero, int axis, DType dtype) {
-  const Term x = Cast(node[input], dtype);
-  return node.Has(zero) ? x - Cast(LinedUp(node[zero], axis, x.rank()), dtype) : x;
-}
-
-DType SumType(DType operands) { return operands == DType::kInt16 ? DType::kInt32 : operands; }
-
-// It wraps, as a sum of int32s would.
-Term ToInt32(const Term& sum) {
-  if (sum.dtype() == DType::kInt32) return sum;
-  return Cast(sum.dtype() == DType::kFloat32 ? sum : Cast(sum, DType::kInt64), DType::kInt32);
+Quantised OperandOf(const TypedNode& node, size_t input, size_t zero, int axis) {
+  const Term& bytes = node[input];
+  return {bytes,
+          node.Has(zero) ? LinedUp(node[zero], axis, bytes.rank()) : Full(bytes.dtype(), {}, 0)};
 }
 
 Term IntegerMatMul(const TypedNode& node, const Operands& at) {
-  const DType dtype = OperandType(node[at.left].size(-1), node[at.left].size(-1));
-  return ToInt32(MatMul(Centred(node, at.left, at.left_zero, -2, dtype),
-                        Centred(node, at.right, at.right_zero, -1, dtype), SumType(dtype)));
+  return IntegerProduct(MatMulProduct(node[at.left], node[at.right]),
+                        OperandOf(node, at.left, at.left_zero, -2),
+                        OperandOf(node, at.right, at.right_zero, -1));
 }
 
 Term IntegerConv(const TypedNode& node, const Operands& at) {
-  const DType dtype =
-      OperandType(node[at.right].count() / node[at.right].size(0), node[at.right].size(1));
-  return ToInt32(Convolve(node, Centred(node, at.left, at.left_zero, 1, dtype),
-                          Centred(node, at.right, at.right_zero, 0, dtype), SumType(dtype)));
+  return IntegerProduct(ConvProduct(node, node[at.right]),
+                        OperandOf(node, at.left, at.left_zero, 1),
+                        OperandOf(node, at.right, at.right_zero, 0));
 }
 
 Terms Requantize(const TypedNode& node, const Term& sum, const Term& scale) {
@@ -161,27 +139,6 @@ Terms QLinearConv(const TypedNode& node) {
 }
 
 }  // namespace
-
-bool MultipliesPairs(Size neighbours) {
-  return Evaluator::Current().compiles && Exactly(neighbours, 2);
-}
-
-Term Multiply(const Term& a, const Term& b, const ProductAxes& axes, const Product& product) {
-  // More terms might overflow an int32, which the floats that the model asks for would not.
-  constexpr int64_t kMostTerms = INT32_MAX / (UINT8_MAX * UINT8_MAX);
-  if (!a.quantised || !b.quantised || a.dtype() != DType::kFloat32 || axes.kept < 0 ||
-      !MultipliesPairs(axes.neighbours) || axes.terms > kMostTerms)
-    return product(a, b, std::nullopt);
-  const auto& [left, left_scale] = *a.quantised;
-  const auto& [right, right_scale] = *b.quantised;
-  const bool by_column =
-      right_scale.rank() == b.rank() && Same(right_scale.count(), right_scale.size(axes.kept));
-  if (left_scale.rank() > 0 || (right_scale.rank() > 0 && !by_column))
-    return product(a, b, std::nullopt);
-  const Term sum = Cast(product(left, right, DType::kInt32), DType::kFloat32);
-  const Term scale = Cast(left_scale, sum.dtype()) * Cast(right_scale, sum.dtype());
-  return sum * Along(scale, AxisOf(axes.in_result, sum.rank()), sum.rank());
-}
 
 void AddQuantized(Definitions& all) {
   Add(all, "QuantizeLinear", Kind::kMap, QuantizeLinear).takes_halves = true;

@@ -42,7 +42,7 @@ Term SlidingWindows(const Term& x, const std::vector<Slide>& slides) {
   return windows;
 }
 
-Term PadForWindows(const Term& x, const std::vector<Slide>& slides, double fill) {
+Term PadForWindows(const Term& x, const std::vector<Slide>& slides, const Term& fill) {
   const Sizes none(x.rank(), 0);
   Sizes before = none;
   Sizes after = none;
@@ -53,7 +53,7 @@ Term PadForWindows(const Term& x, const std::vector<Slide>& slides, double fill)
     after[axis] = !past.IsFixed() && past <= slide.after ? slide.after : std::max<Size>(past, 0);
     ++axis;
   }
-  return before == none && after == none ? x : Pad(x, before, after, Full(x.dtype(), {}, fill));
+  return before == none && after == none ? x : Pad(x, before, after, fill);
 }
 
 }  // namespace einloom::ops::layers

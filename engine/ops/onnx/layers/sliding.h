@@ -33,7 +33,7 @@ std::vector<Slide> SlidesOver(const TypedNode& node, const Term& x, const Shape&
 Term SlidingWindows(const Term& x, const std::vector<Slide>& slides);
 
 // With all that the windows read outside x.
-Term PadForWindows(const Term& x, const std::vector<Slide>& slides, double fill);
+Term PadForWindows(const Term& x, const std::vector<Slide>& slides, const Term& fill);
 
 inline Sizes SpatialPart(const Sizes& shape) { return {shape.begin() + 2, shape.end()}; }
 
