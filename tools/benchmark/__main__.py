@@ -25,6 +25,8 @@ from benchmark.programs.cases import find_programs
 from benchmark.race import race
 from benchmark.results import PEERS, ModelTiming, Result, Row
 from benchmark.rewrite import cases, evaluation, report
+from benchmark.traffic import section as traffic
+from benchmark.traffic.cases import find_cases as find_traffic
 
 ROOT = Path(__file__).resolve().parents[2]
 ALL_PEERS = [*PEERS, "cotengra"]
@@ -147,8 +149,8 @@ def main() -> int:
         "--only",
         default="",
         metavar="REGEX",
-        help="to find in NAME, {first-calls,programs,one-node,models,ranges,rewrite,paths}/NAME"
-        " or ccsd/TYPE",
+        help="to find in NAME, ccsd/TYPE or"
+        " {first-calls,programs,one-node,traffic,models,ranges,rewrite,paths}/NAME",
     )
     parser.add_argument("--models", type=Path, metavar="DIR", help="with an index.json of models")
     parser.add_argument(
@@ -176,7 +178,7 @@ def main() -> int:
         parser.error(f"--only '{args.only}': {error}")
     files = sorted((ROOT / "tests/bench").glob("*.jsonl"))
     jobs = read_jobs(files, only) + typed_jobs.find_jobs(only)
-    unseen, whole = find_families(only), find_programs(only)
+    unseen, whole, served = find_families(only), find_programs(only), find_traffic(only)
     nodes = [*filter(one_node.fits_one_node, read_jobs(files, only, one_node.FAMILY))]
     try:
         chosen = find_models(args.models, only)
@@ -188,7 +190,7 @@ def main() -> int:
     networks = paths.find_names(only)
     others = any(map(only.search, ["value", "operators", "cluster"]))
     if not any(
-        [jobs, unseen, whole, nodes, chosen, bounded, rewrites, iterations, networks, others]
+        [jobs, unseen, whole, nodes, served, chosen, bounded, rewrites, iterations, networks, others]
     ):
         parser.error(f"--only '{args.only}' matches no job or model")
 
@@ -210,6 +212,9 @@ def main() -> int:
         versions = installed_versions(packages + [x for x in peers if x in whole_programs.NAMES])
         passed &= whole_programs.compare(whole, versions, args.build, threads, args.rounds, out)
     passed &= not nodes or compare_one_node(nodes, args.build, threads, out)
+    if served:
+        versions = installed_versions([peer for peer in peers if peer == traffic.PEER])
+        passed &= traffic.compare(served, versions, args.build, threads, out)
     passed &= not chosen or compare_models(chosen, peers, einloom, threads, out)
     passed &= not bounded or analyse_ranges(bounded, einloom, threads, out)
     if rewrites:

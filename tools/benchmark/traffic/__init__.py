@@ -1,0 +1,1 @@
+"""Real models under requests whose shapes change, in einloom and in ONNX Runtime."""
