@@ -34,30 +34,30 @@ constexpr int64_t kPageBytes = 4096;
 constexpr int64_t kHugePageBytes = int64_t{2} << 20;
 // Below this, malloc reuses memory by itself.
 constexpr int64_t kSmallestPooledBytes = int64_t{64} << 10;
-constexpr size_t kMostPooledBlocks = 64;
+constexpr size_t kMostPooledBlocks = 128;
 
+// Whole small pages, cut from huge ones.
 struct Block {
   std::byte* data = nullptr;
   int64_t bytes = 0;
+  // Small and large buffers have their own memory, so that no small one parts a large block.
+  bool is_for_large = false;
 };
 
-// Whether a block is made of whole huge pages.
-bool IsHuge(int64_t bytes) { return bytes >= kHugePageBytes / 4; }
+Block BlockFor(std::byte* data, int64_t bytes) { return {data, bytes, bytes >= kHugePageBytes}; }
 
-int64_t PageBytesFor(int64_t bytes) { return IsHuge(bytes) ? kHugePageBytes : kPageBytes; }
-
-Block Map(int64_t bytes) {
-  const int64_t alignment = PageBytesFor(bytes);
-  const int64_t slack = alignment - kPageBytes;
+// `bytes` are whole huge pages. Null if the system has none.
+std::byte* Map(int64_t bytes) {
+  constexpr int64_t kSlack = kHugePageBytes - kPageBytes;
   void* mapped =
-      mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapped == MAP_FAILED) return {};
-  const int64_t lead = -reinterpret_cast<intptr_t>(mapped) & (alignment - 1);
+      mmap(nullptr, bytes + kSlack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  const int64_t lead = -reinterpret_cast<intptr_t>(mapped) & (kHugePageBytes - 1);
   std::byte* data = static_cast<std::byte*>(mapped) + lead;
   if (lead > 0) munmap(mapped, lead);
-  if (slack > lead) munmap(data + bytes, slack - lead);
-  if (alignment == kHugePageBytes) madvise(data, bytes, MADV_HUGEPAGE);
-  return {data, bytes};
+  if (kSlack > lead) munmap(data + bytes, kSlack - lead);
+  madvise(data, bytes, MADV_HUGEPAGE);
+  return data;
 }
 
 void Unmap(Block block) {
@@ -76,17 +76,17 @@ class Pool {
   // Empty if the system has no memory left.
   Block Take(int64_t bytes) {
     if (bytes > INT64_MAX / 2) return {};
-    bytes = RoundUp(bytes, PageBytesFor(bytes));
-    // A tensor that grows a little from call to call then finds its last block again.
-    bytes = RoundUp(
-        bytes, static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(bytes, kHugePageBytes))) / 4);
-    if (IsHuge(bytes)) bytes = RoundUp(bytes, kHugePageBytes);
+    Block block = BlockFor(nullptr, RoundUp(bytes, kPageBytes));
     const DelayFork delay;
     const std::lock_guard lock(mutex_);
-    Block block = Reuse(bytes);
+    block.data = Reuse(block);
     if (block.data == nullptr) {
-      while (!free_.empty() && lent_ + held_ > ceiling_ - bytes) DropOldest();
-      block = Map(bytes);
+      const int64_t whole = RoundUp(block.bytes, kHugePageBytes);
+      while (!free_.empty() && lent_ + held_ > ceiling_ - whole) DropOldest();
+      block.data = Map(whole);
+      if (block.data == nullptr) return {};
+      if (whole > block.bytes)
+        Keep({block.data + block.bytes, whole - block.bytes, block.is_for_large});
     }
     lent_ += block.bytes;
     return block;
@@ -96,15 +96,7 @@ class Pool {
     const DelayFork delay;
     const std::lock_guard lock(mutex_);
     lent_ -= block.bytes;
-    if (block.bytes > cap_) {
-      Unmap(block);
-      return;
-    }
-    ASAN_POISON_MEMORY_REGION(block.data, block.bytes);
-    while (held_ + block.bytes > cap_ || free_.size() == kMostPooledBlocks) DropOldest();
-    held_ += block.bytes;
-    std::erase_if(free_, [&](const Block& other) { return Join(other, block); });
-    free_.push_back(block);
+    Keep(block);
   }
 
   void SetCeiling(int64_t bytes) {
@@ -128,28 +120,38 @@ class Pool {
  private:
   Pool() { free_.reserve(kMostPooledBlocks); }
 
-  // A huge block lends only its start, so that a small tensor never pins a large block.
-  Block Reuse(int64_t bytes) {
+  void Keep(Block block) {
+    if (block.bytes > cap_) return Unmap(block);
+    ASAN_POISON_MEMORY_REGION(block.data, block.bytes);
+    while (held_ + block.bytes > cap_ || free_.size() == kMostPooledBlocks) DropOldest();
+    held_ += block.bytes;
+    std::erase_if(free_, [&](const Block& other) { return Join(other, block); });
+    free_.push_back(block);
+  }
+
+  // Takes the start of the shortest block that is long enough. Null if there is none.
+  std::byte* Reuse(const Block& wanted) {
     // Of equal blocks, the one freed last is the likeliest to be in a cache.
     auto best = free_.end();
     for (auto block = free_.begin(); block != free_.end(); ++block) {
-      const bool fits = block->bytes >= bytes && IsHuge(block->bytes) == IsHuge(bytes);
+      const bool fits = block->bytes >= wanted.bytes && block->is_for_large == wanted.is_for_large;
       if (fits && (best == free_.end() || block->bytes <= best->bytes)) best = block;
     }
-    if (best == free_.end()) return {};
-    const Block taken{best->data, IsHuge(bytes) ? bytes : best->bytes};
-    *best = {best->data + taken.bytes, best->bytes - taken.bytes};
+    if (best == free_.end()) return nullptr;
+    std::byte* const data = std::exchange(best->data, best->data + wanted.bytes);
+    best->bytes -= wanted.bytes;
     if (best->bytes == 0) free_.erase(best);
-    held_ -= taken.bytes;
-    return taken;
+    held_ -= wanted.bytes;
+    return data;
   }
 
-  // Grows `block` over `other`, if both are huge and they touch.
+  // Grows `block` over `other`, if they touch.
   static bool Join(const Block& other, Block& block) {
     const bool touch =
         other.data + other.bytes == block.data || block.data + block.bytes == other.data;
-    if (!touch || !IsHuge(other.bytes) || !IsHuge(block.bytes)) return false;
-    block = {std::min(other.data, block.data), other.bytes + block.bytes};
+    if (!touch || other.is_for_large != block.is_for_large) return false;
+    block.data = std::min(other.data, block.data);
+    block.bytes += other.bytes;
     return true;
   }
 
@@ -195,7 +197,7 @@ PooledBuffer::~PooledBuffer() {
   if (capacity_ < kSmallestPooledBytes) {
     std::free(block_);
   } else {
-    Pool::Instance().Give({block_, capacity_});
+    Pool::Instance().Give(BlockFor(block_, capacity_));
   }
 }
 

@@ -2,10 +2,14 @@
 
 import numpy as np
 import pytest
+from google.protobuf import json_format
 
 import random_models
 import random_open_models
+from domain_calls import call_request
+from domain_support import spec_with_body
 from onnx_support import Runner, make_graph, make_model, node, reference
+from service_api import domain_pb, server_pb
 
 GRAPHS, SHARDS = 96, 4
 RNG = np.random.default_rng(0)
@@ -221,3 +225,34 @@ def test_dequantised_operands_are_multiplied_as_integers(checked, op, shift):
     serves_all(checked, model, feeds)
     dump = checked.respond(checked.load(model), feeds[0], dump="DUMP_STAGE_PRIMITIVES").dump
     assert [it for it in dump.splitlines() if "= contract" in it and ": int32" in it]
+
+
+AVERAGE = [
+    "n = x.shape[0]",
+    "for j in range(x.shape[1]):",
+    "    total = 0.0",
+    "    for i in range(n):",
+    "        total += x[i, j]",
+    "    for i in range(n):",
+    "        y[i, j] = x[i, j] - total / n",
+]
+
+
+@pytest.mark.parametrize("how", ["call", "model"])
+def test_a_body_serves_a_growing_cache(start_daemon, tmp_path, how):
+    runner = Runner(start_daemon().address)
+    request = domain_pb.RegisterDomainRequest()
+    json_format.Parse(spec_with_body(tmp_path, AVERAGE), request.spec)
+    runner.domains.RegisterDomain(request)
+    model = make_model([node("F", "x", "y", domain="K")], {"x": ("f4", ["n", 5])}, "y")
+    model.opset_import.add(domain="K", version=1)
+    loaded, compiled = runner.load(model), []
+    for length in range(2, 40, 3):
+        x = floats(length, 5)
+        if how == "call":
+            y = runner.fetch(runner.domains.Call(call_request("K.F", x)).results[0])
+        else:
+            y = runner.outputs(loaded, {"x": x})["y"]
+        np.testing.assert_allclose(y, x - x.mean(0), atol=1e-6)
+        compiled.append(runner.server.Status(server_pb.StatusRequest()).kernels_compiled)
+    assert 0 < compiled[1] == compiled[-1]

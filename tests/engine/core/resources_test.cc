@@ -107,7 +107,15 @@ TEST(MemoryPoolTest, ReusesALargeBlock) {
   EXPECT_EQ(PooledBytes(), 4 << 20);
   const PooledBuffer again(3 << 20);
   EXPECT_EQ(reinterpret_cast<uintptr_t>(again.data()), address);
-  EXPECT_EQ(PooledBytes(), 0);
+  EXPECT_EQ(PooledBytes(), 1 << 20);
+}
+
+TEST(MemoryPoolTest, SmallBuffersShareAHugePageAndLeaveLargeBlocksWhole) {
+  ReleasePooledMemory();
+  const std::byte* const large = PooledBuffer(4 << 20).data();
+  const PooledBuffer first(100 << 10);
+  EXPECT_EQ(PooledBuffer(600 << 10).data(), first.data() + (100 << 10));
+  EXPECT_EQ(PooledBuffer(4 << 20).data(), large);
 }
 
 TEST(MemoryPoolTest, SplitsABlockAndJoinsItAgain) {
