@@ -33,7 +33,7 @@ _answers: Iterator[Answer]  # In a worker, those that are still to come.
 class Cost:
     start_seconds: float = 0  # To load the model and answer the first turn's requests.
     seconds: float = 0  # For all the others.
-    resident_mib: float = 0
+    resident_mib: float = 0  # The most after a turn.
 
 
 @dataclass
@@ -98,7 +98,8 @@ def _play(case: Case, workers: dict[str, Worker], outcome: Outcome) -> None:
         turns = {}
         for runtime, worker in workers.items():
             cost = outcome.costs[runtime]
-            [(turns[runtime], cost.resident_mib)] = worker.stream(_take_turn)
+            [(turns[runtime], resident_mib)] = worker.stream(_take_turn)
+            cost.resident_mib = max(cost.resident_mib, resident_mib)
             seconds = sum(it for it, _ in turns[runtime])
             if outcome.requests:
                 cost.seconds += seconds
