@@ -31,11 +31,13 @@ std::vector<const Graph*> SubgraphsOf(const Node& node) {
   return subgraphs;
 }
 
-std::vector<std::string> UnsupportedParts(const Graph& graph) {
+namespace {
+
+std::vector<std::string> UnsupportedPartsOf(const Graph& graph, bool is_outermost) {
   std::vector<std::string> parts;
   const auto list = [&](std::string_view kind, const auto& items) {
     for (const auto& item : items) {
-      if (item.unsupported.empty()) continue;
+      if (item.unsupported.empty() || (!is_outermost && item.unsupported == "sequence")) continue;
       parts.push_back(
           fmt::format("the {} '{}' has the type {}", kind, item.name, item.unsupported));
     }
@@ -50,9 +52,15 @@ std::vector<std::string> UnsupportedParts(const Graph& graph) {
                                   note.unsupported));
     }
     for (const Graph* subgraph : SubgraphsOf(node))
-      std::ranges::move(UnsupportedParts(*subgraph), std::back_inserter(parts));
+      std::ranges::move(UnsupportedPartsOf(*subgraph, false), std::back_inserter(parts));
   }
   return parts;
+}
+
+}  // namespace
+
+std::vector<std::string> UnsupportedParts(const Graph& graph) {
+  return UnsupportedPartsOf(graph, true);
 }
 
 std::string Describe(const Node& node) {

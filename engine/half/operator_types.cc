@@ -22,7 +22,9 @@ constexpr auto kFloat16Since = std::to_array<Since>({
     {19, " DequantizeLinear QuantizeLinear "},
     {20, " IsInf "},
     {21, " QLinearMatMul "},
-    {kNever, " Celu DynamicQuantizeLinear QLinearConv Range "},
+    {27, " Range "},
+    {28, " Celu "},
+    {kNever, " DynamicQuantizeLinear NonMaxSuppression QLinearConv "},
 });
 constexpr auto kBFloat16Since = std::to_array<Since>({
     {14, " BatchNormalization CumSum "},
@@ -32,13 +34,17 @@ constexpr auto kBFloat16Since = std::to_array<Since>({
     {20, " ConstantOfShape IsInf "},
     {21, " QLinearMatMul "},
     {22,
+     " Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike"
+     " RoiAlign "},
+    {22,
      " Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cos Cosh Det Elu EyeLike GRU"
      " GlobalAveragePool GlobalLpPool GlobalMaxPool GridSample HardSigmoid HardSwish"
      " InstanceNormalization LSTM LpNormalization LpPool MaxPool MaxUnpool Mish"
      " NegativeLogLikelihoodLoss RNN Round Selu Sin Sinh Softplus Softsign Tan ThresholdedRelu "},
-    {kNever,
-     " Celu Compress DynamicQuantizeLinear Einsum OneHot QLinearConv Range ReverseSequence Scatter"
-     " Shrink TopK Unique Upsample "},
+    {24, " TopK "},
+    {27, " Range "},
+    {28, " Celu Compress Einsum OneHot ReverseSequence Unique "},
+    {kNever, " DynamicQuantizeLinear NonMaxSuppression QLinearConv Scatter Shrink Upsample "},
 });
 constexpr int64_t kFirstWithBFloat16 = 13;
 
@@ -58,7 +64,7 @@ bool TakesType(std::string_view op_type, int64_t opset, DType dtype) {
 
 bool IsSetting(std::string_view op_type, size_t input) {
   if (op_type == "Resize" || op_type == "Upsample" || op_type == "Dropout") return input > 0;
-  return op_type == "Range" || (op_type == "OneHot" && input < 2);
+  return op_type == "Range" || op_type == "MelWeightMatrix" || (op_type == "OneHot" && input < 2);
 }
 
 }  // namespace einloom::half

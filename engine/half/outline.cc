@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <unordered_set>
 
 #include "base/call_scope.h"
 #include "base/refuse.h"
 #include "engine/core/element.h"
+#include "engine/graph/find_sequences.h"
 #include "engine/graph/order.h"
 #include "engine/graph/visit.h"
 #include "engine/half/operator_types.h"
@@ -22,8 +24,9 @@ using model::TensorFacts;
 bool ReadsOnlySizes(const graph::Node& node) { return Is(node, "Shape") || Is(node, "Size"); }
 
 bool SumsProducts(const graph::Node& node) {
-  constexpr std::array kOperators = {"Attention", "Conv", "ConvTranspose", "Einsum", "GRU",
-                                     "Gemm",      "LSTM", "MatMul",        "RNN"};
+  constexpr std::array kOperators = {
+      "Attention",     "CausalConvWithState", "Conv", "ConvTranspose", "Einsum", "GRU",
+      "GroupedMatMul", "LinearAttention",     "Gemm", "LSTM",          "MatMul", "RNN"};
   return std::ranges::any_of(kOperators, [&](const char* op_type) { return Is(node, op_type); });
 }
 
@@ -53,6 +56,7 @@ class Outliner {
       : outline_(outline),
         orders_(TopologicalOrders(posed)),
         opsets_(posed.opsets),
+        sequences_(FindSequences(posed)),
         services_(services) {}
 
   void Run(const graph::Graph& posed) {
@@ -91,7 +95,9 @@ class Outliner {
         scopes_.back()->values.try_emplace(name, static_cast<int>(outline_.values.size()));
     if (!is_new) return entry->second;
     const TensorFacts& known = facts.tensors.at(name);
-    outline_.values.push_back({name, known.dtype, producer});
+    // No Cast takes a sequence. Without a type, it and the nodes that touch it stay as they are.
+    outline_.values.push_back(
+        {name, sequences_.contains(name) ? std::nullopt : known.dtype, producer});
     traits_.push_back({&known, varies});
     return entry->second;
   }
@@ -286,6 +292,7 @@ class Outliner {
   Outline& outline_;
   const graph::Orders orders_;
   const std::map<std::string, int64_t>& opsets_;
+  const std::unordered_set<std::string> sequences_;
   const model::Services& services_;
   std::vector<Traits> traits_;  // For each value.
   std::vector<Scope*> scopes_;

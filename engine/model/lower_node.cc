@@ -175,7 +175,7 @@ std::vector<size_t> InputsToKnow(const graph::Node& node, const Operator& op, co
   const bool unsettled = op.definition == nullptr && !IsSettled(Infer(node, op, inputs));
   std::vector<size_t> positions;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i] && !inputs[i].IsKnown() &&
+    if (inputs[i] && !inputs[i].IsKnown() && !inputs[i].IsSequence() &&
         (IsKnown(op, i) || (unsettled && inputs[i].count() <= kSmallInput)))
       positions.push_back(i);
   }

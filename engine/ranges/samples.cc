@@ -6,6 +6,7 @@
 
 #include "base/call_scope.h"
 #include "base/refuse.h"
+#include "engine/graph/find_sequences.h"
 #include "engine/ranges/search/elements.h"
 #include "engine/registry/domain.h"
 
@@ -123,6 +124,9 @@ Observer::Observer(const graph::Graph& graph, const model::Services& services)
   for (const graph::Node& node : graph.nodes) {
     std::ranges::remove_copy(node.outputs, std::back_inserter(names_), std::string());
   }
+  std::erase_if(names_, [sequences = FindSequences(graph)](const std::string& name) {
+    return sequences.contains(name);
+  });
   at_once_ = names_.size();
 }
 

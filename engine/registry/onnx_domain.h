@@ -11,7 +11,7 @@
 namespace einloom::registry {
 
 // The newest opset that the descriptions have been held against.
-inline constexpr int64_t kNewestOnnxOpset = 23;
+inline constexpr int64_t kNewestOnnxOpset = 29;
 
 inline constexpr std::string_view kOnnxDomainName = "ai.onnx";
 

@@ -1,48 +1,62 @@
-"""Reads the node tests of the Debian package libonnx-testdata."""
+"""The node tests that the onnx package makes."""
 
+import copy
+import warnings
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import onnx
-import pytest
 from onnx import TensorProto, numpy_helper
+from onnx.backend.test.case.node import collect_testcases
 
-FOLDER = Path("/usr/share/libonnx-testdata/data/node")
-# These stretch to a fractional size, where PyTorch and ONNX Runtime stretch to the whole one.
-DISPUTED = {f"test_resize_downsample_scales_{it}_align_corners" for it in ("linear", "cubic")}
+# The cases whose answers einloom doesn't give, with the reasons.
+DISPUTED = {
+    **dict.fromkeys(
+        [f"test_resize_downsample_scales_{it}_align_corners" for it in ("linear", "cubic")],
+        "It stretches to a fractional size, and PyTorch and ONNX Runtime to the whole one",
+    ),
+}
 
 
 class NodeTest(NamedTuple):
     name: str
     model: onnx.ModelProto
     inputs: dict
-    outputs: dict | None  # None, with no inputs either, if it has strings, sequences or optionals.
+    outputs: dict | None
 
 
-def _arrays(folder, stem, values):
-    return {
-        value.name: numpy_helper.to_array(onnx.load_tensor(folder / f"{stem}_{i}.pb"))
-        for i, value in enumerate(values)
-    }
+def _by_name(infos, values):
+    def plain(value):
+        if isinstance(value, TensorProto):
+            return numpy_helper.to_array(value)
+        return np.asarray(value) if isinstance(value, np.generic | int | float) else value
+
+    return {info.name: plain(value) for info, value in zip(infos, values, strict=True)}
 
 
 @cache
+def _collected():
+    with warnings.catch_warnings(action="ignore"):
+        return sorted(collect_testcases(), key=lambda case: case.name)
+
+
+def all_node_tests():
+    """The models are copies, which the caller may change."""
+    for case in _collected():
+        graph, (inputs, outputs) = case.model.graph, case.data_sets[0]
+        arrays = _by_name(graph.input, inputs), _by_name(graph.output, outputs)
+        yield NodeTest(case.name, copy.deepcopy(case.model), *arrays)
+
+
 def node_tests():
-    if not FOLDER.is_dir():
-        pytest.fail(f"{FOLDER} is missing; install libonnx-testdata")
-    tests = []
-    for folder in sorted(FOLDER.iterdir()):
-        if folder.name in DISPUTED:
+    """Without the disputed ones. One with a type that NumPy lacks has no inputs or outputs."""
+    for test in all_node_tests():
+        if test.name in DISPUTED:
             continue
-        model, data = onnx.load(folder / "model.onnx"), folder / "test_data_set_0"
-        graph = model.graph
-        types = {value.type.tensor_type.elem_type for value in [*graph.input, *graph.output]}
-        if TensorProto.BFLOAT16 in types:
-            continue  # These files hold it as uint16, and cut where they should round.
-        if types & {TensorProto.UNDEFINED, TensorProto.STRING}:
-            tests.append(NodeTest(folder.name, model, {}, None))
-        else:
-            arrays = _arrays(data, "input", graph.input), _arrays(data, "output", graph.output)
-            tests.append(NodeTest(folder.name, model, *arrays))
-    return tests
+        values = [*test.inputs.values(), *test.outputs.values()]
+        plain = all(
+            isinstance(it, np.ndarray) and it.dtype.isbuiltin == 1 and it.dtype.kind in "biufc"
+            for it in values
+        )
+        yield test if plain else test._replace(inputs={}, outputs=None)

@@ -16,7 +16,7 @@ from service_api import Service, domain_pb, dtype_of, failure, inline
 
 ROOT = Path(__file__).parents[2]
 ONNX = {"name": "ai.onnx"}
-OPSETS = range(7, 24)
+OPSETS = range(7, 30)
 Option = defs.OpSchema.FormalParameterOption
 
 

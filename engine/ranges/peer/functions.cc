@@ -50,7 +50,9 @@ void Gelu(Call& call) {
   const double error = FormatOf(constants).unit + kLibraryError * FormatOf(DType::kFloat32).unit;
   const Term inner = Loosen(Map(argument, x), {2 * error});
   const auto gelu = [exact](X v, X u) { return 0.5 * v * (1 + (exact ? Erf(u) : Tanh(u))); };
-  call.results[0] = Between(call.results[0], Map(gelu, x, inner));
+  const Term theirs = Map(gelu, x, inner);
+  call.results[0] =
+      Between(call.results[0], call.node.Has(1) ? theirs * Widened(call.node[1]) : theirs);
 }
 
 // The peer multiplies for squares and cubes only.
@@ -120,12 +122,12 @@ void LoosenFunctionOperands(Call& call) {
 }
 
 void AddFunctions(Rules& rules) {
-  for (const char* name : {"Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cosh", "Mish",
-                           "Sinh", "Softplus", "Softsign", "Tan"})
+  for (const char* name : {"Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cosh", "Expm1",
+                           "Log1p", "Mish", "Sinh", "Softplus", "Softsign", "Tan"})
     rules.emplace(name, FromLibrary);
   for (const char* name : {"Celu", "Elu", "Selu"}) rules.emplace(name, ExponentialUnit);
   for (const char* name : {"Add", "Div", "Mul", "Sub"}) rules.emplace(name, Neutral);
-  rules.emplace("Gelu", Gelu);
+  for (const char* name : {"GeGLU", "Gelu"}) rules.emplace(name, Gelu);
   rules.emplace("Pow", Power);
   rules.emplace("Shrink", Shrink);
   rules.emplace("Where", Where);

@@ -100,6 +100,13 @@ void Window(Call& call) {
   y = Loosen(y, {.absolute = kFewRoundings * FormatOf(DType::kFloat32).unit});
 }
 
+// The peer's coordinates are float32s, which it may find by adding a step again and again.
+void AffineGrid(Call& call) {
+  Term& y = call.results[0];
+  const double roundings = static_cast<double>(y.size(-1)) * (kFewRoundings + LongestAxis(y));
+  y = Loosen(y, {.absolute = roundings * FormatOf(DType::kFloat32).unit * call.Magnitude(0)});
+}
+
 // The peer adds the step again and again.
 void Range(Call& call) {
   Term& y = call.results[0];
@@ -192,6 +199,7 @@ void AddLayers(Rules& rules) {
   rules.emplace("CumSum", PlainRunningSum<ops::tensor::CumSum>);
   rules.emplace("ScatterElements", PlainRunningSum<ops::tensor::ScatterElements>);
   rules.emplace("ScatterND", PlainRunningSum<ops::tensor::ScatterTuples>);
+  rules.emplace("AffineGrid", AffineGrid);
   rules.emplace("Attention", Attention);
   rules.emplace("Range", Range);
 }

@@ -82,7 +82,8 @@ double DepthOf(const model::Op& product, const Call& call) {
     return 0;
   if (Is(&product, {"Conv"}))
     return static_cast<double>(weights.count()) / static_cast<double>(weights.size(0));
-  return static_cast<double>(Is(&product, {"Gemm"}) ? std::max(x.size(0), x.size(-1)) : x.size(-1));
+  const bool may_transpose = Is(&product, {"Gemm"}) && x.rank() > 1;
+  return static_cast<double>(may_transpose ? std::max(x.size(-2), x.size(-1)) : x.size(-1));
 }
 
 // The steps after a Conv, and a BatchNormalization, are folded into the weights in their own type.

@@ -157,10 +157,13 @@ class Reader {
   std::optional<Leeway> LeewayOf(const Operation& apply) const {
     const Format& format = FormatOf(apply.dtype);
     const bool recurrent = op_type_ == "RNN" || op_type_ == "GRU" || op_type_ == "LSTM";
-    if ((recurrent || op_type_ == "Sigmoid") && IsSigmoid(apply))
+    if ((recurrent || op_type_ == "Sigmoid" || op_type_ == "Swish" || op_type_ == "SwiGLU" ||
+         op_type_ == "CausalConvWithState") &&
+        IsSigmoid(apply))
       return Leeway{.absolute = kSigmoidError * format.unit, .least = recurrent ? -kInfinity : 0};
-    if (apply.Is(Op::kTanh) && (recurrent || op_type_ == "Tanh" || op_type_ == "Gelu" ||
-                                op_type_ == "Mish" || op_type_ == "Attention"))
+    if (apply.Is(Op::kTanh) &&
+        (recurrent || op_type_ == "Tanh" || op_type_ == "Gelu" || op_type_ == "GeGLU" ||
+         op_type_ == "Mish" || op_type_ == "Attention"))
       return Leeway{kTanhError * format.unit, kTanhUnderflow * format.tiny, true};
     return std::nullopt;
   }

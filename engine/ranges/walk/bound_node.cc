@@ -33,7 +33,10 @@ class NodeBounder {
 
   NodeBounds Bound() const {
     if (std::optional<NodeBounds> bounds = Determinant()) return *std::move(bounds);
+    if (std::optional<NodeBounds> bounds = PooledRegions()) return *std::move(bounds);
     if (op_.what.draws) return Drawn();
+    if (op_.what.definition != nullptr && op_.what.definition->kind == ops::Kind::kSequence)
+      return Listed();
     if (const std::optional<Terms> terms = Lowerable()) {
       try {
         return Lower(*terms);
@@ -132,6 +135,56 @@ class NodeBounder {
     return NodeBounds{{maker_.Within(type, hulls)}};
   }
 
+  // Intervals can't see that the weights of a sample add up to 1, or that a sum is divided by the
+  // number of its terms. A sample outside the image is 0.
+  std::optional<NodeBounds> PooledRegions() const {
+    if (op_.what.definition == nullptr || node_.op_type != "RoiAlign") return std::nullopt;
+    const TensorType type = InferTypes()[0];
+    if (!type.dtype) return std::nullopt;
+    const ops::TypedNode node{.attributes =
+                                  registry::CompleteAttributes(*op_.what.spec, node_.attributes)};
+    const DType working = WorkingType(*type.dtype);
+    Hulls hulls = maker_.HullsOf(inputs_[0]);
+    for (const Runs runs : kBothRuns) {
+      const Interval regions = maker_.HullsOf(inputs_[1])[runs];
+      const Interval pixels = Join(hulls[runs], Point(0));
+      const double side = node.Int("sampling_ratio") > 0
+                              ? static_cast<double>(node.Int("sampling_ratio"))
+                              : 2 * regions.Magnitude() * std::abs(node.Float("spatial_scale")) + 2;
+      // Each sample has four terms, and each weight is rounded a few times.
+      const double terms = 4 * side * side + 8;
+      const double slack = 1 + RoundingError(terms, working);
+      const double tiny = terms * FormatOf(working).tiny;
+      const Interval pooled{RoundDown(pixels.lo * slack - tiny, *type.dtype),
+                            RoundUp(pixels.hi * slack + tiny, *type.dtype)};
+      const bool finite = pixels.IsFinite() && regions.IsFinite() &&
+                          terms * slack * pixels.Magnitude() < FormatOf(working).most &&
+                          std::isfinite(pooled.lo) && std::isfinite(pooled.hi);
+      if (!finite && runs == kUnspoiltRuns) return Unknown({type}, "its sums may not be finite");
+      hulls[runs] = finite ? pooled : Anything(*type.dtype);
+    }
+    return NodeBounds{{maker_.Within(type, hulls)}};
+  }
+
+  // A sequence has no Term, and its hull is that of all its items.
+  NodeBounds Listed() const {
+    const TensorType type = InferTypes()[0];
+    if (node_.op_type == "SequenceLength") {
+      const Interval count{0, FormatOf(DType::kInt64).most};
+      return {{maker_.Within(type, {count, count})}};
+    }
+    size_t sources = node_.op_type == "SequenceInsert" ? 2 : 1;
+    if (node_.op_type == "SequenceConstruct" || node_.op_type == "SequenceEmpty")
+      sources = inputs_.size();
+    Hulls items;
+    for (size_t i = 0; i < sources; ++i) {
+      if (!Has(i)) continue;
+      for (const Runs runs : kBothRuns)
+        items[runs] = Join(items[runs], maker_.HullsOf(inputs_[i])[runs]);
+    }
+    return {{maker_.Within(type, items)}};
+  }
+
   NodeBounds Drawn() const {
     // No method gets further from the mean, from fractions of 53 bits.
     constexpr double kMostDeviations = 16;
@@ -199,11 +252,13 @@ class NodeBounder {
     }
     NodeBounds bounds;
     for (size_t i = 0; i < types.size(); ++i) {
-      const bool counts =
-          name == "Shape" || name == "Size" || name == "NonZero" || (i > 0 && name != "Split");
+      const bool counts = name == "Shape" || name == "Size" || name == "NonZero" ||
+                          name == "NonMaxSuppression" || (i > 0 && name != "Split");
       Interval count{0, FormatOf(types[i].dtype.value_or(DType::kInt64)).most};
-      if ((name == "NonZero" || name == "Unique") && inputs_[0].term && inputs_[0].term.count() > 0)
-        count.hi = static_cast<double>(inputs_[0].term.count());
+      const size_t searched = name == "NonMaxSuppression" ? 1 : 0;
+      if (op_.what.definition->dynamic && inputs_[searched].term &&
+          inputs_[searched].term.count() > 0)
+        count.hi = static_cast<double>(inputs_[searched].term.count());
       bounds.results.push_back(maker_.Within(types[i], counts ? Hulls{count, count} : elements));
     }
     return bounds;

@@ -26,12 +26,14 @@ inline bool OnlySelects(const model::Op& op) {
                                                          "Scatter",
                                                          "ScatterElements",
                                                          "ScatterND",
+                                                         "TensorScatter",
                                                          "TopK",
                                                          "Trilu",
                                                          "Unique",
                                                          "Where"};
-  return op.what.definition != nullptr &&
-         (op.what.definition->kind == ops::Kind::kView || kSelections.contains(op.site->op_type));
+  return op.what.definition != nullptr && (op.what.definition->kind == ops::Kind::kView ||
+                                           op.what.definition->kind == ops::Kind::kSequence ||
+                                           kSelections.contains(op.site->op_type));
 }
 
 // Whether the operator multiplies by this input.

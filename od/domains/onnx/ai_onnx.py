@@ -7,7 +7,7 @@ from declaring import register_operators
 
 from air import CREATE_DOMAIN
 
-CREATE_DOMAIN("ai.onnx", 48).description("The operators of ONNX, up to opset 23.")
+CREATE_DOMAIN("ai.onnx", 48).description("The operators of ONNX, up to opset 29.")
 
 FOLDER = Path(__file__).parent
 

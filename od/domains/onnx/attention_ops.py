@@ -22,7 +22,16 @@ def by_head(arg: Argument, rank: int, heads: int, name: str) -> Any:
     return [shape[0], heads, shape[1], shape[2] // heads]
 
 
-def attention(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
+def check_mask(mask: Argument, scores: list[int], version: int) -> None:
+    shape = mask.get_shape()
+    if version >= 24 and len(shape) > 0:
+        assert shape[-1] <= scores[3], "attn_mask is longer than the keys"
+        broadcasts_to(shape[:-1], scores[:3], "attn_mask")
+    else:
+        broadcasts_to(shape, scores, "attn_mask")
+
+
+def attention(ctx: Context, args: list[Argument], attrs: Attributes, version: int) -> None:
     at_most_results(ctx, 4)
     scores = same_type([args[0], args[1], args[4]])
     values = same_type([args[2], args[5]])
@@ -49,7 +58,14 @@ def attention(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
         require_shape(args[5], [batch, k[1], past, v[3]], "past_value")
         keys = past + keys
     if args[3] is not None:
-        broadcasts_to(args[3].get_shape(), [batch, heads, queries, keys], "attn_mask")
+        check_mask(args[3], [batch, heads, queries, keys], version)
+    if version >= 24:
+        assert args[6] is None or args[4] is None, "give nonpad_kv_seqlen or past_key, not both"
+        require_shape(args[6], [batch], "nonpad_kv_seqlen")
+    if version >= 25:
+        assert min(attrs.get("left_window_size"), attrs.get("right_window_size")) >= -1, (
+            "the size of a window must be -1 or more"
+        )
     ctx.set_out_shape(
         [batch, heads, queries, v[3]] if rank == 4 else [batch, queries, heads * v[3]]
     )
@@ -69,7 +85,10 @@ operator(
     Arg("attn_mask", ORDERED, "which keys are seen, or what is added to scores", optional=True),
     Arg("past_key", REAL, "earlier keys, with 4 axes", optional=True),
     Arg("past_value", REAL, "earlier values, with 4 axes", optional=True),
+    Arg("nonpad_kv_seqlen", INT64, "how many keys each item really has", optional=True, since=24),
     Attr("is_causal", 0, "whether a query sees no later key"),
+    Attr("left_window_size", -1, "how far back a query sees, or -1 for no limit", since=25),
+    Attr("right_window_size", -1, "how far ahead it sees, likewise", since=25),
     Attr("kv_num_heads", AttrType.INT, "the number of heads of K and V, if they have 3 axes"),
     Attr("q_num_heads", AttrType.INT, "the number of heads of Q, if it has 3 axes"),
     Attr("qk_matmul_output_mode", 0, "the scores returned: plain, capped, masked or after Softmax"),

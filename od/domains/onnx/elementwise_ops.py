@@ -37,6 +37,8 @@ unary("Reciprocal", 6, "1 / x")
 unary("Sqrt", 6, "The square root of x")
 unary("Exp", 6, "e to the power x")
 unary("Log", 6, "The logarithm of x to the base e")
+unary("Expm1", 29, "exp(x) - 1, with no loss of precision near 0")
+unary("Log1p", 29, "log(1 + x), with no loss of precision near 0")
 unary("Erf", 9, "Gauss's error function of x", of=NUMBER)
 unary("Not", 1, "True where x is false", of=BOOL)
 unary("BitwiseNot", 18, "x with each bit flipped", of=INTEGER)
@@ -82,6 +84,8 @@ unary(
 )
 unary("Softplus", 1, "log(1 + exp(x))")
 unary("Softsign", 1, "x / (1 + abs(x))")
+SWISH_ALPHA = Attr("alpha", 1.0, "the factor of the sigmoid's argument")
+unary("Swish", 24, "x / (1 + exp(-alpha x))", SWISH_ALPHA)
 unary("Mish", 18, "x tanh(log(1 + exp(x)))")
 unary(
     "Shrink",
@@ -97,13 +101,15 @@ def gelu_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
     assert attrs.get("approximate") in ["none", "tanh"], "approximate must be none or tanh"
 
 
+APPROXIMATE = Attr("approximate", "none", "none, or tanh for the formula with that function")
+
 operator(
     "Gelu",
     20,
     "x times the normal distribution function at x",
     gelu_rule,
     Arg("X", REAL, "the input"),
-    Attr("approximate", "none", "none, or tanh for the formula with that function"),
+    APPROXIMATE,
 )
 
 
@@ -132,6 +138,7 @@ def cast_like_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> Non
 
 
 SATURATE = Attr("saturate", 1, "ignored, since it concerns only 8-bit floats", since=19)
+ROUND_MODE = Attr("round_mode", "up", "ignored, since it concerns only float8e8m0", since=24)
 
 operator(
     "Cast",
@@ -141,6 +148,7 @@ operator(
     Arg("input", TENSOR, "the input"),
     Attr("to", AttrType.INT, "ONNX's number for the type", required=True),
     SATURATE,
+    ROUND_MODE,
 )
 operator(
     "CastLike",
@@ -150,6 +158,32 @@ operator(
     Arg("input", TENSOR, "the input"),
     Arg("target_type", TENSOR, "a tensor of the wanted type"),
     SATURATE,
+    ROUND_MODE,
+)
+
+BY_WIDTH = [
+    [PrimeType.BOOL, PrimeType.INT_S8, PrimeType.INT_U8],
+    [PrimeType.FLOAT_16, PrimeType.BFLOAT_16, PrimeType.INT_S16, PrimeType.INT_U16],
+    [PrimeType.FLOAT_32, PrimeType.INT_S32, PrimeType.INT_U32],
+    [PrimeType.FLOAT_64, PrimeType.INT_S64, PrimeType.INT_U64],
+]
+
+
+def bit_cast_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
+    source, target = args[0].get_elem_type(), element_type(attrs.get("to"))
+    ctx.set_out_elem_type(target)
+    assert any(source in types and target in types for types in BY_WIDTH), (
+        "the two types must have one width, and complex ones are not supported"
+    )
+
+
+operator(
+    "BitCast",
+    26,
+    "The bits of x, read as another element type of the same width",
+    bit_cast_rule,
+    Arg("input", TENSOR, "the input"),
+    Attr("to", AttrType.INT, "ONNX's number for the type", required=True),
 )
 
 # Several inputs.
@@ -206,10 +240,11 @@ for name, description in [
     operator(name, 6, description, arithmetic_rule, Arg("data", of, "the inputs", variadic=True))
 
 
-def mod_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
+def mod_rule(ctx: Context, args: list[Argument], attrs: Attributes, version: int) -> None:
     arithmetic_rule(ctx, args, attrs)
     assert attrs.get("fmod") in [0, 1], "fmod must be 0 or 1"
-    assert attrs.get("fmod") == 1 or ctx.get_out_elem_type() not in FLOATS, "floats need fmod = 1"
+    if version < 28 and attrs.get("fmod") == 0:
+        assert ctx.get_out_elem_type() not in FLOATS, "floats need fmod = 1 before opset 28"
 
 
 def shift_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
@@ -240,20 +275,21 @@ def clip_rule(ctx: Context, args: list[Argument], attrs: Attributes, version: in
 
 operator(
     "Mod",
-    10,
+    [10, 28],
     "The remainder of a / b",
     mod_rule,
     *operands(NUMBER),
     Attr("fmod", 0, "1 for the sign of a, or 0 for that of b"),
 )
-operator(
-    "BitShift",
-    11,
-    "a with its bits moved by b places",
-    shift_rule,
-    *operands(tensor_of("unsigned_integer", UNSIGNED)),
-    Attr("direction", AttrType.STRING, "LEFT or RIGHT", required=True),
-)
+for since, of in [(11, tensor_of("unsigned_integer", UNSIGNED)), (28, INTEGER)]:
+    operator(
+        "BitShift",
+        since,
+        "a with its bits moved by b places",
+        shift_rule,
+        *operands(of),
+        Attr("direction", AttrType.STRING, "LEFT or RIGHT", required=True),
+    )
 operator("Pow", 7, "a to the power b, in the type of a", pow_rule, *operands(NUMBER))
 operator(
     "PRelu",
@@ -272,6 +308,20 @@ operator(
     Arg("X", TENSOR, "the elements for true"),
     Arg("Y", TENSOR, "the elements for false"),
 )
+
+
+def gated_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
+    assert args[0].get_shape() == args[1].get_shape(), "A and B must have one shape"
+    arithmetic_rule(ctx, args, attrs)
+
+
+def geglu_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
+    gelu_rule(ctx, args, attrs)
+    gated_rule(ctx, args, attrs)
+
+
+operator("SwiGLU", 28, "Swish of a, times b", gated_rule, *operands(REAL), SWISH_ALPHA)
+operator("GeGLU", 29, "Gelu of a, times b", geglu_rule, *operands(REAL), APPROXIMATE)
 
 FLOAT32_MAX = 3.4028234663852886e38
 

@@ -3,7 +3,20 @@
 from collections.abc import Sequence
 
 from checking import at_most_results, axis_of, same_dim, same_type, with_dim
-from declaring import BOOL, INDEX, INT64_LIST, ORDERED, TENSOR, Arg, Attr, operator
+from declaring import (
+    BOOL,
+    FLOATS,
+    INDEX,
+    INT64_LIST,
+    ORDERED,
+    SIGNED,
+    TENSOR,
+    UNSIGNED,
+    Arg,
+    Attr,
+    operator,
+)
+from layering import require_shape
 
 from air import UNKNOWN, Argument, Attributes, AttrType, Context, PrimeType
 
@@ -12,7 +25,8 @@ INDICES = Arg("indices", INDEX, "the positions, which count from the end if they
 TUPLES = Arg("indices", INDEX, "along its last axis, a position for each of some first axes")
 UPDATES = Arg("updates", TENSOR, "what to write")
 AXIS = Attr("axis", 0, "the axis that is indexed")
-REDUCTION = Attr("reduction", "none", "none to overwrite, or add, mul, max or min", since=16)
+REDUCTION = Attr("reduction", "none", "none to overwrite, or add, mul, max, min or mean", since=16)
+AVERAGED = FLOATS + SIGNED + UNSIGNED
 
 
 def gather_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
@@ -64,21 +78,24 @@ operator(
 )
 
 
-def check_updates(ctx: Context, args: list[Argument], reduction: str) -> None:
+def check_updates(ctx: Context, args: list[Argument], reduction: str, version: int) -> None:
     ctx.set_out_elem_type(same_type([args[0], args[2]]))
-    assert reduction in ["none", "add", "mul", "max", "min"], (
-        "reduction must be none, add, mul, max or min"
-    )
+    if version >= 29 and reduction == "mean":
+        assert ctx.get_out_elem_type() in AVERAGED, "a mean needs floats or integers"
+    else:
+        assert reduction in ["none", "add", "mul", "max", "min"], (
+            "reduction must be none, add, mul, max or min, or from opset 29 on mean"
+        )
 
 
 def scatter_rule(ctx: Context, args: list[Argument], attrs: Attributes, version: int) -> None:
-    check_updates(ctx, args, "none" if version < 16 else attrs.get("reduction"))
+    check_updates(ctx, args, "none" if version < 16 else attrs.get("reduction"), version)
     check_element_indices(args[0].get_shape(), args[1].get_shape(), attrs.get("axis"))
     assert args[2].get_shape() == args[1].get_shape(), "updates must have the shape of indices"
 
 
 def scatter_nd_rule(ctx: Context, args: list[Argument], attrs: Attributes, version: int) -> None:
-    check_updates(ctx, args, "none" if version < 16 else attrs.get("reduction"))
+    check_updates(ctx, args, "none" if version < 16 else attrs.get("reduction"), version)
     shape, indices = args[0].get_shape(), args[1].get_shape()
     assert len(indices) >= 1, "indices needs an axis"
     assert indices[-1] <= len(shape), f"data lacks {indices[-1]} axes to index"
@@ -91,7 +108,7 @@ operator(
 )
 operator(
     "ScatterElements",
-    11,
+    [11, 29],
     "A copy of the input, with updates at the places that GatherElements would read",
     scatter_rule,
     DATA,
@@ -102,13 +119,40 @@ operator(
 )
 operator(
     "ScatterND",
-    11,
+    [11, 29],
     "A copy of the input, with updates at the places that GatherND would read",
     scatter_nd_rule,
     DATA,
     TUPLES,
     UPDATES,
     REDUCTION,
+)
+
+
+def tensor_scatter_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
+    ctx.set_out_elem_type(same_type(args[:2]))
+    assert attrs.get("mode") in ["linear", "circular"], "mode must be linear or circular"
+    shape, update = args[0].get_shape(), args[1].get_shape()
+    axis = axis_of(attrs.get("axis"), len(shape))
+    assert axis > 0, "the first axis is the batch, and can't be written along"
+    assert len(update) == len(shape), "update must have the rank of past_cache"
+    assert all(i == axis or update[i] == shape[i] for i in range(len(shape))), (
+        "update and past_cache must be equal in their other axes"
+    )
+    assert update[axis] <= shape[axis], "update is longer than past_cache"
+    require_shape(args[2], [shape[0]], "write_indices")
+
+
+operator(
+    "TensorScatter",
+    24,
+    "A copy of a cache, with a run of slices replaced in each item of the batch",
+    tensor_scatter_rule,
+    Arg("past_cache", TENSOR, "the cache"),
+    Arg("update", TENSOR, "the new slices"),
+    Arg("write_indices", INT64_LIST, "where each item's run starts, 0 by default", optional=True),
+    Attr("axis", -2, "the axis of slices"),
+    Attr("mode", "linear", "circular if a run wraps around the end, or else linear"),
 )
 
 

@@ -187,6 +187,7 @@ operator(
     mean_variance_normalization,
     Arg("X", REAL, "the input"),
     Attr("axes", [0, 2, 3], "the axes"),
+    Attr("epsilon", 1e-9, "what is added to the deviation", since=29),
 )
 
 

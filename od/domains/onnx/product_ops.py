@@ -4,8 +4,8 @@ from string import ascii_letters
 from typing import Any
 
 from checking import broadcast, broadcast_dim, broadcasts_to, same_dim, same_type, unknown_shape
-from declaring import NUMBER, REAL, Arg, Attr, operator
-from layering import product_shape, ranked
+from declaring import INDEX, NUMBER, REAL, Arg, Attr, operator
+from layering import product_shape, ranked, require_shape
 
 from air import Argument, Attributes, AttrType, Context
 
@@ -25,9 +25,11 @@ operator(
 )
 
 
-def gemm(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
+def gemm(ctx: Context, args: list[Argument], attrs: Attributes, version: int) -> None:
     ctx.set_out_elem_type(same_type(args))
-    a = ranked(args[0], 2, "A")[:: -1 if attrs.get("transA") else 1]
+    a = ranked(args[0], 2, "A") if version < 29 else args[0].get_shape()
+    if attrs.get("transA"):
+        a = a[:-2] + a[-2:][::-1]
     b = ranked(args[1], 2, "B")[:: -1 if attrs.get("transB") else 1]
     shape = product_shape(a, b)
     ctx.set_out_shape(shape)
@@ -37,10 +39,10 @@ def gemm(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
 
 operator(
     "Gemm",
-    7,
+    [7, 29],
     "alpha times the product of two matrices, plus beta times a third",
     gemm,
-    Arg("A", NUMBER, "the left matrix"),
+    Arg("A", NUMBER, "the left matrix, or from opset 29 on also a row or a stack"),
     Arg("B", NUMBER, "the right matrix"),
     Arg("C", NUMBER, "what is added", until=11),
     Arg("C", NUMBER, "what is added", optional=True, since=11),
@@ -48,6 +50,31 @@ operator(
     Attr("beta", 1.0, "the factor of C"),
     Attr("transA", 0, "whether A is transposed first"),
     Attr("transB", 0, "whether B is transposed first"),
+)
+
+
+def grouped_matmul(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
+    ctx.set_out_elem_type(same_type([args[0], args[1], args[3]]))
+    rows, depth = ranked(args[0], 2, "input")
+    weights = ranked(args[1], 3, "weights")
+    inner, columns = weights[1:][:: -1 if attrs.get("transB") else 1]
+    same_dim(depth, inner, "the inner sizes")
+    choices = ranked(args[2], 2, "group_indices")
+    rows = same_dim(rows, choices[0], "the rows of input and group_indices")
+    require_shape(args[3], [weights[0], columns], "bias")
+    ctx.set_out_shape([rows, choices[1], columns])
+
+
+operator(
+    "GroupedMatMul",
+    29,
+    "Each row times each of the matrices that it chooses from a stack",
+    grouped_matmul,
+    Arg("input", REAL, "the rows"),
+    Arg("weights", REAL, "the matrices"),
+    Arg("group_indices", INDEX, "the choices, as [row, choice]"),
+    Arg("bias", REAL, "a row to add for each matrix", optional=True),
+    Attr("transB", 0, "whether each matrix is transposed first"),
 )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from checking import axis_of, one_element, unknown_shape, values_of, with_dim
-from declaring import INDEX, INT64, INT64_LIST, NUMBER, ORDERED, Arg, Attr, operator
+from declaring import INDEX, INT64, INT64_LIST, NUMBER, ORDERED, REAL, Arg, Attr, operator
 
 from air import UNKNOWN, Argument, Attributes, AttrType, Context, PrimeType, is_known
 
@@ -88,20 +88,35 @@ for name, which in [("ArgMax", "greatest"), ("ArgMin", "least")]:
     )
 
 
-def cumsum_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
+def running_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
     one_element(args[1], "axis")
     axis_of(values_of(args[1])[0], args[0].get_rank())
 
 
+for name, since, what in [("CumSum", 11, "sum"), ("CumProd", 26, "product")]:
+    operator(
+        name,
+        since,
+        f"Running {what}s along an axis",
+        running_rule,
+        Arg("x", NUMBER, "the terms"),
+        Arg("axis", INDEX, "the axis to run along"),
+        Attr("exclusive", 0, f"whether a {what} leaves out its own term"),
+        Attr("reverse", 0, "whether to start from the end"),
+    )
+
+
+def log_running_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
+    axis_of(attrs.get("axis"), args[0].get_rank())
+
+
 operator(
-    "CumSum",
-    11,
-    "Running sums along an axis",
-    cumsum_rule,
-    Arg("x", NUMBER, "the terms"),
-    Arg("axis", INDEX, "the axis to run along"),
-    Attr("exclusive", 0, "whether a sum leaves out its own term"),
-    Attr("reverse", 0, "whether to start from the end"),
+    "LogCumSumExp",
+    29,
+    "The logarithms of the running sums of exponentials along an axis",
+    log_running_rule,
+    Arg("X", REAL, "the exponents"),
+    Attr("axis", 0, "the axis to run along"),
 )
 
 

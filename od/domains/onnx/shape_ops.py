@@ -216,7 +216,9 @@ def to_space_rule(ctx: Context, args: list[Argument], attrs: Attributes, version
     ctx.set_out_shape([n, c // (block * block), h * block, w * block])
 
 
-def to_depth_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
+def to_depth_rule(ctx: Context, args: list[Argument], attrs: Attributes, version: int) -> None:
+    if version >= 28:
+        assert attrs.get("mode") in ["DCR", "CRD"], "mode must be DCR or CRD"
     block = attrs.get("blocksize")
     n, c, h, w = image_shape(args[0], block)
     assert h % block == 0 and w % block == 0, "blocksize must divide the height and the width"
@@ -235,5 +237,11 @@ operator(
     Attr("mode", "DCR", "CRD if a square's channels are neighbours, or else DCR", since=11),
 )
 operator(
-    "SpaceToDepth", 1, "Stacks each square of pixels as channels", to_depth_rule, DATA, BLOCKSIZE
+    "SpaceToDepth",
+    1,
+    "Stacks each square of pixels as channels",
+    to_depth_rule,
+    DATA,
+    BLOCKSIZE,
+    Attr("mode", "DCR", "CRD if a square's channels are neighbours, or else DCR", since=28),
 )

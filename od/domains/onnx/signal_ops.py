@@ -1,4 +1,4 @@
-"""Fourier transforms and window functions."""
+"""Fourier transforms, window functions and filter banks."""
 
 from typing import Any
 
@@ -81,14 +81,23 @@ operator(
 )
 
 
-def window(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
+def set_heights(ctx: Context, attrs: Attributes) -> None:
     element = element_type(attrs.get("output_datatype"))
     assert element in HEIGHTS, "output_datatype must be a float or an integer"
     ctx.set_out_elem_type(element)
+
+
+def window(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
+    set_heights(ctx, attrs)
     size = number_in(args[0], "size", 0)
     assert size >= 0, "size can't be negative"
     ctx.set_out_shape([size])
 
+
+HAMMING = [
+    Attr("alpha", 0.54, "the constant term", since=29),
+    Attr("beta", 0.46, "the factor of the cosine", since=29),
+]
 
 for name in ("Blackman", "Hamming", "Hann"):
     operator(
@@ -99,4 +108,29 @@ for name in ("Blackman", "Hamming", "Hann"):
         Arg("size", INDEX, "its length"),
         Attr("output_datatype", 1, "the result's type"),
         Attr("periodic", 1, "whether it lacks the last element of a symmetric window"),
+        *(HAMMING if name == "Hamming" else []),
     )
+
+
+def mel_weights(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
+    set_heights(ctx, attrs)
+    bands, length = number_in(args[0], "num_mel_bins", 0), number_in(args[1], "dft_length", 0)
+    assert bands >= 0 and length >= 0, "num_mel_bins and dft_length can't be negative"
+    assert number_in(args[2], "sample_rate", 0) > 0, "sample_rate must be positive"
+    assert number_in(args[3], "lower_edge_hertz", 0) >= 0, "lower_edge_hertz can't be negative"
+    assert number_in(args[4], "upper_edge_hertz", 0) >= 0, "upper_edge_hertz can't be negative"
+    ctx.set_out_shape([length // 2 + 1, bands])
+
+
+operator(
+    "MelWeightMatrix",
+    17,
+    "The triangular filters that sum a spectrum's bins into bands on the mel scale",
+    mel_weights,
+    Arg("num_mel_bins", INDEX, "the number of bands"),
+    Arg("dft_length", INDEX, "the length of the transform"),
+    Arg("sample_rate", INDEX, "the signal's samples per second"),
+    Arg("lower_edge_hertz", REAL, "the lowest frequency"),
+    Arg("upper_edge_hertz", REAL, "the highest frequency"),
+    Attr("output_datatype", 1, "the result's type"),
+)

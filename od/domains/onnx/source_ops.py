@@ -114,6 +114,7 @@ operator(
     Arg("start", NUMBER, "the first"),
     Arg("limit", NUMBER, "where to stop short of"),
     Arg("delta", NUMBER, "the step"),
+    Attr("stash_type", 1, "ignored, since 16-bit floats always count in float32", since=27),
 )
 
 

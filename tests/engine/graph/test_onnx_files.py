@@ -17,9 +17,10 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
+from node_test_data import all_node_tests
+
 ROOT = Path(__file__).resolve().parents[3]
 TOOL = Path(os.environ.get("EINLOOM_BUILD_DIR", ROOT / "build")).resolve() / "tests/bin/onnx_tool"
-NODE_TESTS = Path("/usr/share/libonnx-testdata/data/node")
 FUTURE = b"\xa2\x06\x06future"  # Field 100, which no message of ONNX has.
 HEADER = '<ir_version: 10, opset_import: ["": 18, "f": 1]>\n'
 IN_F = '<domain: "f", opset_import: ["": 18, "f": 1]>\n'
@@ -138,11 +139,14 @@ def test_our_fields_are_those_of_the_onnx_package(tmp_path):
 
 
 def test_reading_and_writing_loses_nothing(tmp_path):
-    sources = [save(tmp_path, everything()), *sorted(NODE_TESTS.glob("*/model.onnx"))]
+    sources = [save(tmp_path, everything())]
+    for test in all_node_tests():
+        sources.append(tmp_path / f"{test.name}.onnx")
+        sources[-1].write_bytes(test.model.SerializeToString())
     copies = [tmp_path / f"{i}.onnx" for i in range(len(sources))]
     pairs = list(zip(sources, copies, strict=True))
     assert tool("copy", *(path for pair in pairs for path in pair)) == ["ok"] * len(sources)
-    assert len(sources) > 900
+    assert len(sources) > 2000
     for source, copy in pairs:
         assert canonical(onnx.load(copy)) == canonical(onnx.load(source)), source
     assert b"\x15\x01\0\xa0\xff" in copies[0].read_bytes()

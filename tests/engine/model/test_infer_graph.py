@@ -13,7 +13,7 @@ import onnx.parser
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from node_test_data import DISPUTED, FOLDER
+from node_test_data import node_tests
 
 ROOT = Path(__file__).resolve().parents[3]
 TOOL = Path(os.environ.get("EINLOOM_BUILD_DIR", ROOT / "build")).resolve() / "tests/bin/infer_tool"
@@ -37,30 +37,23 @@ def dims_of(facts):
     return {name: tensor["dims"] for name, tensor in facts["tensors"].items()}
 
 
-def node_tests():
+def untyped_cases():
     """Those on tensors: the model with no types on its outputs, its inputs and its outputs."""
-    for path in sorted(FOLDER.glob("*/model.onnx")):
-        if path.parent.name in DISPUTED:
+    for name, model, given, wanted in node_tests():
+        if wanted is None:
             continue
-        model = onnx.load(path)
-        graph = model.graph
-        types = {info.type.tensor_type.elem_type for info in [*graph.input, *graph.output]}
-        if types & {TensorProto.UNDEFINED, TensorProto.STRING, TensorProto.BFLOAT16}:
-            continue
-        graph.name = path.parent.name
-        data = path.parent / "test_data_set_0"
-        inputs = [onnx.load_tensor(data / f"input_{i}.pb") for i in range(len(graph.input))]
-        outputs = {}
-        for i, output in enumerate(graph.output):
+        model.graph.name = name
+        for output in model.graph.output:
             output.ClearField("type")
-            outputs[output.name] = onnx.load_tensor(data / f"output_{i}.pb")
+        inputs = [*map(numpy_helper.from_array, given.values())]
+        outputs = {key: numpy_helper.from_array(it) for key, it in wanted.items()}
         yield model, inputs, outputs
 
 
 @pytest.mark.parametrize("known", ["values", "shapes", "some sizes"])
 def test_what_is_inferred_is_true_of_the_node_tests(tmp_path, known):
     rng = random.Random(6)
-    cases = list(node_tests())
+    cases = list(untyped_cases())
     for model, inputs, _ in cases:
         for info, tensor in zip(model.graph.input, inputs, strict=True):
             tensor.name = info.name
@@ -83,7 +76,8 @@ def test_what_is_inferred_is_true_of_the_node_tests(tmp_path, known):
             if ours["value"] is not None:
                 wanted = numpy_helper.to_array(real).ravel()
                 value = np.frombuffer(bytes.fromhex(ours["value"]), wanted.dtype)
-                np.testing.assert_allclose(value, wanted, rtol=2e-3, atol=1e-5, err_msg=test)
+                atol = 2e-3 if wanted.dtype == np.float16 else 1e-5
+                np.testing.assert_allclose(value, wanted, rtol=2e-3, atol=atol, err_msg=test)
         complete += all(each["dims"] is not None and None not in each["dims"] for each in found)
         folded += all(each["value"] is not None for each in found)
     assert complete >= {"values": 800, "shapes": 700, "some sizes": 350}[known]

@@ -18,10 +18,12 @@ MOST_ELEMENTS = 1500
 SETTINGS = {
     **dict.fromkeys(["BlackmanWindow", "HammingWindow", "HannWindow", "ConstantOfShape"], (0,)),
     **dict.fromkeys(["CenterCropPad", "CumSum", "Expand", "OneHot", "Reshape", "Split"], (1,)),
+    **dict.fromkeys(["AffineGrid", "CumProd", "RoiAlign"], (1,)),
     **dict.fromkeys(["Squeeze", "Tile", "TopK", "Trilu", "Unsqueeze", "Upsample"], (1,)),
     **dict.fromkeys(["Col2Im", "DFT", "Dropout"], (1, 2)),
     **dict.fromkeys(["Pad", "STFT"], (1, 3)),
     "MaxUnpool": (2,),
+    "MelWeightMatrix": (0, 1, 2, 3, 4),
     "Range": (0, 1, 2),
     "Resize": (1, 2, 3),
     "Slice": (1, 2, 3, 4),
@@ -32,6 +34,7 @@ INDICES = {
     **dict.fromkeys(["Scatter", "ScatterElements", "ScatterND"], 1),
     **dict.fromkeys(["NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"], 1),
     **dict.fromkeys(["GRU", "LSTM", "RNN"], 4),
+    **dict.fromkeys(["GroupedMatMul", "RoiAlign", "TensorScatter"], 2),
     "Loop": 0,
     "RotaryEmbedding": 3,
 }
@@ -85,8 +88,14 @@ def _tensor_cases():
     draw = tensors.Draw("bounds")
     for family in [*tensors.FAMILIES, tensors.selections] * 6:
         yield from family(draw)
-    # These are newer than ONNX's packaged tests, or have types and forms that those leave out.
+    # These have types and forms that ONNX's tests leave out, or are random.
     x = draw.array([3, 4], "float32")
+    for op in ("Bernoulli", "Multinomial", "RandomNormalLike", "RandomUniformLike"):
+        yield tensors.Case(op, x)
+    yield tensors.Case("RandomNormal", shape=[3, 4], mean=2.0, scale=0.5)
+    yield tensors.Case("RandomUniform", shape=[3, 4], low=-3.0, high=2.0)
+    theta, size = draw.array([2, 2, 3], "float32"), tensors.Fixed([2, 1, 3, 4], "int64")
+    yield tensors.Case("AffineGrid", theta, size)
     yield from (tensors.Case(op, x) for op in ("Erf", "Mish"))
     for approximate in ("none", "tanh"):
         yield tensors.Case("Gelu", x, approximate=approximate)

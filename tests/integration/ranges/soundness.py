@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper, printer
 from service_api import dtype_of, ranges_pb
 from test_onnx_domain import attribute_value
 
-NEWEST_OPSET = 23
+NEWEST_OPSET = 29
 
 
 class Bounds(NamedTuple):

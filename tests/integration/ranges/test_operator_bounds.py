@@ -19,9 +19,11 @@ from onnx_support import Refused
 SEEDS = range(int(os.environ.get("EINLOOM_TEST_SEEDS", "3")))
 # test_onnx_domain.py keeps this file equal to the daemon's list.
 MASTER = Path(__file__).parents[3] / "od/domains/onnx/ai_onnx.master"
-OPERATORS = [line.split()[1] for line in MASTER.read_text().splitlines() if line[:1].isdigit()]
+LISTED = [line.split()[1] for line in MASTER.read_text().splitlines() if line[:1].isdigit()]
+# A sequence can't be a model's input or output, so test_sequences.py has those operators.
+OPERATORS = [op for op in LISTED if "Sequence" not in op or op == "ReverseSequence"]
 # The shapes of their results depend on the elements, so they have no blocks.
-SELECTIONS = ("Compress", "NonZero", "Unique")
+SELECTIONS = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
 
 
 def can_run(runner, example):

@@ -1,6 +1,6 @@
 set(sources activation.cc attention.cc convolutions.cc grid_sample.cc layers.cc losses.cc
             normalizations.cc pools.cc products.cc quantized.cc recurrent.cc resize.cc signal.cc
-            sliding.cc)
+            roi_align.cc sliding.cc stateful.cc suppression.cc)
 target_sources(einloom_ops PRIVATE ${sources})
 if(NOT EINLOOM_SANITIZE)
   set_source_files_properties(${sources} TARGET_DIRECTORY einloom_ops

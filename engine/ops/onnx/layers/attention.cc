@@ -28,18 +28,42 @@ Term ByKeyHead(const Term& x, int64_t heads) {
   return Reshape(x, {x.size(0), heads, x.size(1) / heads, x.size(2), x.size(3)});
 }
 
+// From opset 24 on, the keys past the end of a short mask are hidden.
+Term WithGivenMask(const TypedNode& node, const Term& scores, const Term& never) {
+  const bool chooses = node[3].dtype() == DType::kBool;
+  Term mask = chooses ? node[3] : Cast(node[3], scores.dtype());
+  if (node.version >= 24 && mask.rank() > 0 && mask.size(-1) != scores.size(3)) {
+    Sizes after(mask.rank(), 0);
+    after.back() = scores.size(3) - mask.size(-1);
+    mask = Pad(mask, Sizes(mask.rank(), 0), after, chooses ? Full(DType::kBool, {}, 0) : never);
+  }
+  return chooses ? Where(mask, scores, never) : scores + mask;
+}
+
 Term Masked(const TypedNode& node, Term scores) {
   const Term never = Full(scores.dtype(), {}, -HUGE_VAL);
-  if (node.Has(3)) {
-    scores = node[3].dtype() == DType::kBool ? Where(node[3], scores, never)
-                                             : scores + Cast(node[3], scores.dtype());
+  if (node.Has(3)) scores = WithGivenMask(node, scores, never);
+  const Term keys = Positions(2, 1, scores.size(3));
+  // The queries come after the past, or are the last of the keys that an item really has.
+  Term first = SizeTerm(node.Has(4) ? node[4].size(2) : Size(0));
+  if (node.Has(6)) {
+    const Term real = Along(node[6], 0, 4);
+    scores = Where(Map([](const Scalar& key, const Scalar& end) { return key < end; }, keys, real),
+                   scores, never);
+    first = real - SizeTerm(scores.size(2));
   }
-  if (node.Int("is_causal") == 0) return scores;
-  const Size past = node.Has(4) ? node[4].size(2) : Size(0);
-  const Term seen =
-      Map([](const Scalar& query, const Scalar& key) { return key <= query; },
-          Positions(2, 0, scores.size(2)) + SizeTerm(past), Positions(2, 1, scores.size(3)));
-  return Where(seen, scores, never);
+  const auto limit = [&](std::string_view name) {
+    return node.HasAttribute(name) ? node.Int(name) : -1;
+  };
+  const int64_t back = limit("left_window_size");
+  const int64_t ahead = node.Int("is_causal") != 0 ? 0 : limit("right_window_size");
+  if (back < 0 && ahead < 0) return scores;
+  const auto is_seen = [=](const Scalar& query, const Scalar& key) {
+    if (back < 0) return key - query <= ahead;
+    if (ahead < 0) return query - key <= back;
+    return key - query <= ahead && query - key <= back;
+  };
+  return Where(Map(is_seen, Positions(2, 0, scores.size(2)) + first, keys), scores, never);
 }
 
 // Softmax, except that a query that may see no key gets zeros.

@@ -1,4 +1,5 @@
 // GridSample: one gather of the samples around each point, which are then weighted and added.
+// AffineGrid makes such points.
 #include <string>
 
 #include "engine/ops/onnx/layers/interpolation.h"
@@ -87,8 +88,27 @@ Terms GridSample(const TypedNode& node) {
                       node[0].dtype())};
 }
 
+Terms AffineGrid(const TypedNode& node) {
+  const int rank = static_cast<int>(node.shape().size()) - 2;
+  const auto column = [&](int which) { return InsertAxes(Pick(node[0], 2, which), 1, rank); };
+  const auto coordinate = [dtype = node[0].dtype(), corners = node.Int("align_corners") != 0](
+                              const Scalar& pixel, const Scalar& count) {
+    return Cast(2 * pixel + 1 - count, dtype) / Cast(corners ? Max(count - 1, 1) : count, dtype);
+  };
+  Term points = column(rank);
+  for (int axis = 1; axis <= rank; ++axis) {
+    const Size count = node.shape()[axis];
+    points = points + column(rank - axis) *
+                          Map(coordinate, Positions(rank + 2, axis, count), SizeTerm(count));
+  }
+  return {points};
+}
+
 }  // namespace
 
-void AddGridSample(Definitions& all) { Add(all, "GridSample", Kind::kComposition, GridSample); }
+void AddGridSample(Definitions& all) {
+  Add(all, "GridSample", Kind::kComposition, GridSample);
+  Add(all, "AffineGrid", Kind::kComposition, AffineGrid).known = {1};
+}
 
 }  // namespace einloom::ops::layers

@@ -20,7 +20,10 @@ void AddLayers(Definitions& all) {
   AddQuantized(all);
   AddRecurrent(all);
   AddResize(all);
+  AddRoiAlign(all);
   AddSignal(all);
+  AddStateful(all);
+  AddSuppression(all);
 }
 
 Definition& Add(Definitions& all, const std::string& name, Kind kind, Define define) {

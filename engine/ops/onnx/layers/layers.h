@@ -23,7 +23,10 @@ void AddProducts(Definitions& all);
 void AddQuantized(Definitions& all);
 void AddRecurrent(Definitions& all);
 void AddResize(Definitions& all);
+void AddRoiAlign(Definitions& all);
 void AddSignal(Definitions& all);
+void AddStateful(Definitions& all);
+void AddSuppression(Definitions& all);
 
 // `define` isn't called for a node whose results are all empty.
 Definition& Add(Definitions& all, const std::string& name, Kind kind, Define define);

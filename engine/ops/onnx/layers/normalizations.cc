@@ -119,8 +119,9 @@ Terms MeanVarianceNormalization(const TypedNode& node) {
   if (axes.empty()) axes = AxesBetween(0, node[0].rank());
   std::ranges::sort(axes);
   const Moments moments = MomentsOf(node[0], axes);
+  const double epsilon = node.HasAttribute("epsilon") ? node.Float("epsilon") : kEpsilon;
   return {moments.deviation /
-          Map([](const Scalar& v) { return Sqrt(v) + kEpsilon; }, moments.variance)};
+          Map([epsilon](const Scalar& v) { return Sqrt(v) + epsilon; }, moments.variance)};
 }
 
 Terms Lrn(const TypedNode& node) {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "engine/ops/onnx/layers/layers.h"
+#include "engine/ops/onnx/tensor/tensor_operators.h"
 #include "engine/value/control_flow.h"
 
 namespace einloom::ops::layers {
@@ -14,18 +15,45 @@ Term Scaled(const Term& x, double factor) {
 }
 
 Terms Gemm(const TypedNode& node) {
-  const Axes a = node.Int("transA") != 0 ? Axes{2, 0} : Axes{0, 2};
-  const Axes b = node.Int("transB") != 0 ? Axes{1, 2} : Axes{2, 1};
-  const int kept = b[0] == 1 ? 0 : 1;
+  const int column = node[0].rank() - 1;
+  const int inner = column + 1;
+  Axes a = AxesBetween(0, column);
+  a.insert(a.end() - (node.Int("transA") != 0 && column > 0 ? 1 : 0), inner);
+  const int kept = node.Int("transB") != 0 ? 0 : 1;
+  const Axes b = kept == 0 ? Axes{column, inner} : Axes{inner, column};
   const Size depth = node[1].size(1 - kept);
   const auto contract = [&](const Term& left, const Term& right, std::optional<DType> type) {
-    return Contract({left, right}, {a, b}, {0, 1}, type);
+    return Contract({left, right}, {a, b}, AxesBetween(0, inner), type);
   };
   const Term product =
       Scaled(Multiply(node[0], node[1], {kept, -1, depth, depth}, contract), node.Float("alpha"));
   // As in BLAS, a NaN in C does no harm if beta is 0.
   if (!node.Has(2) || node.Float("beta") == 0) return {product};
   return {product + Scaled(node[2], node.Float("beta"))};
+}
+
+// A gather and a contraction would copy a whole matrix for each choice.
+Terms GroupedMatMul(const TypedNode& node) {
+  const Term groups = tensor::CheckedIndices(node[2], node[1].size(0));
+  const Term weights = node.Int("transB") != 0 ? Permute(node[1], {0, 2, 1}) : node[1];
+  const auto kernel = [](const std::vector<value::Value>& inputs,
+                         const std::vector<value::Value>& results) {
+    const value::Value& y = results[0];
+    value::ParallelFor(y.Extent(0) * y.Extent(1), [&](const Scalar& pair) {
+      const Scalar row = pair / y.Extent(1);
+      const Scalar choice = pair % y.Extent(1);
+      const Scalar group = inputs[2](row, choice);
+      value::For(y.Extent(2),
+                 [&](const Scalar& n) { y(row, choice, n) = value::Cast(0, y.Type()); });
+      value::For(inputs[0].Extent(1), [&](const Scalar& k) {
+        const Scalar factor = inputs[0](row, k);
+        value::For(y.Extent(2),
+                   [&](const Scalar& n) { y(row, choice, n) += factor * inputs[1](group, k, n); });
+      });
+    });
+  };
+  const Term products = OpaqueInto(kernel, {node[0], weights, groups}, node.results)[0];
+  return {node.Has(3) ? products + Take(node[3], 0, groups) : products};
 }
 
 Terms Einsum(const TypedNode& node) { return {Contract(node.inputs, node.String("equation"))}; }
@@ -102,6 +130,7 @@ void AddProducts(Definitions& all) {
     return Terms{Multiply(node[0], node[1], {kept, -1, depth, depth}, MatMul)};
   });
   Add(all, "Gemm", Kind::kContraction, Gemm);
+  Add(all, "GroupedMatMul", Kind::kOpaque, GroupedMatMul);
   Add(all, "Einsum", Kind::kContraction, Einsum);
   Add(all, "Det", Kind::kOpaque, Det);
 }

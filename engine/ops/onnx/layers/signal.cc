@@ -153,13 +153,41 @@ Define CosineWindow(double a, double b, double c) {
   };
 }
 
+Terms HammingWindow(const TypedNode& node) {
+  if (!node.HasAttribute("alpha")) return CosineWindow(25.0 / 46, 21.0 / 46, 0)(node);
+  return CosineWindow(node.Float("alpha"), node.Float("beta"), 0)(node);
+}
+
+// A band rises from one corner to the next and falls to the third. The corners are evenly spaced in
+// log(1 + f / 700 Hz), stop a step short of the upper edge, and are rounded down to bins.
+Terms MelWeightMatrix(const TypedNode& node) {
+  constexpr double kKnee = 700;
+  const auto number = [&](size_t input) { return node[input].Reals()[0]; };
+  const Size bands = node.shape()[1];
+  const double lowest = std::log1p(number(3) / kKnee);
+  const double step = (std::log1p(number(4) / kKnee) - lowest) / (number(0) + 2);
+  const auto corner = [=, bins = number(1) + 1, rate = number(2)](const Scalar& i) {
+    return Floor(bins * kKnee * (Exp(lowest + value::Cast<double>(i) * step) - 1) / rate);
+  };
+  const Term corners = Map(corner, Positions(2, 1, bands + 2));
+  const auto height = [dtype = node.results[0].dtype](const Scalar& bin, const Scalar& left,
+                                                      const Scalar& top, const Scalar& right) {
+    const Scalar foot = Select(bin < top, left, right);
+    return Cast(Max(1 - Abs(bin - top) / Max(Abs(foot - top), 1), 0), dtype);
+  };
+  return {Map(height, Cast(Positions(2, 0, node.shape()[0]), DType::kFloat64),
+              Slice(corners, 1, 0, bands), Slice(corners, 1, 1, bands),
+              Slice(corners, 1, 2, bands))};
+}
+
 }  // namespace
 
 void AddSignal(Definitions& all) {
   Add(all, "DFT", Kind::kComposition, Dft).known = {1, 2};
   Add(all, "STFT", Kind::kComposition, Stft).known = {1, 3};
   Add(all, "HannWindow", Kind::kMap, CosineWindow(0.5, 0.5, 0)).known = {0};
-  Add(all, "HammingWindow", Kind::kMap, CosineWindow(25.0 / 46, 21.0 / 46, 0)).known = {0};
+  Add(all, "HammingWindow", Kind::kMap, HammingWindow).known = {0};
+  Add(all, "MelWeightMatrix", Kind::kMap, MelWeightMatrix).known = {0, 1, 2, 3, 4};
   Add(all, "BlackmanWindow", Kind::kMap, CosineWindow(0.42, 0.5, 0.08)).known = {0};
 }
 

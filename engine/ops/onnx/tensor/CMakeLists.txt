@@ -1,5 +1,6 @@
 set(sources cutting.cc elementwise.cc functions.cc gathers.cc power.cc random.cc reductions.cc
-            scans.cc scatters.cc selections.cc shapes.cc sources.cc tensor_operators.cc)
+            scans.cc scatters.cc selections.cc sequences.cc shapes.cc sources.cc
+            tensor_operators.cc)
 target_sources(einloom_ops PRIVATE ${sources})
 # They only describe kernels, so optimising harder would just slow the build.
 if(NOT EINLOOM_SANITIZE)

@@ -97,6 +97,16 @@ Term Shift(const TypedNode& node) {
 
 Term Convert(const TypedNode& node) { return Cast(node[0], node.results[0].dtype); }
 
+Term Reinterpret(const TypedNode& node) {
+  const DType dtype = node.results[0].dtype;
+  if (dtype == DType::kBool || node[0].dtype() == DType::kBool) return Cast(node[0], dtype);
+  return Map([dtype](X x) { return BitCast(x, dtype); }, node[0]);
+}
+
+Term SwishOfFirst(const TypedNode& node) {
+  return Map([alpha = node.Float("alpha")](X x) { return Swish(x, alpha); }, node[0]);
+}
+
 void AddArithmetic(Definitions& all) {
   all["Abs"] = Unary([](X x) { return Abs(x); });
   all["Neg"] = Unary([](X x) { return -x; });
@@ -108,6 +118,8 @@ void AddArithmetic(Definitions& all) {
   all["Sqrt"] = Unary([](X x) { return Sqrt(x); });
   all["Exp"] = Unary([](X x) { return Exp(x); });
   all["Log"] = Unary([](X x) { return Log(x); });
+  all["Expm1"] = Unary(ExpM1);
+  all["Log1p"] = Unary(Log1P);
   all["Erf"] = Unary([](X x) { return Erf(x); });
   all["Add"] = all["Sum"] = Binary(Plus);
   all["Sub"] = Binary([](X a, X b) { return a - b; });
@@ -121,6 +133,7 @@ void AddArithmetic(Definitions& all) {
   all["Clip"] = {.define = Single(Clip)};
   // By way of float32, a float64 would be rounded twice.
   all["Cast"] = all["CastLike"] = {.define = Single(Convert), .takes_halves = true};
+  all["BitCast"] = {.define = Single(Reinterpret), .takes_halves = true};
 }
 
 void AddLogic(Definitions& all) {
@@ -168,6 +181,9 @@ void AddActivations(Definitions& all) {
   all["Selu"] = Unary([](X x, A a) { return a[1] * Elu(x, a[0]); }, {"alpha", "gamma"});
   all["Celu"] = Unary([](X x, A a) { return Select(x < 0, a[0] * ExpM1(x / a[0]), x); }, {"alpha"});
   all["Gelu"] = {.define = Single(Gelu)};
+  all["GeGLU"] = {.define = Single([](const TypedNode& n) { return Gelu(n) * n[1]; })};
+  all["Swish"] = {.define = Single(SwishOfFirst)};
+  all["SwiGLU"] = {.define = Single([](const TypedNode& n) { return SwishOfFirst(n) * n[1]; })};
   all["Softplus"] = Unary(Softplus);
   all["Softsign"] = Unary([](X x) { return x / (1 + Abs(x)); });
   all["Mish"] = Unary([](X x) { return x * Tanh(Softplus(x)); });

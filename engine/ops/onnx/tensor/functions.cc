@@ -12,12 +12,6 @@ using value::Scalar;
 // From here on x² + 1 rounds to x², even in float64, while x² is still far from overflowing.
 constexpr double kHuge = 0x1p28;
 
-// log(1 + x). The quotient makes up for what rounding the sum lost.
-Scalar Log1P(const Scalar& x) {
-  const Scalar sum = x + 1;
-  return Select(sum == 1 || sum == kInfinity, x, Log(sum) * (x / (sum - 1)));
-}
-
 // An odd function at x, from its value at |x|.
 Scalar Odd(const Scalar& x, const Scalar& at_magnitude) {
   return Select(x < 0, -at_magnitude, Select(x == 0, x, at_magnitude));
@@ -40,6 +34,14 @@ Scalar ExpM1OfNegative(const Scalar& x) {
 }
 
 Scalar ExpM1(const Scalar& x) { return Select(x < 1, ExpM1OfNegative(x), Exp(x) - 1); }
+
+// The quotient makes up for what rounding the sum lost.
+Scalar Log1P(const Scalar& x) {
+  const Scalar sum = x + 1;
+  return Select(sum == 1 || sum == kInfinity, x, Log(sum) * (x / (sum - 1)));
+}
+
+Scalar Swish(const Scalar& x, double alpha) { return x * (1 / (1 + Exp(x * -alpha))); }
 
 Scalar Softplus(const Scalar& x) { return Max(x, 0) + Log1P(Exp(-Abs(x))); }
 

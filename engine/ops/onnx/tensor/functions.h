@@ -14,6 +14,8 @@ inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 value::Scalar ExpM1(const value::Scalar& x);  // exp(x) - 1.
 // The same for x <= 0, at half the cost.
 value::Scalar ExpM1OfNegative(const value::Scalar& x);
+value::Scalar Log1P(const value::Scalar& x);  // log(1 + x).
+value::Scalar Swish(const value::Scalar& x, double alpha);
 value::Scalar Softplus(const value::Scalar& x);
 
 value::Scalar Asin(const value::Scalar& x);

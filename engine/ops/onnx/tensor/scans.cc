@@ -1,4 +1,5 @@
 // Operators that walk along an axis, and carry something from each element to the next.
+#include "engine/ops/onnx/tensor/functions.h"
 #include "engine/ops/onnx/tensor/running_sums.h"
 #include "engine/ops/onnx/tensor/tensor_operators.h"
 #include "engine/value/control_flow.h"
@@ -87,6 +88,12 @@ Terms TopK(const TypedNode& node) {
 using Combine = Scalar (*)(const Scalar&, const Scalar&);
 
 Scalar Plus(const Scalar& a, const Scalar& b) { return a + b; }
+Scalar Times(const Scalar& a, const Scalar& b) { return a * b; }
+
+// Of equal infinities the difference would be NaN.
+Scalar LogAddExp(const Scalar& a, const Scalar& b) {
+  return Max(a, b) + Log1P(Exp(Select(a == b, 0, -Abs(a - b))));
+}
 
 struct Accumulation {
   Combine combine = nullptr;
@@ -127,6 +134,12 @@ Term AlongGivenAxis(const TypedNode& node, Combine combine, double identity, Run
                      Flag(node, "reverse"), running});
 }
 
+Term CumProd(const TypedNode& node) { return AlongGivenAxis(node, Times, 1, Running::kPlain); }
+
+Term LogCumSumExp(const TypedNode& node) {
+  return Accumulate(node[0], AxisOf(node.Int("axis"), node[0].rank()), {LogAddExp});
+}
+
 }  // namespace
 
 Term CumSum(const TypedNode& node, Running running) {
@@ -138,6 +151,8 @@ Term RunningSums(const Term& x, int axis) { return Accumulate(x, axis, {Plus}); 
 void AddScans(Definitions& all) {
   const auto sums = [](const TypedNode& node) { return Terms{CumSum(node, Running::kWide)}; };
   all["CumSum"] = {.kind = Kind::kOpaque, .define = sums, .known = {1}};
+  all["CumProd"] = {.kind = Kind::kOpaque, .define = Single(CumProd), .known = {1}};
+  all["LogCumSumExp"] = {Kind::kOpaque, Single(LogCumSumExp)};
   all["TopK"] = {.kind = Kind::kOpaque, .define = TopK, .known = {1}};
 }
 

@@ -21,9 +21,11 @@ using Combine = Scalar (*)(X, X);
 // The longest list of constant places that is looked into, since that is outside the budget.
 constexpr int64_t kMostExamined = 1 << 22;
 
+Scalar Plus(X a, X b) { return a + b; }
+
 Combine CombineOf(const TypedNode& node) {
   const std::string name = node.HasAttribute("reduction") ? node.String("reduction") : "none";
-  if (name == "add") return [](X a, X b) { return a + b; };
+  if (name == "add") return Plus;
   if (name == "mul") return [](X a, X b) { return a * b; };
   if (name == "max") return [](X a, X b) { return Max(a, b); };
   if (name == "min") return [](X a, X b) { return Min(a, b); };
@@ -99,6 +101,25 @@ Term WriteInTurn(const Term& x, const Term& cells, const Term& updates, Combine 
   return OpaqueInto(kernel, {x, cells, updates}, {{x.dtype(), x.shape()}})[0];
 }
 
+// Of each cell's old row and its updates. No sum may overflow, so the widest types are divided
+// first. Of integers, the quotients and the remainders are then added up apart.
+Term Average(const Term& x, const Term& cells, const Term& updates) {
+  const bool whole = KindOf(x.dtype()) == DTypeKind::kInteger;
+  DType wide = whole ? DType::kInt64 : DType::kFloat64;
+  if (x.dtype() == DType::kUint64) wide = x.dtype();
+  const Term counts =
+      WriteInTurn(Full(wide, {x.size(0), 1}, 1), cells, Full(wide, {cells.size(0), 1}, 1), Plus);
+  const auto sum_of = [&](Combine part) {
+    return WriteInTurn(Map(part, Cast(x, wide), counts), cells,
+                       Map(part, Cast(updates, wide), Take(counts, 0, cells)), Plus);
+  };
+  if (x.dtype() == DType::kFloat64) return sum_of([](X a, X count) { return a / count; });
+  if (!whole) return Cast(WriteInTurn(Cast(x, wide), cells, updates, Plus) / counts, x.dtype());
+  return Cast(sum_of([](X a, X count) { return value::FloorDiv(a, count); }) +
+                  sum_of([](X a, X count) { return Mod(a, count); }) / counts,
+              x.dtype());
+}
+
 // There is one of `indices` for each of the first axes, and they broadcast to `shape`.
 Term Scatter(const TypedNode& node, const Terms& indices, const Sizes& shape, Running running) {
   const Term& x = node[0];
@@ -118,6 +139,8 @@ Term Scatter(const TypedNode& node, const Terms& indices, const Sizes& shape, Ru
   const Size width = node[2].count() / count;
   const Term rows = Reshape(x, {ElementCount(grid), width});
   const Term updates = Reshape(node[2], {count, width});
+  if (node.HasAttribute("reduction") && node.String("reduction") == "mean")
+    return Reshape(Average(rows, cells, updates), x.shape());
   if (cells.IsConstant() && grid.IsFixed() && count <= kMostExamined) {
     const std::vector<int64_t> known = cells.Integers();
     if (const auto block = BlockOf(known, grid)) return WriteBlock(x, *block, 0, node[2], combine);
@@ -129,6 +152,28 @@ Term Scatter(const TypedNode& node, const Terms& indices, const Sizes& shape, Ru
                       (node.String("reduction") == "add" || node.String("reduction") == "mul");
   const Term start = rounds ? Cast(rows, RunningType(x.dtype(), count, running)) : rows;
   return Reshape(Cast(WriteInTurn(start, cells, updates, combine), x.dtype()), x.shape());
+}
+
+// Each slice of the cache looks for its update, so it is a gather and needs no order.
+Term TensorScatter(const TypedNode& node) {
+  const Term& cache = node[0];
+  if (node[1].count() == 0) return cache;
+  const int axis = AxisOf(node.Int("axis"), cache.rank());
+  const Size room = cache.size(axis);
+  const Size count = node[1].size(axis);
+  Sizes shape(cache.rank(), 1);
+  shape[0] = cache.size(0);
+  const Term starts = node.Has(2) ? Reshape(node[2], shape) : Full(DType::kInt64, {}, 0);
+  const Term places = Positions(cache.rank(), axis, room);
+  const Term sources =
+      node.String("mode") == "circular"
+          ? Map([](X place, X start, X all) { return Mod(place - Mod(start, all), all); }, places,
+                starts, SizeTerm(room))
+          : places - CheckedIndices(starts, room - count + 1);
+  const Term nearest =
+      Map([](X source, X last) { return Min(Max(source, 0), last); }, sources, SizeTerm(count - 1));
+  return Where(Map([](X a, X b) { return a == b; }, sources, nearest),
+               TakeAlong(node[1], axis, nearest), cache);
 }
 
 }  // namespace
@@ -158,6 +203,8 @@ void AddScatters(Definitions& all) {
   };
   all["Scatter"] = all["ScatterElements"] = wide(ScatterElements);
   all["ScatterND"] = wide(ScatterTuples);
+  all["TensorScatter"] = {
+      .kind = Kind::kComposition, .define = Single(TensorScatter), .takes_halves = true};
 }
 
 }  // namespace einloom::ops::tensor

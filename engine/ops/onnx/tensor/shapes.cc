@@ -57,7 +57,9 @@ Term SpaceToDepth(const TypedNode& node) {
   const int64_t block = node.Int("blocksize");
   const Term squares =
       Reshape(node[0], {shape[0], node[0].size(1), shape[2], block, shape[3], block});
-  return Reshape(Permute(squares, {0, 3, 5, 1, 2, 4}), shape);
+  const bool by_channel = node.HasAttribute("mode") && node.String("mode") == "CRD";
+  return Reshape(Permute(squares, by_channel ? Axes{0, 1, 3, 5, 2, 4} : Axes{0, 3, 5, 1, 2, 4}),
+                 shape);
 }
 
 }  // namespace

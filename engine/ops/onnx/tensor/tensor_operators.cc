@@ -13,6 +13,7 @@ void AddTensorOperators(Definitions& all) {
   AddScans(all);
   AddScatters(all);
   AddSelections(all);
+  AddSequences(all);
   AddShapes(all);
   AddSources(all);
   all["If"] = {.kind = Kind::kControlFlow};
@@ -35,6 +36,13 @@ Term Around(const Term& x, int axis) {
   const auto middle = x.shape().begin() + axis;
   return Reshape(x, {ElementCount(Sizes(x.shape().begin(), middle)), *middle,
                      ElementCount(Sizes(middle + 1, x.shape().end()))});
+}
+
+Term CheckedIndices(const Term& indices, Size count) {
+  // A gather would count a negative index from the end.
+  const Term forward = Map([](const Scalar& i, const Scalar& end) { return Select(i < 0, end, i); },
+                           Cast(indices, DType::kInt64), SizeTerm(count));
+  return Take(Positions(1, 0, count), 0, forward);
 }
 
 Term TakeAlong(const Term& x, int axis, const Term& indices) {

@@ -19,6 +19,7 @@ void AddReductions(Definitions& all);
 void AddScans(Definitions& all);
 void AddScatters(Definitions& all);
 void AddSelections(Definitions& all);
+void AddSequences(Definitions& all);
 void AddShapes(Definitions& all);
 void AddSources(Definitions& all);
 
@@ -35,6 +36,9 @@ bool Flag(const TypedNode& node, std::string_view name, bool fallback = false);
 Term Around(const Term& x, int axis);
 
 Term RunningSums(const Term& x, int axis);
+
+// The indices as int64. Using them is an error unless all are from 0 up to `count`.
+Term CheckedIndices(const Term& indices, Size count);
 
 // As numpy.take_along_axis: `indices` has the rank of x, and broadcasts with its other axes.
 Term TakeAlong(const Term& x, int axis, const Term& indices);
