@@ -10,12 +10,25 @@ import onnx
 from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
+FORMS = ("", "_expanded")
 # The cases whose answers einloom doesn't give, with the reasons.
 DISPUTED = {
-    **dict.fromkeys(
-        [f"test_resize_downsample_scales_{it}_align_corners" for it in ("linear", "cubic")],
-        "It stretches to a fractional size, and PyTorch and ONNX Runtime to the whole one",
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "It counts the taps that hang over the padding, unlike ONNX Runtime and PyTorch"
     ),
+    **{
+        f"test_bernoulli{kind}{form}": "Its answer is NumPy's draw of random numbers"
+        for kind in ("", "_double", "_seed")
+        for form in FORMS
+    },
+    **{
+        f"test_sce_small_loss_{dtype}_{reduction}{form}": (
+            "LogSoftmax takes the logarithm of a rounded sum, so a loss under one rounding is 0"
+        )
+        for dtype in ("float32", "float64")
+        for reduction in ("mean", "none", "sum")
+        for form in FORMS
+    },
 }
 
 

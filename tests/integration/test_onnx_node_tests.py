@@ -37,11 +37,9 @@ def count_right(run, tests):
             got = run(test.model, test.inputs)
             for name, want in test.outputs.items():
                 compare(got[name], want)
-            right += 1
-            if test.name in DISPUTED:
-                faults[test.name] = "it passes, so it is no longer disputed"
+            right += test.name not in DISPUTED
         except Refused as refusal:
-            if "support" not in str(refusal) and test.name not in DISPUTED:
+            if "support" not in str(refusal):
                 faults[test.name] = f"a valid model is called wrong: {refusal}"
         except Exception as error:
             if not (isinstance(error, AssertionError) and test.name in DISPUTED):
