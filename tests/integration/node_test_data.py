@@ -11,6 +11,7 @@ from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
 FORMS = ("", "_expanded")
+ROUNDED_SUM = "LogSoftmax takes the logarithm of a rounded sum, so a tiny result becomes 0"
 # The cases whose answers einloom doesn't give, with the reasons.
 DISPUTED = {
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
@@ -22,12 +23,17 @@ DISPUTED = {
         for form in FORMS
     },
     **{
-        f"test_sce_small_loss_{dtype}_{reduction}{form}": (
-            "LogSoftmax takes the logarithm of a rounded sum, so a loss under one rounding is 0"
-        )
+        f"test_sce_small_loss_{dtype}_{reduction}{form}": ROUNDED_SUM
         for dtype in ("float32", "float64")
         for reduction in ("mean", "none", "sum")
         for form in FORMS
+    },
+    **{
+        f"test_logsoftmax_small_log_probability_{dtype}_axis_{axis}{form}": ROUNDED_SUM
+        for dtype in ("float16", "float32", "float64")
+        for axis in (-1, 0, 1)
+        for form in (*FORMS, "_expanded_ver18")
+        if form or dtype != "float16"
     },
 }
 

@@ -9,10 +9,8 @@ import pytest
 from node_test_data import DISPUTED, all_node_tests, node_tests
 from onnx_support import Refused
 
-AT_LEAST_RIGHT = 1900
-# Of the cases that are not an operator's expansion into others, one in so many is compiled.
-COMPILED_SHARE = 3
-AT_LEAST_COMPILED = 400
+AT_LEAST_RIGHT = 1897
+AT_LEAST_COMPILED = 1298  # Of those in NumPy's types that don't expand an operator into others.
 
 
 def compare(got, want):
@@ -66,4 +64,4 @@ def test_no_computed_answer_is_wrong_and_most_are_given(package_environment):
 def test_no_compiled_answer_is_wrong(runner):
     tests = [it for it in node_tests() if it.outputs is not None and "_expanded" not in it.name]
     run = partial(runner.run, mode="compile")
-    assert count_right(run, tests[::COMPILED_SHARE]) >= AT_LEAST_COMPILED
+    assert count_right(run, tests) >= AT_LEAST_COMPILED

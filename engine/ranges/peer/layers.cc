@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "einloom/v1/domain_spec.pb.h"
 #include "engine/ops/onnx/tensor/running_sums.h"
 #include "engine/ranges/peer/rules.h"
 
@@ -107,6 +108,26 @@ void AffineGrid(Call& call) {
   y = Loosen(y, {.absolute = roundings * FormatOf(DType::kFloat32).unit * call.Magnitude(0)});
 }
 
+// From opset 28 on, the peer adds up exponentials in float64 without taking off the greatest.
+void LogSumExp(Call& call) {
+  constexpr int64_t kFirstUnshifted = 28;
+  const ops::TypedNode& node = call.node;
+  Term& y = call.results[0];
+  if (call.op.what.spec->since_version() < kFirstUnshifted || !IsFloat(y)) return;
+  ops::Axes axes;
+  if (node.Has(1)) axes = ops::AxesOf(node[1].Integers(), node[0].rank());
+  if (axes.empty() && node.Int("noop_with_empty_axes") == 0)
+    axes = ops::AxesBetween(0, node[0].rank());
+  std::ranges::sort(axes);
+  axes.erase(std::ranges::unique(axes).begin(), axes.end());
+  const Term powers =
+      Map([](const ops::Scalar& v) { return Exp(v); }, Cast(node[0], DType::kFloat64));
+  const Term theirs = Map([](const ops::Scalar& sum) { return Log(sum); },
+                          Reduce(ops::Reduction::kSum, powers, axes));
+  y = Between(y, Reshape(Cast(theirs, WorkingType(y.dtype())), y.shape()));
+  call.note = "doesn't take the greatest off the exponents, from opset 28 on";
+}
+
 // The peer adds the step again and again.
 void Range(Call& call) {
   Term& y = call.results[0];
@@ -202,6 +223,7 @@ void AddLayers(Rules& rules) {
   rules.emplace("AffineGrid", AffineGrid);
   rules.emplace("Attention", Attention);
   rules.emplace("Range", Range);
+  rules.emplace("ReduceLogSumExp", LogSumExp);
 }
 
 }  // namespace einloom::ranges::peer

@@ -55,9 +55,11 @@ for name, description in [
     data = Arg("data", ORDERED if name in ("ReduceMax", "ReduceMin") else NUMBER, "the input")
     listed = Attr("axes", AttrType.INTS, "those to reduce, or all")
     operator(name, 1, description, reduce_by_attribute, data, listed, KEEPDIMS)
+    # ONNX Runtime computes ReduceLogSumExp otherwise from opset 28 on, which its bounds must know.
+    versions = {"ReduceSum": [13], "ReduceLogSumExp": [18, 28]}.get(name, [18])
     operator(
         name,
-        13 if name == "ReduceSum" else 18,
+        versions,
         description,
         reduce_by_input,
         data,

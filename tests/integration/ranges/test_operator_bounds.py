@@ -3,6 +3,7 @@
 EINLOOM_TEST_SEEDS sets how many inputs are drawn.
 """
 
+import copy
 import os
 import zlib
 from dataclasses import replace
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 import soundness
 from boxes import between, draw_box, draw_feeds, mild_ends, narrow_ends, wild_ends
+from onnx import defs
 from operator_examples import examples
 
 from onnx_support import Refused
@@ -24,6 +26,7 @@ LISTED = [line.split()[1] for line in MASTER.read_text().splitlines() if line[:1
 OPERATORS = [op for op in LISTED if "Sequence" not in op or op == "ReverseSequence"]
 # The shapes of their results depend on the elements, so they have no blocks.
 SELECTIONS = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
+PEERS_NEWEST_OPSET = 28  # ONNX Runtime refuses a model past it.
 
 
 def can_run(runner, example):
@@ -91,6 +94,12 @@ def suits_the_peer(example):
 
 
 def peer_fault(example, model, bounds, done):
+    op = example.node.op_type
+    if op in ("GRU", "LSTM", "RNN") and any(np.any(it.nan) for it in bounds.values()):
+        return None  # Bounds hold up to the first overflow, and its gates may hide one.
+    if defs.get_schema(op, example.opset).since_version <= PEERS_NEWEST_OPSET < example.opset:
+        model = copy.deepcopy(model)
+        model.opset_import[0].version = PEERS_NEWEST_OPSET
     feeds = [feed for feed, _ in done]
     theirs = soundness.peer_runs(model, feeds) if suits_the_peer(example) else []
     fault = soundness.escape(bounds, theirs)
