@@ -54,3 +54,14 @@ def test_an_item_is_within_the_hull_of_all(embedded):
     model = make_model(nodes, dict.fromkeys("ab", ("float32", [2])), "y", {"first": 0})
     result = ranges(embedded, model, {"a": (1, 2), "b": (5, 7)})
     assert bounds(result, "y") == (1, 7)
+
+
+def test_a_fault_after_a_sequence_has_a_witness(embedded):
+    nodes = [
+        node("SplitToSequence", "x", "rows"),
+        node("ConcatFromSequence", "rows", "joined", axis=1),
+        node("Sqrt", "joined", "y"),
+    ]
+    model = make_model(nodes, {"x": ("float32", [3, 2])}, "y")
+    assert ranges(embedded, model, {"x": (0, 1)})["verdict"] == "safe"
+    assert ranges(embedded, model, {"x": (-1, 1)})["verdict"] == "unsafe"
