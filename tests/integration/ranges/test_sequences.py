@@ -64,4 +64,4 @@ def test_a_fault_after_a_sequence_has_a_witness(embedded):
     ]
     model = make_model(nodes, {"x": ("float32", [3, 2])}, "y")
     assert ranges(embedded, model, {"x": (0, 1)})["verdict"] == "safe"
-    assert ranges(embedded, model, {"x": (-1, 1)})["verdict"] == "unsafe"
+    assert ranges(embedded, model, {"x": (-1, 1)})["verdict"] == "defect"
