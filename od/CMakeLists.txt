@@ -72,12 +72,17 @@ set_target_properties(embed_domain PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/tools>)
 
 # einloom_shared_data has CMake run again when a file comes or goes.
-set(onnx ${CMAKE_CURRENT_SOURCE_DIR}/domains/onnx/ai_onnx)
-file(GLOB onnx_sources domains/onnx/*.py air/*.py)
-add_custom_command(
-  OUTPUT embedded_onnx.cc
-  COMMAND embed_domain ${onnx}.py ${onnx}.master embedded_onnx.cc
-  DEPENDS embed_domain einloom_air ${onnx_sources} ${onnx}.master
-  COMMENT "Embedding the domain ai.onnx"
-  VERBATIM)
-einloom_library(einloom_embedded_onnx SOURCES embedded_onnx.cc)
+file(GLOB shared_sources domains/onnx/*.py air/*.py)
+function(einloom_embed_domain folder stem function)
+  set(path ${CMAKE_CURRENT_SOURCE_DIR}/domains/${folder}/${stem})
+  file(GLOB own_sources domains/${folder}/*.py)
+  add_custom_command(
+    OUTPUT embedded_${folder}.cc
+    COMMAND embed_domain ${path}.py ${path}.master ${function} embedded_${folder}.cc
+    DEPENDS embed_domain einloom_air ${shared_sources} ${own_sources} ${path}.master
+    COMMENT "Embedding the domain of ${stem}.py"
+    VERBATIM)
+endfunction()
+einloom_embed_domain(onnx ai_onnx EmbeddedOnnxDomain)
+einloom_embed_domain(microsoft com_microsoft EmbeddedMicrosoftDomain)
+einloom_library(einloom_embedded_domains SOURCES embedded_microsoft.cc embedded_onnx.cc)

@@ -1,5 +1,5 @@
-// embed_domain FILE.py MASTER OUTPUT.cc: a step of einloom's own build. It validates a built-in
-// domain and writes the definition of od::EmbeddedOnnxDomain, so that a program only parses it.
+// embed_domain FILE.py MASTER FUNCTION OUTPUT.cc: a step of einloom's own build. It validates a
+// built-in domain and defines one function of od/embedded.h, so that a program only parses it.
 
 #include <fmt/core.h>
 
@@ -26,13 +26,13 @@ std::string ViewLiteral(std::string_view bytes) {
   return fmt::format("{}\", {}}}", text, bytes.size());
 }
 
-void Embed(const char* description, const char* master_file, const char* output) {
+void Embed(const char* description, const char* master_file, const char* function, const char* output) {
   const v1::DomainSpec spec = LoadDescription(description, {.built_in = true});
   const MasterFile master = CheckAgainstMasterFile(spec, master_file);
   ReplaceFiles({{output, fmt::format("#include \"od/embedded.h\"\n"
                                      "einloom::od::EmbeddedDomain "
-                                     "einloom::od::EmbeddedOnnxDomain() {{ return {{{}, {}}}; }}\n",
-                                     ViewLiteral(spec.SerializeAsString()),
+                                     "einloom::od::{}() {{ return {{{}, {}}}; }}\n",
+                                     function, ViewLiteral(spec.SerializeAsString()),
                                      ViewLiteral(FormatMasterFile(master)))}});
 }
 
@@ -40,12 +40,12 @@ void Embed(const char* description, const char* master_file, const char* output)
 }  // namespace einloom::od
 
 int main(int argc, char** argv) {
-  if (argc != 4) {
-    fmt::print(stderr, "Usage: embed_domain FILE.py MASTER OUTPUT.cc\n");
+  if (argc != 5) {
+    fmt::print(stderr, "Usage: embed_domain FILE.py MASTER FUNCTION OUTPUT.cc\n");
     return 2;
   }
   try {
-    einloom::od::Embed(argv[1], argv[2], argv[3]);
+    einloom::od::Embed(argv[1], argv[2], argv[3], argv[4]);
     return 0;
   } catch (const std::exception& error) {
     fmt::print(stderr, "{}\n", error.what());

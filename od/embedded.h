@@ -1,5 +1,5 @@
-// The built-in domain, which the build has translated and validated. od/embed.cc writes the
-// definition.
+// The built-in domains, which the build has translated and validated. od/embed.cc writes the
+// definitions.
 #ifndef OD_EMBEDDED_H_
 #define OD_EMBEDDED_H_
 
@@ -13,6 +13,7 @@ struct EmbeddedDomain {
 };
 
 EmbeddedDomain EmbeddedOnnxDomain();
+EmbeddedDomain EmbeddedMicrosoftDomain();
 
 }  // namespace einloom::od
 

@@ -15,6 +15,7 @@
 #include "engine/graph/order.h"
 #include "engine/model/folder.h"
 #include "engine/model/infer_sizes.h"
+#include "engine/model/wiring.h"
 #include "engine/ops/definition.h"
 #include "engine/registry/onnx_domain.h"
 
@@ -232,18 +233,14 @@ class Inferrer {
     return results;
   }
 
-  // One version of each domain serves the whole graph.
-  const registry::Domain* DomainOf(const graph::Node& node) {
-    if (node.domain.empty()) return registry::OnnxDomain().get();
-    const auto [entry, is_new] = domains_.try_emplace(node.domain);
-    if (is_new && services_.find_domain) entry->second = services_.find_domain(node.domain);
-    return entry->second.get();
-  }
-
   Facts ApplyRule(const graph::Node& node, int64_t opset, const Inputs& inputs) {
-    const registry::Domain* domain = DomainOf(node);
-    const v1::OperatorSpec* op =
-        domain != nullptr && opset > 0 ? domain->FindOperator(node.op_type, opset) : nullptr;
+    // One version of each domain serves the whole graph.
+    const Operator found = FindDescription(node, opset, [&](std::string_view name) {
+      const auto [entry, is_new] = domains_.try_emplace(std::string(name));
+      if (is_new && services_.find_domain) entry->second = services_.find_domain(name);
+      return entry->second;
+    });
+    const v1::OperatorSpec* op = found.spec;
     const auto is_unsupported = [](const auto& note) { return !note.second.unsupported.empty(); };
     if (op == nullptr || std::ranges::any_of(node.notes, is_unsupported)) return {};
 
@@ -255,7 +252,7 @@ class Inferrer {
     const int count = op->variadic_results() ? static_cast<int>(node.outputs.size()) : 0;
     Facts results;
     for (registry::TensorType& type :
-         domain->rules().Infer(*op, arguments, node.attributes, count, CurrentContext()).results) {
+         found.domain->rules().Infer(*op, arguments, node.attributes, count, CurrentContext()).results) {
       results.push_back({type.dtype, std::move(type.dims)});
     }
     for (size_t i = results.size(); i < node.outputs.size(); ++i) {

@@ -10,6 +10,8 @@
 #include "base/refuse.h"
 #include "engine/graph/order.h"
 #include "engine/graph/visit.h"
+#include "engine/ops/microsoft/microsoft.h"
+#include "engine/registry/microsoft_domain.h"
 #include "engine/registry/onnx_domain.h"
 
 namespace einloom::model {
@@ -23,6 +25,15 @@ const graph::Graph& SubgraphOf(const graph::Node& node, const std::string& name)
       found == node.attributes.end() ? nullptr : std::get_if<graph::Subgraph>(&found->second);
   if (graph == nullptr) Refuse("{} has no graph '{}'", Describe(node), name);
   return **graph;
+}
+
+// Null for a user's domain, which may have the name of Microsoft's.
+const ops::Definitions* DefinitionsOf(const registry::Domain& domain) {
+  const std::string& name = domain.info().name;
+  if (name == registry::kOnnxDomainName) return &ops::OnnxDefinitions();
+  if (name == registry::kMicrosoftDomainName && &domain == registry::MicrosoftDomain().get())
+    return &ops::microsoft::AllDefinitions();
+  return nullptr;
 }
 
 // Each seed has its own stretch of the counter.
@@ -162,18 +173,34 @@ class Wirer {
 
 }  // namespace
 
-Operator FindOperator(const graph::Node& node, int64_t opset, const DomainFinder& find_domain) {
-  const bool built_in = registry::IsOnnxDomain(node.domain);
+Operator FindDescription(const graph::Node& node, int64_t opset, const DomainFinder& find_domain) {
   Operator found;
-  if (built_in || find_domain)
-    found.domain = built_in ? registry::OnnxDomain() : find_domain(node.domain);
+  if (registry::IsOnnxDomain(node.domain)) {
+    // ONNX Runtime's optimiser puts two operators of its own among ONNX's, in any opset.
+    constexpr int64_t kOpsetOfLayerNormalization = 17;
+    if (node.op_type == "LayerNormalization" && opset > 0)
+      opset = std::max(opset, kOpsetOfLayerNormalization);
+    found.domain = node.op_type == "SimplifiedLayerNormalization" ? registry::MicrosoftDomain()
+                                                                  : registry::OnnxDomain();
+  } else {
+    if (find_domain) found.domain = find_domain(node.domain);
+    if (node.domain == registry::kMicrosoftDomainName &&
+        (!found.domain || found.domain->FindOperator(node.op_type) == nullptr))
+      found.domain = registry::MicrosoftDomain();
+  }
+  if (found.domain && opset > 0) found.spec = found.domain->FindOperator(node.op_type, opset);
+  return found;
+}
+
+Operator FindOperator(const graph::Node& node, int64_t opset, const DomainFinder& find_domain) {
+  Operator found = FindDescription(node, opset, find_domain);
   if (!found.domain) NotFound("its domain is not registered");
   if (found.domain->FindOperator(node.op_type) == nullptr) NotFound("unknown");
-  if (opset > 0) found.spec = found.domain->FindOperator(node.op_type, opset);
   if (found.spec == nullptr) NotFound(fmt::format("not in opset {}", opset));
-  if (!built_in) return found;
-  const auto definition = ops::OnnxDefinitions().find(node.op_type);
-  if (definition == ops::OnnxDefinitions().end()) NotFound("not defined");
+  const ops::Definitions* definitions = DefinitionsOf(*found.domain);
+  if (definitions == nullptr) return found;
+  const auto definition = definitions->find(node.op_type);
+  if (definition == definitions->end()) NotFound("not defined");
   found.definition = &definition->second;
   if (found.definition->kind == ops::Kind::kRandom)
     found.draws = std::make_shared<std::atomic<uint64_t>>(FirstDraw(node));

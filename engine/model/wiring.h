@@ -30,6 +30,9 @@ struct Operator {
   std::shared_ptr<std::atomic<uint64_t>> draws;  // Of a random operator: where its numbers go on.
 };
 
+// Only the domain and the spec, each null if there is none.
+Operator FindDescription(const graph::Node& node, int64_t opset, const DomainFinder& find_domain);
+
 // Throws Error (kNotFound), with a short reason, unless the operator can run.
 Operator FindOperator(const graph::Node& node, int64_t opset, const DomainFinder& find_domain);
 

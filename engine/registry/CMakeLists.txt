@@ -5,7 +5,7 @@ einloom_library(einloom_rules
   PRIVATE einloom_rule_runtime fmt::fmt)
 
 einloom_library(einloom_registry
-  SOURCES domain.cc import.cc onnx_domain.cc registry.cc
+  SOURCES domain.cc embedded_domains.cc import.cc registry.cc
   HEADERS protobuf
   PUBLIC einloom_rules einloom_store
-  PRIVATE einloom_embedded_onnx einloom_od fmt::fmt)
+  PRIVATE einloom_embedded_domains einloom_od fmt::fmt)

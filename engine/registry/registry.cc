@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "engine/registry/import.h"
+#include "engine/registry/microsoft_domain.h"
 #include "engine/registry/onnx_domain.h"
 #include "od/report.h"
 #include "od/spec_io.h"
@@ -69,8 +70,8 @@ DomainInfo InfoOfDamaged(const DomainKey& key) {
                           key.version, key.name));
 }
 
-void RefuseBuiltIn(std::string_view name, std::string_view deed) {
-  if (name != kOnnxDomainName) return;
+void RefuseBuiltIn(std::string_view name, std::string_view deed, std::string_view built_in = kOnnxDomainName) {
+  if (name != built_in) return;
   Refuse("the domain {} is built in, and can't be {}", name, deed);
 }
 
@@ -134,6 +135,8 @@ std::shared_ptr<const Domain> Registry::Get(std::string_view name, int64_t versi
     if (auto domain = Recall(*key)) return domain;
   }
   const std::optional<DomainRow> row = store_.Read(name, version);
+  if (!row && name == kMicrosoftDomainName && version <= 1 && !store_.Find(name, 0))
+    return MicrosoftDomain();
   if (!row) ThrowNotFound(name, version);
   if (auto domain = Load(*row)) return domain;
   ThrowDamaged(row->key);
@@ -142,7 +145,10 @@ std::shared_ptr<const Domain> Registry::Get(std::string_view name, int64_t versi
 int64_t Registry::Remove(std::string_view name) {
   RefuseBuiltIn(name, "removed");
   const int64_t removed = store_.Remove(name);
-  if (removed == 0) ThrowNotFound(name, 0);
+  if (removed == 0) {
+    RefuseBuiltIn(name, "removed", kMicrosoftDomainName);
+    ThrowNotFound(name, 0);
+  }
   const std::lock_guard lock(mutex_);
   recent_.EraseIf([&](const auto& domain) { return domain->spec()->name() == name; });
   return removed;
@@ -157,7 +163,10 @@ DomainExport Registry::Export(std::string_view name) {
     if (!row.master || !row.spec || !spec->ParseFromString(*row.spec)) ThrowDamaged(row.key);
     domain.versions.push_back({row.key.version, row.key.registered, *row.master, std::move(spec)});
   }
-  if (domain.versions.empty()) ThrowNotFound(name, 0);
+  if (domain.versions.empty()) {
+    RefuseBuiltIn(name, "exported", kMicrosoftDomainName);
+    ThrowNotFound(name, 0);
+  }
   return domain;
 }
 

@@ -33,7 +33,7 @@ class Registry {
   // The latest version of each domain, by name, damaged ones included.
   std::vector<DomainInfo> List();
 
-  // Version 0 is the latest. It knows "ai.onnx" too, which List leaves out. Throws Error:
+  // Version 0 is the latest. It knows the built-in domains, which List leaves out. Throws Error:
   // kNotFound, or kUnavailable if it is damaged.
   std::shared_ptr<const Domain> Get(std::string_view name, int64_t version = 0);
 

@@ -16,7 +16,7 @@ bool MayBeRemoved(const model::Op& op) {
 }  // namespace
 
 bool Is(const model::Op* op, std::initializer_list<std::string_view> op_types) {
-  return op != nullptr && op->what.definition != nullptr &&
+  return op != nullptr && op->what.definition != nullptr && op->node->domain.empty() &&
          std::ranges::count(op_types, op->node->op_type) > 0;
 }
 

@@ -94,7 +94,7 @@ Lowered LowerForBoth(const model::Op& op, Terms inputs, const Surroundings& arou
     LoosenLossOperands(own);
     own.results = lower(own.node.inputs);
     auto [rule, end] = AllRules().equal_range(op.node->op_type);
-    if (rule != end && own.results[0] && own.results[0].count() > 0) {
+    if (rule != end && op.node->domain.empty() && own.results[0] && own.results[0].count() > 0) {
       own.node.attributes = registry::CompleteAttributes(*op.what.spec, op.node->attributes);
       for (; rule != end; ++rule) rule->second(own);
     }
