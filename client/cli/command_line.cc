@@ -64,7 +64,8 @@ std::pair<CLI::Option*, CLI::Option*> AddOwnPlanOptions(CLI::App& app, PlanOptio
 void DeclareEinsum(CLI::App& app, EinsumArgs& args) {
   ContractRequest& request = args.request;
   AddText(app, "EXPR", "", request.subscripts, "An expression such as ij,jk->ik")->required();
-  auto* inputs = app.add_option("FILES", args.inputs, "Operands: A.npy, or FILE.npz:NAME");
+  auto* inputs = app.add_option("FILES", args.inputs,
+                                "Operands: A.npy, FILE.npz:NAME or FILE.safetensors:NAME");
   inputs->type_name("");
   AddText(app, "-o,--output", "FILE", args.output, "Write the result as .npy (default: show it)");
   auto* shapes = AddValue(app, "--shapes", "SHAPES", args.shapes, ParseShapes,

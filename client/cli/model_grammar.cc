@@ -48,7 +48,8 @@ void DeclareCall(CLI::App& app, CallArgs& args) {
 
 void DeclareRun(CLI::App& app, RunArgs& args) {
   AddText(app, "MODEL", "", args.model, "An .onnx file")->required();
-  AddText(app, "--inputs", "FILE", args.input_archive, "An .npz of arrays named as the inputs are");
+  AddText(app, "--inputs", "FILE", args.input_archive,
+          "An .npz or .safetensors of the inputs, by name");
   AddRepeatable(app, "--input", "NAME=FILE", args.inputs, "One input: A.npy, or FILE.npz:NAME");
   AddText(app, "-o", "FILE", args.archive, "Write the outputs as .npz (default: show them)");
   AddRepeatable(app, "--output", "NAME", args.options.outputs,

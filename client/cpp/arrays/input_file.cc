@@ -38,4 +38,26 @@ bool InputFile::IsZipArchive() const {
   return start == "PK\3\4" || start == "PK\5\6";  // A first member, or the end of an empty archive.
 }
 
+size_t InputFile::ReadAt(int64_t offset, std::span<char> buffer) const {
+  size_t done = 0;
+  while (done < buffer.size()) {
+    const ssize_t count = pread(file_.get(), buffer.data() + done, buffer.size() - done,
+                                offset + static_cast<int64_t>(done));
+    if (count == 0) break;
+    if (count > 0) {
+      done += count;
+    } else if (errno != EINTR) {
+      throw FileError("");
+    }
+  }
+  return done;
+}
+
+bool InputFile::IsSafetensors() const {
+  // It has no magic. The high half of its header's length is 0, and the header opens an object.
+  constexpr std::string_view kMark("\0\0\0\0{", 5);
+  std::string start(kMark.size(), '\0');
+  return size_ && ReadAt(sizeof(uint32_t), start) == start.size() && start == kMark;
+}
+
 }  // namespace einloom

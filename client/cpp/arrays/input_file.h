@@ -17,8 +17,12 @@ class InputFile : public ByteSource {
   size_t Read(std::span<char> buffer) override;
   std::optional<int64_t> size() const override { return size_; }
 
+  // As Read, but only of a regular file, whose position it leaves alone.
+  size_t ReadAt(int64_t offset, std::span<char> buffer) const;
+
   // False for a pipe, whose bytes can't be looked at without taking them.
   bool IsZipArchive() const;
+  bool IsSafetensors() const;
 
  private:
   CallContext context_;

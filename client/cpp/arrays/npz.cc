@@ -8,13 +8,11 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/refuse.h"
 
 namespace einloom {
 namespace {
 
 constexpr std::string_view kSuffix = ".npy";
-constexpr size_t kMaxNamesListed = 12;
 
 Error Unreadable(std::string_view reason) {
   return {ErrorCode::kInvalidArgument,
@@ -29,12 +27,6 @@ zip_t* OpenArchive(const std::string& path) {
   const std::string reason = zip_error_strerror(&error);
   zip_error_fini(&error);
   throw Unreadable(reason);
-}
-
-std::string ListNames(const std::vector<std::string>& names) {
-  if (names.empty()) return "no arrays";
-  const std::span shown(names.data(), std::min(names.size(), kMaxNamesListed));
-  return fmt::format("{}{}", fmt::join(shown, ", "), shown.size() < names.size() ? ", ..." : "");
 }
 
 // The name of the array in a member, if it holds one.
@@ -96,16 +88,13 @@ std::unique_ptr<ByteSource> NpzArchive::Open(const std::optional<std::string>& n
 }
 
 uint64_t NpzArchive::Find(const std::optional<std::string>& name) const {
-  if (!name && names_.size() > 1) {
-    Refuse("it holds {}; choose one as FILE.npz:NAME", ListNames(names_));
-  }
+  if (!name && names_.size() > 1) RefuseChoice(name, ".npz");
   auto found = name ? indices_.find(*name) : indices_.begin();
   if (found == indices_.end() && name && name->ends_with(kSuffix)) {
     found = indices_.find(name->substr(0, name->size() - kSuffix.size()));
   }
   if (found != indices_.end()) return found->second;
-  const std::string lack = name ? fmt::format("there is no array '{}'; ", *name) : "";
-  throw Error(ErrorCode::kNotFound, fmt::format("{}it holds {}", lack, ListNames(names_)));
+  RefuseChoice(name, ".npz");
 }
 
 }  // namespace einloom

@@ -10,22 +10,21 @@
 #include <unordered_map>
 #include <vector>
 
-#include "client/cpp/arrays/byte_source.h"
+#include "client/cpp/arrays/array_archive.h"
 
 struct zip;
 
 namespace einloom {
 
-class NpzArchive {
+class NpzArchive : public ArrayArchive {
  public:
   explicit NpzArchive(const std::string& path);
 
   // The arrays' names, without ".npy".
-  const std::vector<std::string>& names() const { return names_; }
+  const std::vector<std::string>& names() const override { return names_; }
 
-  // `name` is the array's, with or without ".npy". If it is absent, there must be only one array.
-  // The result must not outlive the archive.
-  std::unique_ptr<ByteSource> Open(const std::optional<std::string>& name);
+  // `name` is the array's, with or without ".npy".
+  std::unique_ptr<ByteSource> Open(const std::optional<std::string>& name) override;
 
  private:
   uint64_t Find(const std::optional<std::string>& name) const;

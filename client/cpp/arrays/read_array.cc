@@ -8,6 +8,8 @@
 #include "base/refuse.h"
 #include "client/cpp/arrays/input_file.h"
 #include "client/cpp/arrays/npy.h"
+#include "client/cpp/arrays/npz.h"
+#include "client/cpp/arrays/safetensors.h"
 
 namespace einloom {
 namespace {
@@ -32,6 +34,12 @@ Location Split(const std::string& text) {
   return {text};
 }
 
+// The extension counts too, so that a damaged file is refused as what it was meant to be.
+bool IsArchive(const InputFile& file, const std::string& path) {
+  return file.IsZipArchive() || file.IsSafetensors() ||
+         (file.size() && path.ends_with(".safetensors"));
+}
+
 template <typename Work>
 auto Naming(const std::string& location, const Work& work) {
   CheckFileName(location);
@@ -54,8 +62,8 @@ Tensor ArrayReader::Read(const std::string& location, MemoryBudget* budget,
 
 std::vector<std::string> ArrayReader::List(const std::string& path) {
   return Naming(path, [&] {
-    if (InputFile(path, {}).IsZipArchive()) return Archive(path).names();
-    Refuse("it is not an .npz in a regular file");
+    if (IsArchive(InputFile(path, {}), path)) return Archive(path).names();
+    Refuse("it is not an .npz or a .safetensors in a regular file");
   });
 }
 
@@ -74,13 +82,20 @@ std::optional<NpyHeader> ArrayReader::Peek(const std::string& location) {
   return header;
 }
 
-NpzArchive& ArrayReader::Archive(const std::string& path) {
+ArrayArchive& ArrayReader::Archive(const std::string& path) {
   struct stat file{};
   if (stat(path.c_str(), &file) != 0) throw FileError("");
   const Version version = {static_cast<int64_t>(file.st_dev), static_cast<int64_t>(file.st_ino),
                            file.st_size, file.st_ctim.tv_sec, file.st_ctim.tv_nsec};
   if (archives_.size() >= kMaxOpenArchives && !archives_.contains(version)) archives_.clear();
-  return archives_.try_emplace(version, path).first->second;
+  if (const auto found = archives_.find(version); found != archives_.end()) return *found->second;
+  std::unique_ptr<ArrayArchive> archive;
+  if (InputFile(path, {}).IsZipArchive()) {
+    archive = std::make_unique<NpzArchive>(path);
+  } else {
+    archive = std::make_unique<SafetensorsFile>(path);
+  }
+  return *(archives_[version] = std::move(archive));
 }
 
 void ArrayReader::WithSource(const std::string& location, const CallContext& context,
@@ -88,8 +103,8 @@ void ArrayReader::WithSource(const std::string& location, const CallContext& con
   Naming(location, [&] {
     const auto [path, member] = Split(location);
     InputFile file(path, context);
-    if (file.IsZipArchive()) return read(*Archive(path).Open(member));
-    if (member) Refuse("only an .npz has named arrays");
+    if (IsArchive(file, path)) return read(*Archive(path).Open(member));
+    if (member) Refuse("only an .npz or a .safetensors has named arrays");
     read(file);
   });
 }

@@ -1,18 +1,20 @@
-// Loads an array by the name that a user gives it: an .npy file or pipe, FILE.npz:NAME, or an .npz
-// with only one array. The contents tell the format, not the file's extension.
+// Loads an array by the name that a user gives it: an .npy file or pipe, FILE.npz:NAME,
+// FILE.safetensors:NAME, or such a file with only one array. The contents tell the format, not the
+// file's extension.
 #ifndef CLIENT_CPP_ARRAYS_READ_ARRAY_H_
 #define CLIENT_CPP_ARRAYS_READ_ARRAY_H_
 
 #include <array>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/cancellation.h"
+#include "client/cpp/arrays/array_archive.h"
 #include "client/cpp/arrays/npy_header.h"
-#include "client/cpp/arrays/npz.h"
 #include "engine/core/tensor.h"
 
 namespace einloom {
@@ -26,7 +28,7 @@ class ArrayReader {
   Tensor Read(const std::string& location, MemoryBudget* budget, const CallContext& context,
               int64_t* exponent = nullptr);
 
-  // The names of all the arrays in an .npz, and one of them, whatever characters its name holds.
+  // The names of all the arrays in an archive, and one of them, whatever characters its name holds.
   std::vector<std::string> List(const std::string& path);
   Tensor ReadNamed(const std::string& path, const std::string& name, MemoryBudget* budget,
                    const CallContext& context);
@@ -38,11 +40,11 @@ class ArrayReader {
   // A file's device, inode, size and time of change, so that one that is replaced is opened anew.
   using Version = std::array<int64_t, 5>;
 
-  NpzArchive& Archive(const std::string& path);
+  ArrayArchive& Archive(const std::string& path);
   void WithSource(const std::string& location, const CallContext& context,
                   const std::function<void(ByteSource&)>& read);
 
-  std::map<Version, NpzArchive> archives_;
+  std::map<Version, std::unique_ptr<ArrayArchive>> archives_;
 };
 
 // For a single array.
