@@ -57,24 +57,24 @@ class Folder:
         self._has_limit = 0 < request.options.memory_limit_bytes < 2**63 - 1
         self._made: dict[tuple[DType, Options, bool], Remainder] = {}
         self.planned: object | None = None  # For _native.try_plan.
-        self._planned_type: DType = np.dtype(float)
+        self._planned_for: tuple[DType, object] | None = None
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "planned": None}
 
     def plan_for(
-        self, dtype: DType, variables: Sequence[int], shapes: Sequence[tuple[int, ...]]
+        self, dtype: DType, variables: Sequence[int], shapes: tuple[tuple[int, ...], ...]
     ) -> None:
-        """Lets later calls whose operands all have this type go straight to the engine."""
-        if self.planned is not None and dtype == self._planned_type:
+        """Lets later calls with operands of this type and these shapes go straight to the engine."""
+        if self.planned is not None and (dtype, shapes) == self._planned_for:
             return
-        self._planned_type = dtype
+        self._planned_for = dtype, shapes
         inputs, recipe, held, _ = self.remainder(dtype)
         places = {position: place for place, position in enumerate([*variables, *held])}
         self.planned = _native.planned(
             recipe.parsed,
             name_of(dtype) or str(dtype),
-            tuple(shapes[i] for i in variables),
+            shapes,
             tuple(places[i] for i in inputs),
             tuple(held.values()),
         )

@@ -5,9 +5,10 @@ from operator import index
 from typing import Any, NamedTuple
 
 from einloom._labels import ELLIPSIS, Names, Subscripts
+from einloom._named_sizes import Shape
 from einloom._recipes import Path, Slicing
 
-Shapes = Sequence[tuple[int, ...]]
+Shapes = Sequence[Shape]
 Sliced = Mapping[Any, int] | Iterable[Hashable | Mapping[str, Any]]
 
 SEARCHES = (type(None), bool, str)  # The types of `optimize` that bring no path.
@@ -49,7 +50,7 @@ def _read_steps(steps: Any) -> Path:
 
 def _check_shapes(planned: Any, shapes: Shapes) -> None:
     try:
-        listed = _read_steps(planned)
+        listed = [tuple(it if isinstance(it, str) else index(it) for it in s) for s in planned]
     except TypeError:
         raise TypeError("the plan's 'shapes' must be lists of integers") from None
     if len(listed) != len(shapes):
@@ -118,7 +119,7 @@ def _read_tree(tree: Any, subscripts: Subscripts, shapes: Shapes) -> Order:
 
 
 def read_order(
-    optimize: Any, subscripts: Subscripts, names: Names, shapes: Iterable[tuple[int, ...]]
+    optimize: Any, subscripts: Subscripts, names: Names, shapes: Iterable[Shape]
 ) -> Order:
     """There is no path for all that names a way to search, since einloom has its own."""
     if isinstance(optimize, SEARCHES):

@@ -14,6 +14,7 @@ from einloom._contraction import as_target, cast, common_type, contract
 from einloom._folding import Folder
 from einloom._labels import Names
 from einloom._messages import decode_dtype, encode_choice, encode_dtype, message_type
+from einloom._named_sizes import Shape, check_shapes, has_names, likely
 from einloom._native import try_plan
 
 Constants = Mapping[int, Any] | Iterable[int]
@@ -22,13 +23,16 @@ _GRAPHVIZ_SECONDS = 10
 
 
 def _is_shape(value: Any) -> bool:
-    return isinstance(value, tuple | list) and all(hasattr(size, "__index__") for size in value)
+    return isinstance(value, tuple | list) and all(
+        isinstance(size, str) or hasattr(size, "__index__") for size in value
+    )
 
 
-def _shape_of(value: Any) -> tuple[int, ...]:
+def _shape_of(value: Any) -> Shape:
     if not _is_shape(value) and not hasattr(value, "shape"):
         raise TypeError(f"{value!r} is neither a shape nor an array")
-    return tuple(map(index, value if _is_shape(value) else value.shape))
+    sizes = value if _is_shape(value) else value.shape
+    return tuple(size if isinstance(size, str) else index(size) for size in sizes)
 
 
 def _plain(value: Any) -> Any:
@@ -56,7 +60,7 @@ def _read_constants(shapes: Sequence[Any], constants: Constants) -> dict[int, Op
 
 def read_operands(
     given: Sequence[Any], constants: Constants
-) -> tuple[list[tuple[int, ...]], dict[int, Operand]]:
+) -> tuple[list[Shape], dict[int, Operand]]:
     """The shapes of all, and the constants by position."""
     arrays = _read_constants(given, constants)
     in_place = {} if isinstance(constants, Mapping) else arrays
@@ -80,23 +84,28 @@ class Plan:
         self,
         backend: Backend,
         request: Message,
-        shapes: Sequence[tuple[int, ...]],
+        shapes: Sequence[Shape],
         constants: Mapping[int, Operand],
         dtype: Any,
         names: Names,
+        named_result: Shape | None = None,
     ) -> None:
+        """`named_result` is the result's shape, if some sizes are names."""
         self._backend = backend
         self._shapes = shapes
         self._dtype = None if dtype is None else as_dtype(dtype)
         self._variables = [i for i in range(len(shapes)) if i not in constants]
         self._constant_types = [*{constant.dtype for constant in constants.values()}]
         self._check_shapes(constants, constants.values())
-        likely = common_type(self._constant_types or [np.dtype(float)], None, self._dtype)
+        for position in constants:
+            if has_names([shapes[position]]):
+                raise ValueError(f"operand {position} is constant, so its sizes can't be names")
+        likely_type = common_type(self._constant_types or [np.dtype(float)], None, self._dtype)
 
-        request.dtype = encode_dtype(likely)
+        request.dtype = encode_dtype(likely_type)
         request.options.constants.extend(sorted(constants))
         for shape in shapes:
-            request.shapes.add(sizes=shape)
+            request.shapes.add(sizes=likely(shape))
         with backend.exchange() as exchange:
             found = exchange.ask("EinsumService/Plan", request)
         self.path: list[tuple[int, ...]] = [tuple(step.positions) for step in found.path.steps]
@@ -104,7 +113,7 @@ class Plan:
             names.for_caller(cut.label): cut.block for cut in found.sliced
         }
         self.slices: int = found.slices
-        self.shape: tuple[int, ...] = tuple(found.shape)
+        self.shape: Shape = tuple(found.shape) if named_result is None else named_result
         self.multiply_adds: float = found.multiply_adds
         self.extra_multiply_adds: float = found.extra_multiply_adds
         self.peak_bytes: float = found.peak_bytes
@@ -118,7 +127,7 @@ class Plan:
         self._folder = Folder(backend, request, constants)
         # Otherwise folding does the work of all slices, which a caller of ranges has no use for.
         if self._folder.keeps_slices:
-            self._folder.remainder(likely)
+            self._folder.remainder(likely_type)
 
     def __call__(
         self,
@@ -142,7 +151,8 @@ class Plan:
         call, folded = self._prepare(operands, target, options, slices, alpha, beta)
         result, exponent = contract(self._backend, call, "same_kind")
         if is_plain and {getattr(it, "dtype", None) for it in operands} == {call.dtype}:
-            self._folder.plan_for(call.dtype, self._variables, self._shapes)
+            shapes = tuple(np.shape(operand) for operand in operands)
+            self._folder.plan_for(call.dtype, self._variables, shapes)
         result = result if out is None else out
         return (result, exponent + folded) if separate_exponent else result
 
@@ -175,12 +185,8 @@ class Plan:
         return svg[svg.index(b"<svg") :].decode()
 
     def _check_shapes(self, positions: Iterable[int], operands: Iterable[Operand]) -> None:
-        for position, operand in zip(positions, operands, strict=True):
-            if operand.shape != self._shapes[position]:
-                raise ValueError(
-                    f"operand {position} has shape {operand.shape}, "
-                    f"but the plan is for {self._shapes[position]}"
-                )
+        shapes = (operand.shape for operand in operands)
+        check_shapes(self._shapes, zip(positions, shapes, strict=True))
 
     def _check_range(self, slices: range) -> None:
         if not isinstance(slices, range):

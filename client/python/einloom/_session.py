@@ -36,6 +36,7 @@ from einloom._in_numpy import (
 from einloom._labels import Names, Subscripts, read_arguments
 from einloom._messages import encode_dtype
 from einloom._models import Model, ModelLike, WrittenModel, optimize
+from einloom._named_sizes import has_names, result_shape
 from einloom._native import try_einsum, try_tensordot
 from einloom._orders import SEARCHES, Sliced, read_order, read_sliced
 from einloom._plan import Constants, Plan, read_operands
@@ -221,6 +222,7 @@ class Session:
     ) -> Plan:
         """Takes what einsum does, with shapes in place of operands.
 
+        A size may be a name, which stands for any one size in each call.
         `constants` lists the positions at which arrays stand, or maps positions to arrays. The plan
         copies them, and contracts once what depends on them alone. `sliced` goes with a path in
         `optimize`: it lists labels, or maps each to how many of its values a slice has.
@@ -239,7 +241,13 @@ class Session:
             memory_limit=memory_limit,
         )
         with names:
-            return Plan(self._backend, request, sizes, arrays, dtype, names)
+            if not has_names(sizes):
+                return Plan(self._backend, request, sizes, arrays, dtype, names)
+            if memory_limit is not None or request.options.sliced:
+                option = "sliced" if memory_limit is None else "memory_limit"
+                raise ValueError(f"{option} needs a number for every size, but some are names")
+            result = result_shape(subscripts, sizes)
+            return Plan(self._backend, request, sizes, arrays, dtype, names, result)
 
     def path_optimizer(
         self, *, minimize: str = "flops", search_seconds: float = 0
