@@ -8,6 +8,7 @@
 #include "engine/api/models.h"
 #include "engine/contract/call_layout.h"
 #include "engine/graph/inline_functions.h"
+#include "engine/graph/widen_narrow_types.h"
 #include "engine/half/mix.h"
 #include "engine/ranges/findings.h"
 #include "engine/ranges/problem.h"
@@ -28,7 +29,12 @@ half::Mix Analyse(const graph::Model& model, const RangesRequest& request,
   if (request.as && request.as != DType::kFloat16 && request.as != DType::kBFloat16)
     Refuse("--as must be float16 or bfloat16, and is {}", DTypeName(*request.as));
   if (request.convert && !request.as) Refuse("to convert the model, add --as float16 or bfloat16");
-  const graph::Graph stored = InlineFunctions(model);
+  graph::Graph inlined = InlineFunctions(model);
+  if (request.convert && HasNarrowTypes(inlined))
+    Refuse(
+        "a model with 8-bit floats, or types narrower than a byte, can be analysed but not "
+        "converted");
+  const graph::Graph stored = WidenNarrowTypes(std::move(inlined), services.budget);
   const ranges::Problem problem = ranges::PoseProblem(stored, request);
   const std::vector<ranges::Feed> samples =
       SplitSamples(request.samples, problem, stored, services.budget);

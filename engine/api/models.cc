@@ -13,6 +13,7 @@
 #include "engine/contract/call_layout.h"
 #include "engine/graph/inline_functions.h"
 #include "engine/graph/onnx_folder.h"
+#include "engine/graph/widen_narrow_types.h"
 #include "engine/model/infer_graph.h"
 #include "engine/model/model.h"
 #include "engine/rewrite/rewrite.h"
@@ -156,7 +157,8 @@ graph::WriteOptions WriteOptionsFor(const OptimizedModel& optimized) {
 std::shared_ptr<const LoadedModel> PrepareModel(const ModelSource& source,
                                                 const model::Services& services,
                                                 double default_timeout_seconds) {
-  graph::Graph graph = graph::InlineFunctions(ReadModel(source, services.budget));
+  graph::Graph graph = graph::WidenNarrowTypes(
+      graph::InlineFunctions(ReadModel(source, services.budget)), services.budget);
   CurrentContext().ThrowIfStopped();
   WithinDefaultTimeout("the model", default_timeout_seconds,
                        [&] { InferOutputs(graph, services); });

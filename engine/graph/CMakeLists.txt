@@ -16,6 +16,7 @@ add_custom_command(
 einloom_library(einloom_graph
   SOURCES call_graph.cc check_limits.cc graph.cc inline_functions.cc onnx_folder.cc order.cc
           read_onnx.cc tensor_reader.cc wire.cc write_onnx.cc ${stem}.pb.cc
+          narrow_types.cc widen_narrow_types.cc
   HEADERS protobuf
   PUBLIC einloom_core
   PRIVATE fmt::fmt protobuf::libprotobuf)

@@ -28,6 +28,9 @@ ELEMENT_TYPES = [
     PrimeType.COMPLEX_64,
     PrimeType.BFLOAT_16,
 ]
+NARROW_FLOATS = [17, 18, 19, 20, 23, 24, 27, 28]
+NARROW_SIGNED = [22, 26]
+NARROW_UNSIGNED = [21, 25]
 
 
 def like_input(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
@@ -36,10 +39,18 @@ def like_input(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
 
 def element_type(number: int) -> PrimeType:
     assert 0 <= number < len(ELEMENT_TYPES) and ELEMENT_TYPES[number] != PrimeType.VOID, (
-        f"ONNX's element type {number} is not supported, like all strings and types under 8 bits "
-        "and 8-bit floats"
+        f"ONNX's element type {number} is not supported here"
     )
     return ELEMENT_TYPES[number]
+
+
+def stored_type(number: int) -> PrimeType:
+    """As element_type, but for a narrow type it is the carrier of engine/graph/narrow_types.h."""
+    if number in NARROW_FLOATS:
+        return PrimeType.BFLOAT_16
+    if number in NARROW_SIGNED:
+        return PrimeType.INT_S8
+    return PrimeType.INT_U8 if number in NARROW_UNSIGNED else element_type(number)
 
 
 def same_type(args: Sequence[Argument]) -> PrimeType:

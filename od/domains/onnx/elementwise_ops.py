@@ -1,6 +1,6 @@
 """Operators that work on each element alone, broadcasting their inputs as NumPy does."""
 
-from checking import broadcast, broadcasts_to, element_type, like_input, one_element, same_type
+from checking import broadcast, broadcasts_to, like_input, one_element, same_type, stored_type
 from declaring import (
     BOOL,
     FLOATS,
@@ -124,14 +124,14 @@ operator(
 
 
 def cast_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
-    ctx.set_out_elem_type(element_type(attrs.get("to")))
+    ctx.set_out_elem_type(stored_type(attrs.get("to")))
 
 
 def cast_like_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
     ctx.set_out_elem_type(args[1].get_elem_type())
 
 
-SATURATE = Attr("saturate", 1, "ignored, since it concerns only 8-bit floats", since=19)
+SATURATE = Attr("saturate", 1, "whether an 8-bit float that overflows stays finite", since=19)
 
 operator(
     "Cast",

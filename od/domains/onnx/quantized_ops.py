@@ -2,7 +2,7 @@
 
 from math import prod
 
-from checking import axis_of, element_type, one_element, same_type
+from checking import NARROW_FLOATS, axis_of, element_type, one_element, same_type, stored_type
 from declaring import FLOATS, Arg, Attr, operator, tensor_of
 from layering import CONVOLUTION, convolution_shape, product_shape, require_shape
 
@@ -13,8 +13,9 @@ CODES = [*BYTES, PrimeType.INT_S16, PrimeType.INT_U16]
 SCALES = [PrimeType.FLOAT_16, PrimeType.BFLOAT_16, PrimeType.FLOAT_32]
 
 BYTE = tensor_of("byte", BYTES)
-CODE = tensor_of("code", CODES)
-WIDE_CODE = tensor_of("wide_code", [*CODES, PrimeType.INT_S32])
+# bfloat16 carries the floats of 8 bits or fewer.
+CODE = tensor_of("code", [*CODES, PrimeType.BFLOAT_16])
+WIDE_CODE = tensor_of("wide_code", [*CODES, PrimeType.INT_S32, PrimeType.BFLOAT_16])
 SCALE = tensor_of("scale", SCALES)
 QUANTIZABLE = tensor_of("quantizable", [*SCALES, PrimeType.INT_S32])
 
@@ -47,14 +48,16 @@ def check_parameters(args: list[Argument], attrs: Attributes, version: int) -> N
 
 def quantize_linear(ctx: Context, args: list[Argument], attrs: Attributes, version: int) -> None:
     chosen = attrs.get("output_dtype") if version >= 21 else 0
-    element = element_type(chosen) if chosen else PrimeType.INT_U8
-    assert element in CODES, "output_dtype must be an integer of 8 or 16 bits"
+    element = stored_type(chosen) if chosen else PrimeType.INT_U8
     if args[2] is not None:
         assert not chosen or element == args[2].get_elem_type(), (
             "output_dtype must be the type of the zero point"
         )
         element = args[2].get_elem_type()
     ctx.set_out_elem_type(element)
+    assert element in CODES or chosen in NARROW_FLOATS, (
+        "the result must be an integer of up to 16 bits, or a float of up to 8"
+    )
     if version >= 23 and attrs.get("precision"):
         assert element_type(attrs.get("precision")) in FLOATS, "precision must be a float type"
     check_parameters(args, attrs, version)
@@ -69,7 +72,7 @@ operator(
     Arg("y_scale", QUANTIZABLE, STEP),
     Arg("y_zero_point", CODE, ZERO, optional=True),
     AXIS,
-    Attr("saturate", 1, "it concerns only 8-bit floats", since=19),
+    Attr("saturate", 1, "whether an 8-bit float that overflows stays finite", since=19),
     BLOCK_SIZE,
     Attr("output_dtype", 0, "the result's type, if there is no zero point", since=21),
     Attr("precision", 0, "the type of the division, by default that of the scale", since=23),

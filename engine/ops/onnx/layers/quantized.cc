@@ -2,6 +2,7 @@
 #include <cstdint>
 
 #include "engine/ops/onnx/layers/layers.h"
+#include "engine/ops/onnx/tensor/narrowing.h"
 #include "engine/ops/primitive.h"
 
 namespace einloom::ops::layers {
@@ -55,8 +56,20 @@ DType DivisionType(const TypedNode& node) {
 
 Terms QuantizeLinear(const TypedNode& node) {
   const DType dtype = DivisionType(node);
-  return {Quantize(Cast(node[0], dtype) / Cast(ParameterOf(node, 1), dtype), ParameterOf(node, 2),
-                   node.results[0].dtype)};
+  const Term scaled = Cast(node[0], dtype) / Cast(ParameterOf(node, 1), dtype);
+  const graph::NarrowType* narrow = tensor::NarrowTypeIn(node, "output_dtype");
+  if (narrow != nullptr && narrow->IsFloat()) {
+    const Term wide = Cast(scaled, WorkingType(dtype));
+    return {tensor::Narrowed(
+        node, node.Has(2) ? wide + Cast(ParameterOf(node, 2), wide.dtype()) : wide, *narrow)};
+  }
+  const Term codes = Quantize(scaled, ParameterOf(node, 2), node.results[0].dtype);
+  if (narrow == nullptr) return {codes};
+  const auto saturate = [least = static_cast<int>(narrow->least),
+                         most = static_cast<int>(narrow->most)](const Scalar& code) {
+    return Min(Max(code, least), most);
+  };
+  return {Map(saturate, codes)};
 }
 
 // Bytes less their zero point, which kernels multiply two at a time.
@@ -66,6 +79,7 @@ Term AsShorts(const Term& x, const Term& zero_point) {
 
 Terms DequantizeLinear(const TypedNode& node) {
   const auto dequantize = [](const Scalar& x, const Scalar& scale, const Scalar& zero) {
+    if (KindOf(x.Type()) == DTypeKind::kFloat) return (x - value::Cast<float>(zero)) * scale;
     return value::Cast<float>(value::Cast<int32_t>(x) - value::Cast<int32_t>(zero)) * scale;
   };
   const Term scale = ParameterOf(node, 1);

@@ -1,4 +1,5 @@
-set(sources cutting.cc elementwise.cc functions.cc gathers.cc power.cc random.cc reductions.cc
+set(sources cutting.cc elementwise.cc functions.cc gathers.cc narrowing.cc
+            power.cc random.cc reductions.cc
             scans.cc scatters.cc selections.cc shapes.cc sources.cc tensor_operators.cc)
 target_sources(einloom_ops PRIVATE ${sources})
 # They only describe kernels, so optimising harder would just slow the build.

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "engine/ops/onnx/tensor/functions.h"
+#include "engine/ops/onnx/tensor/narrowing.h"
 #include "engine/ops/onnx/tensor/power.h"
 #include "engine/ops/onnx/tensor/tensor_operators.h"
 
@@ -95,7 +96,11 @@ Term Shift(const TypedNode& node) {
   return Fold([](X a, X b) { return a >> b; }, node.inputs);
 }
 
-Term Convert(const TypedNode& node) { return Cast(node[0], node.results[0].dtype); }
+Term Convert(const TypedNode& node) {
+  const graph::NarrowType* narrow = NarrowTypeIn(node, "to");
+  return narrow != nullptr ? Narrowed(node, node[0], *narrow)
+                           : Cast(node[0], node.results[0].dtype);
+}
 
 void AddArithmetic(Definitions& all) {
   all["Abs"] = Unary([](X x) { return Abs(x); });
