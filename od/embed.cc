@@ -26,7 +26,8 @@ std::string ViewLiteral(std::string_view bytes) {
   return fmt::format("{}\", {}}}", text, bytes.size());
 }
 
-void Embed(const char* description, const char* master_file, const char* function, const char* output) {
+void Embed(const char* description, const char* master_file, const char* function,
+           const char* output) {
   const v1::DomainSpec spec = LoadDescription(description, {.built_in = true});
   const MasterFile master = CheckAgainstMasterFile(spec, master_file);
   ReplaceFiles({{output, fmt::format("#include \"od/embedded.h\"\n"

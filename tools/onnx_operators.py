@@ -1,4 +1,4 @@
-"""Brings the table in docs/onnx-operators.md, and the master file of ai.onnx, up to a build."""
+"""Brings each built-in domain's table in docs/, and its master file, up to a build."""
 
 import argparse
 import json
@@ -9,15 +9,21 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGE = ROOT / "docs/onnx-operators.md"
-MASTER = ROOT / "od/domains/onnx/ai_onnx.master"
+# The page and the master file of each.
+DOMAINS = {
+    "ai.onnx": (ROOT / "docs/onnx-operators.md", ROOT / "od/domains/onnx/ai_onnx.master"),
+    "com.microsoft": (
+        ROOT / "docs/microsoft-operators.md",
+        ROOT / "od/domains/microsoft/com_microsoft.master",
+    ),
+}
 HEAD = "| Operator | Versions | Result |\n|---|---|---|\n"
 
 
-def show_domain(program: Path) -> Any:
+def show_domain(program: Path, name: str) -> Any:
     with TemporaryDirectory() as folder:
         options = ["--store", f"{folder}/store.db", "--json"]
-        return json.loads(subprocess.check_output([program, *options, "domain", "show", "ai.onnx"]))
+        return json.loads(subprocess.check_output([program, *options, "domain", "show", name]))
 
 
 def with_table(page: str, domain: Any) -> str:
@@ -36,9 +42,11 @@ def with_table(page: str, domain: Any) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="CMake's build folder")
-    domain = show_domain(parser.parse_args().build / "bin/einloom")
-    PAGE.write_text(with_table(PAGE.read_text(), domain))
-    MASTER.write_text(domain["master"])
+    program = parser.parse_args().build / "bin/einloom"
+    for name, (page, master) in DOMAINS.items():
+        domain = show_domain(program, name)
+        page.write_text(with_table(page.read_text(), domain))
+        master.write_text(domain["master"])
 
 
 if __name__ == "__main__":

@@ -252,7 +252,9 @@ class Inferrer {
     const int count = op->variadic_results() ? static_cast<int>(node.outputs.size()) : 0;
     Facts results;
     for (registry::TensorType& type :
-         found.domain->rules().Infer(*op, arguments, node.attributes, count, CurrentContext()).results) {
+         found.domain->rules()
+             .Infer(*op, arguments, node.attributes, count, CurrentContext())
+             .results) {
       results.push_back({type.dtype, std::move(type.dims)});
     }
     for (size_t i = results.size(); i < node.outputs.size(); ++i) {

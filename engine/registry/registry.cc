@@ -70,7 +70,8 @@ DomainInfo InfoOfDamaged(const DomainKey& key) {
                           key.version, key.name));
 }
 
-void RefuseBuiltIn(std::string_view name, std::string_view deed, std::string_view built_in = kOnnxDomainName) {
+void RefuseBuiltIn(std::string_view name, std::string_view deed,
+                   std::string_view built_in = kOnnxDomainName) {
   if (name != built_in) return;
   Refuse("the domain {} is built in, and can't be {}", name, deed);
 }

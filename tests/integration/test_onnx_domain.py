@@ -84,14 +84,11 @@ def test_each_description_matches_onnx_in_each_opset(domain):
     assert not differences, "\n".join(differences)
 
 
-def test_the_master_file_lists_every_operator(domain):
-    kept = (ROOT / "od/domains/onnx/ai_onnx.master").read_text()
-    assert kept == domain.master, "run tools/onnx_operators.py"
-
-
-def test_the_table_in_the_docs_is_current(bin_dir):
-    page = onnx_operators.PAGE.read_text()
-    shown = onnx_operators.show_domain(bin_dir / "einloom")
+@pytest.mark.parametrize("name", onnx_operators.DOMAINS)
+def test_the_master_file_and_the_table_in_the_docs_are_current(bin_dir, name):
+    page, master = (path.read_text() for path in onnx_operators.DOMAINS[name])
+    shown = onnx_operators.show_domain(bin_dir / "einloom", name)
+    assert master == shown["master"], "run tools/onnx_operators.py"
     assert page == onnx_operators.with_table(page, shown), "run tools/onnx_operators.py"
 
 

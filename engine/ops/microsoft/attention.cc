@@ -61,9 +61,9 @@ Term Unmasked(const Term& mask, const Term& scores) {
   const auto bound = [&](Size first) { return InsertAxes(Slice(mask, 0, first, batch), 1, 3); };
   const Term key = Positions(4, 3, scores.size(3));
   if (mask.size(0) == batch) return Less(key, bound(0));
-  return Map([](const Scalar& k, const Scalar& start,
-                const Scalar& end) { return k >= start && k < end; },
-             key, bound(batch), bound(0));
+  return Map(
+      [](const Scalar& k, const Scalar& start, const Scalar& end) { return k >= start && k < end; },
+      key, bound(batch), bound(0));
 }
 
 // The keys and values include those of the past. The mask and the bias may hold nothing.
@@ -132,11 +132,11 @@ Terms MultiHeadAttention(const TypedNode& node) {
 Term Rotated(const TypedNode& node, const Term& x, const Term& positions, size_t cosines,
              int64_t interleaved) {
   const int64_t rotated = 2 * node[cosines].size(1);
-  return ApplyOnnx("RotaryEmbedding",
-                   {x, node[cosines], node[cosines + 1],
-                    Broadcast(positions, {x.size(0), x.size(2)})},
-                   {{"interleaved", interleaved}, {"rotary_embedding_dim", rotated}},
-                   {{x.dtype(), x.shape()}})[0];
+  return ApplyOnnx(
+      "RotaryEmbedding",
+      {x, node[cosines], node[cosines + 1], Broadcast(positions, {x.size(0), x.size(2)})},
+      {{"interleaved", interleaved}, {"rotary_embedding_dim", rotated}},
+      {{x.dtype(), x.shape()}})[0];
 }
 
 Terms RotaryEmbedding(const TypedNode& node) {

@@ -102,9 +102,9 @@ Terms QGemm(const TypedNode& node) {
   const auto matrix = [&](size_t input, const char* transposes) {
     return node.Int(transposes) != 0 ? Permute(node[input], {1, 0}) : node[input];
   };
-  const Term sums = Plus(
-      IntegerProduct(matrix(0, "transA"), node[2], matrix(3, "transB"), node[5], node.shape()),
-      InputOf(node, 6));
+  const Term sums =
+      Plus(IntegerProduct(matrix(0, "transA"), node[2], matrix(3, "transB"), node[5], node.shape()),
+           InputOf(node, 6));
   const Term scale = Full(DType::kFloat32, {}, node.Float("alpha")) * NumberAt(node, 1) *
                      Reshape(node[4], {node[4].count()});
   const Term y = Cast(sums, DType::kFloat32) * scale;

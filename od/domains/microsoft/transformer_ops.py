@@ -46,7 +46,9 @@ def check_masks(mask: Argument, bias: Argument, scores: list[int]) -> None:
                 "a mask of one axis must have one or two numbers for each sequence"
             )
         else:
-            require_shape(mask, [batch, keys] if len(shape) == 2 else [batch, queries, keys], "mask")
+            require_shape(
+                mask, [batch, keys] if len(shape) == 2 else [batch, queries, keys], "mask"
+            )
     if bias is not None:
         broadcasts_to(ranked(bias, 4, "attention_bias"), scores, "attention_bias")
 
