@@ -126,6 +126,13 @@ CASES = [
     Case("LayerNormalization", real(2, 3, 8), real(8), real(8), domain=""),
     embedding(ints([[1, 1, 0], [1, 1, 1]]), outputs="..."),
     embedding(None, ints([[4, 0, 2]]), segments=False, outputs=".."),
+    Case(
+        "QEmbedLayerNormalization",
+        *(ints([[1, 4, 0]]), ints([[0, 1, 1]]), unsigned(7, 8), unsigned(5, 8), unsigned(2, 8)),
+        *(unsigned(8), unsigned(8), ints([[1, 1, 0]])),
+        *(make() for make in [scale] * 5 + [unsigned] * 5),
+        outputs="..",
+    ),
     attention(),
     attention(ints([2, 3]), scale=0.3),
     attention(ints([3, 2, 1, 0])),
@@ -290,6 +297,23 @@ def test_a_registered_domain_of_the_same_name_comes_first(embedded):
     assert_agree(run(), {**wanted, "y": -x})
     embedded.run("domain", "remove", DOMAIN)
     assert_agree(run(), wanted)
+
+
+def test_a_cache_grows_from_nothing_as_tokens_come(runner):
+    def step(length, past):
+        return grouped(length, past, [past + length - 1], past + length, do_rotary=1)
+
+    first = step(3, 0)
+    sizes = {"x0": 1, "x1": 1, "x2": 1, "x3": 2, "x4": 2}
+    model = first.model()
+    for info in model.graph.input:
+        if info.name in sizes:
+            axis = sizes[info.name]
+            info.type.tensor_type.shape.dim[axis].dim_param = f"n{axis}"
+    loaded = runner.load(model)
+    for case in (first, step(1, 3), step(1, 4), step(2, 5)):
+        assert_agree(runner.outputs(loaded, case.feed), reference(model, case.feed))
+    runner.unload(loaded)
 
 
 def test_an_operator_can_be_called_by_itself(embedded):

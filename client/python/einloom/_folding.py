@@ -65,7 +65,7 @@ class Folder:
     def plan_for(
         self, dtype: DType, variables: Sequence[int], shapes: tuple[tuple[int, ...], ...]
     ) -> None:
-        """Lets later calls with operands of this type and these shapes go straight to the engine."""
+        """Lets later calls on operands of this type and these shapes go straight to the engine."""
         if self.planned is not None and (dtype, shapes) == self._planned_for:
             return
         self._planned_for = dtype, shapes

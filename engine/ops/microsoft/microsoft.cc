@@ -33,6 +33,13 @@ Term InputOf(const TypedNode& node, size_t input) { return node.Has(input) ? nod
 
 Term Plus(const Term& x, const Term& addend) { return addend ? x + addend : x; }
 
+Term Dequantized(const Term& x, const Term& scale, const Term& zero) {
+  const auto dequantize = [](const Scalar& code, const Scalar& step, const Scalar& origin) {
+    return (value::Cast<float>(code) - value::Cast<float>(origin)) * step;
+  };
+  return Map(dequantize, x, scale, zero ? zero : Full(x.dtype(), {}, 0));
+}
+
 Term IntegerProduct(const Term& a, const Term& a_zero, const Term& b, const Term& b_zero,
                     const Sizes& shape) {
   return ApplyOnnx("MatMulInteger", {a, b, a_zero, b_zero}, {}, {{DType::kInt32, shape}})[0];

@@ -29,6 +29,9 @@ Term ApplyOnnx(const std::string& name, const Term& x, graph::Attributes attribu
 Term InputOf(const TypedNode& node, size_t input);
 Term Plus(const Term& x, const Term& addend);
 
+// In float32. The zero point may hold nothing.
+Term Dequantized(const Term& x, const Term& scale, const Term& zero);
+
 // The int32 product of bytes less their zero points, which may hold nothing.
 Term IntegerProduct(const Term& a, const Term& a_zero, const Term& b, const Term& b_zero,
                     const Sizes& shape);

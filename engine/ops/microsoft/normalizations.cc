@@ -46,19 +46,29 @@ Term RowsOf(const Term& table, const Term& ids) {
   return Take(table, 0, Map([](const Scalar& id) { return Select(id < 0, INT32_MAX, id); }, ids));
 }
 
+// It serves the quantised form too, whose tables are bytes.
 Terms EmbedLayerNormalization(const TypedNode& node) {
   constexpr size_t kMask = 7;
   constexpr size_t kPositions = 8;
+  constexpr size_t kToScale = 6;  // From a table's place among the inputs.
+  constexpr size_t kToZeroPoint = 11;
+  const bool is_quantized = KindOf(node[2].dtype()) == DTypeKind::kInteger;
+  const auto real = [&](size_t table, const Term& rows) {
+    if (!is_quantized) return rows;
+    return Dequantized(rows, Reshape(node[table + kToScale], {}),
+                       Reshape(node[table + kToZeroPoint], {}));
+  };
   const Term& words = node[0];
-  Term sum = RowsOf(node[2], words) + (node.Has(kPositions) ? RowsOf(node[3], node[kPositions])
-                                                            : Slice(node[3], 0, 0, words.size(1)));
-  if (node.Has(1)) sum = sum + RowsOf(node[4], node[1]);
+  const Term places = !is_quantized && node.Has(kPositions) ? RowsOf(node[3], node[kPositions])
+                                                            : Slice(node[3], 0, 0, words.size(1));
+  Term sum = real(2, RowsOf(node[2], words)) + real(3, places);
+  if (node.Has(1)) sum = sum + real(4, RowsOf(node[4], node[1]));
   Term lengths = Full(DType::kInt32, {words.size(0)}, 0);
   if (node.Has(kMask)) {
     const auto is_one = [](const Scalar& v) { return value::Cast<int32_t>(v == 1); };
     lengths = Reduce(Reduction::kSum, Map(is_one, node[kMask]), {1}, /*keep_axes=*/false);
   }
-  return {Standardize(node, sum, node[5], node[6])[0], lengths, sum};
+  return {Standardize(node, sum, real(5, node[5]), real(6, node[6]))[0], lengths, sum};
 }
 
 }  // namespace
@@ -70,6 +80,7 @@ void AddNormalizations(Definitions& all) {
   layers::Add(all, "SimplifiedLayerNormalization", Kind::kComposition,
               SimplifiedLayerNormalization);
   layers::Add(all, "EmbedLayerNormalization", Kind::kComposition, EmbedLayerNormalization);
+  layers::Add(all, "QEmbedLayerNormalization", Kind::kComposition, EmbedLayerNormalization);
 }
 
 }  // namespace einloom::ops::microsoft

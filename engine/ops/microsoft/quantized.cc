@@ -57,14 +57,6 @@ Terms MatMulNBits(const TypedNode& node) {
   return {Plus(layers::MatMul(node[0], matrix), InputOf(node, 5))};
 }
 
-// The zero point may hold nothing.
-Term Dequantized(const Term& x, const Term& scale, const Term& zero) {
-  const auto dequantize = [](const Scalar& code, const Scalar& step, const Scalar& origin) {
-    return (value::Cast<float>(code) - value::Cast<float>(origin)) * step;
-  };
-  return Map(dequantize, x, scale, zero ? zero : Full(x.dtype(), {}, 0));
-}
-
 // ONNX Runtime also rounds the input and each state to bytes, over ranges that depend on how its
 // threads share the batch. Here they keep all their bits.
 Terms DynamicQuantizeLstm(const TypedNode& node) {

@@ -1,11 +1,11 @@
 """Layer normalisations, with the sums that come before them in a transformer."""
 
-from arguments import INT32, late, needed, optional, set_types
-from checking import at_most_results, axis_of, broadcasts_to, same_type
+from arguments import BYTE, INT32, SINGLE, late, needed, optional, set_types
+from checking import at_most_results, axis_of, broadcasts_to, one_element, same_type
 from declaring import REAL, Arg, Attr, operator
 from layering import ranked, require_shape, set_shape
 
-from air import UNKNOWN, Argument, Attributes, AttrType, Context, PrimeType
+from air import UNKNOWN, Argument, ArrayTypeDescEntry, Attributes, AttrType, Context, PrimeType
 
 EPSILON = Attr("epsilon", 1e-12, "what is added to the variance")
 GAMMA = Arg("gamma", REAL, "the scale, along the last axis")
@@ -78,9 +78,8 @@ operator(
 )
 
 
-def embed_normalization(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
-    at_most_results(ctx, 3)
-    set_types(ctx, same_type(args[2:7]))
+def embedded(ctx: Context, args: list[Argument], element: PrimeType, has_positions: bool) -> None:
+    set_types(ctx, element)
     if ctx.get_res_num() > 1:
         ctx.set_out_elem_type(PrimeType.INT_S32, 1)
     needed(args[2], "word_embedding")
@@ -97,7 +96,7 @@ def embed_normalization(ctx: Context, args: list[Argument], attrs: Attributes) -
     require_shape(args[5], [hidden], "gamma")
     require_shape(args[6], [hidden], "beta")
     require_shape(args[7], [batch, length], "mask")
-    if args[8] is None:
+    if not has_positions:
         assert length <= args[3].get_shape()[0], "position_embedding has too few rows"
     else:
         broadcasts_to(ranked(args[8], 2, "position_ids"), [batch, length], "position_ids")
@@ -106,21 +105,59 @@ def embed_normalization(ctx: Context, args: list[Argument], attrs: Attributes) -
     set_shape(ctx, 2, [batch, length, hidden])
 
 
+def embed_normalization(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
+    at_most_results(ctx, 3)
+    embedded(ctx, args, same_type(args[2:7]), args[8] is not None)
+
+
+def embedding_inputs(kind: ArrayTypeDescEntry) -> list[Arg]:
+    return [
+        Arg("input_ids", INT32, "the words, as [batch, position]"),
+        optional("segment_ids", INT32, "the segment of each word"),
+        late("word_embedding", kind, "a row for each word"),
+        late("position_embedding", kind, "a row for each position"),
+        optional("segment_embedding", kind, "a row for each segment"),
+        late("gamma", kind, "the scale"),
+        late("beta", kind, "the shift"),
+        optional("mask", INT32, "1 for each word that is not padding"),
+    ]
+
+
 operator(
     "EmbedLayerNormalization",
     1,
     "LayerNormalization of a sum of embeddings; also the number of ones in each mask, and the sum",
     embed_normalization,
-    Arg("input_ids", INT32, "the words, as [batch, position]"),
-    optional("segment_ids", INT32, "the segment of each word"),
-    late("word_embedding", REAL, "a row for each word"),
-    late("position_embedding", REAL, "a row for each position"),
-    optional("segment_embedding", REAL, "a row for each segment"),
-    late("gamma", REAL, "the scale"),
-    late("beta", REAL, "the shift"),
-    optional("mask", INT32, "1 for each word that is not padding"),
+    *embedding_inputs(REAL),
     optional("position_ids", INT32, "the position of each word, by default from 0 up"),
     EPSILON,
     Attr("mask_index_type", AttrType.INT, "it changes nothing"),
+    variadic_results=True,
+)
+
+
+def quantized_embed_normalization(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
+    at_most_results(ctx, 2)
+    embedded(ctx, args, PrimeType.FLOAT_32, False)
+    for codes, scale, zero in zip(args[2:7], args[8:13], args[13:], strict=True):
+        if codes is not None:
+            needed(scale, "the scale of each quantised input")
+            needed(zero, "the zero point of each quantised input")
+        same_type([codes, zero])
+        one_element(scale, "a scale")
+        one_element(zero, "a zero point")
+
+
+QUANTIZED = ("word_embedding", "position_embedding", "segment_embedding", "gamma", "beta")
+
+operator(
+    "QEmbedLayerNormalization",
+    1,
+    "EmbedLayerNormalization with quantised weights, and without the sum",
+    quantized_embed_normalization,
+    *embedding_inputs(BYTE),
+    *(optional(f"{name}_scale", SINGLE, f"the scale of {name}") for name in QUANTIZED),
+    *(optional(f"{name}_zero_point", BYTE, f"what stands for 0 in {name}") for name in QUANTIZED),
+    EPSILON,
     variadic_results=True,
 )

@@ -37,18 +37,20 @@ def head_size(width: int, heads: int) -> int:
     return width // heads
 
 
+def check_mask(mask: Argument, scores: list[int]) -> None:
+    if mask is None:
+        return
+    batch, shape = scores[0], mask.get_shape()
+    if len(shape) == 1:
+        assert shape[0] == batch or shape[0] == 2 * batch, (
+            "a mask of one axis must have one or two numbers for each sequence"
+        )
+    else:
+        require_shape(mask, [batch, *scores[3 if len(shape) == 2 else 2 :]], "the mask")
+
+
 def check_masks(mask: Argument, bias: Argument, scores: list[int]) -> None:
-    batch, queries, keys = scores[0], scores[2], scores[3]
-    if mask is not None:
-        shape = mask.get_shape()
-        if len(shape) == 1:
-            assert shape[0] == batch or shape[0] == 2 * batch, (
-                "a mask of one axis must have one or two numbers for each sequence"
-            )
-        else:
-            require_shape(
-                mask, [batch, keys] if len(shape) == 2 else [batch, queries, keys], "mask"
-            )
+    check_mask(mask, scores)
     if bias is not None:
         broadcasts_to(ranked(bias, 4, "attention_bias"), scores, "attention_bias")
 
@@ -117,9 +119,7 @@ def quantized_attention(ctx: Context, args: list[Argument], attrs: Attributes) -
     one_element(args[6], "input_zero_point")
     by_column(args[4], sum(widths), "weight_scale")
     by_column(args[7], sum(widths), "weight_zero_point")
-    scores = projected(ctx, args, attrs, widths, args[8])
-    if args[5] is not None:
-        check_masks(args[5], None, scores)
+    check_mask(args[5], projected(ctx, args, attrs, widths, args[8]))
 
 
 operator(
