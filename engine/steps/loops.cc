@@ -173,6 +173,7 @@ class Writer {
     const int count = static_cast<int>(nest_.formulas.size());
     row_ = Known(count);
     saved_.assign(count, {});
+    parked_ = -1;
     std::vector<int> stored;
     for (int i = 0; i < count; ++i) {
       const Formula& formula = nest_.formulas[i];
@@ -243,17 +244,21 @@ class Writer {
     std::vector<int> saving;
     for (int i = count; i-- > 0;) {
       const Formula& formula = nest_.formulas[i];
-      const bool here = needed[i] && !formula.per_row && !saved_[i].IsDefined();
-      if (needed[i] && saved_[i].IsDefined()) restored.push_back(i);
-      if (here && formula.kind == Kind::kMap && position < count && MaySave() &&
-          (later[i] || formula.stored_in >= 0))
-        saving.push_back(i);
+      const bool is_kept = saved_[i].IsDefined() || i == parked_;
+      const bool here = needed[i] && !formula.per_row && !is_kept;
+      if (needed[i] && is_kept) restored.push_back(i);
+      if (here && formula.kind == Kind::kMap && position < count &&
+          (later[i] || formula.stored_in >= 0)) {
+        if (!MaySave() && parked_ < 0 && ParkingFor(i) >= 0) parked_ = i;
+        if (MaySave() || parked_ == i) saving.push_back(i);
+      }
       for (const int operand : formula.operands) {
         if (here) needed[operand] = true;
         if (!needed[i] && i != position) later[operand] = true;
       }
     }
     for (const int formula : saving) {
+      if (formula == parked_) continue;
       Shape shape;
       for (const int axis : reduced_) shape.push_back(nest_.axes[axis].extent);
       shape.push_back(lanes_reduced_ ? lanes_ : Size(plan_.width));
@@ -261,10 +266,32 @@ class Writer {
     }
     EachOfRow(0, blocks, [&] {
       Known known = row_;
-      for (const int formula : restored) known[formula].emplace(Saved(formula));
+      for (const int formula : restored)
+        known[formula].emplace(formula == parked_ ? point_.Load(ParkingFor(formula))
+                                                  : Scalar(Saved(formula)));
       body(known);
-      for (const int formula : saving) Saved(formula) = point_.Evaluate(formula, known);
+      for (const int formula : saving) {
+        if (formula == parked_) {
+          point_.Store(ParkingFor(formula), point_.Evaluate(formula, known));
+        } else {
+          Saved(formula) = point_.Evaluate(formula, known);
+        }
+      }
     });
+  }
+
+  // A result that can hold this map until the last pass, in a row whose length is open. Else -1.
+  int ParkingFor(int formula) const {
+    if (!lanes_reduced_ || !reduced_.empty() || lanes_.IsFixed()) return -1;
+    for (const Formula& result : nest_.formulas) {
+      const int array = result.stored_in;
+      const auto moves = [&](const Nest::Axis& axis) { return !Same(axis.strides[array], 0); };
+      if (array >= 0 && !result.per_row && result.dtype == nest_.formulas[formula].dtype &&
+          Same(nest_.axes[plan_.lane_axis].strides[array], 1) &&
+          std::ranges::all_of(nest_.axes, moves))
+        return array;
+    }
+    return -1;
   }
 
   bool MaySave() const {
@@ -323,6 +350,7 @@ class Writer {
   Point point_;
   Known row_;
   std::vector<value::Value> saved_;
+  int parked_ = -1;
 };
 
 }  // namespace

@@ -96,8 +96,10 @@ const Scalar& Point::Evaluate(int formula, Known& known) const {
 }
 
 void Point::Store(int formula, Known& known) const {
-  const Scalar& result = Evaluate(formula, known);
-  const int array = nest_.formulas[formula].stored_in;
+  Store(nest_.formulas[formula].stored_in, Evaluate(formula, known));
+}
+
+void Point::Store(int array, const Scalar& result) const {
   const value::Value line = LineOf(array, {});
   const Size stride = nest_.axes[lane_axis_].strides[array];
   if (Same(stride, 0)) return line(0) = result;

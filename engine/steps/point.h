@@ -50,6 +50,7 @@ class Point {
   // Works out, into `known`, what it doesn't have yet.
   const value::Scalar& Evaluate(int formula, Known& known) const;
   void Store(int formula, Known& known) const;
+  void Store(int array, const value::Scalar& result) const;
 
   int width = 1;
   std::optional<value::Scalar> count;  // If present, no more lanes than this are touched.

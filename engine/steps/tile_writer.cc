@@ -5,6 +5,7 @@
 #include <bit>
 #include <functional>
 #include <map>
+#include <numeric>
 #include <optional>
 #include <ranges>
 #include <tuple>
@@ -361,17 +362,25 @@ class Writer {
 
     const Dimension& lanes = plan_.dimensions[plan_.lane_dimension];
     Point point(nest_, arrays_, sizes_, lanes.axes[0]);
-    point.width = width_;
+    // Two vectors at a time hide the latency of a long function.
+    const bool is_whole = lanes.extent.IsFixed() && lanes.size() == lanes.vectors * lanes.lanes;
+    const int together = is_whole && lanes.vectors % 2 == 0 ? 2 : 1;
+    point.width = together * width_;
+    std::vector<int> both(point.width);
+    std::iota(both.begin(), both.end(), 0);
     if (const std::optional<Scalar> count = CountOfLanes()) point.count.emplace(*count);
     EachRow(tile, point, 0, int64_t{0}, [&](const Scalar& row) {
       const bool is_short = nest_.formulas.size() <= kMostUnrolledFormulas;
-      const Range vectors =
-          Range(lanes.vectors).Unroll(is_short ? static_cast<int>(lanes.vectors) : 1);
+      const Range vectors = Range(0, lanes.vectors, together)
+                                .Unroll(is_short ? static_cast<int>(lanes.vectors) / together : 1);
       value::For(vectors, [&](const Scalar& vector) {
         point.MoveTo(lanes.axes[0], StartOf(lanes, tile.firsts[plan_.lane_dimension], vector));
+        const auto sums = [&](int next) {
+          return Cast(Scalar(totals(row + (vector + next) * StepOf(plan_.lane_dimension), all)),
+                      real_);
+        };
         Known known(nest_.formulas.size());
-        known[0].emplace(
-            Cast(Scalar(totals(row + vector * StepOf(plan_.lane_dimension), all)), real_));
+        known[0].emplace(together == 1 ? sums(0) : Shuffle(sums(0), sums(1), both));
         for (int i = 0; i < std::ssize(known); ++i) {
           if (nest_.formulas[i].stored_in >= 0) point.Store(i, known);
         }

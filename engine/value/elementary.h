@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <limits>
 #include <numbers>
+#include <utility>
 
 namespace einloom::value::elementary {
 
@@ -111,12 +112,7 @@ class Functions {
   static F Exp(F x) {
     x = Choose(x < C::kExpLeast, Like(x, C::kExpLeast), x);
     x = Choose(x > C::kExpMost, Like(x, C::kExpMost), x);
-    // Adding this rounds to an integer, and leaves it in the low bits.
-    constexpr Real kRounder = Real{1.5} * kUnit;
-    const F shifted = MulAdd(x, Like(x, std::numbers::log2e_v<Real>), Like(x, kRounder));
-    const F n = shifted - kRounder;
-    const F r = MulAdd(n, Like(x, -C::kLn2Low), MulAdd(n, Like(x, -C::kLn2High), x));
-    const F near_one = MulAdd(r * r, Polynomial(C::kExp, r), r) + Real{1};
+    const auto [near_one, shifted] = Reduced(x);
     // Two factors, since 2^n itself may be subnormal or overflow when the result doesn't.
     const auto exponents = BitsOf(shifted) - (BitsOf(kRounder) - 2 * kBias);
     const auto first = exponents >> 1;
@@ -144,14 +140,15 @@ class Functions {
   static F Tanh(F x) {
     const F a = Magnitude(x);
     const F near = MulAdd(a * a * a, Polynomial(C::kTanh, a * a), a);
-    const F far = Like(x, Real{1}) - Like(x, Real{2}) / (Exp(a + a) + Real{1});
+    const F held = Choose(a > kTanhIsOne, Like(x, kTanhIsOne), a);
+    const F far = Like(x, Real{1}) - Like(x, Real{2}) / (ModestExp(held + held) + Real{1});
     return WithSign(Choose(a < Real{0.625}, near, far), x);
   }
 
   static F Erf(F x) {
     const F a = Choose(Magnitude(x) > C::kErfIsOne, Like(x, C::kErfIsOne), Magnitude(x));
     const F near = MulAdd(a, Polynomial(C::kErf, a * a), a);
-    const F far = Like(x, Real{1}) - Exp(Polynomial(C::kErfTail, a - Real{1}));
+    const F far = Like(x, Real{1}) - ModestExp(Polynomial(C::kErfTail, a - Real{1}));
     return WithSign(Choose(a < Real{1}, near, far), x);
   }
 
@@ -162,6 +159,23 @@ class Functions {
   static constexpr Bits kFraction = Limits::digits - 1;
   static constexpr Bits kBias = Limits::max_exponent - 1;
   static constexpr Real kUnit = Bits{1} << kFraction;  // From here on, floats are integers.
+  // Adding this rounds to an integer, and leaves it in the low bits.
+  static constexpr Real kRounder = Real{1.5} * kUnit;
+  static constexpr Real kTanhIsOne = 20;
+
+  // exp(x) / 2^n, and n + kRounder.
+  static std::pair<F, F> Reduced(F x) {
+    const F shifted = MulAdd(x, Like(x, std::numbers::log2e_v<Real>), Like(x, kRounder));
+    const F n = shifted - kRounder;
+    const F r = MulAdd(n, Like(x, -C::kLn2Low), MulAdd(n, Like(x, -C::kLn2High), x));
+    return {MulAdd(r * r, Polynomial(C::kExp, r), r) + Real{1}, shifted};
+  }
+
+  // For results that are far from the type's limits.
+  static F ModestExp(F x) {
+    const auto [near_one, shifted] = Reduced(x);
+    return near_one * FloatOf((BitsOf(shifted) - (BitsOf(kRounder) - kBias)) << kFraction);
+  }
 
   template <size_t kSize>
   static F Polynomial(const std::array<Real, kSize>& coefficients, F x) {

@@ -53,5 +53,7 @@ def test_a_continuation_takes_the_likeliest_token_and_the_new_caches():
 def test_a_fault_has_no_part_in_the_mean():
     good = Outcome("good", 9, {OURS: Cost(1, 2, 30), PEER: Cost(0.5, 3, 20)})
     text = markdown([good, Outcome("bad", fault="wrong")], 2)
-    assert "| good | 9 | 2 s | 3 s | 1.50 | 1 s | 500 ms | 30 MiB | 20 MiB |\n| bad | wrong |" in text
+    assert (
+        "| good | 9 | 2 s | 3 s | 1.50 | 1 s | 500 ms | 30 MiB | 20 MiB |\n| bad | wrong |" in text
+    )
     assert "ratios: 1.50 (1 of 2)." in text

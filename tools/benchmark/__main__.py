@@ -190,7 +190,19 @@ def main() -> int:
     networks = paths.find_names(only)
     others = any(map(only.search, ["value", "operators", "cluster"]))
     if not any(
-        [jobs, unseen, whole, nodes, served, chosen, bounded, rewrites, iterations, networks, others]
+        [
+            jobs,
+            unseen,
+            whole,
+            nodes,
+            served,
+            chosen,
+            bounded,
+            rewrites,
+            iterations,
+            networks,
+            others,
+        ]
     ):
         parser.error(f"--only '{args.only}' matches no job or model")
 

@@ -1,6 +1,14 @@
 """Operators that work on each element alone, broadcasting their inputs as NumPy does."""
 
-from checking import broadcast, broadcasts_to, like_input, one_element, same_type, stored_type
+from checking import (
+    broadcast,
+    broadcasts_to,
+    element_type,
+    like_input,
+    one_element,
+    same_type,
+    stored_type,
+)
 from declaring import (
     BOOL,
     FLOATS,
