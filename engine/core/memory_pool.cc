@@ -34,13 +34,16 @@ constexpr int64_t kHugePageBytes = int64_t{2} << 20;
 // Below this, malloc reuses memory by itself.
 constexpr int64_t kSmallestPooledBytes = int64_t{64} << 10;
 constexpr size_t kMostPooledBlocks = 64;
+// No budget is charged for rounding up, which can make a block four times as large. Once the lent
+// blocks have this much of it, the next are cut to whole small pages.
+constexpr int64_t kMostPaddingBytes = int64_t{32} << 20;
 
 struct Block {
   std::byte* data = nullptr;
   int64_t bytes = 0;
 };
 
-// Whether a block is made of whole huge pages.
+// Whether a block is made of huge pages: of whole ones, unless it was cut tight.
 bool IsHuge(int64_t bytes) { return bytes >= kHugePageBytes / 4; }
 
 int64_t PageBytesFor(int64_t bytes) { return IsHuge(bytes) ? kHugePageBytes : kPageBytes; }
@@ -73,25 +76,28 @@ class Pool {
   }
 
   // Empty if the system has no memory left.
-  Block Take(int64_t bytes) {
-    if (bytes > INT64_MAX / 2) return {};
-    bytes = RoundUp(bytes, PageBytesFor(bytes));
-    if (IsHuge(bytes)) bytes = RoundUp(bytes, kHugePageBytes);
+  Block Take(int64_t asked) {
+    if (asked > INT64_MAX / 2) return {};
     const DelayFork delay;
     const std::lock_guard lock(mutex_);
-    Block block = Reuse(bytes);
+    const bool is_tight = lent_ - asked_ >= kMostPaddingBytes;
+    int64_t bytes = RoundUp(asked, kPageBytes);
+    if (IsHuge(bytes) && !is_tight) bytes = RoundUp(bytes, kHugePageBytes);
+    Block block = Reuse(bytes, /*splits=*/is_tight || IsHuge(bytes));
     if (block.data == nullptr) {
       while (!free_.empty() && lent_ + held_ > ceiling_ - bytes) DropOldest();
       block = Map(bytes);
     }
     lent_ += block.bytes;
+    if (block.data != nullptr) asked_ += asked;
     return block;
   }
 
-  void Give(Block block) {
+  void Give(Block block, int64_t asked) {
     const DelayFork delay;
     const std::lock_guard lock(mutex_);
     lent_ -= block.bytes;
+    asked_ -= asked;
     if (block.bytes > cap_) {
       Unmap(block);
       return;
@@ -124,8 +130,8 @@ class Pool {
  private:
   Pool() { free_.reserve(kMostPooledBlocks); }
 
-  // A huge block lends only its start, so that a small tensor never pins a large block.
-  Block Reuse(int64_t bytes) {
+  // With `splits` a block lends only its start, so that a small tensor never pins a large block.
+  Block Reuse(int64_t bytes, bool splits) {
     // Of equal blocks, the one freed last is the likeliest to be in a cache.
     auto best = free_.end();
     for (auto block = free_.begin(); block != free_.end(); ++block) {
@@ -133,7 +139,7 @@ class Pool {
       if (fits && (best == free_.end() || block->bytes <= best->bytes)) best = block;
     }
     if (best == free_.end()) return {};
-    const Block taken{best->data, IsHuge(bytes) ? bytes : best->bytes};
+    const Block taken{best->data, splits ? bytes : best->bytes};
     *best = {best->data + taken.bytes, best->bytes - taken.bytes};
     if (best->bytes == 0) free_.erase(best);
     held_ -= taken.bytes;
@@ -161,6 +167,7 @@ class Pool {
   std::vector<Block> free_;
   int64_t held_ = 0;
   int64_t lent_ = 0;
+  int64_t asked_ = 0;  // What the borrowers of `lent_` asked for.
   int64_t ceiling_ = INT64_MAX;
 };
 
@@ -181,6 +188,7 @@ PooledBuffer::PooledBuffer(int64_t bytes) {
   }
   block_ = block.data;
   capacity_ = block.bytes;
+  bytes_ = bytes;
   // AddressSanitizer would otherwise take the padding on either side for part of the buffer.
   const int64_t padded = bytes < kSmallestPooledBytes ? bytes + kCacheLineBytes : capacity_;
   ASAN_POISON_MEMORY_REGION(block_, padded);
@@ -191,7 +199,7 @@ PooledBuffer::~PooledBuffer() {
   if (capacity_ < kSmallestPooledBytes) {
     std::free(block_);
   } else {
-    Pool::Instance().Give({block_, capacity_});
+    Pool::Instance().Give({block_, capacity_}, bytes_);
   }
 }
 

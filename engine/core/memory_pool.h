@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/export.h"
+
 namespace einloom {
 
 inline constexpr int64_t kCacheLineBytes = 64;
@@ -22,6 +24,7 @@ class PooledBuffer {
   PooledBuffer& operator=(PooledBuffer&& other) noexcept {
     std::swap(block_, other.block_);
     std::swap(capacity_, other.capacity_);
+    std::swap(bytes_, other.bytes_);
     return *this;
   }
   ~PooledBuffer();
@@ -33,16 +36,17 @@ class PooledBuffer {
  private:
   std::byte* block_ = nullptr;
   int64_t capacity_ = 0;
+  int64_t bytes_ = 0;  // That were asked for.
 };
 
 // The bytes that the pool holds for reuse.
-int64_t PooledBytes();
+EINLOOM_EXPORT int64_t PooledBytes();
 
 // The pool drops what it holds rather than let its blocks, used and free, grow past `bytes`.
 void SetPoolCeiling(int64_t bytes);
 
 // Gives the free blocks back to the system.
-void ReleasePooledMemory();
+EINLOOM_EXPORT void ReleasePooledMemory();
 
 }  // namespace einloom
 
