@@ -180,6 +180,10 @@ CallResult Engine::Call(const CallRequest& request, const CallContext& context) 
 
 std::shared_ptr<const LoadedModel> Engine::LoadModel(const ModelSource& source,
                                                      const CallContext& context) {
+  return LoadAndKeepModel(source, context).loaded;
+}
+
+KeptModel Engine::LoadAndKeepModel(const ModelSource& source, const CallContext& context) {
   const StandardScope scope{CallScope(context, impl_->limits)};
   return PrepareModel(source, impl_->ServicesForModels(), impl_->domains.default_timeout_seconds());
 }

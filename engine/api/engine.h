@@ -74,6 +74,9 @@ class EINLOOM_EXPORT Engine final : public Service {
   ServiceStatus Status() override;
   MemoryBudget& budget() override;
 
+  // As LoadModel, for a caller that may have to hand the model on once its files are gone.
+  KeptModel LoadAndKeepModel(const ModelSource& source, const CallContext& context = {});
+
   // Ends the work that goes on between calls, for a process that exits with this Engine alive.
   void FinishBackgroundWork();
 

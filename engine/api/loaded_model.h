@@ -4,6 +4,7 @@
 #define ENGINE_API_LOADED_MODEL_H_
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -60,6 +61,14 @@ class LoadedModel {
   virtual const ModelSignature& signature() const = 0;
   // With no deadline it gets the engine's default one, since a Loop or a body may never end.
   virtual RunResult Run(const RunRequest& request, const CallContext& context) const = 0;
+  // Does ahead of the first run what it can of that run's compiling, under the same deadline. For a
+  // daemon's model that is nothing.
+  virtual void Prepare(const CallContext& /*context*/) const {}
+};
+
+struct KeptModel {
+  std::shared_ptr<const LoadedModel> loaded;
+  graph::Model read;  // From which its file can be written again. The two share their weights.
 };
 
 }  // namespace einloom

@@ -108,6 +108,11 @@ class LocalModel final : public LoadedModel {
                                 [&] { return Repeat(inputs, request); });
   }
 
+  void Prepare(const CallContext& context) const override {
+    const CallScope scope(context, limits_);
+    WithinDefaultTimeout("the model", default_timeout_seconds_, [&] { model_.Prepare(); });
+  }
+
  private:
   RunResult Repeat(const std::vector<NamedTensor>& inputs, const RunRequest& request) const {
     const CallContext& context = CurrentContext();
@@ -153,14 +158,15 @@ graph::WriteOptions WriteOptionsFor(const OptimizedModel& optimized) {
 
 }  // namespace
 
-std::shared_ptr<const LoadedModel> PrepareModel(const ModelSource& source,
-                                                const model::Services& services,
-                                                double default_timeout_seconds) {
-  graph::Graph graph = graph::InlineFunctions(ReadModel(source, services.budget));
+KeptModel PrepareModel(const ModelSource& source, const model::Services& services,
+                       double default_timeout_seconds) {
+  graph::Model read = ReadModel(source, services.budget);
+  graph::Graph graph = graph::InlineFunctions(read);
   CurrentContext().ThrowIfStopped();
   WithinDefaultTimeout("the model", default_timeout_seconds,
                        [&] { InferOutputs(graph, services); });
-  return std::make_shared<LocalModel>(std::move(graph), services, default_timeout_seconds);
+  return {std::make_shared<LocalModel>(std::move(graph), services, default_timeout_seconds),
+          std::move(read)};
 }
 
 OptimizedModel RewriteModel(const ModelSource& source, const RewriteOptions& options,

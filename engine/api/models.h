@@ -3,8 +3,6 @@
 #ifndef ENGINE_API_MODELS_H_
 #define ENGINE_API_MODELS_H_
 
-#include <memory>
-
 #include "engine/api/analysed_model.h"
 #include "engine/api/loaded_model.h"
 #include "engine/api/optimized_model.h"
@@ -13,9 +11,8 @@
 namespace einloom {
 
 // What `services` refers to must outlive the result.
-std::shared_ptr<const LoadedModel> PrepareModel(const ModelSource& source,
-                                                const model::Services& services,
-                                                double default_timeout_seconds);
+KeptModel PrepareModel(const ModelSource& source, const model::Services& services,
+                       double default_timeout_seconds);
 
 OptimizedModel RewriteModel(const ModelSource& source, const RewriteOptions& options,
                             const model::Services& services, double default_timeout_seconds);

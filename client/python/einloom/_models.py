@@ -4,11 +4,12 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from einloom import _native
 from einloom._arrays import DType
 from einloom._backend import Backend, Message, any_remote
+from einloom._local import IN_PROCESS
 from einloom._messages import decode_dtype, encode_arrays, encode_choice, make
 
 
@@ -79,10 +80,29 @@ class Model:
     """A model that is ready to run. Any number of threads may share one."""
 
     def __init__(self, backend: Backend, model: ModelLike) -> None:
+        self._load(backend, source_of(model))
+
+    def __getstate__(self) -> tuple[bytes, bytes]:
+        """Its files are written anew, since those that it came from may have changed or gone."""
+        if self._backend is not IN_PROCESS:
+            raise TypeError(
+                "a connection's model can't be pickled; load it where it is needed, "
+                "or pickle one from einloom.load_model"
+            )
+        file, data = _native.files_of_model(self._model)
+        return file, b"".join(data)
+
+    def __setstate__(self, files: tuple[bytes, bytes]) -> None:
+        self._load(IN_PROCESS, _native.source_of_files(*files))
+
+    def __copy__(self) -> Self:
+        return self  # It never changes.
+
+    def _load(self, backend: Backend, source: object) -> None:
         self._backend = backend
         with backend.exchange() as exchange:
             [loaded], self._model = exchange.ask_about(
-                "ModelService/Load", make("LoadRequest"), source_of(model)
+                "ModelService/Load", make("LoadRequest"), source
             )
         self.inputs: list[TensorInfo] = [*map(_info, loaded.inputs)]
         self.outputs: list[TensorInfo] = [*map(_info, loaded.outputs)]

@@ -39,7 +39,7 @@ struct Source {
 struct Loaded {
   static constexpr const char* kName = "einloom.Loaded";
   std::shared_ptr<Engine> engine;
-  std::shared_ptr<const LoadedModel> model;
+  KeptModel model;
 };
 
 struct Written {
@@ -179,12 +179,12 @@ Object Call(Arguments arguments) {
   if (PyCapsule_IsValid(arguments[4], Source::kName) != 0) {
     question.source = &Unwrap<Source>(arguments[4]).source;
   } else if (arguments[4] != Py_None) {
-    question.model = Unwrap<Loaded>(arguments[4]).model.get();
+    question.model = Unwrap<Loaded>(arguments[4]).model.loaded.get();
   }
   Answer answer =
       WithoutGil([&](const CallContext& context) { return Ask(*engine, question, context); });
   Object model = Share(Py_None);
-  if (answer.loaded) model = Wrap(Loaded{engine, answer.loaded});
+  if (answer.loaded) model = Wrap(Loaded{engine, *std::move(answer.loaded)});
   if (answer.written) model = Wrap(Written{engine, *std::move(answer.written)});
   return Tuple(TupleOf(answer.messages, Bytes),
                TupleOf(answer.tensors, [](const Tensor& it) { return ToArray(it, false); }), model);
@@ -197,6 +197,25 @@ Object SourceOfPath(Arguments arguments) {
 Object SourceOfBytes(Arguments arguments) {
   const auto copy = std::make_shared<std::string>(BytesOf(arguments[0]));
   return Wrap(Source{{.file = {*copy, copy}}});
+}
+
+// The model must have at most one file of data, as those of `FilesOfModel` do.
+Object SourceOfFiles(Arguments arguments) {
+  const auto copy = [](PyObject* bytes) {
+    const auto text = std::make_shared<std::string>(BytesOf(bytes));
+    return graph::Bytes{*text, text};
+  };
+  return Wrap(Source{{copy(arguments[0]),
+                      [data = copy(arguments[1])](const std::string& /*name*/) { return data; }}});
+}
+
+// The ONNX file, and the pieces of its data. With the weights outside it, none is copied here.
+Object FilesOfModel(Arguments arguments) {
+  const OptimizedModel model{Unwrap<Loaded>(arguments[0]).model.read, /*external_data=*/true};
+  const graph::OnnxBytes bytes = SerializeModel(model, "model.onnx.data");
+  return Tuple(Bytes(bytes.file), TupleOf(bytes.external, [](const graph::Bytes& piece) {
+                 return ToBuffer(piece.view, piece.owner, false);
+               }));
 }
 
 Object FilesOfSource(Arguments arguments) {
@@ -277,6 +296,8 @@ Object MakeModule(Arguments /*arguments*/) {
       Method<Call, 5>("call"),
       Method<SourceOfPath, 1>("source_of_path"),
       Method<SourceOfBytes, 1>("source_of_bytes"),
+      Method<SourceOfFiles, 2>("source_of_files"),
+      Method<FilesOfModel, 1>("files_of_model"),
       Method<FilesOfSource, 1>("files_of"),
       Method<AssembleModel, 1>("assemble"),
       Method<Save, 2>("save"),

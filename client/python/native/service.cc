@@ -41,8 +41,8 @@ class Answerer {
     } else if (method == "Run" && question_.model != nullptr) {
       Say(wire::Encode(question_.model->Run(Decode<v1::RunRequest>(), context_), Sender()));
     } else if (method == "Load" && question_.source != nullptr) {
-      answer_.loaded = engine_.LoadModel(*question_.source, context_);
-      Say(wire::Encode(answer_.loaded->signature()));
+      answer_.loaded = engine_.LoadAndKeepModel(*question_.source, context_);
+      Say(wire::Encode(answer_.loaded->loaded->signature()));
     } else if (method == "Optimize" && question_.source != nullptr) {
       Optimize(*question_.source);
     } else if (method == "Analyse" && question_.source != nullptr) {

@@ -4,7 +4,6 @@
 #ifndef CLIENT_PYTHON_NATIVE_SERVICE_H_
 #define CLIENT_PYTHON_NATIVE_SERVICE_H_
 
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -26,7 +25,7 @@ struct Question {
 struct Answer {
   std::vector<std::string> messages;
   std::vector<Tensor> tensors;  // Row-major, and shared with nothing.
-  std::shared_ptr<const LoadedModel> loaded;
+  std::optional<KeptModel> loaded;
   std::optional<OptimizedModel> written;
 };
 
