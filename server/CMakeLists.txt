@@ -12,10 +12,22 @@ add_custom_command(
   COMMENT "Generating C++ from health.proto"
   VERBATIM)
 
+add_custom_command(
+  OUTPUT inference.pb.h inference.pb.cc inference.grpc.pb.h inference.grpc.pb.cc
+  COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=. --grpc_out=.
+          --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin> inference.proto
+  DEPENDS inference.proto
+  COMMENT "Generating C++ from inference.proto"
+  VERBATIM)
+
 einloom_library(einloom_server
-  SOURCES call.cc handle_table.cc leases.cc listener.cc log.cc owner_gate.cc prepare_store.cc
-          results.cc server.cc services.cc socket_claim.cc socket_owner.cc tokens.cc
+  SOURCES call.cc handle_table.cc heap_trimmer.cc inference_messages.cc inference_service.cc
+          leases.cc listener.cc log.cc model_folder.cc named_models.cc owner_gate.cc
+          prepare_store.cc results.cc server.cc services.cc socket_claim.cc socket_owner.cc
+          tokens.cc
           ${CMAKE_CURRENT_BINARY_DIR}/health.pb.cc
+          ${CMAKE_CURRENT_BINARY_DIR}/inference.pb.cc
+          ${CMAKE_CURRENT_BINARY_DIR}/inference.grpc.pb.cc
   HEADERS grpc
   PUBLIC einloom_engine
   PRIVATE einloom_wire fmt::fmt gRPC::grpc++_reflection OpenSSL::Crypto spdlog::spdlog)

@@ -31,6 +31,12 @@ std::optional<Clock::time_point> DeadlineOf(const grpc::ServerContext& rpc) {
   return Clock::now() + left;
 }
 
+// These end at once, and are needed most when the daemon is full.
+bool IsNeverRefused(std::string_view method) {
+  return method == "Status" || method.starts_with("Release") || method == "ServerLive" ||
+         method == "ServerReady" || method == "ModelReady";
+}
+
 }  // namespace
 
 RunningCall::RunningCall(grpc::ServerContext& rpc, double default_timeout_seconds)
@@ -147,9 +153,7 @@ std::optional<Error> Calls::Attempt(std::string_view method, RunningCall& call,
     // Leases has its own count of those, or a call would take two places.
     if (method != "Hold") {
       const std::lock_guard lock(mutex_);
-      // These end at once, and are needed most when the daemon is full.
-      const bool is_exempt = method == "Status" || method.starts_with("Release");
-      if (std::ssize(running_) >= options_.max_calls && !is_exempt) {
+      if (std::ssize(running_) >= options_.max_calls && !IsNeverRefused(method)) {
         throw Error(
             ErrorCode::kResourceExhausted,
             fmt::format(

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
@@ -15,6 +16,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/error.h"
 #include "server/admin_endpoint.h"
 #include "server/log.h"
 #include "server/metrics.h"
@@ -49,6 +51,7 @@ class Daemon {
       metrics_.Count(call);
       LogCall(call);
     };
+    options_.is_start_cancelled = [this] { return stopping_.load(); };
     if (settings.admin_listen.empty()) return;
     admin_.emplace(io_, settings.admin_listen,
                    [this](std::string_view path) { return Page(path); });
@@ -79,7 +82,13 @@ class Daemon {
   }
 
   void Serve() {
-    server_ = starting_.get();
+    try {
+      server_ = starting_.get();
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kCancelled) throw;
+      Finish();
+      return;
+    }
     Sweep();
     if (stopping_) {
       Drain();
@@ -99,9 +108,13 @@ class Daemon {
     draining_ = InBackground([this] { server_->Drain(); },
                              [this] {
                                draining_.get();
-                               Log(LogLevel::kInfo, "event=stopped");
-                               io_.stop();
+                               Finish();
                              });
+  }
+
+  void Finish() {
+    Log(LogLevel::kInfo, "event=stopped");
+    io_.stop();
   }
 
   void AwaitSignal() {
@@ -112,7 +125,7 @@ class Daemon {
   }
 
   void Stop(std::string_view signal) {
-    if (!std::exchange(stopping_, true)) {
+    if (!stopping_.exchange(true)) {
       Log(LogLevel::kInfo, fmt::format("event=stopping signal={}", signal));
       if (server_) Drain();
       return;
@@ -122,7 +135,7 @@ class Daemon {
       server_->CancelCalls();
       return;
     }
-    // A start can't be cancelled, but it has no calls to lose, and the store survives any exit.
+    // Not all of a start can be cancelled, but it has no calls, and the store survives any exit.
     FlushLog();
     std::_Exit(0);
   }
@@ -146,8 +159,8 @@ class Daemon {
   asio::signal_set signals_{io_, SIGINT, SIGTERM};
   asio::steady_timer timer_{io_};
   std::optional<AdminEndpoint> admin_;
-  std::unique_ptr<Server> server_;  // Null while it starts.
-  bool stopping_ = false;
+  std::unique_ptr<Server> server_;      // Null while it starts.
+  std::atomic<bool> stopping_ = false;  // The start reads it too.
   // Last, since destroying them waits for threads that use the rest.
   std::future<std::unique_ptr<Server>> starting_;
   std::future<void> draining_;

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "server/admin_endpoint.h"
 #include "server/daemon.h"
+#include "server/heap_trimmer.h"
 #include "server/log.h"
 #include "server/settings.h"
 
@@ -37,6 +38,7 @@ int Main(int argc, char** argv) {
   const std::optional<Settings> settings = ReadSettings(argc, argv);
   if (!settings) return 0;
   if (settings->check_health) return CheckHealth(*settings->check_health);
+  LimitHeaps();
   CaptureGrpcLog();
   RunDaemon(*settings);
   FlushLog();

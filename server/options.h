@@ -32,6 +32,7 @@ struct ServerOptions {
   // If set, this address answers gRPC health checks alone, without TLS, for probes that have none.
   std::string health_listen;
   std::string domains_folder;  // Of exported domains, to be imported before it serves.
+  std::string models_folder;   // Of ONNX models, to be compiled before it serves them by name.
 
   int64_t max_calls = 256;  // In progress at once.
   int64_t max_message_bytes = int64_t{16} << 20;
@@ -43,6 +44,8 @@ struct ServerOptions {
 
   EngineOptions engine;
   std::function<void(const CallRecord&)> on_call;  // From any thread.
+  // Asked from any thread while the models are compiled. True ends the start with kCancelled.
+  std::function<bool()> is_start_cancelled;
 };
 
 }  // namespace einloom

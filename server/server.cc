@@ -9,7 +9,10 @@
 
 #include "base/refuse.h"
 #include "server/handle_table.h"
+#include "server/heap_trimmer.h"
+#include "server/inference_service.h"
 #include "server/listener.h"
+#include "server/named_models.h"
 #include "server/prepare_store.h"
 #include "server/services.h"
 #include "wire/tensors.h"
@@ -41,6 +44,16 @@ HandleLimits HandleLimitsOf(const ServerOptions& options, const MemoryBudget& bu
           options.max_handle_bytes > 0 ? options.max_handle_bytes : budget.limit() / 4 * 3};
 }
 
+std::vector<ModelPath> ModelsOf(const ServerOptions& options) {
+  if (options.models_folder.empty()) return {};
+  std::vector<ModelPath> models = ListModels(options.models_folder);
+  if (models.empty() && options.engine.on_warning) {
+    options.engine.on_warning(options.models_folder +
+                              " has no NAME.onnx, nor NAME/VERSION/model.onnx, to serve");
+  }
+  return models;
+}
+
 }  // namespace
 
 struct Server::Impl {
@@ -57,6 +70,8 @@ struct Server::Impl {
   const std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
   const std::chrono::duration<double> drain_time;
   Engine engine;
+  HeapTrimmer trimmer{engine.budget()};
+  NamedModels models;
   HandleTable handles;
   Leases leases;
   Calls calls;
@@ -68,10 +83,15 @@ struct Server::Impl {
 Server::Server(const ServerOptions& options) {
   // Before the engine, so that a wrong address or certificate leaves the store alone.
   auto listener = std::make_unique<Listener>(CheckNumbers(options));
+  const std::vector<ModelPath> models = ModelsOf(options);
   impl_ = std::make_unique<Impl>(options);
   PrepareStore(impl_->engine, options.domains_folder);
+  // After the domains, whose operators they may use.
+  impl_->models = NamedModels(models, impl_->engine, {.is_cancelled = options.is_start_cancelled});
   impl_->services = MakeServices(impl_->engine, impl_->handles, impl_->leases, impl_->calls,
                                  [this] { return Status(); });
+  impl_->services.push_back(
+      MakeInferenceService(impl_->models, impl_->engine.budget(), impl_->calls));
   impl_->listener = std::move(listener);
   impl_->listener->Start(impl_->services);
 }
@@ -96,6 +116,7 @@ void Server::Sweep() {
   impl_->handles.Sweep();
   impl_->leases.Sweep();
   impl_->calls.CancelStalled();
+  impl_->trimmer.Sweep();
 }
 
 void Server::Drain() {

@@ -11,8 +11,8 @@ namespace einloom {
 
 class Server {
  public:
-  // It is serving when this returns. Throws Error: kInvalidArgument for a wrong option, and
-  // kUnavailable if it can't listen or its store can't be used.
+  // It is serving when this returns. Throws Error: kInvalidArgument for a wrong option or
+  // model, and kUnavailable if it can't listen or its store can't be used.
   explicit Server(const ServerOptions& options);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
@@ -24,7 +24,8 @@ class Server {
   // The rest is thread-safe.
   ServiceStatus Status() const;
 
-  // Frees expired handles and ends stalled transfers. The owner calls it a few times a second.
+  // Frees expired handles, ends stalled transfers and gives free memory back. The owner calls it a
+  // few times a second.
   void Sweep();
 
   // Takes no more calls, gives those that run `drain_seconds` to finish, then cancels them and

@@ -149,6 +149,8 @@ std::vector<Setting> Describe(Settings& settings) {
       {"admin-listen", Address(settings.admin_listen),
        "Answer /healthz, /readyz and /metrics here, over HTTP and to anyone"},
       {"domains", Text("DIR", server.domains_folder), "Exported domains to import at the start"},
+      {"models", Text("DIR", server.models_folder),
+       "ONNX models to compile at the start, and to serve by name"},
       {"store", Text("FILE", engine.store_path),
        "Where plans and domains are kept; \"\" keeps them in memory only"},
       {"max-store-size", Size(engine.max_store_bytes), "For the store's plans and machine code"},

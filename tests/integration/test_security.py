@@ -12,6 +12,7 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 from cli_support import Cli
 from conftest import Daemon
+from inference_api import INFERENCE_SERVICE
 from service_api import Service, failure
 from test_service_daemon import SERVICES, start_endless_call, wait_until
 from tls_support import make_certificate, make_server_files, openssl, tls_flags
@@ -101,10 +102,11 @@ def health_of(channel, service=""):
 def test_every_call_but_a_health_check_needs_a_token(channel, guarded, metadata):
     names = set(list_services(channel, bearer(TOKEN))) - {"grpc.health.v1.Health"}
     assert names > SERVICES
-    for name in names:
-        for method in descriptor_pool.Default().FindServiceByName(name).methods:
+    names.remove(INFERENCE_SERVICE.full_name)
+    for service in [INFERENCE_SERVICE, *map(descriptor_pool.Default().FindServiceByName, names)]:
+        for method in service.methods:
             # On the wire, a call of any kind is a stream, and any request may be empty.
-            call = channel.stream_stream(f"/{name}/{method.name}")
+            call = channel.stream_stream(f"/{service.full_name}/{method.name}")
             code, message = failure(list, call(iter([b""]), metadata=metadata, timeout=60))
             assert code == "UNAUTHENTICATED", method.full_name
             assert MARK not in message
