@@ -110,6 +110,11 @@ class LocalModel final : public LoadedModel {
                                 [&] { return Repeat(inputs, request); });
   }
 
+  void Prepare(const CallContext& context) const override {
+    const CallScope scope(context, limits_);
+    WithinDefaultTimeout("the model", default_timeout_seconds_, [&] { model_.Prepare(); });
+  }
+
  private:
   RunResult Repeat(const std::vector<NamedTensor>& inputs, const RunRequest& request) const {
     const CallContext& context = CurrentContext();
@@ -155,15 +160,15 @@ graph::WriteOptions WriteOptionsFor(const OptimizedModel& optimized) {
 
 }  // namespace
 
-std::shared_ptr<const LoadedModel> PrepareModel(const ModelSource& source,
-                                                const model::Services& services,
-                                                double default_timeout_seconds) {
-  graph::Graph graph = WidenNarrowTypes(
-      RewriteAsLoops(InlineFunctions(ReadModel(source, services.budget))), services.budget);
+KeptModel PrepareModel(const ModelSource& source, const model::Services& services,
+                       double default_timeout_seconds) {
+  graph::Model read = ReadModel(source, services.budget);
+  graph::Graph graph = WidenNarrowTypes(RewriteAsLoops(InlineFunctions(read)), services.budget);
   CurrentContext().ThrowIfStopped();
   WithinDefaultTimeout("the model", default_timeout_seconds,
                        [&] { InferOutputs(graph, services); });
-  return std::make_shared<LocalModel>(std::move(graph), services, default_timeout_seconds);
+  return {std::make_shared<LocalModel>(std::move(graph), services, default_timeout_seconds),
+          std::move(read)};
 }
 
 OptimizedModel RewriteModel(const ModelSource& source, const RewriteOptions& options,
