@@ -65,7 +65,7 @@ class Term {
 
 using Terms = std::vector<Term>;
 
-// (bytes - zero_point) * scale. The last two have no axes, or else all those of the bytes.
+// (bytes - zero_point) * scale. The last two have no axes or all, and may go by blocks of rows.
 struct Quantised {
   Term bytes;
   Term zero_point;

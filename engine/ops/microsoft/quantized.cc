@@ -3,6 +3,7 @@
 #include <string>
 
 #include "engine/ops/microsoft/microsoft.h"
+#include "engine/ops/onnx/layers/coded_products.h"
 #include "engine/ops/onnx/layers/layers.h"
 
 namespace einloom::ops::microsoft {
@@ -51,6 +52,12 @@ Terms MatMulNBits(const TypedNode& node) {
   };
   const Term codes = Reshape(Unpacked(by_column(node[1]), bits, padded),
                              {columns, blocks, node.Int("block_size")});
+  const auto turned = [&](const Term& x) { return Permute(by_column(x), {1, 0}); };
+  if (padded == node.Int("K")) {
+    const Quantised coded{turned(codes), turned(zeros), turned(node[2])};
+    if (const std::optional<Term> product = layers::CodedProduct(node[0], coded))
+      return {Plus(*product, InputOf(node, 5))};
+  }
   const Term weights =
       Map(dequantize, codes, InsertAxes(zeros, 2), InsertAxes(by_column(node[2]), 2));
   const Term matrix = Permute(Slice(by_column(weights), 1, 0, node.Int("K")), {1, 0});

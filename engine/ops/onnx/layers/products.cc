@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "engine/ops/onnx/layers/coded_products.h"
 #include "engine/ops/onnx/layers/integer_products.h"
 #include "engine/ops/onnx/layers/layers.h"
 #include "engine/ops/onnx/tensor/tensor_operators.h"
@@ -127,6 +128,9 @@ Term MatMul(const Term& a, const Term& b, std::optional<DType> result_type) {
 
 void AddProducts(Definitions& all) {
   Add(all, "MatMul", Kind::kContraction, [](const TypedNode& node) {
+    if (node[1].quantised && !node[0].quantised) {
+      if (const auto product = CodedProduct(node[0], *node[1].quantised)) return Terms{*product};
+    }
     return Terms{FloatProduct(MatMulProduct(node[0], node[1]), node[0], node[1])};
   });
   Add(all, "Gemm", Kind::kContraction, Gemm);

@@ -81,9 +81,17 @@ Terms DequantizeLinear(const TypedNode& node) {
   const Term scale = ParameterOf(node, 1);
   const Term zero_point = ParameterOf(node, 2);
   Term y = Map(dequantize, node[0], scale, zero_point);
-  if (Evaluator::Current().compiles && ElementSize(node[0].dtype()) == 1 &&
-      KindOf(node[0].dtype()) == DTypeKind::kInteger)
-    y.quantised = std::make_shared<Quantised>(Quantised{node[0], zero_point, scale});
+  if (!Evaluator::Current().compiles || ElementSize(node[0].dtype()) != 1 ||
+      KindOf(node[0].dtype()) != DTypeKind::kInteger)
+    return {y};
+  Quantised parts{node[0], zero_point, scale};
+  const int64_t block = node.HasAttribute("block_size") ? node.Int("block_size") : 0;
+  if (block > 0 && node[0].rank() == 2 && AxisOf(node.Int("axis"), 2) == 0 &&
+      node[0].IsConstant() && node[0].size(0) % block == 0) {
+    if (scale.rank() > 0) parts.scale = node[1];
+    if (zero_point.rank() > 0) parts.zero_point = node[2];
+  }
+  y.quantised = std::make_shared<Quantised>(std::move(parts));
   return {y};
 }
 
