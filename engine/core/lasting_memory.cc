@@ -43,7 +43,9 @@ struct Pages {
   Pages(const Pages&) = delete;
   Pages& operator=(const Pages&) = delete;
   ~Pages() {
-    if (data != nullptr) munmap(data, bytes);
+    if (data == nullptr) return;
+    munmap(data, bytes);
+    CountBesidePool(-bytes);
   }
 
   Reservation reservation;
@@ -61,6 +63,7 @@ Tensor AllocateLastingTensor(DType dtype, Shape shape, MemoryBudget* budget) {
     pages->bytes = RoundUp(bytes, sysconf(_SC_PAGESIZE));
     pages->data = TakePages(pages->bytes);
     if (pages->data != nullptr) {
+      CountBesidePool(pages->bytes);
       Tensor tensor = BorrowTensor(dtype, std::move(shape), pages->data);
       tensor.owner = std::move(pages);
       return tensor;

@@ -85,7 +85,7 @@ class Pool {
     if (IsHuge(bytes) && !is_tight) bytes = RoundUp(bytes, kHugePageBytes);
     Block block = Reuse(bytes, /*splits=*/is_tight || IsHuge(bytes));
     if (block.data == nullptr) {
-      while (!free_.empty() && lent_ + held_ > ceiling_ - bytes) DropOldest();
+      MakeRoom(bytes);
       block = Map(bytes);
     }
     lent_ += block.bytes;
@@ -113,6 +113,13 @@ class Pool {
     const DelayFork delay;
     const std::lock_guard lock(mutex_);
     ceiling_ = bytes;
+  }
+
+  void CountBeside(int64_t bytes) {
+    const DelayFork delay;
+    const std::lock_guard lock(mutex_);
+    if (bytes > 0) MakeRoom(bytes);
+    beside_ += bytes;
   }
 
   void Clear() {
@@ -155,6 +162,10 @@ class Pool {
     return true;
   }
 
+  void MakeRoom(int64_t bytes) {
+    while (!free_.empty() && lent_ + held_ + beside_ > ceiling_ - bytes) DropOldest();
+  }
+
   void DropOldest() {
     Unmap(free_.front());
     held_ -= free_.front().bytes;
@@ -168,6 +179,7 @@ class Pool {
   int64_t held_ = 0;
   int64_t lent_ = 0;
   int64_t asked_ = 0;  // What the borrowers of `lent_` asked for.
+  int64_t beside_ = 0;
   int64_t ceiling_ = INT64_MAX;
 };
 
@@ -206,6 +218,8 @@ PooledBuffer::~PooledBuffer() {
 int64_t PooledBytes() { return Pool::Instance().held(); }
 
 void SetPoolCeiling(int64_t bytes) { Pool::Instance().SetCeiling(bytes); }
+
+void CountBesidePool(int64_t bytes) { Pool::Instance().CountBeside(bytes); }
 
 void ReleasePooledMemory() { Pool::Instance().Clear(); }
 

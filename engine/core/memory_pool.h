@@ -45,6 +45,9 @@ EINLOOM_EXPORT int64_t PooledBytes();
 // The pool drops what it holds rather than let its blocks, used and free, grow past `bytes`.
 void SetPoolCeiling(int64_t bytes);
 
+// Counts memory that is mapped elsewhere towards that ceiling. Negative bytes take it off again.
+void CountBesidePool(int64_t bytes);
+
 // Gives the free blocks back to the system.
 EINLOOM_EXPORT void ReleasePooledMemory();
 

@@ -131,6 +131,18 @@ TEST(MemoryPoolTest, DropsFreeBlocksToStayUnderItsCeiling) {
   SetPoolCeiling(INT64_MAX);
 }
 
+TEST(MemoryPoolTest, MakesRoomForWhatIsMappedElsewhere) {
+  ReleasePooledMemory();
+  SetPoolCeiling(20 << 20);
+  EXPECT_NE(PooledBuffer(12 << 20).data(), nullptr);
+  CountBesidePool(4 << 20);
+  EXPECT_EQ(PooledBytes(), 12 << 20);
+  CountBesidePool(6 << 20);
+  EXPECT_EQ(PooledBytes(), 0);
+  CountBesidePool(-(10 << 20));
+  SetPoolCeiling(INT64_MAX);
+}
+
 TEST(MemoryPoolTest, StopsRoundingUpOnceThatHasCostMuch) {
   constexpr int64_t kBytes = 600 << 10;
   std::vector<PooledBuffer> buffers;
