@@ -23,6 +23,7 @@ from service_api import Service, failure, server_pb
 
 WEIGHTS = np.linspace(-1, 1, 4 * 300, dtype="f4").reshape(4, 300)
 X = np.arange(8, dtype="f4").reshape(2, 4)
+RAW = X.tobytes()
 LISTS = {
     "bool": "bool_contents",
     **dict.fromkeys(["int8", "int16", "int32"], "int_contents"),
@@ -198,7 +199,7 @@ def test_any_byte_but_zero_is_true(infer):
     assert response.raw_output_contents == [b"\0\1\1"]
 
 
-def request(raw=(X.tobytes(),), outputs=(), **changes):
+def request(raw=(RAW,), outputs=(), **changes):
     given = {"name": "x", "datatype": "FP32", "shape": [2, 4]} | changes
     return {"inputs": [given], "outputs": outputs, "raw_input_contents": raw}
 
@@ -217,7 +218,7 @@ BAD_REQUESTS = {
     "no input 'z'": request(name="z"),
     "'x' is missing": {},
     "'x' is given twice": {name: list(it) * 2 for name, it in request().items()},
-    "1 inputs, but 2 entries": request(raw=[X.tobytes()] * 2),
+    "1 inputs, but 2 entries": request(raw=[RAW] * 2),
     "0 inputs, but 1 entries": {"raw_input_contents": [b""]},
     "use one or the other": request(contents={"fp32_contents": [0] * 8}),
     "8 elements, but fp32_contents has 0": request(raw=()),
