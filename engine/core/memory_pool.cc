@@ -82,7 +82,7 @@ class Pool {
     block.data = Reuse(block);
     if (block.data == nullptr) {
       const int64_t whole = RoundUp(block.bytes, kHugePageBytes);
-      while (!free_.empty() && lent_ + held_ > ceiling_ - whole) DropOldest();
+      MakeRoom(whole);
       block.data = Map(whole);
       if (block.data == nullptr) return {};
       if (whole > block.bytes)
@@ -103,6 +103,13 @@ class Pool {
     const DelayFork delay;
     const std::lock_guard lock(mutex_);
     ceiling_ = bytes;
+  }
+
+  void CountBeside(int64_t bytes) {
+    const DelayFork delay;
+    const std::lock_guard lock(mutex_);
+    if (bytes > 0) MakeRoom(bytes);
+    beside_ += bytes;
   }
 
   void Clear() {
@@ -155,6 +162,10 @@ class Pool {
     return true;
   }
 
+  void MakeRoom(int64_t bytes) {
+    while (!free_.empty() && lent_ + held_ + beside_ > ceiling_ - bytes) DropOldest();
+  }
+
   void DropOldest() {
     Unmap(free_.front());
     held_ -= free_.front().bytes;
@@ -167,6 +178,7 @@ class Pool {
   std::vector<Block> free_;
   int64_t held_ = 0;
   int64_t lent_ = 0;
+  int64_t beside_ = 0;
   int64_t ceiling_ = INT64_MAX;
 };
 
@@ -204,6 +216,8 @@ PooledBuffer::~PooledBuffer() {
 int64_t PooledBytes() { return Pool::Instance().held(); }
 
 void SetPoolCeiling(int64_t bytes) { Pool::Instance().SetCeiling(bytes); }
+
+void CountBesidePool(int64_t bytes) { Pool::Instance().CountBeside(bytes); }
 
 void ReleasePooledMemory() { Pool::Instance().Clear(); }
 
