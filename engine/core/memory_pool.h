@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/export.h"
+
 namespace einloom {
 
 inline constexpr int64_t kCacheLineBytes = 64;
@@ -36,7 +38,7 @@ class PooledBuffer {
 };
 
 // The bytes that the pool holds for reuse.
-int64_t PooledBytes();
+EINLOOM_EXPORT int64_t PooledBytes();
 
 // The pool drops what it holds rather than let its blocks, used and free, grow past `bytes`.
 void SetPoolCeiling(int64_t bytes);
@@ -45,7 +47,7 @@ void SetPoolCeiling(int64_t bytes);
 void CountBesidePool(int64_t bytes);
 
 // Gives the free blocks back to the system.
-void ReleasePooledMemory();
+EINLOOM_EXPORT void ReleasePooledMemory();
 
 }  // namespace einloom
 

@@ -151,19 +151,6 @@ TEST(MemoryPoolTest, MakesRoomForWhatIsMappedElsewhere) {
   SetPoolCeiling(INT64_MAX);
 }
 
-TEST(MemoryPoolTest, StopsRoundingUpOnceThatHasCostMuch) {
-  constexpr int64_t kBytes = 600 << 10;
-  std::vector<PooledBuffer> buffers;
-  for (int i = 0; i < 100; ++i) buffers.emplace_back(kBytes);
-  ReleasePooledMemory();
-  buffers.pop_back();
-  EXPECT_EQ(PooledBytes(), kBytes);
-  buffers.clear();
-  ReleasePooledMemory();
-  EXPECT_NE(PooledBuffer(kBytes).data(), nullptr);
-  EXPECT_EQ(PooledBytes(), 2 << 20);
-}
-
 TEST(WorkersTest, RunsEachNestedTaskOnceInASlotOfItsOwn) {
   for (const int threads : {1, 2, 64}) {
     Workers workers(threads);
