@@ -82,6 +82,7 @@ class Pool {
     block.data = Reuse(block);
     if (block.data == nullptr) {
       const int64_t whole = RoundUp(block.bytes, kHugePageBytes);
+      if (block.is_for_large) DropOutgrown(whole);
       MakeRoom(whole);
       block.data = Map(whole);
       if (block.data == nullptr) return {};
@@ -160,6 +161,17 @@ class Pool {
     block.data = std::min(other.data, block.data);
     block.bytes += other.bytes;
     return true;
+  }
+
+  // A workspace that grows would otherwise leave a block of each of its sizes behind.
+  void DropOutgrown(int64_t most) {
+    std::erase_if(free_, [&](const Block& block) {
+      if (!block.is_for_large || block.bytes < kHugePageBytes || block.bytes > most) return false;
+      most -= block.bytes;
+      held_ -= block.bytes;
+      Unmap(block);
+      return true;
+    });
   }
 
   void MakeRoom(int64_t bytes) {

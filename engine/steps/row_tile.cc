@@ -20,6 +20,8 @@ constexpr double kLeastOpenRows = 50;
 constexpr double kManyRows = 840;        // Whole tiles of every height.
 constexpr double kUnpackedFactor = 1.1;  // Its vectors may straddle lines and crowd a cache's sets.
 
+constexpr double kFarBytesInCycle = 4;
+
 // Smaller weights may as well be packed for each tile that suits them.
 constexpr double kLeastSharedBytes = 256 << 10;
 constexpr int64_t kMostOpenTilesInChunk = 32;  // So that a few panels still make enough units.
@@ -287,6 +289,11 @@ TilePlan PlanRowTile(Nest nest, const RowTile& tile, const Target& target) {
                          static_cast<double>(ElementSize(nest.arrays[0].dtype));
   plan.prefetches = tile.packed && tile.panels == 1 && tiles.Likely() > 1 &&
                     weights > static_cast<double>(target.machine.l2_bytes) / 4;
+  // Weights that can't stay near are worth sharing out, however little is done with each.
+  if (tile.packed && weights > static_cast<double>(target.machine.l2_bytes)) {
+    plan.cycles = std::max(plan.cycles, weights / kFarBytesInCycle);
+    plan.streams = tile.panels > 1;
+  }
   plan.inner = {{rows, each}};
   plan.outer = {{lanes, panels}, {rows, CeilDiv(tiles, each), each}, {2, batches}};
 

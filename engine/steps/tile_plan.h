@@ -67,6 +67,7 @@ struct TilePlan {
   int packed = -1;  // The operand that has dense panels along that dimension.
   int64_t panels_in_tile = 1;
   bool prefetches = false;  // The next panel, while the rows meet this one.
+  bool streams = false;     // Its own panels come from far away, and are prefetched.
   int64_t panel_elements = 0;
   std::array<bool, 2> conjugate = {};
 

@@ -30,6 +30,7 @@ constexpr int64_t kTermsInBlock = 512;
 // The logarithm of the tiles that share the prefetching of the next panel. One tile would ask
 // faster than memory can give.
 constexpr int kTilesToPrefetch = 2;
+constexpr int64_t kStreamBytesAhead = 512;
 // The maps after a product are written for each vector only if they are no more than these.
 constexpr size_t kMostUnrolledFormulas = 6;
 
@@ -276,6 +277,11 @@ class Writer {
     if (tile.ahead) {
       value::internal::Prefetch(arrays_[plan_.packed],
                                 *tile.ahead + (at[plan_.packed] >> kTilesToPrefetch));
+    }
+    for (int64_t panel = 0; plan_.streams && panel < plan_.panels_in_tile; ++panel) {
+      const int64_t ahead = panel * plan_.panel_elements + kStreamBytesAhead / ElementSize(real_);
+      value::internal::Prefetch(arrays_[plan_.packed],
+                                tile.bases[0][plan_.packed] + at[plan_.packed] + ahead);
     }
     // Each load comes as late as it can, which keeps the fewest registers busy.
     std::map<std::tuple<Side, size_t, int64_t>, Simd> loaded;

@@ -1,10 +1,13 @@
 // Layers whose weights, or inputs too, are quantised.
 #include <climits>
+#include <span>
 #include <string>
 
+#include "base/call_scope.h"
 #include "engine/ops/microsoft/microsoft.h"
 #include "engine/ops/onnx/layers/coded_products.h"
 #include "engine/ops/onnx/layers/layers.h"
+#include "engine/ops/primitive.h"
 
 namespace einloom::ops::microsoft {
 namespace {
@@ -28,11 +31,25 @@ Terms DynamicQuantizeMatMul(const TypedNode& node) {
 // Each byte of a matrix's rows as its fields, from the low bits up. Each row keeps `count`.
 Term Unpacked(const Term& bytes, int64_t bits, Size count) {
   const int64_t fields = CHAR_BIT / bits;
+  const Sizes shape = {bytes.size(0), bytes.size(1) * fields};
+  // Folding a map would take seconds for a model's weights.
+  if (bytes.IsConstant() && Evaluator::Current().compiles) {
+    const Tensor packed = Dense(bytes);
+    const Tensor all = Evaluator::Current().Allocate(DType::kUint8, shape);
+    auto* to = static_cast<uint8_t*>(all.data);
+    Poll(ElementCount(all.shape));
+    for (const uint8_t byte :
+         std::span(static_cast<const uint8_t*>(packed.data), ElementCount(packed.shape))) {
+      for (int64_t shift = 0; shift < CHAR_BIT; shift += bits)
+        *to++ = (byte >> shift) & ((1 << bits) - 1);
+    }
+    return Slice(Constant(all), 1, 0, count);
+  }
   const auto field = [bits](const Scalar& byte, const Scalar& index) {
     return value::Cast<uint8_t>((byte >> value::Cast<uint8_t>(index * bits)) & ((1 << bits) - 1));
   };
   const Term all = Map(field, InsertAxes(bytes, 2), Positions(3, 2, fields));
-  return Slice(Reshape(all, {bytes.size(0), bytes.size(1) * fields}), 1, 0, count);
+  return Slice(Reshape(all, shape), 1, 0, count);
 }
 
 Terms MatMulNBits(const TypedNode& node) {

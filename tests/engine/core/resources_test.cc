@@ -133,10 +133,16 @@ TEST(MemoryPoolTest, SplitsABlockAndJoinsItAgain) {
 TEST(MemoryPoolTest, DropsFreeBlocksToStayUnderItsCeiling) {
   ReleasePooledMemory();
   SetPoolCeiling(20 << 20);
-  EXPECT_NE(PooledBuffer(12 << 20).data(), nullptr);
-  const PooledBuffer larger(14 << 20);
+  EXPECT_NE(PooledBuffer(1 << 20).data(), nullptr);
+  const PooledBuffer larger(20 << 20);
   EXPECT_EQ(PooledBytes(), 0);
   SetPoolCeiling(INT64_MAX);
+}
+
+TEST(MemoryPoolTest, KeepsOnlyTheLastBlockOfABufferThatGrows) {
+  ReleasePooledMemory();
+  for (const int64_t mib : {4, 8, 12}) EXPECT_NE(PooledBuffer(mib << 20).data(), nullptr);
+  EXPECT_EQ(PooledBytes(), 12 << 20);
 }
 
 TEST(MemoryPoolTest, MakesRoomForWhatIsMappedElsewhere) {
