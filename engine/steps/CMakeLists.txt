@@ -3,6 +3,7 @@ einloom_library(einloom_steps
           blocking_cost.cc blocking_search.cc candidate_blockings.cc
           choose_kernel.cc direct_tile.cc footprint.cc fused_step.cc generated_steps.cc loops.cc
           permute_step.cc plain_steps.cc point.cc product_step.cc row_tile.cc
-          tile_writer.cc wide_steps.cc
+          tile_writer.cc
+          transposed_copy.cc wide_steps.cc
   PUBLIC einloom_exec
   PRIVATE fmt::fmt)

@@ -6,6 +6,7 @@
 
 #include "engine/steps/point.h"
 #include "engine/steps/sum_blocks.h"
+#include "engine/steps/transposed_copy.h"
 #include "engine/value/simd.h"
 
 namespace einloom {
@@ -219,10 +220,10 @@ class Writer {
       const Scalar& term = point_.Evaluate(formula.operands[0], known);
       part = Combine(
           formula.reduction, part,
-          lanes_reduced_ && is_masked_ ? Select(point_.Lanes().Mask(), term, identity) : term);
+          lanes_reduced_ && point_.count ? Select(point_.Lanes().Mask(), term, identity) : term);
     });
     if (totals.empty()) return Join(formula.reduction, running);
-    if (left > 0) blocks.end_block();
+    if (left > 0 || (lanes_reduced_ && is_masked_)) blocks.end_block();
     return Cast(Join(formula.reduction, totals), formula.dtype);
   }
 
@@ -325,11 +326,19 @@ class Writer {
       return point_.Reset(axis);
     }
     if (!lanes_reduced_) return body();
-    blocks.For(StepsFrom(level), 1, 1, sizes_, [&](const Scalar& vector) {
-      MoveToLane(vector * plan_.width);
+    const Size whole = FloorDiv(lanes_, plan_.width);
+    blocks.For(whole, 1, 1, sizes_, [&](const Scalar& vector) {
+      point_.MoveTo(plan_.lane_axis, vector * plan_.width);
       body();
     });
-    point_.count.reset();
+    if (is_masked_) {
+      value::If(sizes_(whole * plan_.width) < sizes_(lanes_), [&] {
+        MoveToLane(sizes_(whole * plan_.width));
+        body();
+      });
+      point_.count.reset();
+      if (blocks.end_block && !reduced_.empty()) blocks.end_block();
+    }
     if (Left() > 0) {
       point_.MoveTo(plan_.lane_axis, lanes_.example() - Left());
       point_.width = Left();
@@ -376,7 +385,8 @@ LoopPlan PlanLoops(Nest& nest, int vector_bytes) {
     least = cost;
     // Two registers at a time hide the latency of a reduction, or of a long function.
     const bool doubled = vector_bytes != 0 && width == native &&
-                         (Exactly(axis.extent, 2 * width) || axis.extent.Likely() >= 16 * width);
+                         (Exactly(axis.extent, 2 * width) || axis.extent.Likely() >= 16 * width ||
+                          (!axis.extent.IsFixed() && axis.role == Role::kDepth));
     plan = {index, static_cast<int>(doubled ? 2 * width : width)};
   }
   const Size work = nest.CountOf(Role::kBatch) * nest.CountOf(Role::kDepth);
@@ -392,7 +402,7 @@ void WriteLoops(const Nest& nest, const LoopPlan& plan, std::span<const value::V
     const auto [shape, strides] = LayoutOf(nest, array);
     views.push_back(sizes.Open(arrays[array], shape, strides));
   }
-  Writer(nest, plan, views, sizes).Write();
+  if (!WriteTransposedCopy(nest, views, sizes)) Writer(nest, plan, views, sizes).Write();
 }
 
 }  // namespace einloom

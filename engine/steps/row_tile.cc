@@ -114,6 +114,20 @@ bool HasLanes(const Nest::Axis& axis, int operand) {
   return axis.extent.IsFixed() ? stride.IsFixed() : Same(stride, 0) || Same(stride, 1);
 }
 
+// Whether an operand's short rows lie so far apart that they would fall into few sets of a cache.
+bool Crowds(const Nest& nest, int operand) {
+  constexpr int64_t kCrowdedBytes = 512;
+  const int64_t size = ElementSize(nest.arrays[0].dtype);
+  const Size lanes = nest.CountOf(Role::kLanes);
+  return lanes.IsFixed() && lanes * size < kCrowdedBytes &&
+         std::ranges::any_of(
+             nest.axes,
+             [&](const Nest::Axis& axis) {
+               return axis.role == Role::kDepth && !Same(axis.strides[operand], 0) &&
+                      Exactly(axis.strides[operand] * size, kCrowdedBytes);
+             });
+}
+
 std::vector<int64_t> OffsetsAlong(const Nest& nest, Role role, int array) {
   std::vector<int64_t> offsets = {0};
   for (const int index : nest.AxesOf(role)) {
@@ -201,7 +215,7 @@ std::optional<RowTile> BestRowTile(const Nest& nest, const TileOperands& operand
       const bool is_reread = !tile.packed && trial.LikelyCountOf(Role::kRows) > kMostRows;
       if (is_reread && bytes > static_cast<double>(target.machine.l2_bytes) / 2 && nest.IsFixed())
         continue;
-      tile.copied = is_reread && apart;
+      tile.copied = is_reread && (apart || (!nest.IsFixed() && Crowds(trial, shared)));
       if (!tile.packed && !tile.copied && !HasLanes(trial.axes[axis], shared)) continue;
       const int registers =
           VectorRegisters(target.isa) - SpareRegisters(nest.formulas[0].multiply_add);
@@ -289,6 +303,8 @@ TilePlan PlanRowTile(Nest nest, const RowTile& tile, const Target& target) {
                          static_cast<double>(ElementSize(nest.arrays[0].dtype));
   plan.prefetches = tile.packed && tile.panels == 1 && tiles.Likely() > 1 &&
                     weights > static_cast<double>(target.machine.l2_bytes) / 4;
+  plan.halves =
+      !tiles.IsFixed() && tile.rows > 1 && tile.packed && weights >= kLeastSharedBytes / 2;
   // Weights that can't stay near are worth sharing out, however little is done with each.
   if (tile.packed && weights > static_cast<double>(target.machine.l2_bytes)) {
     plan.cycles = std::max(plan.cycles, weights / kFarBytesInCycle);

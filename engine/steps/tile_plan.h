@@ -68,6 +68,7 @@ struct TilePlan {
   int64_t panels_in_tile = 1;
   bool prefetches = false;  // The next panel, while the rows meet this one.
   bool streams = false;     // Its own panels come from far away, and are prefetched.
+  bool halves = false;      // The last of an open number of rows may take half a tile.
   int64_t panel_elements = 0;
   std::array<bool, 2> conjugate = {};
 

@@ -104,6 +104,7 @@ class Writer {
     std::vector<Position> bases;
     std::vector<Vector> vectors = {{}};
     std::vector<Simd> sums;  // For each vector, by the real parts of A and by the imaginary ones.
+    std::optional<Scalar> lanes;  // If there may be fewer than a vector has.
     std::optional<Scalar> ahead;  // Where it starts to prefetch the packed operand.
   };
 
@@ -182,14 +183,13 @@ class Writer {
     }
 
     Tile tile = TileAt(tiles);
-    tile.sums.assign(tile.vectors.size() * parts_, Splat(value::Cast(0, real_), width_));
     if (plan_.prefetches) {
       const Scalar share = tiles[plan_.inner[0].dimension] & ((1 << kTilesToPrefetch) - 1);
       tile.ahead.emplace(tile.bases[0][plan_.packed] + plan_.panel_elements +
                          share * (plan_.panel_elements >> kTilesToPrefetch));
     }
     if (!plan_.is_bare) return SumAndMap(tile);
-    Sum(tile, {int64_t{0}, int64_t{0}, int64_t{0}}, plan_.summed.size(), {});
+    SumAll(tile, {});
     for (size_t v = 0; v < tile.vectors.size(); ++v) {
       const auto& [base, offset] = tile.vectors[v];
       arrays_[kSideC](Lanes(tile.bases[base[kSideC]][kSideC] + offset[kSideC], width_)) =
@@ -255,6 +255,11 @@ class Writer {
     return tile;
   }
 
+  void SumAll(Tile& tile, const SumBlocks& blocks) const {
+    tile.sums.assign(tile.vectors.size() * parts_, Splat(value::Cast(0, real_), width_));
+    Sum(tile, {int64_t{0}, int64_t{0}, int64_t{0}}, plan_.summed.size(), blocks);
+  }
+
   // Over the first so many of the summed axes. `at` is from the tile's bases.
   void Sum(Tile& tile, const Position& at, size_t axes, const SumBlocks& blocks) const {
     if (axes == plan_.written_out) return WriteOut(tile, at, {}, axes);
@@ -289,7 +294,8 @@ class Writer {
       const int64_t start = offset[side] + vector.offset[side] + static_cast<int64_t>(part);
       const std::tuple key(side, vector.base[side], start);
       if (!loaded.contains(key))
-        loaded.emplace(key, Load(side, tile.bases[vector.base[side]][side] + at[side], start));
+        loaded.emplace(
+            key, Load(side, tile.bases[vector.base[side]][side] + at[side], start, tile.lanes));
       return loaded.at(key);
     };
     for (size_t i = 0; i < tile.sums.size(); ++i) {
@@ -299,11 +305,11 @@ class Writer {
     }
   }
 
-  Simd Load(Side side, const Scalar& base, int64_t start) const {
+  Simd Load(Side side, const Scalar& base, int64_t start,
+            const std::optional<Scalar>& count) const {
     std::vector<int64_t> offsets = lanes_[side];
     if (std::ranges::all_of(offsets, std::logical_not())) return arrays_[side](base + start);
     if (std::ranges::equal(offsets, std::views::iota(0, width_))) {
-      const std::optional<Scalar> count = CountOfLanes();
       return arrays_[side](count ? Lanes(base + start, width_, *count)
                                  : Lanes(base + start, width_));
     }
@@ -346,25 +352,57 @@ class Writer {
     return Fma(Shuffle(by_imag, by_imag, crossed), signs(-a * b, a), by_real * signs(1, b));
   }
 
+  // Of the tile's first so many rows. `totals` are wider than the sums if those go by blocks.
+  void SumInto(const value::Value& totals, Tile tile, int64_t rows) const {
+    const size_t down = 1 - plan_.lane_dimension;
+    std::vector<int64_t> places;
+    for (int64_t i = 0; const Vector& vector : std::exchange(tile.vectors, {})) {
+      if (i / StepOf(down) % plan_.dimensions[down].vectors < rows) {
+        places.push_back(i);
+        tile.vectors.push_back(vector);
+      }
+      ++i;
+    }
+    const Lanes all(0, width_);
+    const auto end_block = [&] {
+      for (size_t i = 0; i < places.size(); ++i) {
+        totals(places[i], all) = totals(places[i], all) + Cast(tile.sums[i], totals.Type());
+        tile.sums[i] = Splat(value::Cast(0, real_), width_);
+      }
+    };
+    if (IsLong()) return SumAll(tile, {kTermsInBlock, end_block});
+    SumAll(tile, {});
+    for (size_t i = 0; i < places.size(); ++i) totals(places[i], all) = tile.sums[i];
+  }
+
+  bool IsLong() const {
+    const Size depth = nest_.CountOf(Role::kDepth);
+    return KindOf(real_) == DTypeKind::kFloat && (!depth.IsFixed() || depth > kTermsInBlock);
+  }
+
   // The sums go through memory, so that a long list of maps is written once and not for each
   // vector.
-  void SumAndMap(Tile& tile) const {
-    const Size depth = nest_.CountOf(Role::kDepth);
-    const bool is_long =
-        KindOf(real_) == DTypeKind::kFloat && (!depth.IsFixed() || depth > kTermsInBlock);
+  void SumAndMap(const Tile& tile) const {
     const value::Value totals =
-        value::Allocate(is_long ? TotalType(real_) : real_, {std::ssize(tile.sums), width_},
-                        is_long ? value::Fill::kZeros : value::Fill::kNone);
+        value::Allocate(IsLong() ? TotalType(real_) : real_, {std::ssize(tile.vectors), width_},
+                        IsLong() ? value::Fill::kZeros : value::Fill::kNone);
     const Lanes all(0, width_);
-    const SumBlocks blocks{kTermsInBlock, [&] {
-                             for (size_t i = 0; i < tile.sums.size(); ++i) {
-                               totals(i, all) = totals(i, all) + Cast(tile.sums[i], totals.Type());
-                               tile.sums[i] = Splat(value::Cast(0, real_), width_);
-                             }
-                           }};
-    Sum(tile, {int64_t{0}, int64_t{0}, int64_t{0}}, plan_.summed.size(),
-        is_long ? blocks : SumBlocks());
-    for (size_t i = 0; i < tile.sums.size() && !is_long; ++i) totals(i, all) = tile.sums[i];
+    const Dimension& rows = plan_.dimensions[1 - plan_.lane_dimension];
+    const auto whole = [&] { SumInto(totals, tile, rows.vectors); };
+    if (const std::optional<Scalar> count = CountOfLanes()) {
+      value::If(*count >= width_, whole).Else([&] {
+        Tile masked = tile;
+        masked.lanes.emplace(*count);
+        SumInto(totals, std::move(masked), rows.vectors);
+      });
+    } else if (plan_.halves) {
+      const Scalar left = sizes_(rows.extent) - tile.firsts[1 - plan_.lane_dimension];
+      value::If(left > rows.vectors / 2, whole).Else([&] {
+        SumInto(totals, tile, rows.vectors / 2);
+      });
+    } else {
+      whole();
+    }
 
     const Dimension& lanes = plan_.dimensions[plan_.lane_dimension];
     Point point(nest_, arrays_, sizes_, lanes.axes[0]);

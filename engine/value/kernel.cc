@@ -16,6 +16,10 @@ struct Kernel::State {
   explicit State(Program recorded) : program(std::move(recorded)) {}
 
   Program program;
+  // So that a short kernel's run follows few pointers.
+  const ir::Module& module = program.module();
+  const size_t arrays = module.functions[0].parameters.size();
+  internal::Entry entry = nullptr;
   std::shared_ptr<const internal::LoadedCode> code;
   std::vector<einloom::Tensor> variables;  // The globals that aren't constant.
   std::vector<void*> globals;
@@ -107,15 +111,13 @@ std::vector<Value> Kernel::Run(const std::vector<Value>& arguments,
 }
 
 void Kernel::RunOn(std::span<void* const> addresses, const RunOptions& limits) const {
-  const ir::Module& module = program().module();
-  if (addresses.size() != module.functions[0].parameters.size()) {
-    Refuse("'{}' takes {} addresses, not {}", module.name, module.functions[0].parameters.size(),
-           addresses.size());
-  }
+  const ir::Module& module = state_->module;
+  if (addresses.size() != state_->arrays)
+    Refuse("'{}' takes {} addresses, not {}", module.name, state_->arrays, addresses.size());
   std::unique_lock lock(state_->mutex, std::defer_lock);
   if (!state_->variables.empty()) lock.lock();
-  internal::RunEntry(state_->code->entry(), addresses.data(), state_->globals.data(),
-                     module.complaints, limits);
+  internal::RunEntry(state_->entry, addresses.data(), state_->globals.data(), module.complaints,
+                     limits);
 }
 
 Kernel Compile(const Program& program, const CompileOptions& options) {
@@ -137,6 +139,7 @@ Kernel Compile(const Program& program, const CompileOptions& options) {
                     ? options.cache->CodeFor(program)
                     : internal::Load(internal::CompileForHost(
                           program.module(), KernelCacheOptions().max_vector_bytes));
+  state->entry = state->code->entry();
   return Kernel(std::move(state));
 }
 
