@@ -19,7 +19,8 @@ using Kind = Formula::Kind;
 constexpr int kInterpretedLanes = 256;
 constexpr int64_t kMostSavedElements = 16384;  // For each formula, so that they stay near.
 constexpr int64_t kLeastParallelUnits = 64;
-constexpr int64_t kLeastParallelWork = 60'000;  // Elements times formulas.
+constexpr int64_t kLeastParallelWork = 60'000;      // Elements times formulas.
+constexpr int64_t kLeastOpenParallelWork = 20'000;  // Such as a cache, which is seldom near.
 // For each lane. A float32 sum of equal terms is then right to about 1e-6, and ending a block takes
 // a few instructions.
 constexpr int64_t kTermsInBlock = 128;
@@ -115,8 +116,9 @@ class Writer {
     const bool cuts_vectors = is_fixed || whole == kept_.size();
     const Scalar length = cuts_vectors ? vectors : sizes_(nest_.axes[kept_[whole]].extent);
     const auto ceiling = [](const Scalar& a, const Scalar& b) { return (a + b - 1) / b; };
-    const Scalar wanted = Select(sizes_(Work()) >= kLeastParallelWork / std::ssize(nest_.formulas),
-                                 kLeastParallelUnits, int64_t{1});
+    const Scalar wanted =
+        Select(sizes_(Work()) >= kLeastOpenParallelWork / std::ssize(nest_.formulas),
+               kLeastParallelUnits, int64_t{1});
     const Scalar each = ceiling(length, ceiling(wanted, sizes_(outer)));
     const Scalar parts = ceiling(length, each);
     const Scalar units = sizes_(outer) * parts;
