@@ -31,7 +31,8 @@ AbstractTensor Moved(const Term& term, const AbstractTensor& x, int64_t cap) {
   for (const Term& input : p.inputs) all.push_back(&inputs.emplace_back(Moved(input, x, cap)));
   if (p.kind == Kind::kView) return View(inputs[0], p.shape, p.axes, p.origins[0], cap);
   if (p.kind == Kind::kReshape) return Reshape(inputs[0], p.shape, cap);
-  if (p.kind == Kind::kAssemble) return Assemble(p.shape, all, p.origins, cap);
+  if (p.kind == Kind::kAssemble)
+    return Assemble(p.shape, all, {p.origins.begin(), p.origins.end()}, cap);
   return Gather(inputs[0], std::span(all).subspan(1), cap);
 }
 

@@ -97,8 +97,9 @@ TEST_P(CandidatesTest, ACompiledKernelGivesTheSameBits) {
       if (!direct) {
         TilePlan plan = PlanDirectTile(UnswappedAxes(first), GetParam(), isa);
         plan.conjugate = {options.conjugate_a, options.conjugate_b};
-        direct = MakeCompiledProduct(plan, std::min<int64_t>(plan.units(), 3),
-                                     {.target = target, .checks_accesses = true});
+        direct = MakeCompiledProduct(
+            plan, [](int64_t units, double, int) { return std::min<int64_t>(units, 3); },
+            {.target = target, .checks_accesses = true});
       }
       const Trial trial(product.tensors, random);
       ASSERT_TRUE(trial.BitsOf(*direct) == trial.BitsOf(*MakeProductStep(first, options, target)))
@@ -126,7 +127,7 @@ class DirectStepTest : public ::testing::Test {
     const Target target{SupportedIsas().back(), 1, Machine(), &kernels_};
     TilePlan plan = PlanDirectTile(axes, DType::kFloat32, target.isa);
     plan.cycles = 1e9;
-    step_ = MakeCompiledProduct(plan, 1, {target});
+    step_ = MakeCompiledProduct(plan, [](int64_t, double, int) { return int64_t{1}; }, {target});
   }
 
   value::KernelCache kernels_;
