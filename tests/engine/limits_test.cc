@@ -153,7 +153,7 @@ TEST(LimitsTest, AFusedKernelThatIsTooLargeIsSplit) {
     return std::pair(result.best.profile.size(), std::vector(y, y + 64));
   };
   const auto [few, fused] = run(Limits().kernel_instructions);
-  const auto [many, split] = run(60);
+  const auto [many, split] = run(200);
   EXPECT_GT(many, few);
   EXPECT_EQ(split, fused);
   EXPECT_THAT([&] { run(1); }, Past("--max-kernel-size); loop over a range"));
