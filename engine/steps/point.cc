@@ -1,5 +1,6 @@
 #include "engine/steps/point.h"
 
+#include <algorithm>
 #include <string>
 
 #include "engine/value/error_place.h"
@@ -92,7 +93,12 @@ const Scalar& Point::Evaluate(int formula, Known& known) const {
   std::vector<Scalar> operands;
   operands.reserve(what.operands.size());
   for (const int operand : what.operands) operands.push_back(Evaluate(operand, known));
-  return result.emplace(what.kind == Kind::kLoad ? Load(what.array, operands) : what.map(operands));
+  if (what.kind == Kind::kLoad) return result.emplace(Load(what.array, operands));
+  const auto is_vector = [](const Scalar& operand) { return operand.NumLanes() > 1; };
+  if (!count || std::ranges::none_of(operands, is_vector))
+    return result.emplace(what.map(operands));
+  value::WithOnly(Lanes(), [&] { result.emplace(what.map(operands)); });
+  return *result;
 }
 
 void Point::Store(int formula, Known& known) const {

@@ -52,10 +52,14 @@ void ForSimd(const Operand& count, int width, const std::function<void(const Lan
   For(Range(0, whole, width), [&](const Scalar& first) { body(Lanes(first, width)); });
   If(left > 0, [&] {
     const Lanes tail(whole, width, left);
-    const internal::Override mask(Current().tail_mask,
-                                  std::optional(Operand(tail.Mask()).Read().real));
-    body(tail);
+    WithOnly(tail, [&] { body(tail); });
   });
+}
+
+void WithOnly(const Lanes& lanes, const std::function<void()>& body) {
+  const internal::Override mask(Current().tail_mask,
+                                std::optional(Operand(lanes.Mask()).Read().real));
+  body();
 }
 
 Simd Splat(const Operand& value, int width) {

@@ -17,6 +17,9 @@ int NativeLanes(DType dtype);
 // Covers [0, count) with whole Lanes, and then with one that is masked if any are left.
 void ForSimd(const Operand& count, int width, const std::function<void(const Lanes&)>& body);
 
+// Runs `body`, in which arithmetic on the lanes that aren't touched fails no check.
+void WithOnly(const Lanes& lanes, const std::function<void()>& body);
+
 Simd Splat(const Operand& value, int width);
 
 // 0, 1, 2 and so on.

@@ -95,6 +95,15 @@ def test_empty_caches_and_sizes_of_one_are_right(checked):
         assert got["keys"].shape == (sizes[0], sizes[1] + sizes[2], 16)
 
 
+@pytest.mark.parametrize("op", ["Div", "Mod", "Pow"])
+def test_lanes_past_the_end_of_a_row_fail_no_check(runner, op):
+    """They read as 0, which would be a divisor of 0 or a negative power."""
+    nodes = [node(op, "x less" if op == "Pow" else "less x", "y"), node("ReduceSum", "y", "sum")]
+    nodes.insert(0, node("Sub", "x one", "less"))
+    model = make_model(nodes, {"x": ("i8", ["n"])}, "y sum", {"one": np.int64(1)})
+    serves_all(runner, model, [{"x": RNG.integers(1, 6, n)} for n in (3, 8, 17, 2)])
+
+
 def test_the_bits_do_not_depend_on_earlier_requests(runner):
     model, feed = attention(), cache(3, 9, 600)
     fresh, used = runner.load(model), runner.load(model)
