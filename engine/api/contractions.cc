@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 #include "base/call_scope.h"
@@ -14,6 +15,7 @@
 #include "engine/api/engine.h"
 #include "engine/contract/call_layout.h"
 #include "engine/contract/prepared_call.h"
+#include "engine/contract/run_gradients.h"
 #include "engine/core/affinity.h"
 #include "engine/einsum/cost.h"
 #include "engine/einsum/drawing.h"
@@ -92,14 +94,23 @@ std::optional<ContractResult> Contractions::TryContract(const ContractRequest& r
   const PreparedCall* const call = &kept->call;
   CheckFactors(request, call->result_dtype);
   const IndexRange slices = call->SlicesFor(request);
-  const int64_t result_bytes = request.out ? 0 : ByteSize(call->result_dtype, call->result_shape);
-  const Admission admission(budget_, result_bytes + call->charged_bytes(), "the contraction",
-                            CurrentContext());
-  ContractResult result{
-      request.out ? *request.out : AllocateTensor(call->result_dtype, call->result_shape, &budget_),
-      cached};
+  const bool makes_value = !call->gradients || call->gradients->needs_value;
+  const int64_t result_bytes =
+      request.out || !makes_value ? 0 : ByteSize(call->result_dtype, call->result_shape);
+  const Admission admission(budget_, result_bytes + call->gradient_bytes() + call->charged_bytes(),
+                            "the contraction", CurrentContext());
+  ContractResult result{request.out
+                            ? *request.out
+                            : AllocateTensor(call->result_dtype,
+                                             makes_value ? call->result_shape : Shape{0}, &budget_),
+                        cached};
 
   if (request.dump != DumpStage::kNone) result.dump = DumpCall(*call, request.dump);
+
+  if (call->gradients) {
+    RunGradients(*call, request, slices, result, budget_);
+    return result;
+  }
 
   const size_t count = request.operands.size();
   std::array<const void*, 16> few{};
@@ -111,6 +122,8 @@ std::optional<ContractResult> Contractions::TryContract(const ContractRequest& r
     const std::optional<int64_t> exponent = RunSlices(*call->sliced, slices, data, budget_);
     if (!exponent) return std::nullopt;
     result.exponent = *exponent;
+  } else if (call->loop) {
+    RunSliceLoop(*call->loop, slices, data, budget_);
   } else {
     RunProgram(call->program, data, budget_);
   }
@@ -133,7 +146,12 @@ BenchmarkResult Contractions::Benchmark(const BenchmarkRequest& request) {
   ContractRequest call{.subscripts = request.subscripts,
                        .operands = RandomViews(request.subscripts, request.shapes, request.strides,
                                                request.dtype, 0, &budget_, CurrentContext()),
-                       .options = request.options};
+                       .options = request.options,
+                       .semiring = request.semiring};
+  if (request.gradients) {
+    call.gradients.emplace().wrt.resize(call.operands.size());
+    std::iota(call.gradients->wrt.begin(), call.gradients->wrt.end(), 0);
+  }
   if (call.options.search_seconds > 0)
     call.options.seed = 0;  // The search improved the usual plan.
   call.options.search_seconds = 0;

@@ -130,6 +130,12 @@ class KeyWriter {
     Add(operand.conjugate);
   }
 
+  void Add(const GradientRequest& gradients) {
+    Add(gradients.wrt);
+    Add(gradients.cotangent);
+    Add(gradients.needs_value);
+  }
+
   void Flush() { key_.append(pending_.data(), std::exchange(size_, 0)); }
 
  private:
@@ -147,6 +153,57 @@ auto KeyedFieldsOf(const PlanOptions& options) {
                search_trials, constants, may_slice, extra_bytes] = options;
   return std::tie(path, minimize, memory_limit_bytes, optimize_layout, sliced, seed, search_trials,
                   constants, may_slice);
+}
+
+// Only the usual semiring's value can be scaled.
+void CheckAlgebra(const ContractRequest& request, DType result_dtype) {
+  const bool is_ring = request.semiring == Semiring::kPlusTimes;
+  if (is_ring && !request.gradients) return;
+  const std::string what =
+      is_ring ? "gradients" : fmt::format("the semiring {}", SemiringName(request.semiring));
+  for (const auto& [is_given, name] : {std::pair(request.alpha != 1.0, "alpha"),
+                                       {request.beta != 0.0, "beta"},
+                                       {request.separate_exponent, "a separate exponent"}}) {
+    if (is_given) RefuseEinsum(fmt::format("{} can't be used with {}", name, what));
+  }
+  if (request.out && request.gradients) RefuseEinsum("`out` can't be used with gradients");
+  if (!is_ring && KindOf(result_dtype) != DTypeKind::kFloat) {
+    RefuseEinsum(fmt::format("{} is for real floats, but the result is {}{}", what,
+                             DTypeName(result_dtype),
+                             IsComplex(result_dtype) ? "" : "; ask for a result of float64"));
+  }
+}
+
+CallLayout::Gradients GradientsOf(const ContractRequest& request, const GradientRequest& asked,
+                                  const Shape& shape, const CallLayout& layout) {
+  CallLayout::Gradients gradients{.cotangent = {layout.compute_dtype, Strides(shape.size())},
+                                  .needs_value = asked.needs_value};
+  std::vector<bool> is_taken(request.operands.size());
+  for (const int operand : asked.wrt) {
+    if (operand < 0 || operand >= std::ssize(is_taken)) {
+      RefuseEinsum(fmt::format("a gradient is asked of operand {}, but there are {} operands",
+                               operand, is_taken.size()));
+    }
+    if (is_taken[operand])
+      RefuseEinsum(fmt::format("the gradient of operand {} is asked for twice", operand));
+    is_taken[operand] = true;
+    const Tensor& tensor = request.operands[operand].tensor;
+    gradients.wanted.push_back(
+        {operand, KindOf(tensor.dtype) >= DTypeKind::kFloat ? tensor.dtype : layout.result_dtype,
+         tensor.shape});
+  }
+  if (!asked.cotangent) return gradients;
+  const Tensor& cotangent = *asked.cotangent;
+  if (cotangent.shape != shape) {
+    RefuseEinsum(fmt::format("the result has shape {}, but the cotangent has shape {}",
+                             FormatShape(shape), FormatShape(cotangent.shape)));
+  }
+  if (KindOf(cotangent.dtype) > KindOf(layout.result_dtype)) {
+    RefuseEinsum(fmt::format("the cotangent is {}, which a result of type {} can't hold",
+                             DTypeName(cotangent.dtype), DTypeName(layout.result_dtype)));
+  }
+  gradients.cotangent = {cotangent.dtype, cotangent.strides};
+  return gradients;
 }
 
 }  // namespace
@@ -176,6 +233,8 @@ void CheckTensors(const ContractRequest& request) {
     if (fault != nullptr) RefuseEinsum(fmt::format("operand {} {}", i, fault));
   }
   if (request.out) CheckTensor(*request.out, "`out`");
+  if (request.gradients && request.gradients->cotangent)
+    CheckTensor(*request.gradients->cotangent, "the cotangent");
 }
 
 CallLayout LayoutOfCall(const ContractRequest& request, const Expression& expr) {
@@ -197,6 +256,9 @@ CallLayout LayoutOfCall(const ContractRequest& request, const Expression& expr) 
   layout.result_overlaps = OutOverlapsAnOperand(request);
   layout.shares_operand = SharesOperand(request);
   layout.optimize_layout = request.options.optimize_layout;
+  CheckAlgebra(request, layout.result_dtype);
+  layout.semiring = request.semiring;
+  if (request.gradients) layout.gradients = GradientsOf(request, *request.gradients, shape, layout);
   if (request.separate_exponent) layout.exponents = Exponents::kOfTensors;
   if (request.separate_exponent && KindOf(layout.result_dtype) < DTypeKind::kFloat) {
     RefuseEinsum(fmt::format("a separate exponent is for floats, but the result is {}",
@@ -230,10 +292,11 @@ void AppendCallKey(const ContractRequest& request, std::string& key) {
   for (const bool flag :
        {plans_otherwise, request.slices.has_value(), request.alpha != 1.0, request.beta != 0.0,
         HasComplexFactors(request), OutOverlapsAnOperand(request), request.subscripts.index() == 0,
-        SharesOperand(request)}) {
+        SharesOperand(request), request.gradients.has_value()}) {
     flags = flags * 2 + (flag ? 1 : 0);
   }
   writer.Add(flags);
+  if (request.gradients) writer.Add(*request.gradients);
   if (plans_otherwise)
     std::apply([&](const auto&... field) { (writer.Add(field), ...); }, planning);
   ForEachOption(request, [&](const char* /*name*/, auto value) { writer.Add(value); });

@@ -8,10 +8,11 @@
 namespace einloom {
 namespace {
 
+// An intermediate, and the operations that read it.
 struct Edge {
-  size_t reader;
-  Side side;
-  double cycles;
+  size_t writer = 0;
+  std::vector<size_t> readers;
+  double cycles = 0;
 };
 
 // `labels` by their rank, the lowest outermost, and within a rank as they lie in `model`.
@@ -24,9 +25,13 @@ Labels Arranged(Labels labels, const View& model, const Rank& rank) {
   return labels;
 }
 
-std::set<Labels> Orders(const Operation& writer, const Operation& reader, Side side) {
+bool IsResultOf(const View& view, size_t writer) {
+  return view.IsIntermediate() && std::cmp_equal(view.place.index, writer);
+}
+
+std::set<Labels> Orders(const Operation& writer, const Operation& reader, size_t index) {
   const Labels now = writer.views[kSideC].Order();
-  const View& partner = reader.views[side == kSideA ? kSideB : kSideA];
+  const View& partner = reader.views[IsResultOf(reader.views[kSideA], index) ? kSideB : kSideA];
   const View& result = reader.views[kSideC];
   std::set<Labels> orders;
   // For the reader: batch labels, and then either the summed ones or its own.
@@ -54,18 +59,29 @@ std::set<Labels> Orders(const Operation& writer, const Operation& reader, Side s
 
 // Returns whether it changed the layout.
 bool Improve(Operations& operations, const Edge& edge, const Shape& extents, Estimator& estimator) {
-  Operation& reader = operations[edge.reader];
-  Operation& writer = operations[reader.views[edge.side].place.index];
+  Operation& writer = operations[edge.writer];
+  const int threads = estimator.target().threads;
   const auto cycles_with = [&](const Labels& order) {
     writer.views[kSideC].LayOut(order, extents);
-    reader.views[edge.side].LayOut(order, extents);
-    const int threads = estimator.target().threads;
-    return estimator.Cycles(writer, extents, threads) + estimator.Cycles(reader, extents, threads);
+    double cycles = estimator.Cycles(writer, extents, threads);
+    for (const size_t index : edge.readers) {
+      Operation& reader = operations[index];
+      ForEachInput(reader, [&](View& view) {
+        if (IsResultOf(view, edge.writer)) view.LayOut(order, extents);
+      });
+      if (reader.IsProduct()) cycles += estimator.Cycles(reader, extents, threads);
+    }
+    return cycles;
   };
+  std::set<Labels> orders;
+  for (const size_t reader : edge.readers) {
+    if (operations[reader].IsProduct())
+      orders.merge(Orders(writer, operations[reader], edge.writer));
+  }
   const Labels before = writer.views[kSideC].Order();
   Labels best = before;
   double least = 0.99 * cycles_with(best);
-  for (const Labels& order : Orders(writer, reader, edge.side)) {
+  for (const Labels& order : orders) {
     const double cycles = cycles_with(order);
     if (cycles < least) best = order;
     least = std::min(least, cycles);
@@ -77,18 +93,29 @@ bool Improve(Operations& operations, const Edge& edge, const Shape& extents, Est
 }  // namespace
 
 void ChooseLayouts(Operations& operations, const Shape& extents, Estimator& estimator) {
-  std::vector<Edge> edges;
+  std::vector<Edge> all(operations.size());
+  std::vector<size_t> met;
   for (size_t i = operations.size(); i-- > 0;) {
+    ForEachInput(operations[i], [&](const View& view) {
+      if (!view.IsIntermediate()) return;
+      if (all[view.place.index].readers.empty()) met.push_back(view.place.index);
+      all[view.place.index].readers.push_back(i);
+    });
+  }
+  std::vector<Edge> edges;
+  for (const size_t writer : met) {
     Poll();
-    for (const Side side : {kSideA, kSideB}) {
-      const View& view = operations[i].views[side];
-      if (!view.IsIntermediate() || view.entries.size() < 2) continue;
-      const Operation& writer = operations[view.place.index];
-      if (!writer.IsProduct() || !operations[i].IsProduct()) continue;
-      const double cycles = LeastCycles(writer, extents, estimator.target()) +
-                            LeastCycles(operations[i], extents, estimator.target());
-      if (cycles >= kLeastCyclesOfLayout) edges.push_back({i, side, cycles});
+    if (!operations[writer].IsProduct() || operations[writer].views[kSideC].entries.size() < 2)
+      continue;
+    Edge& edge = all[writer];
+    edge.writer = writer;
+    for (const size_t reader : edge.readers) {
+      if (operations[reader].IsProduct())
+        edge.cycles += LeastCycles(operations[reader], extents, estimator.target());
     }
+    if (edge.cycles == 0) continue;
+    edge.cycles += LeastCycles(operations[writer], extents, estimator.target());
+    if (edge.cycles >= kLeastCyclesOfLayout) edges.push_back(std::move(edge));
   }
   std::ranges::stable_sort(edges, std::greater(), &Edge::cycles);
   // One layout bears on its neighbours', so they get further turns.

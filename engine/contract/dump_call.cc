@@ -28,6 +28,11 @@ std::string DumpPart(const Program& program, size_t inputs, DumpStage stage) {
 std::string DumpCall(const PreparedCall& call, DumpStage stage) {
   if (stage == DumpStage::kPrimitives)
     return DrawText(call.expr, call.tree, call.result_dtype, call.slicing);
+  if (call.loop) {
+    const auto& [expr, value, gradients] = call.loop->variants[0];
+    return "for each whole slice:\n" + DumpPart(value, expr.inputs.size(), stage) +
+           DumpPart(gradients, expr.inputs.size(), stage);
+  }
   if (!call.sliced) return DumpPart(call.program, call.expr.inputs.size(), stage);
   std::string text;
   for (const SlicedProgram::Subtree& subtree : call.sliced->subtrees)

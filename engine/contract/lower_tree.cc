@@ -105,10 +105,11 @@ Program LowerTree(const Expression& expr, const EinsumTree& tree, const CallLayo
   Operations operations = ListOperations(expr, tree, call, target);
   if (call.is_wide()) return WideProgram(operations, expr.extents, call, target);
   Estimator estimator(target);
-  if (call.shares_operand && operations.size() == 1 &&
+  if (call.shares_operand && call.is_plain() && operations.size() == 1 &&
       operations[0].kind == Operation::Kind::kMultiply)
     operations[0].views[kSideB].place = operations[0].views[kSideA].place;
-  bool searches = operations.size() > 1 && HasSimdKernels(call.compute_dtype, target.isa);
+  bool searches = operations.size() > 1 && call.semiring != Semiring::kLog &&
+                  HasSimdKernels(call.compute_dtype, target.isa);
   double search_cycles = 0;
   if (call.lowering != Lowering::kThorough &&
       !(searches && SearchesAtOnce(operations, expr.extents, target))) {
@@ -124,7 +125,8 @@ Program LowerTree(const Expression& expr, const EinsumTree& tree, const CallLayo
   estimator.Allow(allowance);
   if (searches && call.optimize_layout) ChooseLayouts(operations, expr.extents, estimator);
   // Chunks that are normalised one by one would each have an exponent of their own.
-  estimator.Allow(call.keeps_exponent() ? 0 : allowance);
+  // Gradients read the intermediates again, and chunks are joined only by adding them.
+  estimator.Allow(call.keeps_exponent() || !call.is_plain() ? 0 : allowance);
   const std::vector<Chain> chains = FindFusions(operations, expr.extents, estimator);
   Program program = BuildSteps(operations, chains, expr.extents, target);
   PlaceBuffers(program, target.threads);

@@ -2,10 +2,12 @@
 #ifndef ENGINE_CONTRACT_LOWER_TREE_H_
 #define ENGINE_CONTRACT_LOWER_TREE_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "engine/core/dtype.h"
+#include "engine/core/semiring.h"
 #include "engine/einsum/tree.h"
 #include "engine/exec/program.h"
 
@@ -34,6 +36,20 @@ struct CallLayout {
     bool is_normalized = false;  // Its exponent has been taken out already.
   };
 
+  // The cotangent is the program's input after the operands, and the gradients are its outputs
+  // after the result. They are row-major, and only their diagonals are written.
+  struct Gradients {
+    struct Wanted {
+      int operand = 0;
+      DType dtype = DType::kFloat32;
+      Shape shape;
+    };
+
+    std::vector<Wanted> wanted;
+    Operand cotangent;
+    bool needs_value = true;
+  };
+
   std::vector<Operand> operands;
   DType compute_dtype = DType::kFloat32;  // Never a 16-bit float.
   DType result_dtype = DType::kFloat32;
@@ -47,7 +63,10 @@ struct CallLayout {
   Exponents exponents = Exponents::kNone;
   bool shares_operand = false;  // There are two, and they start at the same element.
   Lowering lowering = Lowering::kThorough;
+  Semiring semiring = Semiring::kPlusTimes;
+  std::optional<Gradients> gradients;
 
+  bool is_plain() const { return semiring == Semiring::kPlusTimes && !gradients; }
   bool keeps_exponent() const { return exponents != Exponents::kNone; }
   bool is_wide() const { return exponents == Exponents::kOfElements; }
 };

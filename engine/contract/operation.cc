@@ -101,7 +101,14 @@ double View::Bytes(const Shape& extents) const {
   return size;
 }
 
-View OnesFor(DType dtype) {
+bool Operation::Sums() const {
+  const auto is_kept = [&](const View::Entry& entry) { return views[kSideC].Has(entry.label); };
+  return !std::ranges::all_of(views[kSideA].entries, is_kept) ||
+         !std::ranges::all_of(views[kSideB].entries, is_kept);
+}
+
+View OnesFor(DType dtype, Semiring semiring) {
+  if (semiring != Semiring::kPlusTimes) return {.place = {Place::Kind::kZero}, .dtype = dtype};
   return {.place = {Place::Kind::kOne, static_cast<int>(RealPartOf(dtype))},
           .dtype = RealPartOf(dtype)};
 }
@@ -123,8 +130,10 @@ Axes AxesOf(const Operation& operation, const Shape& extents) {
 }
 
 Product ProductOf(const Operation& operation, const Shape& extents) {
-  Product product{
-      .axes = AxesOf(operation, extents), .dtype = operation.dtype, .runs = operation.runs};
+  Product product{.axes = AxesOf(operation, extents),
+                  .dtype = operation.dtype,
+                  .runs = operation.runs,
+                  .semiring = operation.semiring};
   if (operation.fixed_sum && operation.fixed_sum->key.empty())
     product.sum = InFixedOrder(product.axes, operation, extents);
   Axis parts{2};
@@ -180,9 +189,9 @@ DType TypeOfParts(const Operation& product) {
 }
 
 std::vector<int64_t> KeyOf(const Product& product, int threads) {
-  std::vector<int64_t> key = {static_cast<int64_t>(product.dtype), threads,
-                              std::ssize(product.axes),
-                              static_cast<int64_t>(std::min(product.runs, 1e18))};
+  std::vector<int64_t> key = {
+      static_cast<int64_t>(product.dtype), static_cast<int64_t>(product.semiring), threads,
+      std::ssize(product.axes), static_cast<int64_t>(std::min(product.runs, 1e18))};
   for (const DType dtype : product.stored) key.push_back(static_cast<int64_t>(dtype));
   for (const double bytes : product.far_bytes)
     key.push_back(static_cast<int64_t>(std::min(bytes, 1e18)));

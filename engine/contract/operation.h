@@ -1,5 +1,6 @@
 // A step before its kernel is chosen: tensors whose axes are labels. The passes of lower_tree.cc
 // work on a list of these, in which each intermediate is written by one and read by one later one.
+// Those that make gradients read some again.
 #ifndef ENGINE_CONTRACT_OPERATION_H_
 #define ENGINE_CONTRACT_OPERATION_H_
 
@@ -19,8 +20,9 @@ struct Place {
     kOperand,
     kResult,
     kWorkspace,
-    kZero,  // A 0 of any type.
-    kOne,   // A 1 of the type `index`.
+    kZero,      // A 0 of any type.
+    kEmptySum,  // A float64, in the semiring `index`.
+    kOne,       // A 1 of the type `index`.
   };
 
   Kind kind = Kind::kZero;
@@ -41,6 +43,7 @@ struct View {
   int64_t bytes = 0;           // If it is in the workspace.
   bool scaled = false;         // Whether writing it applies alpha and beta.
   double far_bytes = 0;        // If it is a chunk of a tensor, the size of that.
+  int output = 0;  // If it is of the kind kResult, which of the program's outputs it is.
 
   bool Has(Label label) const;
   int64_t StrideOf(Label label) const;
@@ -69,8 +72,12 @@ struct FixedSum {
 struct Operation {
   enum class Kind : uint8_t {
     kCopy,  // It may permute, convert, conjugate and scale.
-    kSum,   // B is OnesFor(dtype).
+    kSum,   // B is OnesFor(dtype, semiring).
     kMultiply,
+    kLogSum,  // A product or a sum in the semiring kLog.
+    // C is the gradient of A, for a product of A and B in the semiring. `more` has the product's
+    // gradient, and then the product.
+    kShare,
   };
 
   Kind kind = Kind::kCopy;
@@ -80,13 +87,23 @@ struct Operation {
   DType dtype = DType::kFloat32;
   double runs = std::numeric_limits<double>::infinity();  // As in Product.
   std::shared_ptr<const FixedSum> fixed_sum;
+  Semiring semiring = Semiring::kPlusTimes;
+  std::vector<View> more;
 
+  bool Sums() const;  // Whether C lacks a label of A or B.
   bool IsProduct() const { return kind == Kind::kSum || kind == Kind::kMultiply; }
 };
 
 using Operations = std::vector<Operation>;
 
-View OnesFor(DType dtype);
+View OnesFor(DType dtype, Semiring semiring = Semiring::kPlusTimes);
+
+template <typename Op, typename Visit>
+void ForEachInput(Op& operation, const Visit& visit) {
+  visit(operation.views[kSideA]);
+  visit(operation.views[kSideB]);
+  for (auto& view : operation.more) visit(view);
+}
 
 // Simplified. `extents` has one for each label.
 Axes AxesOf(const Operation& operation, const Shape& extents);

@@ -9,6 +9,7 @@
 #include "base/call_scope.h"
 #include "base/error.h"
 #include "engine/contract/call_layout.h"
+#include "engine/core/polynomial.h"
 #include "engine/einsum/cost.h"
 #include "engine/einsum/layout.h"
 #include "engine/einsum/slicer.h"
@@ -44,6 +45,13 @@ Expression ParseCall(const ContractRequest& request) {
   return ParseWithinLimits(request.subscripts, shapes);
 }
 
+int64_t BytesOf(const CallLayout::Gradients& gradients) {
+  int64_t bytes = 0;
+  for (const auto& wanted : gradients.wanted)
+    bytes = CheckedSum(bytes, ByteSize(wanted.dtype, wanted.shape));
+  return bytes;
+}
+
 class CallPreparer {
  public:
   CallPreparer(const ContractRequest& request, bool is_wide, bool may_hurry, const Target& target,
@@ -63,7 +71,12 @@ class CallPreparer {
     if (!request.out) budget.CheckFits(result_bytes, "the result");
     held_ = static_cast<double>(result_bytes);
     for (const Operand& operand : request.operands) held_ += HeldBytes(operand.tensor);
-    if (NeedsOwnSum(layout_))
+    if (layout_.gradients) {
+      const int64_t bytes = BytesOf(*layout_.gradients);
+      budget.CheckFits(bytes, "the gradients");
+      held_ += static_cast<double>(bytes);
+    }
+    if (layout_.is_plain() && NeedsOwnSum(layout_))
       sum_ = CountOf(expr_, expr_.output) * static_cast<double>(ElementSize(layout_.compute_dtype));
     layout_.spare_bytes =
         static_cast<int64_t>(std::clamp(room() / 8, 0.0, static_cast<double>(budget.limit()) / 8));
@@ -89,8 +102,9 @@ class CallPreparer {
   double room() const { return static_cast<double>(limit_) - held_; }
 
   static double WorkspaceOf(const PreparedCall& call) {
-    return static_cast<double>(
-        ChargedBytes(call.sliced ? call.sliced->workspace_bytes : call.program.workspace_bytes));
+    return static_cast<double>(ChargedBytes(call.sliced ? call.sliced->workspace_bytes
+                                            : call.loop ? call.loop->workspace_bytes
+                                                        : call.program.workspace_bytes));
   }
 
   // Kernels' scratch hardly shrinks with slices. It counts unless it would take most of the room.
@@ -181,12 +195,21 @@ int64_t PreparedCall::Footprint() const {
   constexpr int64_t kBytesOfStep = 3 << 10;
   constexpr int64_t kBytesOfSlicedStep = 32 << 10;
   int64_t bytes = sliced ? sliced->steps * kBytesOfSlicedStep : 0;
-  for (const Step& step : program.steps) bytes += kBytesOfStep + step.kernel->size().table_bytes;
+  const auto add = [&](const Program& part) {
+    for (const Step& step : part.steps) bytes += kBytesOfStep + step.kernel->size().table_bytes;
+  };
+  add(program);
+  for (size_t i = 0; loop && i < loop->variants.size(); ++i) {
+    add(loop->variants[i].value);
+    add(loop->variants[i].gradients);
+  }
   return bytes + static_cast<int64_t>(sizeof(*this));
 }
 
+int64_t PreparedCall::gradient_bytes() const { return gradients ? BytesOf(*gradients) : 0; }
+
 IndexRange PreparedCall::SlicesFor(const ContractRequest& request) const {
-  const int64_t all = sliced ? sliced->slices : 1;
+  const int64_t all = sliced ? sliced->slices : loop ? loop->slices : 1;
   if (!request.slices) return {0, all};
   const auto [begin, end] = *request.slices;
   if (begin >= 0 && begin < end && end <= given_slices)
@@ -209,13 +232,16 @@ PreparedCall PrepareCall(const Expression& expr, const Plan& plan, const CallLay
   PreparedCall call{.expr = expr,
                     .tree = TreeOf(expr, plan, layout.optimize_layout),
                     .slicing = plan.sliced,
+                    .gradients = layout.gradients,
                     .result_dtype = layout.result_dtype,
                     .result_shape = ShapeOf(expr, expr.output)};
   if ((plan.sliced.empty() && !layout.keeps_exponent()) ||
       std::ranges::count(expr.extents, 0) > 0) {
     call.program = LowerTree(expr, call.tree, layout, target);
-  } else {
+  } else if (layout.is_plain()) {
     call.sliced = LowerSlices(expr, call.tree, plan.sliced, layout, target);
+  } else {
+    call.loop = LowerSliceLoop(expr, call.tree, plan.sliced, layout, target);
   }
   return call;
 }

@@ -11,6 +11,7 @@
 
 #include "engine/contract/requests.h"
 #include "engine/contract/run_slices.h"
+#include "engine/contract/slice_loop.h"
 #include "engine/einsum/expression.h"
 
 namespace einloom {
@@ -21,12 +22,18 @@ struct PreparedCall {
   Slicing slicing;
   Program program;
   std::optional<SlicedProgram> sliced;  // If present, in place of `program`.
+  std::optional<SliceLoop> loop;        // Likewise.
+  std::optional<CallLayout::Gradients> gradients;
   DType result_dtype = DType::kFloat32;
   Shape result_shape;
   // The slices that the caller knows of. Each is an equal run of those of `sliced`.
   int64_t given_slices = 1;
 
-  int64_t charged_bytes() const { return ChargedBytes(sliced ? sliced->bytes : program.bytes()); }
+  int64_t charged_bytes() const {
+    return ChargedBytes(sliced ? sliced->bytes : loop ? loop->bytes : program.bytes());
+  }
+
+  int64_t gradient_bytes() const;
 
   // Roughly the memory that it holds itself.
   int64_t Footprint() const;

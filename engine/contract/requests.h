@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "engine/core/dtype.h"
+#include "engine/core/semiring.h"
 #include "engine/core/shape.h"
 #include "engine/core/tensor.h"
 #include "engine/einsum/plan.h"
@@ -50,6 +51,15 @@ struct Operand {
   bool conjugate = false;
 };
 
+// Of the sum of the result's elements, each times its cotangent. For complex numbers it is the
+// conjugate of the derivative, as in PyTorch. In max-plus and min-plus each element of the result
+// gives its cotangent to the elements of one best assignment.
+struct GradientRequest {
+  std::vector<int> wrt;             // Distinct positions of operands.
+  std::optional<Tensor> cotangent;  // Of the result's shape. By default, all ones.
+  bool needs_value = true;          // If not, the result's tensor has no elements.
+};
+
 // out = alpha * einsum(operands) + beta * out.
 struct ContractRequest {
   Subscripts subscripts;
@@ -69,6 +79,10 @@ struct ContractRequest {
   // For floats, and with a beta of 0: the contraction is the result times 2^exponent.
   bool separate_exponent = false;
   DumpStage dump = DumpStage::kNone;
+  // Any but the default takes no alpha, beta or separate exponent, and needs a real float result.
+  Semiring semiring = Semiring::kPlusTimes;
+  // It takes no alpha, beta, `out` or separate exponent. With `slices`, it is of their sum alone.
+  std::optional<GradientRequest> gradients;
 };
 
 // Calls `visit(name, value)` for each option that changes what a contraction means. Each is a bool,
@@ -76,10 +90,11 @@ struct ContractRequest {
 // visited here, and the binding stops a new field from compiling until it is named.
 template <typename Request, typename Visit>
 void ForEachOption(Request& request, const Visit& visit) {
-  // Each key takes what it needs of the first eight in its own way. None holds `dump`.
+  // Each key takes what it needs of the tensors and plans in its own way. None holds `dump`.
   auto& [subscripts, operands, result_dtype, alpha, beta, out, options, slices, separate_exponent,
-         dump] = request;
+         dump, semiring, gradients] = request;
   visit("separate_exponent", separate_exponent);
+  visit("semiring", semiring);
 }
 
 struct ContractResult {
@@ -87,6 +102,9 @@ struct ContractResult {
   bool cached = false;  // As in PlanResult.
   int64_t exponent = 0;
   std::string dump;  // The stage that was asked for, as text for people.
+  // One for each of `wrt`, row-major and of that operand's shape. It has the operand's type if that
+  // is a float or complex, and otherwise the result's.
+  std::vector<Tensor> gradients;
 };
 
 // Times a contraction on random operands.
@@ -101,6 +119,8 @@ struct BenchmarkRequest {
   // One for each operand, which is then a view of a random array just long enough to hold it.
   // If there are none, the operands are row-major.
   std::vector<Strides> strides;
+  Semiring semiring = Semiring::kPlusTimes;
+  bool gradients = false;  // Of all operands, beside the value.
 };
 
 struct BenchmarkResult {

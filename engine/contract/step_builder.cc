@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <complex>
 #include <map>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "engine/core/memory_pool.h"
 #include "engine/steps/choose_kernel.h"
 #include "engine/steps/fused_step.h"
+#include "engine/steps/semiring_steps.h"
 
 namespace einloom {
 namespace {
@@ -19,6 +21,10 @@ using Buffer = Program::Buffer;
 Tensor ConstantAt(const Place& place) {
   static std::complex<double> zero = 0;
   if (place.kind == Place::Kind::kZero) return {.dtype = DType::kComplex128, .data = &zero};
+  static std::array empty_sums = {0.0, ZeroOf(Semiring::kMaxPlus), ZeroOf(Semiring::kMinPlus),
+                                  ZeroOf(Semiring::kLog)};
+  if (place.kind == Place::Kind::kEmptySum)
+    return {.dtype = DType::kFloat64, .data = &empty_sums[place.index]};
   const auto dtype = static_cast<DType>(place.index);
   return VisitDType(dtype, [dtype]<typename T>(T) {
     static T one = ConvertElement<T>(1);
@@ -57,7 +63,7 @@ class Builder {
               const Chain& chain) {
     arrays.push_back(
         program_.Add({output.IsIntermediate() ? Buffer::Kind::kWorkspace : Buffer::Kind::kOutput,
-                      output.bytes}));
+                      output.bytes, output.output}));
     Step& step = program_.steps.emplace_back(
         Step{.kernel = std::move(kernel), .arrays = std::move(arrays), .scaled = output.scaled});
     for (const int index : chain.operations) step.nodes.push_back(operations_[index].node);
@@ -71,6 +77,7 @@ class Builder {
                                c.scaled, target_),
                     {Locate(a.place)}, c, chain);
     }
+    if (!operation.IsProduct()) return AddSemiringStep(chain, operation);
     const Product product = ProductOf(operation, extents_);
     const bool is_twin = a.place.kind == Place::Kind::kOperand && b.place.kind == a.place.kind &&
                          b.place.index == a.place.index;
@@ -88,6 +95,31 @@ class Builder {
         {.kernel = made.mirror, .arrays = {result, result}, .nodes = {operation.node}});
   }
 
+  // The axes are in the order of their labels, so that no layout decides between equal terms.
+  void AddSemiringStep(const Chain& chain, const Operation& operation) {
+    std::map<Label, TermAxis> by_label;
+    const auto add = [&](size_t array, const View& view) {
+      for (const auto& [label, stride] : view.entries) {
+        by_label[label].extent = extents_[label];
+        by_label[label].strides[array] = stride;
+      }
+    };
+    std::vector<Location> inputs;
+    ForEachInput(operation, [&](const View& view) {
+      add(inputs.size(), view);
+      inputs.push_back(Locate(view.place));
+    });
+    const View& c = operation.views[kSideC];
+    add(kTermOut, c);
+    TermAxes axes;
+    for (const auto& [label, axis] : by_label) axes.insert(axes.begin(), axis);
+    auto kernel = operation.kind == Kind::kLogSum
+                      ? MakeLogSumStep(axes, c.dtype, target_)
+                      : MakeShareStep(axes, operation.semiring, c.dtype, target_);
+    Append(std::make_shared<TunedKernel>(std::vector<Nest>(), std::move(kernel)), std::move(inputs),
+           c, chain);
+  }
+
   void AddInParts(const ChosenProduct& made, std::vector<Location> inputs, DType dtype,
                   DType result_dtype, const Chain& chain) {
     Append(made.kernel, std::move(inputs),
@@ -95,18 +127,20 @@ class Builder {
     program_.steps.back().is_partial = true;
 
     // The first axis counts the parts, and is the only summed one.
-    Operation sum{Kind::kSum,
-                  {View{.dtype = dtype}, OnesFor(dtype), View{.dtype = result_dtype}},
-                  -1,
-                  RealPartOf(dtype),
-                  operations_[chain.operations.back()].runs};
+    const Operation& last = operations_[chain.operations.back()];
+    Operation sum{
+        .kind = Kind::kSum,
+        .views = {View{.dtype = dtype}, OnesFor(dtype, last.semiring), View{.dtype = result_dtype}},
+        .dtype = RealPartOf(dtype),
+        .runs = last.runs,
+        .semiring = last.semiring};
     Shape extents;
     for (const Axis& axis : made.total) {
       for (const Side side : {kSideA, kSideC})
         sum.views[side].entries.push_back({static_cast<Label>(extents.size()), axis.stride[side]});
       extents.push_back(axis.extent);
     }
-    const View& c = operations_[chain.operations.back()].views[kSideC];
+    const View& c = last.views[kSideC];
     // On one thread, so that this sum is not split again.
     Append(Choose(ProductOf(sum, extents), {.may_add = c.scaled}, 1).kernel,
            {program_.steps.back().arrays.back(), Locate(sum.views[kSideB].place)}, c, chain);

@@ -6,12 +6,11 @@
 #include <cstdint>
 
 #include "engine/core/dtype.h"
+#include "engine/core/semiring.h"
 #include "engine/kernels/isa.h"
 #include "engine/kernels/multiply.h"
 
 namespace einloom {
-
-enum class Semiring : uint8_t { kPlusTimes };
 
 struct KernelKey {
   DType a;

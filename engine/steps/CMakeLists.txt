@@ -4,6 +4,6 @@ einloom_library(einloom_steps
           choose_kernel.cc direct_tile.cc footprint.cc fused_step.cc generated_steps.cc loops.cc
           permute_step.cc plain_steps.cc point.cc product_step.cc row_tile.cc
           tile_writer.cc
-          transposed_copy.cc wide_steps.cc
+          semiring_steps.cc transposed_copy.cc wide_steps.cc
   PUBLIC einloom_exec
   PRIVATE fmt::fmt)

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "engine/core/dtype.h"
+#include "engine/core/semiring.h"
 #include "engine/exec/axes.h"
 #include "engine/exec/step_kernel.h"
 #include "engine/kernels/block_copy.h"
@@ -68,6 +69,7 @@ struct Product {
   // If present, the summed axes in the order and the blocks that they must have. They then don't
   // lie along the lanes, and their sum is not split.
   std::optional<Axes> sum;
+  Semiring semiring = Semiring::kPlusTimes;  // Not kLog. With another, all its types are `dtype`.
 };
 
 Blocking ChooseBlocking(const Product& product, const Target& target);
