@@ -67,7 +67,8 @@ class Lowering {
     });
     Labels labels;
     for (const auto& [label, size] : product.sizes) labels.push_back(label);
-    const int64_t freed = (a.owned ? a.value.count() : Size(0)) + (b.owned ? b.value.count() : Size(0));
+    const int64_t freed =
+        (a.owned ? a.value.count() : Size(0)) + (b.owned ? b.value.count() : Size(0));
     if (CountOf(labels, network_.extents) > static_cast<double>(freed)) return false;
     product.value = ops::Contract({a.value, b.value}, {a.labels(), b.labels()}, labels);
     product.axes = Apart(labels, labels);

@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-import grpc
 import numpy as np
 import pytest
 
 import random_models
-from onnx_support import MODES, Runner, make_model, node
+from onnx_support import MODES, Runner, make_model, node, reference
 
 GRAPHS, SHARDS = 320, 8
 
@@ -126,14 +125,12 @@ def test_a_long_chain_of_views_does_not_overflow_the_stack(runner):
     np.testing.assert_array_equal(runner.run(model, {"t0": x})[f"t{turns}"], wanted)
 
 
-def test_unrolling_a_long_sequence_meets_the_memory_budget(start_daemon):
+def test_a_long_sequence_needs_little_memory(start_daemon):
     runner = Runner(start_daemon("--memory-budget", "16MB").address)
     feed, gates = {"x": np.ones((1, 1, 2), "f4")}, np.ones((1, 8, 2), "f4")
     nodes = [node("Expand", "x shape", "long"), node("LSTM", "long w w", ["", "y"], hidden_size=2)]
     model = make_model(nodes, feed, "y", {"shape": [50_000, 1, 2], "w": gates})
-    with pytest.raises(grpc.RpcError, match="the model's unrolled graph") as caught:
-        runner.run(model, feed)
-    assert caught.value.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+    np.testing.assert_allclose(runner.run(model, feed)["y"], reference(model, feed)["y"], rtol=1e-5)
 
 
 @pytest.mark.parametrize("mode", MODES)

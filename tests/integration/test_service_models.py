@@ -54,11 +54,11 @@ def test_one_handle_serves_many_shapes_and_threads(runner, mode):
         list(pool.map(check, [3, 3, 3, 1, 0, 40] * 10))
 
 
-def test_a_shape_is_compiled_once(start_daemon):
+def test_a_model_is_compiled_once(start_daemon):
     runner = Runner(start_daemon().address)
     loaded = runner.load(LAYER)
     counts = [runner.respond(loaded, {"x": rows(n)}).kernels_compiled for n in (2, 300, 2, 300)]
-    assert [count > 0 for count in counts] == [True, True, False, False]
+    assert [count > 0 for count in counts] == [True, False, False, False]
 
 
 def test_tensors_come_and_go_by_handle_and_outlive_the_model(runner):

@@ -1,6 +1,7 @@
 #include "engine/ranges/terms/term_index.h"
 
 #include "engine/ranges/abstract_tensor.h"
+#include <type_traits>
 
 namespace einloom::ranges {
 namespace {
@@ -9,6 +10,7 @@ using ops::Primitive;
 using Kind = Primitive::Kind;
 
 template <typename T>
+  requires std::is_trivially_copyable_v<T>
 void Append(std::string& key, T item) {
   key.append(reinterpret_cast<const char*>(&item), sizeof item);
 }
