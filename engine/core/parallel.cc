@@ -75,6 +75,11 @@ void RunOnNewThreads(int slots, const std::function<void(int)>& drain) {
   for (std::future<void>& thread : threads) thread.get();
 }
 
+struct alignas(64) Share {
+  std::atomic<int64_t> next = 0;
+  int64_t end = 0;
+};
+
 }  // namespace
 
 struct Workers::Arena {
@@ -127,12 +132,21 @@ void Workers::ParallelFor(int64_t count, const std::function<void(int64_t, int)>
     for (int64_t task = 0; task < count; ++task) body(task, 0);
     return;
   }
-  std::atomic<int64_t> next = 0;
+  // Each slot starts on its own run of the tasks, so that a loop that comes again finds its data in
+  // the same core's caches. Then it helps with the others' runs.
+  std::vector<Share> shares(slots);
+  for (int slot = 0; slot < slots; ++slot) {
+    shares[slot].next = slot > 0 ? shares[slot - 1].end : 0;
+    shares[slot].end = shares[slot].next + (count + slot) / slots;
+  }
   const auto drain = [&](int slot) {
     try {
-      for (int64_t task = next++; task < count; task = next++) body(task, slot);
+      for (int i = 0; i < slots; ++i) {
+        auto& [next, end] = shares[(slot + i) % slots];
+        for (int64_t task = 0; next < end && (task = next++) < end;) body(task, slot);
+      }
     } catch (...) {
-      next = count;
+      for (auto& [next, end] : shares) next = end;
       throw;
     }
   };
