@@ -60,7 +60,7 @@ ExitStatus RunEinsum(const EinsumArgs& args, Session& session) {
   if (request.slices && !args.plan && !request.options.path) {
     Refuse("--slices are those of one plan, so give --plan, or --path and --sliced");
   }
-  const auto [tensor, cached, exponent, dump] = Contract(args, session);
+  const auto [tensor, cached, exponent, dump, gradients] = Contract(args, session);
   if (session.json()) {
     std::vector<JsonField> fields = {
         {"shape", tensor.shape}, {"dtype", DTypeName(tensor.dtype)}, {"cached", cached}};
