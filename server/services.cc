@@ -76,6 +76,7 @@ class EinsumHandlers final : public v1::EinsumService::Service, Handlers {
       const ContractRequest contraction = DecodeInTurn(*request, call);
       call.Allow(contraction.options.search_seconds);
       *response = wire::Encode(engine.Contract(contraction, call.context()), send);
+      response->set_semiring(request->semiring());
     });
   }
 
@@ -85,6 +86,8 @@ class EinsumHandlers final : public v1::EinsumService::Service, Handlers {
       const BenchmarkRequest benchmark = wire::Decode(*request);
       call.Allow(benchmark.options.search_seconds + benchmark.min_seconds);
       *response = wire::Encode(engine.Benchmark(benchmark, call.context()));
+      response->set_semiring(request->semiring());
+      response->set_gradients(request->gradients());
     });
   }
 };

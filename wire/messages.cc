@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <string_view>
 #include <utility>
 
@@ -34,6 +35,15 @@ void Carry(Codec& codec, PlanFormat& ours, v1::PlanFormat& theirs) {
                                    std::pair(PlanFormat::kDot, v1::PLAN_FORMAT_DOT),
                                    std::pair(PlanFormat::kStableHlo, v1::PLAN_FORMAT_STABLEHLO)};
   CarryEnum(codec, kFormats, ours, theirs);
+}
+
+void Carry(Codec& codec, Semiring& ours, v1::Semiring& theirs) {
+  constexpr std::array kSemirings = {std::pair(Semiring::kPlusTimes, v1::SEMIRING_UNSPECIFIED),
+                                     std::pair(Semiring::kPlusTimes, v1::SEMIRING_PLUS_TIMES),
+                                     std::pair(Semiring::kMaxPlus, v1::SEMIRING_MAX_PLUS),
+                                     std::pair(Semiring::kMinPlus, v1::SEMIRING_MIN_PLUS),
+                                     std::pair(Semiring::kLog, v1::SEMIRING_LOG)};
+  CarryEnum(codec, kSemirings, ours, theirs);
 }
 
 void Carry(Codec& codec, std::vector<int>& ours, v1::Path::Step& theirs) {
@@ -92,6 +102,23 @@ void Carry(Codec& codec, Operand& ours, v1::Operand& theirs) {
   codec.tensor = fmt::format("operand {}", codec.index);
   EINLOOM_SAME(tensor);
   EINLOOM_SAME(conjugate);
+}
+
+void Carry(Codec& codec, GradientRequest& ours, v1::GradientRequest& theirs) {
+  EINLOOM_SAME(wrt);
+  codec.tensor = "the cotangent";
+  EINLOOM_SAME(cotangent);
+  if (codec.encodes) theirs.set_skip_value(!ours.needs_value);
+  if (!codec.encodes) ours.needs_value = !theirs.skip_value();
+}
+
+// A message with no positions asks for all, so a request for none travels as one for the value.
+void CarryGradients(Codec& codec, ContractRequest& ours, v1::ContractRequest& theirs) {
+  if (codec.encodes && ours.gradients && ours.gradients->wrt.empty()) return;
+  EINLOOM_SAME(gradients);
+  if (!ours.gradients || !ours.gradients->wrt.empty()) return;
+  ours.gradients->wrt.resize(ours.operands.size());
+  std::iota(ours.gradients->wrt.begin(), ours.gradients->wrt.end(), 0);
 }
 
 // The fields that all three requests have.
@@ -166,7 +193,9 @@ void Carry(Codec& codec, ContractRequest& ours, v1::ContractRequest& theirs) {
   EINLOOM_SAME(slices);
   EINLOOM_SAME(separate_exponent);
   EINLOOM_SAME(dump);
+  EINLOOM_SAME(semiring);
   EINLOOM_SAME(operands);
+  CarryGradients(codec, ours, theirs);
   CarryOut(codec, ours, theirs);
 }
 
@@ -175,6 +204,7 @@ void Carry(Codec& codec, ContractResult& ours, v1::ContractResponse& theirs) {
   EINLOOM_SAME(cached);
   EINLOOM_SAME(exponent);
   EINLOOM_SAME(dump);
+  EINLOOM_SAME(gradients);
 }
 
 void Carry(Codec& codec, BenchmarkRequest& ours, v1::BenchmarkRequest& theirs) {
@@ -184,6 +214,8 @@ void Carry(Codec& codec, BenchmarkRequest& ours, v1::BenchmarkRequest& theirs) {
   EINLOOM_SAME(strides);
   EINLOOM_SAME(min_seconds);
   CheckNotNegative(codec, ours.min_seconds);
+  EINLOOM_SAME(semiring);
+  EINLOOM_SAME(gradients);
 }
 
 void Carry(Codec& codec, BenchmarkResult& ours, v1::BenchmarkResponse& theirs) {

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "base/refuse.h"
 #include "client/cpp/client.h"
 #include "client/cpp/connection.h"
 #include "client/cpp/lease.h"
@@ -42,6 +43,12 @@ void TryRelease(Stub& stub, const Connection& connection, const v1::ReleaseReque
   call.rpc()->set_deadline(std::chrono::system_clock::now() + kReleaseTimeout);
   v1::ReleaseResponse response;
   stub.Release(call.rpc(), request, &response);
+}
+
+// An older daemon ignores the fields that it doesn't know, and so answers another question.
+void CheckUnderstood(bool has_semiring, bool has_gradients) {
+  if (has_semiring && has_gradients) return;
+  Refuse("the daemon is too old to have {}; upgrade it", has_semiring ? "gradients" : "semirings");
 }
 
 // One try at a piece of work, with the tensors that it sends and receives. It releases their
@@ -221,9 +228,12 @@ class RemoteClient final : public Service {
       CheckElementsApart(*request.out);
     }
     return InTurn(context, [&](Transfer& transfer) {
-      const v1::ContractResponse response =
-          transfer.Invoke(einsum_, &EinsumStub::Contract, wire::Encode(request, transfer.sender()));
+      const v1::ContractRequest sent = wire::Encode(request, transfer.sender());
+      const v1::ContractResponse response = transfer.Invoke(einsum_, &EinsumStub::Contract, sent);
       transfer.Hold(response.result());
+      for (const v1::Tensor& gradient : response.gradients()) transfer.Hold(gradient);
+      CheckUnderstood(response.semiring() == sent.semiring(),
+                      response.gradients_size() == sent.gradients().wrt_size());
       // The result arrives whole before `out` is touched, so a failed call leaves that as it was.
       ContractResult result = wire::Decode(response, transfer.receiver());
       if (!request.out) return result;
@@ -236,7 +246,11 @@ class RemoteClient final : public Service {
 
   BenchmarkResult Benchmark(const BenchmarkRequest& request, const CallContext& context) override {
     return InTurn(context, [&](Transfer& transfer) {
-      return wire::Decode(transfer.Invoke(einsum_, &EinsumStub::Benchmark, wire::Encode(request)));
+      const v1::BenchmarkRequest sent = wire::Encode(request);
+      const v1::BenchmarkResponse response = transfer.Invoke(einsum_, &EinsumStub::Benchmark, sent);
+      CheckUnderstood(response.semiring() == sent.semiring(),
+                      response.gradients() == sent.gradients());
+      return wire::Decode(response);
     });
   }
 

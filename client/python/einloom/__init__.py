@@ -24,6 +24,7 @@ __version__ = _native.version()
 _openblas.shorten_spinning()
 _session = Session(IN_PROCESS)
 einsum = _session.einsum
+value_and_grad = _session.value_and_grad
 einsum_path = _session.einsum_path
 tensordot = _session.tensordot
 transpose = _session.transpose
@@ -68,4 +69,5 @@ __all__ = [
     "set_num_threads",
     "tensordot",
     "transpose",
+    "value_and_grad",
 ]

@@ -57,6 +57,9 @@ def any_remote(operands: Sequence[object]) -> bool:
     return RemoteTensor in map(type, operands)
 
 
+PLUS_TIMES = "plus-times"
+
+
 class Options(NamedTuple):
     """What changes the meaning of a contraction. Every layer and cache key takes it whole.
 
@@ -64,9 +67,20 @@ class Options(NamedTuple):
     """
 
     separate_exponent: bool = False
+    semiring: str = PLUS_TIMES
 
 
 PLAIN = Options()
+_OF_SEMIRING = {it: Options(semiring=it) for it in (PLUS_TIMES, "max-plus", "min-plus", "log")}
+
+
+def options_for(semiring: str, separate_exponent: bool = False) -> Options:
+    options = _OF_SEMIRING.get(semiring) if isinstance(semiring, str) else None
+    if options is None:
+        raise ValueError(f"semiring is {semiring!r}; choose from {', '.join(_OF_SEMIRING)}")
+    if separate_exponent and options != PLAIN:
+        raise ValueError(f"separate_exponent can't be used with the semiring {semiring}")
+    return Options(separate_exponent=True) if separate_exponent else options
 
 
 class Recipe:
@@ -97,6 +111,12 @@ class Contraction(NamedTuple):
     slices: range | None = None
 
 
+class GradientRequest(NamedTuple):
+    wrt: tuple[int, ...]  # Distinct positions among a Contraction's operands.
+    cotangent: Operand | None = None
+    needs_value: bool = True
+
+
 class Exchange(Protocol):
     """One call, and the tensors that go with it."""
 
@@ -125,3 +145,8 @@ class Backend(Protocol):
 
         With that comes the exponent, which is 0 unless it is kept separate.
         """
+
+    def differentiate(
+        self, call: Contraction, request: GradientRequest
+    ) -> tuple[Any, tuple[Any, ...]]:
+        """The value, or None if it isn't needed, and the gradients. The call scales nothing."""

@@ -2,14 +2,28 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from einloom._arrays import DType, as_dtype, as_out, is_usable, name_of
-from einloom._backend import COPY, Backend, Contraction, Operand, RemoteTensor, any_remote
+from einloom._backend import (
+    COPY,
+    PLUS_TIMES,
+    Backend,
+    Contraction,
+    Operand,
+    RemoteTensor,
+    any_remote,
+)
 
 Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
+_CASTINGS = get_args(Casting)
+
+
+def check_casting(casting: Casting) -> None:
+    if casting not in _CASTINGS:
+        raise ValueError(f"casting is {casting!r}; choose from {', '.join(_CASTINGS)}")
 
 
 def as_target(out: Any) -> Operand | None:
@@ -61,6 +75,10 @@ def contract(backend: Backend, call: Contraction, casting: Casting) -> tuple[Any
     dtype, beta = call.dtype, call.beta
     if beta and call.recipe.options.separate_exponent:
         raise ValueError("with a separate exponent, beta must be 0")
+    # The engine would refuse these too, but below they may be applied in a call of their own.
+    if (beta or call.alpha != 1) and (semiring := call.recipe.options.semiring) != PLUS_TIMES:
+        factor = "beta" if call.alpha == 1 else "alpha"
+        raise ValueError(f"einsum: {factor} can't be used with the semiring {semiring}")
     check_out(out, dtype, casting)
     is_remote = isinstance(out, RemoteTensor)
     if out.dtype != dtype and (is_remote or (beta and not np.can_cast(out.dtype, dtype))):

@@ -63,13 +63,17 @@ class Folder:
         return {**vars(self), "planned": None}
 
     def plan_for(
-        self, dtype: DType, variables: Sequence[int], shapes: tuple[tuple[int, ...], ...]
+        self,
+        dtype: DType,
+        options: Options,
+        variables: Sequence[int],
+        shapes: tuple[tuple[int, ...], ...],
     ) -> None:
         """Lets later calls on operands of this type and these shapes go straight to the engine."""
         if self.planned is not None and (dtype, shapes) == self._planned_for:
             return
         self._planned_for = dtype, shapes
-        inputs, recipe, held, _ = self.remainder(dtype)
+        inputs, recipe, held, _ = self.remainder(dtype, options)
         places = {position: place for place, position in enumerate([*variables, *held])}
         self.planned = _native.planned(
             recipe.parsed,
@@ -79,9 +83,7 @@ class Folder:
             tuple(held.values()),
         )
 
-    def remainder(
-        self, dtype: DType, options: Options = PLAIN, is_range: bool = False
-    ) -> Remainder:
+    def remainder(self, dtype: DType, options: Options, is_range: bool = False) -> Remainder:
         # What was folded in one form may have been rounded or have overflowed, so each has its own.
         form = dtype, options, is_range and not self.keeps_slices
         found = self._made.get(form)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from einloom._arrays import Array, DType, as_dtype
-from einloom._backend import Operand
+from einloom._backend import PLUS_TIMES, Operand
 from einloom._contraction import Casting, check_out
 from einloom._labels import ELLIPSIS, Labels, Subscripts, read_arguments, resolve
 from einloom._orders import SEARCHES, read_order
@@ -60,7 +60,7 @@ def hand_over(
     """Calls NumPy, which finds the array that overrides it. That may know only some options."""
     subscripts, operands, names = read_arguments(arguments)
     if not isinstance(optimize, SEARCHES):
-        path = read_order(optimize, subscripts, names, map(np.shape, operands)).path
+        path = read_order(optimize, subscripts, names, map(np.shape, operands), PLUS_TIMES).path
         optimize = optimize if path is None else ["einsum_path", *path]
     given = {
         name: value

@@ -14,7 +14,14 @@ import numpy as np
 
 from einloom import _native
 from einloom._arrays import Array, name_of, usable
-from einloom._backend import Contraction, Exchange, Message, Operand, RemoteTensor
+from einloom._backend import (
+    Contraction,
+    Exchange,
+    GradientRequest,
+    Message,
+    Operand,
+    RemoteTensor,
+)
 from einloom._messages import make, message_type
 
 
@@ -118,10 +125,24 @@ class InProcess:
             recipe.parsed,
             tuple(map(_lend, operands)),
             name_of(dtype) or str(dtype),
+            None if slices is None else (slices.start, slices.stop),
             None if out is None else _lend(out),
             complex(alpha),
             complex(beta),
-            None if slices is None else (slices.start, slices.stop),
+        )
+
+    def differentiate(
+        self, call: Contraction, request: GradientRequest
+    ) -> tuple[Any, tuple[Any, ...]]:
+        return _native.differentiate(
+            self._engine or self.engine(),
+            call.recipe.parsed,
+            tuple(map(_lend, call.operands)),
+            name_of(call.dtype) or str(call.dtype),
+            None if call.slices is None else (call.slices.start, call.slices.stop),
+            request.wrt,
+            None if request.cotangent is None else _lend(request.cotangent),
+            request.needs_value,
         )
 
 

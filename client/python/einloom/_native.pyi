@@ -17,6 +17,15 @@ def try_tensordot(engine: object, a: object, b: object, axes: object, /) -> Any 
 def try_plan(
     engine: object, planned: object, operands: tuple[object, ...], out: object, /
 ) -> Any | None: ...
+def try_gradients(
+    engine: object,
+    recipe_or_planned: object,
+    operands: object,
+    wrt: object,
+    cotangent: object,
+    needs_value: bool,
+    /,
+) -> tuple[Any, tuple[Any, ...]] | None: ...
 def planned(
     recipe: object,
     dtype: str,
@@ -35,12 +44,23 @@ def contract(
     recipe: object,
     operands: tuple[object, ...],
     dtype: str,
+    slices: tuple[int, int] | None,
     out: object,
     alpha: complex,
     beta: complex,
-    slices: tuple[int, int] | None,
     /,
 ) -> tuple[Any, int]: ...
+def differentiate(
+    engine: object,
+    recipe: object,
+    operands: tuple[object, ...],
+    dtype: str,
+    slices: tuple[int, int] | None,
+    wrt: tuple[int, ...],
+    cotangent: object,
+    needs_value: bool,
+    /,
+) -> tuple[Any, tuple[Any, ...]]: ...
 def split(plan_request: bytes, /) -> tuple[tuple[tuple[int, ...], bytes], ...]: ...
 def call(
     engine: object, method: str, message: bytes, tensors: tuple[object, ...], model: object, /

@@ -60,9 +60,13 @@ def _check_shapes(planned: Any, shapes: Shapes) -> None:
             raise ValueError(f"operand {position} has shape {shape}, but the plan is for {wanted}")
 
 
-def _read_exported(plan: Mapping[str, Any], shapes: Shapes, names: Names) -> Order:
+def _read_exported(
+    plan: Mapping[str, Any], shapes: Shapes, names: Names, semiring: str | None
+) -> Order:
     if "path" not in plan:
         raise ValueError("an exported plan must have a 'path'")
+    if semiring is not None and (own := plan.get("semiring")) not in (None, semiring):
+        raise ValueError(f"the plan is for the semiring {own}, so give semiring={own!r}")
     if plan.get("shapes") is not None:
         _check_shapes(plan["shapes"], shapes)
     try:
@@ -119,13 +123,20 @@ def _read_tree(tree: Any, subscripts: Subscripts, shapes: Shapes) -> Order:
 
 
 def read_order(
-    optimize: Any, subscripts: Subscripts, names: Names, shapes: Iterable[Shape]
+    optimize: Any,
+    subscripts: Subscripts,
+    names: Names,
+    shapes: Iterable[Shape],
+    semiring: str | None = None,
 ) -> Order:
-    """There is no path for all that names a way to search, since einloom has its own."""
+    """There is no path for all that names a way to search, since einloom has its own.
+
+    `semiring` is that of the call, if it computes anything.
+    """
     if isinstance(optimize, SEARCHES):
         return Order()
     if isinstance(optimize, Mapping):
-        return _read_exported(optimize, [*shapes], names)
+        return _read_exported(optimize, [*shapes], names, semiring)
     if hasattr(optimize, "get_path") and hasattr(optimize, "sliced_inds"):
         return _read_tree(optimize, subscripts, [*shapes])
     try:

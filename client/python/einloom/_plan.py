@@ -9,13 +9,26 @@ from typing import Any
 import numpy as np
 
 from einloom._arrays import as_dtype, overrides_numpy
-from einloom._backend import Backend, Contraction, Message, Operand, Options, any_remote, as_operand
+from einloom._backend import (
+    PLAIN,
+    PLUS_TIMES,
+    Backend,
+    Contraction,
+    GradientRequest,
+    Message,
+    Operand,
+    Options,
+    any_remote,
+    as_operand,
+    options_for,
+)
 from einloom._contraction import as_target, cast, common_type, contract
 from einloom._folding import Folder
+from einloom._gradients import differentiate, read_request
 from einloom._labels import Names
 from einloom._messages import decode_dtype, encode_choice, encode_dtype, message_type
 from einloom._named_sizes import Shape, check_shapes, has_names, likely
-from einloom._native import try_plan
+from einloom._native import try_gradients, try_plan
 
 Constants = Mapping[int, Any] | Iterable[int]
 
@@ -80,6 +93,8 @@ def _svg_of_text(text: str) -> str:
 class Plan:
     """Call it with the operands that are not constant. Any number of threads may share one."""
 
+    semiring: str = PLUS_TIMES  # Also that of a plan which was pickled before there were others.
+
     def __init__(
         self,
         backend: Backend,
@@ -88,10 +103,12 @@ class Plan:
         constants: Mapping[int, Operand],
         dtype: Any,
         names: Names,
+        options: Options = PLAIN,
         named_result: Shape | None = None,
     ) -> None:
         """`named_result` is the result's shape, if some sizes are names."""
         self._backend = backend
+        self.semiring = options.semiring
         self._shapes = shapes
         self._dtype = None if dtype is None else as_dtype(dtype)
         self._variables = [i for i in range(len(shapes)) if i not in constants]
@@ -101,6 +118,12 @@ class Plan:
             if has_names([shapes[position]]):
                 raise ValueError(f"operand {position} is constant, so its sizes can't be names")
         likely_type = common_type(self._constant_types or [np.dtype(float)], None, self._dtype)
+        if self.semiring != PLUS_TIMES and likely_type.kind in "biuc":
+            if self._dtype is not None or likely_type.kind == "c":
+                raise ValueError(
+                    f"the semiring {self.semiring} is for real floats, not for {likely_type}"
+                )
+            likely_type = np.dtype(float)  # The other operands must bring the floats.
 
         request.dtype = encode_dtype(likely_type)
         request.options.constants.extend(sorted(constants))
@@ -118,16 +141,16 @@ class Plan:
         self.extra_multiply_adds: float = found.extra_multiply_adds
         self.peak_bytes: float = found.peak_bytes
 
-        options = request.options
-        options.path.CopyFrom(found.path)
-        del options.sliced[:]
-        options.sliced.extend(found.sliced)
-        options.search_seconds = options.search_trials = 0
+        planning = request.options
+        planning.path.CopyFrom(found.path)
+        del planning.sliced[:]
+        planning.sliced.extend(found.sliced)
+        planning.search_seconds = planning.search_trials = 0
         self._request: bytes = request.SerializeToString()
         self._folder = Folder(backend, request, constants)
         # Otherwise folding does the work of all slices, which a caller of ranges has no use for.
         if self._folder.keeps_slices:
-            self._folder.remainder(likely_type)
+            self._folder.remainder(likely_type, options)
 
     def __call__(
         self,
@@ -147,14 +170,38 @@ class Plan:
         if slices is not None:
             self._check_range(slices)
         target = None if out is None else as_target(_plain(out))
-        options = Options(bool(separate_exponent))
+        options = options_for(self.semiring, separate_exponent)
         call, folded = self._prepare(operands, target, options, slices, alpha, beta)
         result, exponent = contract(self._backend, call, "same_kind")
-        if is_plain and {getattr(it, "dtype", None) for it in operands} == {call.dtype}:
-            shapes = tuple(np.shape(operand) for operand in operands)
-            self._folder.plan_for(call.dtype, self._variables, shapes)
+        if is_plain:
+            self._expect_more(call, operands)
         result = result if out is None else out
         return (result, exponent + folded) if separate_exponent else result
+
+    def value_and_grad(
+        self,
+        *operands: Any,
+        wrt: Iterable[int] | None = None,
+        cotangent: Any = None,
+        slices: range | None = None,
+    ) -> tuple[Any, tuple[Any, ...]]:
+        """As einloom.value_and_grad. `wrt` counts the operands of this call, and so no constants.
+
+        With `slices`, the value and the gradients are those of that range's sum.
+        """
+        if slices is None and (planned := self._folder.planned) is not None:
+            result: tuple[Any, tuple[Any, ...]] | None = self._backend.attempt(
+                try_gradients, planned, operands, wrt, cotangent, True
+            )
+            if result is not None:
+                return result
+        if slices is not None:
+            self._check_range(slices)
+        call, request, given = self._prepare_gradients(operands, wrt, cotangent, slices)
+        result = differentiate(self._backend, call, request, given)
+        if slices is None:
+            self._expect_more(call, operands)
+        return result
 
     def export(self) -> dict[str, Any]:
         """The plan without its constants, fit for json.dump. `optimize=` takes it back."""
@@ -163,6 +210,7 @@ class Plan:
             **({"expr": request.expr} if request.HasField("expr") else {}),
             "shapes": [list(shape) for shape in self._shapes],
             "dtype": decode_dtype(request.dtype).name,
+            **({} if self.semiring == PLUS_TIMES else {"semiring": self.semiring}),
             "path": [list(step) for step in self.path],
             "sliced": [{"label": label, "block": block} for label, block in self.sliced.items()],
             "slices": self.slices,
@@ -195,6 +243,28 @@ class Plan:
             raise ValueError(
                 f"can't run {slices}; give one or more slices in a row, within range({self.slices})"
             )
+
+    def _expect_more(self, call: Contraction, operands: Sequence[Any]) -> None:
+        if {getattr(it, "dtype", None) for it in operands} == {call.dtype}:
+            shapes = tuple(np.shape(operand) for operand in operands)
+            self._folder.plan_for(call.dtype, call.recipe.options, self._variables, shapes)
+
+    def _prepare_gradients(
+        self,
+        operands: Sequence[Any],
+        wrt: Iterable[int] | None,
+        cotangent: Any,
+        slices: range | None,
+    ) -> tuple[Contraction, GradientRequest, list[Operand]]:
+        """What is left to contract, what to ask of it, and the operand of each gradient."""
+        given = [as_operand(_plain(operand)) for operand in operands]
+        options = options_for(self.semiring)
+        call, _ = self._prepare(given, None, options, slices)
+        request = read_request(wrt, cotangent, len(given))
+        inputs = self._folder.remainder(call.dtype, options, slices is not None).inputs
+        places = {position: place for place, position in enumerate(inputs)}
+        moved = tuple(places[self._variables[i]] for i in request.wrt)
+        return call, request._replace(wrt=moved), [given[i] for i in request.wrt]
 
     def _prepare(
         self,

@@ -62,6 +62,7 @@ def recipe_of(plan: bytes, options: Options) -> Recipe:
     planned = message_type("PlanRequest").FromString(plan)
     form = planned.WhichOneof("subscripts")
     fields = {form: getattr(planned, form), "options": planned.options, **options._asdict()}
+    fields["semiring"] = encode_choice("Semiring", options.semiring.replace("-", "_"), "semiring")
     return Recipe(make("ContractRequest", **fields).SerializeToString(), options)
 
 

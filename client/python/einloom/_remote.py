@@ -11,7 +11,14 @@ import numpy as np
 
 from einloom import _native
 from einloom._arrays import Array, usable
-from einloom._backend import Contraction, Message, Operand, RemoteTensor
+from einloom._backend import (
+    PLUS_TIMES,
+    Contraction,
+    GradientRequest,
+    Message,
+    Operand,
+    RemoteTensor,
+)
 from einloom._channel import Channel
 from einloom._lease import Lease
 from einloom._messages import decode_dtype, encode_choice, encode_dtype, make
@@ -21,6 +28,8 @@ _KEEP = (("einloom-keep", "1"),)  # For a handle that outlives its lease.
 _SPARE = (("einloom-spare", "1"),)  # The same, but the daemon may evict it to make room.
 _Headers = tuple[tuple[str, str], ...]
 _STAND_IN = "upload "  # Starts no handle of a daemon's.
+# The fields of responses in which there are tensors.
+_RESULTS = ("tensor", "result", "gradients", "results", "outputs", "report", "mixed", "witness")
 
 
 def _bytes_of(array: Array) -> Array:
@@ -232,11 +241,39 @@ class _Exchange:
             if message.handle:
                 self.handles[message.handle] = _Handle(self._remote, message.handle)
             return
-        for name in ("tensor", "result", "results", "outputs", "report", "mixed", "witness"):
+        for name in _RESULTS:
             if field := message.DESCRIPTOR.fields_by_name.get(name):
                 value = getattr(message, field.name)
                 for item in [value] if hasattr(value, "DESCRIPTOR") else value:
                     self._hold_tensors(item)
+
+
+def _encode(call: Contraction, exchange: _Exchange) -> Message:
+    recipe, operands, dtype, out, alpha, beta, _, slices = call
+    request = make("ContractRequest", dtype=encode_dtype(dtype))
+    if isinstance(recipe.request, str):
+        request.expr = recipe.request
+    else:
+        request.MergeFromString(recipe.request)
+    if slices is not None:
+        request.slices.begin, request.slices.end = slices.start, slices.stop
+    for field, factor in ((request.alpha, complex(alpha)), (request.beta, complex(beta))):
+        field.real, field.imag = factor.real, factor.imag
+    for operand in operands:
+        request.operands.add(tensor=exchange.send(operand))
+    if out is not None:
+        request.out.CopyFrom(exchange.send(out) if beta else make("Tensor", **_header(out)))
+    return request
+
+
+def _ask_to_contract(exchange: _Exchange, call: Contraction, request: Message) -> Message:
+    """An older daemon ignores the fields that it doesn't know, and so answers another question."""
+    response = exchange.ask("EinsumService/Contract", request)
+    if call.recipe.options.semiring != PLUS_TIMES and response.semiring != request.semiring:
+        raise ValueError("the daemon is too old to have semirings; upgrade it")
+    if len(response.gradients) != len(request.gradients.wrt):
+        raise ValueError("the daemon is too old to have gradients; upgrade it")
+    return response
 
 
 class Remote:
@@ -276,22 +313,10 @@ class Remote:
         return operand if isinstance(operand, RemoteTensor) else operand.view(_Constant)
 
     def contract(self, call: Contraction) -> tuple[Any, int]:
-        recipe, operands, dtype, out, alpha, beta, keep, slices = call
-        request = make("ContractRequest", dtype=encode_dtype(dtype))
-        if isinstance(recipe.request, str):
-            request.expr = recipe.request
-        else:
-            request.MergeFromString(recipe.request)
-        if slices is not None:
-            request.slices.begin, request.slices.end = slices.start, slices.stop
-        for field, factor in ((request.alpha, complex(alpha)), (request.beta, complex(beta))):
-            field.real, field.imag = factor.real, factor.imag
-        with self.exchange(keep if out is None else isinstance(out, RemoteTensor)) as exchange:
-            for operand in operands:
-                request.operands.add(tensor=exchange.send(operand))
-            if out is not None:
-                request.out.CopyFrom(exchange.send(out) if beta else make("Tensor", **_header(out)))
-            response = exchange.ask("EinsumService/Contract", request)
+        out = call.out
+        with self.exchange(call.keep if out is None else isinstance(out, RemoteTensor)) as exchange:
+            request = _encode(call, exchange)
+            response = _ask_to_contract(exchange, call, request)
             result = exchange.receive(response.result)
         if out is None:
             return result, response.exponent
@@ -301,3 +326,17 @@ class Remote:
         else:
             np.copyto(out, result)
         return None, response.exponent
+
+    def differentiate(
+        self, call: Contraction, request: GradientRequest
+    ) -> tuple[Any, tuple[Any, ...]]:
+        with self.exchange(call.keep) as exchange:
+            message = _encode(call, exchange)
+            if request.wrt:  # A message with no positions would ask for all.
+                message.gradients.wrt.extend(request.wrt)
+                message.gradients.skip_value = not request.needs_value
+                if request.cotangent is not None:
+                    message.gradients.cotangent.CopyFrom(exchange.send(request.cotangent))
+            response = _ask_to_contract(exchange, call, message)
+            value = exchange.receive(response.result) if request.needs_value else None
+            return value, tuple(map(exchange.receive, response.gradients))

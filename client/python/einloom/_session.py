@@ -1,7 +1,7 @@
 """The functions that the package and a connection both have."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import index
 from typing import Any
 
@@ -13,16 +13,26 @@ from einloom._analysis import Analysis, Limits, analyse, encode_limits
 from einloom._arrays import name_of, overrides_numpy
 from einloom._backend import (
     PLAIN,
+    PLUS_TIMES,
     Backend,
     Contraction,
     Operand,
-    Options,
     RemoteTensor,
     any_remote,
     as_operand,
+    options_for,
 )
-from einloom._contraction import Casting, as_target, cast, common_type, contract, is_foreign
+from einloom._contraction import (
+    Casting,
+    as_target,
+    cast,
+    check_casting,
+    common_type,
+    contract,
+    is_foreign,
+)
 from einloom._domains import Domain, register
+from einloom._gradients import value_and_grad
 from einloom._in_numpy import (
     contract_in_numpy,
     hand_over,
@@ -41,8 +51,6 @@ from einloom._native import try_einsum, try_tensordot
 from einloom._orders import SEARCHES, Sliced, read_order, read_sliced
 from einloom._plan import Constants, Plan, read_operands
 from einloom._recipes import Path, plan_request, recipe_for
-
-_CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
 
 
 def _axes(axes: Any, rank: int) -> list[int]:
@@ -86,17 +94,19 @@ class Session:
         beta: complex = 0,
         memory_limit: int | str | None = None,
         separate_exponent: bool = False,
+        semiring: str = PLUS_TIMES,
     ) -> Any:
         """numpy.einsum, which returns alpha * einsum(...) + beta * out.
 
         `optimize` may be a path, an exported plan or a tree of cotengra. Otherwise einloom searches
         for a path, and remembers it. With `separate_exponent` the result is (mantissa, exponent),
         which stands for mantissa * 2**exponent. For one operand and no sum it is a view, unless
-        `order` is "C" or "F".
+        `order` is "C" or "F". `semiring` may also be "max-plus", "min-plus" or "log".
         """
         # Making the Options would add a good part to the smallest call, so this tests each itself.
         is_plain = dtype is memory_limit is None and type(optimize) in SEARCHES and order == "K"
-        if is_plain and alpha == 1 and beta == 0 and casting == "safe" and not separate_exponent:
+        is_plain = is_plain and semiring == PLUS_TIMES and not separate_exponent
+        if is_plain and alpha == 1 and beta == 0 and casting == "safe":
             result = self._backend.attempt(try_einsum, operands, out)
             if result is not None:
                 return result
@@ -104,21 +114,21 @@ class Session:
         layout = "K" if order is None else str(order).upper()
         if layout not in ("C", "F", "A", "K"):
             raise ValueError(f"order is {order!r}; choose from C, F, A and K")
-        if casting not in _CASTINGS:
-            raise ValueError(f"casting is {casting!r}; choose from {', '.join(_CASTINGS)}")
+        check_casting(casting)
         subscripts, given, names = read_arguments(operands)
-        options = Options(bool(separate_exponent))
+        options = options_for(semiring, separate_exponent)
         is_unscaled = alpha == 1 and beta == 0 and options == PLAIN
         if any(map(overrides_numpy, [*given, out])):
             if not is_unscaled or memory_limit is not None:
                 raise TypeError(
                     "an array with __array_function__ gets NumPy's call, so pass numpy.asarray() "
-                    "of it to use alpha, beta, memory_limit or separate_exponent"
+                    "of it to use alpha, beta, memory_limit, separate_exponent or semiring"
                 )
             keywords = {"out": out, "dtype": dtype, "order": order, "casting": casting}
             return hand_over(numpy_einsum, operands, optimize, keywords)
         arrays, target = [*map(as_operand, given)], as_target(out)
-        path, sliced = read_order(optimize, subscripts, names, (array.shape for array in arrays))
+        shapes = (array.shape for array in arrays)
+        path, sliced = read_order(optimize, subscripts, names, shapes, semiring)
         keep = any_remote(arrays)
         with names:
             if len(arrays) == 1 and out is None and is_unscaled and layout in ("K", "A"):
@@ -130,6 +140,10 @@ class Session:
             if is_foreign(common, [*arrays, target]):
                 if separate_exponent:
                     raise TypeError(f"einloom has no type {common}, so it can't keep its exponent")
+                if semiring != PLUS_TIMES:
+                    raise TypeError(
+                        f"einloom has no type {common}, so no semiring {semiring} in it"
+                    )
                 # False keeps NumPy's one loop, in which objects that don't commute stay in order.
                 steps = None if optimize is False else self._steps(subscripts, arrays, path)
                 product = contract_in_numpy(subscripts, converted, steps, common)
@@ -149,6 +163,34 @@ class Session:
         elif layout == "F" and not keep and result.ndim:
             result = np.asfortranarray(result)
         return (result, exponent) if separate_exponent else result
+
+    def value_and_grad(
+        self,
+        *operands: Any,
+        wrt: Iterable[int] | None = None,
+        cotangent: Any = None,
+        semiring: str = PLUS_TIMES,
+        dtype: DTypeLike | None = None,
+        casting: Casting = "safe",
+        optimize: Any = None,
+        memory_limit: int | str | None = None,
+    ) -> tuple[Any, tuple[Any, ...]]:
+        """einsum's value, and a gradient for each position in `wrt`, or else for each operand.
+
+        They are the gradients of sum(cotangent * value), where the default cotangent is all ones.
+        For complex numbers each is the conjugate of the derivative, as in PyTorch.
+        """
+        return value_and_grad(
+            self._backend,
+            operands,
+            wrt,
+            cotangent,
+            semiring,
+            optimize,
+            memory_limit,
+            dtype,
+            casting,
+        )
 
     def _steps(
         self, subscripts: Subscripts, operands: Sequence[Operand], path: Path | None
@@ -219,6 +261,7 @@ class Session:
         search_trials: int = 0,
         seed: int = 0,
         memory_limit: int | str | None = None,
+        semiring: str = PLUS_TIMES,
     ) -> Plan:
         """Takes what einsum does, with shapes in place of operands.
 
@@ -229,7 +272,8 @@ class Session:
         """
         subscripts, given, names = read_arguments(shapes)
         sizes, arrays = read_operands(given, constants)
-        order = read_order(optimize, subscripts, names, sizes)
+        options = options_for(semiring)
+        order = read_order(optimize, subscripts, names, sizes, semiring)
         request = plan_request(
             subscripts,
             order.path,
@@ -242,12 +286,12 @@ class Session:
         )
         with names:
             if not has_names(sizes):
-                return Plan(self._backend, request, sizes, arrays, dtype, names)
+                return Plan(self._backend, request, sizes, arrays, dtype, names, options)
             if memory_limit is not None or request.options.sliced:
                 option = "sliced" if memory_limit is None else "memory_limit"
                 raise ValueError(f"{option} needs a number for every size, but some are names")
             result = result_shape(subscripts, sizes)
-            return Plan(self._backend, request, sizes, arrays, dtype, names, result)
+            return Plan(self._backend, request, sizes, arrays, dtype, names, options, result)
 
     def path_optimizer(
         self, *, minimize: str = "flops", search_seconds: float = 0

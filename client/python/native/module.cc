@@ -112,6 +112,29 @@ Object TryPlan(Arguments arguments) {
   });
 }
 
+// Takes a recipe, or the expression if that is all there is to it.
+ContractRequest RequestOf(PyObject* recipe) {
+  return PyUnicode_Check(recipe) ? ContractRequest{std::string(TextOf(recipe))}
+                                 : Unwrap<Recipe>(recipe).request;
+}
+
+Object ValueAndGradients(ContractResult result, bool has_value, bool scalars) {
+  return Tuple(has_value ? ToArray(std::move(result.tensor), scalars) : Share(Py_None),
+               TupleOf(result.gradients, [](const Tensor& it) { return ToArray(it, false); }));
+}
+
+Object TryGradients(Arguments arguments) {
+  const bool is_planned = PyCapsule_IsValid(arguments[1], Planned::kName) != 0;
+  const PlannedCall* const planned = is_planned ? &Unwrap<Planned>(arguments[1]).call : nullptr;
+  const bool needs_value = arguments[5] == Py_True;
+  QuickCall call(Py_None);
+  const bool has_operands = planned ? call.ReadPlanned(*planned, arguments[2])
+                                    : call.ReadOperands(RequestOf(arguments[1]), arguments[2]);
+  if (!has_operands || !call.ReadGradients(arguments[3], arguments[4], needs_value, planned))
+    return Share(Py_None);
+  return ValueAndGradients(RunContraction(arguments[0], call.request()), needs_value, true);
+}
+
 Object MakePlanned(Arguments arguments) {
   PlannedCall call{Unwrap<Recipe>(arguments[0]).request, ParseDType(TextOf(arguments[1])),
                    ListsOf(arguments[2]), IntegersOf(arguments[3]), Share(arguments[4])};
@@ -146,23 +169,38 @@ Object CallInStandardMode(Arguments arguments) {
 
 Object MakeRecipe(Arguments arguments) { return Wrap(Recipe{ReadRecipe(BytesOf(arguments[0]))}); }
 
-Object Contract(Arguments arguments) {
-  ContractRequest request = PyUnicode_Check(arguments[1])
-                                ? ContractRequest{std::string(TextOf(arguments[1]))}
-                                : Unwrap<Recipe>(arguments[1]).request;
-  Loans loans(4);
+// From the arguments that Contract and Differentiate start with, after the engine.
+ContractRequest ReadContraction(Arguments arguments, Loans& loans) {
+  ContractRequest request = RequestOf(arguments[1]);
   ForEach(arguments[2], [&](PyObject* it) { request.operands.push_back({loans.Borrow(it)}); });
   request.result_dtype = ParseDType(TextOf(arguments[3]));
-  if (arguments[4] != Py_None) request.out = loans.Borrow(arguments[4], true);
-  request.alpha = ComplexOf(arguments[5]);
-  request.beta = ComplexOf(arguments[6]);
-  if (arguments[7] != Py_None) {
-    request.slices = {IntegerOf(PyTuple_GetItem(arguments[7], 0)),
-                      IntegerOf(PyTuple_GetItem(arguments[7], 1))};
+  if (arguments[4] != Py_None) {
+    request.slices = {IntegerOf(PyTuple_GetItem(arguments[4], 0)),
+                      IntegerOf(PyTuple_GetItem(arguments[4], 1))};
   }
+  return request;
+}
+
+Object Contract(Arguments arguments) {
+  Loans loans(4);
+  ContractRequest request = ReadContraction(arguments, loans);
+  if (arguments[5] != Py_None) request.out = loans.Borrow(arguments[5], true);
+  request.alpha = ComplexOf(arguments[6]);
+  request.beta = ComplexOf(arguments[7]);
   ContractResult result = RunContraction(arguments[0], request);
   return Tuple(request.out ? Share(Py_None) : ToArray(std::move(result.tensor), false),
                Integer(result.exponent));
+}
+
+Object Differentiate(Arguments arguments) {
+  Loans loans(4);
+  ContractRequest request = ReadContraction(arguments, loans);
+  GradientRequest& gradients = request.gradients.emplace();
+  ForEach(arguments[5],
+          [&](PyObject* it) { gradients.wrt.push_back(static_cast<int>(IntegerOf(it))); });
+  if (arguments[6] != Py_None) gradients.cotangent = loans.Borrow(arguments[6]);
+  gradients.needs_value = arguments[7] == Py_True;
+  return ValueAndGradients(RunContraction(arguments[0], request), gradients.needs_value, false);
 }
 
 Object SplitPlan(Arguments arguments) {
@@ -287,11 +325,13 @@ Object MakeModule(Arguments /*arguments*/) {
       Method<TryEinsum, 3>("try_einsum"),
       Method<TryTensordot, 4>("try_tensordot"),
       Method<TryPlan, 4>("try_plan"),
+      Method<TryGradients, 6>("try_gradients"),
       Method<MakePlanned, 5>("planned"),
       Method<Resolve, 2>("resolve"),
       Method<CallInStandardMode, 1>("call_in_standard_mode"),
       Method<MakeRecipe, 1>("recipe"),
       Method<Contract, 8>("contract"),
+      Method<Differentiate, 8>("differentiate"),
       Method<SplitPlan, 1>("split"),
       Method<Call, 5>("call"),
       Method<SourceOfPath, 1>("source_of_path"),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <string>
 #include <utility>
 
@@ -153,6 +154,41 @@ bool QuickCall::ReadPlanned(const PlannedCall& planned, PyObject* operands) {
       return false;
   }
   return AddOut();
+}
+
+bool QuickCall::ReadOperands(ContractRequest recipe, PyObject* operands) {
+  const Py_ssize_t count = LengthOf(operands);
+  if (count < 1) return false;
+  request_ = std::move(recipe);
+  request_.operands.reserve(count);
+  for (Py_ssize_t i = 0; i < count; ++i) {
+    if (!AddOperand(ItemOf(operands, i))) return false;
+  }
+  return true;
+}
+
+bool QuickCall::ReadGradients(PyObject* wrt, PyObject* cotangent, bool needs_value,
+                              const PlannedCall* planned) {
+  std::vector<int> places(planned ? planned->shapes.size() : request_.operands.size());
+  std::iota(places.begin(), places.end(), 0);
+  for (int i = 0; planned && i < std::ssize(planned->places); ++i) {
+    if (planned->places[i] < std::ssize(places)) places[planned->places[i]] = i;
+  }
+  GradientRequest& gradients = request_.gradients.emplace();
+  gradients.needs_value = needs_value;
+  if (wrt == Py_None) {
+    gradients.wrt = std::move(places);
+  } else {
+    std::vector<int64_t> positions;
+    if (!ReadLabels(wrt, positions)) return false;
+    for (const int64_t position : positions) {
+      if (position >= std::ssize(places) || places[position] < 0) return false;
+      gradients.wrt.push_back(std::exchange(places[position], -1));
+    }
+  }
+  if (cotangent == Py_None) return true;
+  if (IsPlainArray(cotangent)) gradients.cotangent = loans_.TryBorrow(cotangent);
+  return gradients.cotangent.has_value();
 }
 
 }  // namespace einloom::python

@@ -29,6 +29,12 @@ class QuickCall {
   bool ReadEinsum(PyObject* arguments);
   bool ReadTensordot(PyObject* a, PyObject* b, PyObject* axes);
   bool ReadPlanned(const PlannedCall& planned, PyObject* operands);
+  // `recipe` has no tensors.
+  bool ReadOperands(ContractRequest recipe, PyObject* operands);
+  // After the operands. `wrt` and `cotangent` may be None. Positions count the operands that a call
+  // of `planned` brings, if there is one.
+  bool ReadGradients(PyObject* wrt, PyObject* cotangent, bool needs_value,
+                     const PlannedCall* planned);
 
   const ContractRequest& request() const { return request_; }
 
