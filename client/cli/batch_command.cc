@@ -2,6 +2,7 @@
 // earlier one wrote.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 #include <set>
@@ -23,7 +24,22 @@ namespace {
 std::vector<std::string> FilesReadBy(const BatchJob& job) {
   std::vector<std::string> files = job.inputs;
   if (job.add_to) files.push_back(*job.add_to);
+  if (job.cotangent) files.push_back(*job.cotangent);
   return files;
+}
+
+std::vector<std::string> FilesWrittenBy(const Job& job) {
+  std::vector<std::string> files = {job.Output()};
+  if (const std::optional<std::string> gradients = job.Gradients()) files.push_back(*gradients);
+  return files;
+}
+
+// An input may be a member of the archive in which an earlier job left its gradients.
+std::filesystem::path FileOfInput(const std::string& location) {
+  constexpr std::string_view kArchive = ".npz";
+  const size_t at = location.rfind(std::string(kArchive) + ':');
+  return ResolveOutputPath(at == std::string::npos ? location
+                                                   : location.substr(0, at + kArchive.size()));
 }
 
 // A job whose input is overwritten, by itself or by a later job, would find it changed and run
@@ -35,19 +51,22 @@ void CheckResumable(const std::string& file, std::span<const Job> jobs) {
   std::map<std::filesystem::path, const Job*> readers;  // Of files that no earlier job writes.
   std::set<std::filesystem::path> outputs;
   for (const Job& job : jobs) {
-    std::filesystem::path output;
+    std::map<std::filesystem::path, std::string> written;
     try {
-      output = ResolveOutputPath(job.Output());
+      for (const std::string& output : FilesWrittenBy(job))
+        written.emplace(ResolveOutputPath(output), output);
       for (const std::string& input : FilesReadBy(job.ForBatch()))
-        readers.emplace(ResolveOutputPath(input), &job);
+        readers.emplace(FileOfInput(input), &job);
     } catch (const Error&) {
       continue;  // It fails in its turn, and writes nothing.
     }
-    if (!outputs.insert(output).second || !readers.contains(output)) continue;
-    Refuse(
-        "can't resume: '{}' at {} overwrites {}, an input of '{}'; give that "
-        "output another name",
-        job.name(), job.location(), job.Output(), readers[output]->name());
+    for (const auto& [output, name] : written) {
+      if (!outputs.insert(output).second || !readers.contains(output)) continue;
+      Refuse(
+          "can't resume: '{}' at {} overwrites {}, an input of '{}'; give that "
+          "output another name",
+          job.name(), job.location(), name, readers[output]->name());
+    }
   }
 }
 
@@ -64,11 +83,14 @@ class Batch {
 
   void Run(const Job& job, const std::string& title) {
     const std::string output = job.Output();
-    Claim& claim = ClaimOutput(job, output);
+    const std::vector<std::string> written = FilesWrittenBy(job);
+    std::vector<Claim*> claims;
+    claims.reserve(written.size());
+    for (const std::string& file : written) claims.push_back(&ClaimOutput(job, file));
     const BatchJob asked = job.ForBatch();
     const bool has_exponent = asked.request.separate_exponent;
     const auto [result, skipped] = Complete(job, asked, output, title);
-    claim.written = true;
+    for (Claim* const claim : claims) claim->written = true;
     if (session_.json()) {
       std::vector<JsonField> fields = {{"name", job.name()}, {"ok", true}, {"error", nullptr}};
       if (args_.resume) fields.emplace_back("skipped", skipped);
@@ -76,8 +98,9 @@ class Batch {
       PrintJsonLine(fields);
     } else {
       PrintLine(fmt::format(
-          "{}: {} {} ({} {}){}", job.name(), skipped ? "skipped, kept" : "wrote", output,
-          FormatShape(result.tensor.shape), DTypeName(result.tensor.dtype),
+          "{}: {} {} ({} {}){}", job.name(), skipped ? "skipped, kept" : "wrote",
+          fmt::join(written, " and "), FormatShape(result.tensor.shape),
+          DTypeName(result.tensor.dtype),
           has_exponent ? fmt::format("; the result is that times 2^{}", result.exponent) : ""));
     }
   }
@@ -110,7 +133,7 @@ class Batch {
 
   // Whatever lies at a failed job's output is left from an earlier run.
   void CheckNotStale(const Job& job, const std::string& input) const {
-    const auto claim = claims_.find(ResolveOutputPath(input));
+    const auto claim = claims_.find(FileOfInput(input));
     if (claim == claims_.end() || claim->second.written || claim->second.job == &job) return;
     Refuse("{} is the output of '{}', which failed", input, claim->second.job->name());
   }
@@ -121,8 +144,13 @@ class Batch {
     const std::optional<PlanFile> plan = job.OwnPlan();
     Progress progress(title);
     ContractionFiles files(session_, args_.options, reader_, progress);
+    const std::optional<std::string> gradients = job.Gradients();
+    const auto open = [&] {
+      files.OpenOutput(output);
+      if (gradients) files.OpenGradients(*gradients);
+    };
     // The output of a job that is done need not be writable.
-    if (!args_.resume) files.OpenOutput(output);
+    if (!args_.resume) open();
 
     ContractRequest request = asked.request;
     request.options = args_.options;
@@ -130,19 +158,25 @@ class Batch {
     if (plan) plan->ApplyTo(request);
     for (const size_t position : asked.conjugated) request.operands[position].conjugate = true;
     if (asked.add_to) files.ReadOut(*asked.add_to, request);
+    std::vector<int> wrt;
+    if (request.gradients) {
+      wrt = request.gradients->wrt;
+      if (asked.cotangent) request.gradients->cotangent = files.ReadCotangent(*asked.cotangent);
+    }
 
     // Before the contraction, which overwrites `out`.
     const std::string digest = journal_ ? DigestOfJob(request, files.exponents()) : "";
     if (args_.resume) {
       progress.Begin("checking");
-      if (auto done = journal_ ? journal_->Find(digest, output, files.budget(), progress.context())
+      if (auto done = journal_ ? journal_->Find(digest, output, gradients, wrt, files.budget(),
+                                                progress.context())
                                : std::nullopt) {
         return {*std::move(done), true};
       }
-      files.OpenOutput(output);
+      open();
     }
     ContractResult result = ContractMantissas(request, files);
-    files.Write(result);
+    files.Write(request, result);
     Record(digest, output, result);
     return {std::move(result)};
   }

@@ -67,7 +67,8 @@ ExitStatus RunBench(const BenchArgs& args, Session& session) {
   }
   return RunJobs(jobs, session, [&](const Job& job, const std::string& title) {
     const BenchmarkRequest request{job.Expression(), job.Shapes(),     job.ElementType(),
-                                   args.options,     args.min_seconds, job.OperandStrides()};
+                                   args.options,     args.min_seconds, job.OperandStrides(),
+                                   args.semiring,    args.gradients};
     const BenchmarkResult result = Time(request, title, session);
     if (session.json()) {
       return PrintJsonLine({{"name", job.name()},

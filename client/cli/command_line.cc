@@ -61,6 +61,11 @@ std::pair<CLI::Option*, CLI::Option*> AddOwnPlanOptions(CLI::App& app, PlanOptio
   return {path, plan->excludes(path)};
 }
 
+void AddSemiringOption(CLI::App& app, Semiring& semiring) {
+  AddValue(app, "--semiring", "NAME", semiring, ParseSemiring,
+           "plus-times (default), max-plus, min-plus or log");
+}
+
 void DeclareEinsum(CLI::App& app, EinsumArgs& args) {
   ContractRequest& request = args.request;
   AddText(app, "EXPR", "", request.subscripts, "An expression such as ij,jk->ik")->required();
@@ -85,6 +90,15 @@ void DeclareEinsum(CLI::App& app, EinsumArgs& args) {
          "--exponent", [&] { request.separate_exponent = true; },
          "Give the result as a mantissa and a power of 2")
       ->excludes(add_to);
+  AddSemiringOption(app, request.semiring);
+  auto* gradients = AddText(app, "--gradients", "FILE", args.gradients,
+                            "Write the operands' gradients as .npz, named 0, 1 and so on");
+  gradients->excludes(add_to);
+  AddValue(app, "--wrt", "I,J", args.wrt, ParseCounts, "Only those of these operands")
+      ->needs(gradients);
+  AddText(app, "--cotangent", "FILE", args.cotangent,
+          "The weight of each element of the result (default: 1)")
+      ->needs(gradients);
   AddOwnPlanOptions(app, request.options, args.plan);
   AddValue(app, "--slices", "A:B", request.slices, ParseSliceRange,
            "Run only slices A to B-1 of --plan or --sliced");
@@ -123,6 +137,9 @@ void DeclareBench(CLI::App& app, BenchArgs& args) {
   AddText(app, "--only", "REGEX", args.only, "Only the jobs whose names match");
   AddValue(app, "--min-seconds", "S", args.min_seconds, ParseSeconds,
            "How long to repeat each job (default: 1)");
+  AddSemiringOption(app, args.semiring);
+  app.add_flag_callback(
+      "--gradients", [&] { args.gradients = true; }, "Make all operands' gradients too");
   AddPlanOptions(app, args.options);
 }
 

@@ -25,6 +25,9 @@ struct EinsumArgs {
   std::optional<std::string> output;
   std::optional<std::string> add_to;
   std::vector<int64_t> conjugated;
+  std::optional<std::string> gradients;     // The .npz to write them to.
+  std::optional<std::vector<int64_t>> wrt;  // By default, all operands.
+  std::optional<std::string> cotangent;
   std::optional<std::string> plan;  // A file, in place of the request's path and slicing.
 };
 
@@ -51,6 +54,8 @@ struct BenchArgs {
   std::optional<std::string> only;
   double min_seconds = BenchmarkRequest{}.min_seconds;
   PlanOptions options;
+  Semiring semiring = Semiring::kPlusTimes;
+  bool gradients = false;
 };
 
 // For all the commands under `domain`, each of which declares the part that it takes.

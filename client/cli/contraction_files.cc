@@ -1,11 +1,14 @@
 #include "client/cli/contraction_files.h"
 
 #include <map>
+#include <numeric>
+#include <utility>
 
 #include "base/error.h"
 #include "base/refuse.h"
 #include "client/cli/timeout.h"
 #include "client/cpp/arrays/npy.h"
+#include "client/cpp/arrays/write_npz.h"
 
 namespace einloom {
 
@@ -13,6 +16,25 @@ int64_t AddExponents(int64_t first, int64_t second) {
   int64_t sum = 0;
   if (!__builtin_add_overflow(first, second, &sum)) return sum;
   Refuse("the exponent overflows 64 bits");
+}
+
+GradientRequest GradientsOf(const std::optional<std::vector<int64_t>>& wrt, size_t count) {
+  GradientRequest gradients;
+  if (!wrt) {
+    gradients.wrt.resize(count);
+    std::iota(gradients.wrt.begin(), gradients.wrt.end(), 0);
+    return gradients;
+  }
+  if (wrt->empty()) Refuse("name at least one operand");
+  std::vector<bool> is_named(count);
+  for (const int64_t position : *wrt) {
+    if (std::cmp_greater_equal(position, count))
+      Refuse("there is no operand {}; they are counted from 0", position);
+    if (is_named[position]) Refuse("operand {} is named twice", position);
+    is_named[position] = true;
+    gradients.wrt.push_back(static_cast<int>(position));
+  }
+  return gradients;
 }
 
 ContractionFiles::ContractionFiles(Session& session, const PlanOptions& options,
@@ -27,6 +49,12 @@ void ContractionFiles::OpenOutput(const std::string& output) {
     Refuse("can't write " + output + ": the result is one array, so name an .npy file");
   }
   output_.emplace(output, progress_.context());
+}
+
+void ContractionFiles::OpenGradients(const std::string& archive) {
+  if (archive.ends_with(".npy") || archive.find(".npz:") != std::string::npos)
+    Refuse("can't write {}: the gradients go in one archive, so name an .npz file", archive);
+  gradients_.emplace(archive, progress_.context());
 }
 
 void ContractionFiles::CheckResultFits(const ContractRequest& request,
@@ -82,13 +110,28 @@ void ContractionFiles::ReadOperands(std::span<const std::string> locations,
     const auto [place, is_new] = loaded.try_emplace(location);
     Array& array = place->second;
     if (is_new) array.tensor = Read(location, array.exponent);
+    if (array.exponent != 0 && request.semiring != Semiring::kPlusTimes) {
+      Refuse("{} is a mantissa, which can't be used with the semiring {}", location,
+             SemiringName(request.semiring));
+    }
+    if (array.exponent != 0 && request.gradients)
+      Refuse("{} is a mantissa, which can't be used with gradients", location);
     request.operands.push_back({array.tensor});
     exponents_.operands = AddExponents(exponents_.operands, array.exponent);
   }
 }
 
 void ContractionFiles::ReadOut(const std::string& location, ContractRequest& request) {
+  if (request.semiring != Semiring::kPlusTimes)
+    Refuse("an array can't be added to with the semiring {}", SemiringName(request.semiring));
   request.out = Read(location, exponents_.out);
+}
+
+Tensor ContractionFiles::ReadCotangent(const std::string& location) {
+  int64_t exponent = 0;
+  Tensor cotangent = Read(location, exponent);
+  if (exponent != 0) Refuse("{} is a mantissa, which can't be used with gradients", location);
+  return cotangent;
 }
 
 void ContractionFiles::MakeOperands(const std::vector<Shape>& shapes, DType dtype, uint64_t seed,
@@ -116,10 +159,16 @@ ContractResult ContractionFiles::Contract(const ContractRequest& request) {
       [&](const CallContext& context) { return client_.Contract(request, context); });
 }
 
-void ContractionFiles::Write(const ContractResult& result) {
-  if (!output_) return;
-  WriteNpy(result.tensor, *output_, &client_.budget(), result.exponent);
-  output_->Commit();
+void ContractionFiles::Write(const ContractRequest& request, const ContractResult& result) {
+  if (output_) WriteNpy(result.tensor, *output_, &client_.budget(), result.exponent);
+  if (gradients_ && request.gradients) {
+    std::vector<NamedArray> arrays;
+    for (size_t i = 0; i < result.gradients.size(); ++i)
+      arrays.push_back({NameOfGradient(request.gradients->wrt[i]), result.gradients[i]});
+    WriteNpz(arrays, *gradients_, client_.budget());
+    gradients_->Commit();
+  }
+  if (output_) output_->Commit();
 }
 
 }  // namespace einloom

@@ -26,6 +26,13 @@ struct FileExponents {
 // Throws Error (kInvalidArgument) if the sum overflows.
 int64_t AddExponents(int64_t first, int64_t second);
 
+// For the gradients of `wrt`, or else of all `count` operands. Throws Error (kInvalidArgument) for
+// a position that is not among those, or is repeated.
+GradientRequest GradientsOf(const std::optional<std::vector<int64_t>>& wrt, size_t count);
+
+// What a gradient is called in its .npz: the position of its operand.
+inline std::string NameOfGradient(int operand) { return std::to_string(operand); }
+
 class ContractionFiles {
  public:
   ContractionFiles(Session& session, const PlanOptions& options, ArrayReader& reader,
@@ -33,6 +40,7 @@ class ContractionFiles {
 
   // Call it before long work, so that a path that can't be written is refused first.
   void OpenOutput(const std::string& output);
+  void OpenGradients(const std::string& archive);
 
   // What operands are charged to: the memory limit, or the client's budget if that is smaller.
   MemoryBudget& budget() { return limit_ ? *limit_ : client_.budget(); }
@@ -46,13 +54,16 @@ class ContractionFiles {
   // Gives `request` the array to add to.
   void ReadOut(const std::string& location, ContractRequest& request);
 
+  // Refuses a mantissa, as ReadOperands does for gradients.
+  Tensor ReadCotangent(const std::string& location);
+
   // Of the files that were read.
   const FileExponents& exponents() const { return exponents_; }
 
   ContractResult Contract(const ContractRequest& request);
 
-  // Commits the result to the output, if there is one.
-  void Write(const ContractResult& result);
+  // Commits the result and the gradients to those of their files that were opened.
+  void Write(const ContractRequest& request, const ContractResult& result);
 
  private:
   Tensor Read(const std::string& location, int64_t& exponent);
@@ -69,6 +80,7 @@ class ContractionFiles {
   Progress& progress_;
   std::optional<MemoryBudget> limit_;
   std::optional<OutputFile> output_;
+  std::optional<OutputFile> gradients_;
   FileExponents exponents_;
 };
 

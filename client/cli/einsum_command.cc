@@ -10,6 +10,7 @@
 #include "client/cli/contraction_files.h"
 #include "client/cli/json_line.h"
 #include "client/cli/mantissas.h"
+#include "client/cli/naming_file.h"
 #include "client/cli/plan_file.h"
 #include "client/cli/summary.h"
 #include "client/cpp/arrays/read_array.h"
@@ -17,8 +18,12 @@
 namespace einloom {
 namespace {
 
+size_t OperandCount(const EinsumArgs& args) {
+  return args.shapes ? args.shapes->size() : args.inputs.size();
+}
+
 void CheckOperandCount(const EinsumArgs& args) {
-  const size_t count = args.shapes ? args.shapes->size() : args.inputs.size();
+  const size_t count = OperandCount(args);
   if (count == 0) Refuse("give the operands' files, or --shapes for random operands");
   for (const int64_t position : args.conjugated) {
     if (std::cmp_greater_equal(position, count)) {
@@ -35,6 +40,14 @@ ContractResult Contract(const EinsumArgs& args, Session& session) {
   ContractionFiles files(session, args.request.options, reader, progress);
   if (args.output) files.OpenOutput(*args.output);
   ContractRequest request = args.request;
+  if (args.gradients) {
+    if (args.output && ResolveOutputPath(*args.output) == ResolveOutputPath(*args.gradients))
+      Refuse("--output and --gradients name the same file");
+    files.OpenGradients(*args.gradients);
+    request.gradients =
+        NamingFile("--wrt", [&] { return GradientsOf(args.wrt, OperandCount(args)); });
+    if (args.cotangent) request.gradients->cotangent = files.ReadCotangent(*args.cotangent);
+  }
   if (args.shapes) {
     files.MakeOperands(*args.shapes, args.dtype, args.seed, request);
   } else {
@@ -48,7 +61,7 @@ ContractResult Contract(const EinsumArgs& args, Session& session) {
     request.beta = 0;
   }
   ContractResult result = ContractMantissas(request, files);
-  files.Write(result);
+  files.Write(request, result);
   return result;
 }
 

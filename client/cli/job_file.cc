@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/refuse.h"
+#include "client/cli/contraction_files.h"
 #include "client/cli/flag_values.h"
 #include "client/cli/json_values.h"
 #include "client/cli/naming_file.h"
@@ -26,8 +27,9 @@ constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 // The options of `einsum` that bear on its result, and then the keys that only describe a job.
 constexpr auto kBatchKeys = std::to_array<std::string_view>(
-    {"expr", "inputs", "output", "result_dtype", "conjugate", "alpha", "add_to", "beta", "exponent",
-     "plan", "path", "sliced", "slices", "name", "note", "family", "source", "reference"});
+    {"expr",      "inputs", "output", "result_dtype", "conjugate", "alpha",    "add_to",    "beta",
+     "exponent",  "plan",   "path",   "sliced",       "slices",    "semiring", "gradients", "wrt",
+     "cotangent", "name",   "note",   "family",       "source",    "reference"});
 
 bool IsString(const Json& value) { return value.is_string(); }
 
@@ -178,6 +180,10 @@ std::string Job::Output() const {
   return FileOf("output");
 }
 
+std::optional<std::string> Job::Gradients() const {
+  return fields_->Has("gradients") ? std::optional(FileOf("gradients")) : std::nullopt;
+}
+
 BatchJob Job::ForBatch() const {
   const Fields& fields = *fields_;
   fields.CheckBatchKeys();
@@ -186,6 +192,8 @@ BatchJob Job::ForBatch() const {
   };
   needs("beta", "add_to");
   needs("sliced", "path");
+  needs("wrt", "gradients");
+  needs("cotangent", "gradients");
   if (fields.Has("plan") && fields.Has("path")) Refuse(R"(give "plan" or "path", but not both)");
 
   BatchJob job{.request = {.subscripts = Expression(), .alpha = fields.Factor("alpha")}};
@@ -211,6 +219,20 @@ BatchJob Job::ForBatch() const {
     if (request.separate_exponent) Refuse(R"(give "exponent" or "add_to", but not both)");
     job.add_to = FileOf("add_to");
     request.beta = fields.Factor("beta");
+  }
+  if (fields.Has("semiring")) {
+    request.semiring =
+        ParseSemiring(fields.Get("semiring", IsString, "a semiring's name").get<std::string>());
+  }
+  if (fields.Has("gradients")) {
+    if (job.add_to) Refuse(R"(give "gradients" or "add_to", but not both)");
+    std::optional<std::vector<int64_t>> wrt;
+    if (fields.Has("wrt")) {
+      wrt = fields.Get("wrt", IsListOf<IsCount>, "a list of positions, such as [1]")
+                .get<std::vector<int64_t>>();
+    }
+    request.gradients = NamingFile(R"("wrt")", [&] { return GradientsOf(wrt, job.inputs.size()); });
+    if (fields.Has("cotangent")) job.cotangent = FileOf("cotangent");
   }
   if (fields.Has("slices")) {
     const Json& range = fields.Get("slices", IsRange, "a start and an end, such as [0,16]");

@@ -19,10 +19,11 @@ namespace einloom {
 
 // What a job of a batch asks for.
 struct BatchJob {
-  ContractRequest request;  // Without its operands, `out` and options.
+  ContractRequest request;  // Without its tensors and options.
   std::vector<std::string> inputs;
   std::vector<size_t> conjugated;  // Positions in `inputs`.
   std::optional<std::string> add_to;
+  std::optional<std::string> cotangent;
 };
 
 class Job {
@@ -40,6 +41,7 @@ class Job {
   std::vector<Strides> OperandStrides() const;  // Empty if there are none.
   DType ElementType() const;                    // float32 if there is none.
   std::string Output() const;
+  std::optional<std::string> Gradients() const;  // The archive to write them to.
   // It refuses a key that is unknown or repeated, and keys that contradict each other.
   BatchJob ForBatch() const;
   std::optional<PlanFile> OwnPlan() const;

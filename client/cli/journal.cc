@@ -32,7 +32,9 @@ std::string Describe(const Tensor& tensor) {
 
 // The request is in it too, so that parts of two lines never make a good one.
 std::string DigestOfResult(const std::string& request, const ContractResult& result) {
-  return HexDigest(fmt::format("{} {} {}", request, result.exponent, Describe(result.tensor)));
+  std::string text = fmt::format("{} {} {}", request, result.exponent, Describe(result.tensor));
+  for (const Tensor& gradient : result.gradients) text += Describe(gradient);
+  return HexDigest(text);
 }
 
 }  // namespace
@@ -62,6 +64,11 @@ std::string DigestOfJob(const ContractRequest& request, const FileExponents& exp
     text += fmt::format("beta {} {} {}", request.beta.real(), request.beta.imag(),
                         Describe(*request.out));
   }
+  if (request.gradients) {
+    const std::optional<Tensor>& cotangent = request.gradients->cotangent;
+    text += fmt::format("gradients {} {}\n", request.gradients->wrt,
+                        cotangent ? Describe(*cotangent) : "");
+  }
   if (exponents != FileExponents())
     text += fmt::format("exponents {} {}\n", exponents.operands, exponents.out);
   return HexDigest(text);
@@ -90,16 +97,23 @@ Journal::Journal(std::string file)
 }
 
 std::optional<ContractResult> Journal::Find(const std::string& digest, const std::string& output,
-                                            MemoryBudget& budget,
+                                            const std::optional<std::string>& gradients,
+                                            std::span<const int> wrt, MemoryBudget& budget,
                                             const CallContext& context) const {
   const auto found = entries_.find(KeyOf(output));
   std::error_code ignored;
   if (found == entries_.end() || !std::filesystem::is_regular_file(output, ignored)) return {};
+  if (gradients && !std::filesystem::is_regular_file(*gradients, ignored)) return {};
   const Entry& entry = found->second;
   if (entry.request != digest) return {};
   try {
     ContractResult result;
-    result.tensor = ArrayReader().Read(output, &budget, context, &result.exponent);
+    ArrayReader reader;
+    result.tensor = reader.Read(output, &budget, context, &result.exponent);
+    for (size_t i = 0; gradients && i < wrt.size(); ++i) {
+      result.gradients.push_back(
+          reader.ReadNamed(*gradients, NameOfGradient(wrt[i]), &budget, context));
+    }
     if (result.exponent == entry.exponent && entry.result == DigestOfResult(entry.request, result))
       return result;
   } catch (const Error&) {

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "base/cancellation.h"
@@ -26,10 +27,12 @@ class Journal {
   // Reads the file, if there is one. Throws Error if that can't be read or is not a journal.
   explicit Journal(std::string file);
 
-  // The result of the job with that digest, if `output` still holds what it wrote there. That is
-  // read into `budget`.
+  // The result of the job with that digest, if `output` still holds what it wrote there, and the
+  // archive `gradients` those of `wrt`. All that is read into `budget`.
   std::optional<ContractResult> Find(const std::string& digest, const std::string& output,
-                                     MemoryBudget& budget, const CallContext& context) const;
+                                     const std::optional<std::string>& gradients,
+                                     std::span<const int> wrt, MemoryBudget& budget,
+                                     const CallContext& context) const;
 
   // Throws Error if the file can't be written.
   void Add(const std::string& digest, const std::string& output, const ContractResult& result);

@@ -63,6 +63,10 @@ void PlanFile::Parse(const std::string& text) {
   if (!sliced.is_null() && !sliced.is_array()) Refuse("\"sliced\" must be a list of labels");
   for (const Json& item : sliced) sliced_.push_back(ParseSlicedLabel(item, sliced_.size()));
 
+  const Json& semiring = object["semiring"];
+  if (!semiring.is_null() && !semiring.is_string()) Refuse("\"semiring\" must be a name");
+  if (semiring.is_string()) semiring_ = ParseSemiring(semiring.get<std::string>());
+
   const Json& shapes = object["shapes"];
   if (shapes.is_null()) return;
   if (!IsListOf<IsListOf<IsCount>>(shapes)) {
@@ -74,6 +78,10 @@ void PlanFile::Parse(const std::string& text) {
 void PlanFile::ApplyTo(PlanRequest& request) const { Apply(request.shapes, request.options); }
 
 void PlanFile::ApplyTo(ContractRequest& request) const {
+  if (semiring_ && semiring_ != request.semiring) {
+    Refuse("{}: the plan is for the semiring {}, not {}", file_, SemiringName(*semiring_),
+           SemiringName(request.semiring));
+  }
   std::vector<Shape> shapes;
   shapes.reserve(request.operands.size());
   for (const Operand& operand : request.operands) shapes.push_back(operand.tensor.shape);

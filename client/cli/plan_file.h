@@ -1,5 +1,6 @@
-// Reads an exported plan: one JSON object with "path", and perhaps "sliced" and "shapes". Other
-// keys are ignored. Whether the path and the labels suit an expression is for the engine to say.
+// Reads an exported plan: one JSON object with "path", and perhaps "sliced", "shapes" and
+// "semiring". Other keys are ignored. Whether the path and the labels suit an expression is for the
+// engine to say.
 #ifndef CLIENT_CLI_PLAN_FILE_H_
 #define CLIENT_CLI_PLAN_FILE_H_
 
@@ -19,7 +20,7 @@ class PlanFile {
   PlanFile(std::string name, const std::string& text);
 
   // Puts the path and the sliced labels in the request's options, unless the plan was made for
-  // other shapes than the request has.
+  // other shapes than the request has, or names another semiring.
   void ApplyTo(PlanRequest& request) const;
   void ApplyTo(ContractRequest& request) const;
 
@@ -31,6 +32,7 @@ class PlanFile {
   Path path_;
   std::vector<NamedSlice> sliced_;
   std::optional<std::vector<Shape>> shapes_;
+  std::optional<Semiring> semiring_;
 };
 
 }  // namespace einloom

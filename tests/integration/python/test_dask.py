@@ -14,6 +14,7 @@ from slicing_support import lattice, local_cluster, ring
 
 import einloom
 import einloom.dask
+from gradient_support import SEMIRINGS, assert_close, cycle, reference
 
 pytestmark = pytest.mark.usefixtures("package_environment")
 
@@ -214,3 +215,37 @@ def test_dask_is_imported_only_on_demand():
         [sys.executable, "-c", script + "import einloom.dask"], capture_output=True, text=True
     )
     assert "pip install 'einloom[dask]'" in done.stderr
+
+
+@pytest.mark.parametrize("semiring", SEMIRINGS)
+@pytest.mark.parametrize("ranges", [1, 5, 256])
+def test_values_and_gradients_in_each_semiring(pair, semiring, ranges):
+    expr, operands, cotangent, path = cycle()
+    options = {"optimize": path, "sliced": {"a": 1, "c": 2}, "semiring": semiring}
+    plan = einloom.plan(expr, *operands, constants=[1], **options)
+    given = [operands[0], *operands[2:]]
+    value, each = reference(expr, operands, cotangent, semiring)
+    assert_allclose(einloom.dask.contract(pair, plan, *given, ranges=ranges), value)
+    got = einloom.dask.value_and_grad(
+        pair, plan, *given, wrt=[2, 0], cotangent=cotangent, ranges=ranges
+    )
+    assert_close(got, (value, [each[3], each[0]]))
+
+
+def test_ranges_that_tie_give_one_assignment(pair):
+    options = {"optimize": [(0, 1), (0, 1)], "sliced": ["a", "b"], "semiring": "max-plus"}
+    operands = [1 - np.eye(3)] * 3
+    plan = einloom.plan("ab,bc,ca->", *operands, **options)
+    assert_close(einloom.dask.value_and_grad(pair, plan, *operands), plan.value_and_grad(*operands))
+
+
+@pytest.mark.parametrize("semiring", ["plus-times", "log"])
+def test_gradients_have_their_operands_types_and_the_cotangent_is_checked(pair, semiring):
+    expr, operands, _, path = cycle("f2")
+    plan = einloom.plan(expr, *operands, optimize=path, sliced=["c"], semiring=semiring)
+    value, each = einloom.dask.value_and_grad(pair, plan, *operands)
+    assert {it.dtype.name for it in (value, *each)} == {"float16"}
+    assert_close((value, each), reference(expr, operands, None, semiring), 1e-3)
+    for cotangent, words in [(np.ones(2), "has shape"), (np.ones((3, 2), complex), "is complex")]:
+        with pytest.raises(ValueError, match=f"the cotangent {words}"):
+            einloom.dask.value_and_grad(pair, plan, *operands, cotangent=cotangent)
