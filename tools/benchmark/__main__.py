@@ -12,7 +12,18 @@ from importlib import metadata
 from pathlib import Path
 from typing import TypeVar
 
-from benchmark import ccsd, chart, models, one_node, operators, ours, ranges, table, typed_jobs
+from benchmark import (
+    ccsd,
+    chart,
+    gradients,
+    models,
+    one_node,
+    operators,
+    ours,
+    ranges,
+    table,
+    typed_jobs,
+)
 from benchmark.first_calls import section as first_calls
 from benchmark.first_calls.cases import find_families
 from benchmark.jobs import Job, read_jobs
@@ -150,9 +161,12 @@ def main() -> int:
         default="",
         metavar="REGEX",
         help="to find in NAME, ccsd/TYPE or"
-        " {first-calls,programs,one-node,traffic,models,ranges,rewrite,paths}/NAME",
+        " {first-calls,programs,gradients,one-node,traffic,models,ranges,rewrite,paths}/NAME",
     )
     parser.add_argument("--models", type=Path, metavar="DIR", help="with an index.json of models")
+    parser.add_argument(
+        "--graphical", type=Path, action="append", default=[], metavar="FILE", help="a UAI model"
+    )
     parser.add_argument(
         "--peers", default=",".join(ALL_PEERS), metavar="LIST", help="some of %(default)s; or none"
     )
@@ -180,6 +194,10 @@ def main() -> int:
     jobs = read_jobs(files, only) + typed_jobs.find_jobs(only)
     unseen, whole, served = find_families(only), find_programs(only), find_traffic(only)
     nodes = [*filter(one_node.fits_one_node, read_jobs(files, only, one_node.FAMILY))]
+    differentiated = [
+        job for job in read_jobs(files, only, gradients.FAMILY) if job.family in gradients.FAMILIES
+    ]
+    graphical = [path for path in args.graphical if only.search(gradients.FAMILY + path.stem)]
     try:
         chosen = find_models(args.models, only)
         bounded = find_models(args.models, only, ranges.FAMILY)
@@ -188,7 +206,7 @@ def main() -> int:
     rewrites = cases.find_jobs(ROOT / "tests/bench", only)
     iterations = [case for case in ccsd.CASES if only.search(f"ccsd/{case.dtype}")]
     networks = paths.find_names(only)
-    others = any(map(only.search, ["value", "operators", "cluster"]))
+    others = differentiated or graphical or any(map(only.search, ["value", "operators", "cluster"]))
     if not any(
         [
             jobs,
@@ -223,6 +241,8 @@ def main() -> int:
         packages = sorted({program.package for program in whole})
         versions = installed_versions(packages + [x for x in peers if x in whole_programs.NAMES])
         passed &= whole_programs.compare(whole, versions, args.build, threads, args.rounds, out)
+    if differentiated or graphical:
+        passed &= gradients.compare(differentiated, graphical, args.build, threads, out)
     passed &= not nodes or compare_one_node(nodes, args.build, threads, out)
     if served:
         versions = installed_versions([peer for peer in peers if peer == traffic.PEER])
