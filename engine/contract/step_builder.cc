@@ -213,6 +213,8 @@ class Builder {
     if (!in_parts) return Append(make(), std::move(inputs), output, chain);
 
     fused.parts = parts;
+    fused.semiring = last.semiring;
+    fused.part_dtype = output.dtype;
     fused.part_bytes = RoundUp(output.bytes, kCacheLineBytes);
     ChosenProduct made{
         .total = {{fused.parts, {fused.part_bytes / ElementSize(output.dtype), 0, 0}}},

@@ -26,7 +26,11 @@ std::string TextOf(const Formula& formula) {
   if (formula.kind == Formula::Kind::kLiteral) text = "literal";
   if (formula.kind == Formula::Kind::kLoad) text = fmt::format("load a{}", formula.array);
   if (formula.kind == Formula::Kind::kReduce) text = ReductionName(formula.reduction);
-  if (formula.kind == Formula::Kind::kProduct) text = "sum of a0 * a1";
+  if (formula.kind == Formula::Kind::kProduct) {
+    text = formula.reduction == Reduction::kSum
+               ? "sum of a0 * a1"
+               : fmt::format("{} of a0 + a1", ReductionName(formula.reduction));
+  }
   for (const int operand : formula.operands) text += fmt::format(" %{}", operand);
   return formula.stored_in < 0 ? text : fmt::format("{}, stored in a{}", text, formula.stored_in);
 }

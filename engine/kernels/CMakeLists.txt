@@ -2,7 +2,7 @@ pkg_check_modules(HWY REQUIRED IMPORTED_TARGET libhwy)
 
 einloom_library(einloom_kernels
   SOURCES block_copy.cc broadcast_multiply.cc convert.cc copy.cc copy_program.cc
-          exponentials.cc isa.cc lane_multiply.cc plain.cc table.cc
+          exponentials.cc isa.cc lane_multiply.cc plain.cc table.cc tropical.cc
   PUBLIC einloom_core
   PRIVATE fmt::fmt PkgConfig::HWY)
 # Each Highway target is another copy of every kernel, so build only those that Isa names.

@@ -60,6 +60,15 @@ bool IsSymmetric(const Product& product) {
          (own[0].stride[kSideA] == 0) != (own[0].stride[kSideB] == 0);
 }
 
+// With these axes, and this type of C.
+Nest NestOf(const Product& product, const Axes& axes, DType result) {
+  Nest nest =
+      NestOfProduct(axes, product.dtype, {product.stored[kSideA], product.stored[kSideB], result});
+  if (product.semiring == Semiring::kMaxPlus) nest.formulas[0].reduction = Reduction::kMax;
+  if (product.semiring == Semiring::kMinPlus) nest.formulas[0].reduction = Reduction::kMin;
+  return nest;
+}
+
 // Gives C dense strides in the same order, and returns its number of elements.
 int64_t MakeDense(Axes& axes) {
   std::vector<Axis*> kept;
@@ -116,10 +125,10 @@ std::shared_ptr<TunedKernel> ChooseCopy(const Nest& nest, const Target& target) 
 
 ChosenProduct ChooseProduct(const Product& product, ProductOptions options, const Target& target) {
   ChosenProduct chosen;
-  if (!HasSimdKernels(product.dtype, target.isa)) {
+  if (!HasSimdKernels(product.dtype, target.isa) || product.semiring != Semiring::kPlusTimes) {
     chosen.kernel = std::make_shared<TunedKernel>(
-        std::vector{NestOfProduct(product.axes, product.dtype, product.stored)},
-        MakePlainProductStep(product.axes, product.dtype, target));
+        std::vector{NestOf(product, product.axes, product.stored[kSideC])},
+        MakePlainProductStep(product.axes, product.dtype, target, product.semiring));
     return chosen;
   }
   Blocking blocking = ChooseBlocking(product, target);
@@ -144,9 +153,7 @@ ChosenProduct ChooseProduct(const Product& product, ProductOptions options, cons
     }
   }
   std::vector<Nest> nests;
-  nests.push_back(
-      NestOfProduct(UnswappedAxes(blocking), product.dtype,
-                    {product.stored[kSideA], product.stored[kSideB], blocking.stored[kSideC]}));
+  nests.push_back(NestOf(product, UnswappedAxes(blocking), blocking.stored[kSideC]));
   chosen.kernel =
       std::make_shared<TunedKernel>(std::move(nests), MakeProductStep(blocking, options, target),
                                     CandidatesOf(blocking, options, options.may_add, target));

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -33,7 +34,7 @@ class FusedStep final : public StepKernel {
     Tensors origin{};
     std::ranges::copy(call.arrays, origin.begin());
     origin[output_] += task * chain_.part_bytes;
-    if (chain_.parts != 0) std::memset(origin[output_], 0, chain_.part_bytes);
+    if (chain_.parts != 0) ClearPart(origin[output_]);
     const Scaling scaling = chain_.parts != 0 ? Scaling{1, 1} : call.scaling;
     const IndexRange mine = PartOf(chunks_, size_.tasks, task);
     for (int64_t chunk = mine.begin; chunk < mine.end; ++chunk) {
@@ -66,6 +67,19 @@ class FusedStep final : public StepKernel {
 
  private:
   using Tensors = std::array<std::byte*, kMostInputs + 1>;
+
+  void ClearPart(std::byte* part) const {
+    const auto fill = [&]<typename T>(T zero) {
+      std::fill_n(reinterpret_cast<T*>(part), chain_.part_bytes / sizeof(T), zero);
+    };
+    if (chain_.semiring == Semiring::kPlusTimes) {
+      std::memset(part, 0, chain_.part_bytes);
+    } else if (chain_.part_dtype == DType::kFloat32) {
+      fill(static_cast<float>(ZeroOf(chain_.semiring)));
+    } else {
+      fill(ZeroOf(chain_.semiring));
+    }
+  }
 
   Tensors At(Tensors tensors, int64_t chunk) const {
     for (const FusedChain::Loop& loop : chain_.loops) {

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "engine/core/semiring.h"
 #include "engine/exec/axes.h"
 #include "engine/exec/tuned_kernel.h"
 
@@ -33,6 +34,9 @@ struct FusedChain {
   // own, `part_bytes` long, and the caller adds those up.
   int64_t parts = 0;
   int64_t part_bytes = 0;
+  // Each part starts as this semiring's zero. With any but the usual one, it is of a real float.
+  Semiring semiring = Semiring::kPlusTimes;
+  DType part_dtype = DType::kFloat32;
 };
 
 std::unique_ptr<StepKernel> MakeFusedStep(FusedChain chain, int threads);

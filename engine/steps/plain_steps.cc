@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "engine/kernels/tropical.h"
 #include "engine/steps/rates.h"
 
 namespace einloom {
@@ -55,10 +56,11 @@ class RunStep : public StepKernel {
 
 class PlainProductStep final : public RunStep {
  public:
-  PlainProductStep(Axes axes, DType dtype, const Target& target)
+  PlainProductStep(Axes axes, DType dtype, const Target& target, Semiring semiring)
       : RunStep(std::move(axes), {ElementSize(dtype), ElementSize(dtype), ElementSize(dtype)},
                 target),
-        product_(FindProductKernel(dtype)) {}
+        product_(semiring == Semiring::kPlusTimes ? FindProductKernel(dtype)
+                                                  : FindTropicalKernel(dtype, semiring)) {}
 
   void RunTask(const StepCall& call, int64_t task, std::byte* /*scratch*/,
                WorkMeter& meter) const override {
@@ -69,7 +71,8 @@ class PlainProductStep final : public RunStep {
         const BlockLoop::Block block = result + sums_.At(sum);
         product_(LengthOf(block), {call.a() + block.offset[kSideA], run_.stride[kSideA]},
                  {call.b() + block.offset[kSideB], run_.stride[kSideB]},
-                 {call.c() + block.offset[kSideC], run_.stride[kSideC]}, sum > 0);
+                 {call.c() + block.offset[kSideC], run_.stride[kSideC]},
+                 sum > 0 || call.scaling.beta != 0.0);
         meter.Add(run_cycles_);
       }
     }
@@ -131,8 +134,9 @@ class ConvertStep final : public RunStep {
 
 }  // namespace
 
-std::unique_ptr<StepKernel> MakePlainProductStep(Axes axes, DType dtype, const Target& target) {
-  return std::make_unique<PlainProductStep>(std::move(axes), dtype, target);
+std::unique_ptr<StepKernel> MakePlainProductStep(Axes axes, DType dtype, const Target& target,
+                                                 Semiring semiring) {
+  return std::make_unique<PlainProductStep>(std::move(axes), dtype, target, semiring);
 }
 
 std::unique_ptr<StepKernel> MakeConvertStep(Axes axes, const Conversion& conversion,

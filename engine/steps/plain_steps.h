@@ -6,13 +6,15 @@
 #include <memory>
 
 #include "engine/core/dtype.h"
+#include "engine/core/semiring.h"
 #include "engine/exec/axes.h"
 #include "engine/exec/step_kernel.h"
 
 namespace einloom {
 
-// C = the sum of A * B. It ignores the call's scaling.
-std::unique_ptr<StepKernel> MakePlainProductStep(Axes axes, DType dtype, const Target& target);
+// C = the sum of A * B. It ignores alpha, and any beta but 0 counts as 1. Not for kLog.
+std::unique_ptr<StepKernel> MakePlainProductStep(Axes axes, DType dtype, const Target& target,
+                                                 Semiring semiring = Semiring::kPlusTimes);
 
 struct Conversion {
   DType from = DType::kFloat32;
