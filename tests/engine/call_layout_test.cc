@@ -25,6 +25,18 @@ TEST(CallKeyTest, EachOptionOfAContractionChangesIt) {
   });
 }
 
+TEST(CallKeyTest, EachRequestForGradientsChangesIt) {
+  const std::vector<GradientRequest> ways = {{},
+                                             {.wrt = {0}},
+                                             {.wrt = {0, 1}},
+                                             {.wrt = {1, 0}},
+                                             {.wrt = {0}, .cotangent = Tensor()},
+                                             {.wrt = {0}, .needs_value = false}};
+  std::set<std::string> keys = {KeyOf({})};
+  for (const GradientRequest& way : ways) keys.insert(KeyOf({.gradients = way}));
+  EXPECT_EQ(keys.size(), ways.size() + 1);
+}
+
 TEST(CallKeyTest, EachWayToPlanChangesIt) {
   const std::vector<PlanOptions> ways = {{},
                                          {.path = Path{{0, 1}}},

@@ -3,6 +3,7 @@
 import select
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -69,6 +70,34 @@ def start_daemon(bin_dir, tmp_path_factory):
     yield start
     for running in started:
         running.stop()
+
+
+@pytest.fixture
+def old_daemon(daemon):
+    """The address of a server that passes each contraction on, without the newer fields."""
+    import grpc
+
+    from service_api import Service, einsum_pb
+
+    service = Service(daemon.address)
+
+    def forward(name):
+        def handle(request, context):
+            request.ClearField("semiring")
+            request.ClearField("gradients")
+            return getattr(service.einsum, name)(request).SerializeToString()
+
+        parse = getattr(einsum_pb, f"{name}Request").FromString
+        return grpc.unary_unary_rpc_method_handler(handle, parse)
+
+    methods = {name: forward(name) for name in ("Contract", "Benchmark")}
+    with ThreadPoolExecutor(1) as pool:
+        handler = grpc.method_handlers_generic_handler("einloom.v1.EinsumService", methods)
+        server = grpc.server(pool, [handler])
+        port = server.add_insecure_port("127.0.0.1:0")
+        server.start()
+        yield f"127.0.0.1:{port}"
+        server.stop(None).wait()
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,5 @@
 """Gradients and semirings over gRPC, and what clients make of a daemon that lacks them."""
 
-from concurrent.futures import ThreadPoolExecutor
-
-import grpc
 import numpy as np
 import pytest
 
@@ -62,29 +59,6 @@ def test_a_benchmark_confirms_what_it_timed(service):
     request = einsum_pb.BenchmarkRequest(expr="i->", shapes=shapes([3]), min_seconds=0, **asked)
     response = service.einsum.Benchmark(request)
     assert (response.semiring, response.gradients) == (*asked.values(),)
-
-
-@pytest.fixture
-def old_daemon(service):
-    """The address of a server that passes each contraction on, without the fields it lacks."""
-
-    def forward(name):
-        def handle(request, context):
-            request.ClearField("semiring")
-            request.ClearField("gradients")
-            return getattr(service.einsum, name)(request).SerializeToString()
-
-        parse = getattr(einsum_pb, f"{name}Request").FromString
-        return grpc.unary_unary_rpc_method_handler(handle, parse)
-
-    methods = {name: forward(name) for name in ("Contract", "Benchmark")}
-    with ThreadPoolExecutor(1) as pool:
-        handler = grpc.method_handlers_generic_handler("einloom.v1.EinsumService", methods)
-        server = grpc.server(pool, [handler])
-        port = server.add_insecure_port("127.0.0.1:0")
-        server.start()
-        yield f"127.0.0.1:{port}"
-        server.stop(None).wait()
 
 
 def test_the_command_takes_no_other_answer_from_an_old_daemon(embedded, old_daemon):

@@ -58,6 +58,22 @@ TEST(WireTest, AContractionKeepsEachOption) {
   });
 }
 
+TEST(WireTest, AContractionKeepsItsRequestForGradients) {
+  MemoryBudget budget;
+  double number = 3;
+  const Tensor scalar = BorrowTensor(DType::kFloat64, {}, &number);
+  ContractRequest request{.subscripts = ",", .operands = {{scalar}, {scalar}}};
+  const auto sent = [&] { return Decode(Encode(request, EncodeAsBytes), {}, budget).gradients; };
+  EXPECT_FALSE(sent());
+  request.gradients.emplace();
+  EXPECT_FALSE(sent()) << "no positions must not arrive as all of them";
+  request.gradients = {.wrt = {1, 0}, .cotangent = scalar, .needs_value = false};
+  const GradientRequest copy = sent().value_or(GradientRequest());
+  EXPECT_EQ(copy.wrt, (std::vector{1, 0}));
+  EXPECT_EQ(BytesOf(copy.cotangent.value_or(Tensor())), BytesOf(scalar));
+  EXPECT_FALSE(copy.needs_value);
+}
+
 TEST(WireTest, EachRequestKeepsItsDumpStage) {
   MemoryBudget budget;
   const auto sent = [&](const auto& request) {

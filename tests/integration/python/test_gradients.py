@@ -254,3 +254,12 @@ def test_a_plan_refuses_what_has_no_meaning_in_its_semiring(api):
         plan.value_and_grad(A, B, wrt=[0, 0])
     with pytest.raises(ValueError, match="for real floats"):
         api.plan("ij,jk", A, B, dtype=complex, semiring="max-plus")
+
+
+def test_a_connection_takes_no_other_answer_from_an_old_daemon(old_daemon):
+    with einloom.connect(old_daemon) as remote:
+        assert remote.einsum("ij->", A) == 15
+        with pytest.raises(ValueError, match="too old to have semirings"):
+            remote.einsum("ij->", A, semiring="log")
+        with pytest.raises(ValueError, match="too old to have gradients"):
+            remote.value_and_grad("ij->", A)

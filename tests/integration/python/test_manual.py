@@ -14,7 +14,7 @@ def run_blocks(page, address, ours):
     exec("\n".join(blocks).replace(address, ours), {})
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/gradients.md"])
 def test_the_blocks_of_a_page_run_in_order(page, daemon, package_environment, capsys):
     run_blocks(page, "127.0.0.1:7461", daemon.address)
     assert capsys.readouterr().out
