@@ -40,9 +40,10 @@ std::vector<std::vector<int>> Predecessors(const Program& program) {
 // whose steps are each too small to share among threads.
 std::vector<int> FindBranches(const Program& program, int count) {
   const std::vector<std::vector<int>> before = Predecessors(program);
-  std::vector<int> followers(before.size());
-  for (const std::vector<int>& steps : before) {
-    for (const int step : steps) ++followers[step];
+  // Only its first follower may be in a step's branch. Any others run after all branches.
+  std::vector<size_t> follower(before.size());
+  for (size_t i = before.size(); i-- > 0;) {
+    for (const int step : before[i]) follower[step] = i;
   }
 
   std::vector<double> cycles(before.size());
@@ -54,7 +55,7 @@ std::vector<int> FindBranches(const Program& program, int count) {
     serial[i] = size.tasks == 1 && !size.starts_threads;
     for (const int step : before[i]) {
       cycles[i] += cycles[step];
-      serial[i] = serial[i] && serial[step] && followers[step] == 1;
+      serial[i] = serial[i] && serial[step] && follower[step] == i;
     }
     if (serial[i]) serial_cycles += size.cycles;
   }

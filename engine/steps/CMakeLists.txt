@@ -7,3 +7,6 @@ einloom_library(einloom_steps
           semiring_steps.cc transposed_copy.cc wide_steps.cc
   PUBLIC einloom_exec
   PRIVATE fmt::fmt)
+# Its loops that fill runs rely on the compiler's vectoriser.
+set_source_files_properties(semiring_steps.cc
+  PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)

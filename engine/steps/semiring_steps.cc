@@ -80,7 +80,13 @@ class ExponentialStep final : public StepKernel {
       if (std::exchange(places[array], place) == place) return run.data();
       const T* first = reinterpret_cast<const T*>(call.arrays[array]) + place.first;
       const int64_t* table = lanes.table(array).data();
-      for (int64_t i = 0; i < block.length; ++i) run[i] = first[table[i]];
+      if (lanes.step(array) == 0) {
+        std::fill_n(run.begin(), block.length, *first);
+      } else if (lanes.step(array) == 1) {
+        std::copy_n(first, block.length, run.begin());
+      } else {
+        for (int64_t i = 0; i < block.length; ++i) run[i] = first[table[i]];
+      }
       std::fill(run.begin() + block.length, run.begin() + Padded(block.length), 0);
       return run.data();
     }

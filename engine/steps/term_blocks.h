@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "engine/core/polynomial.h"
@@ -41,6 +42,9 @@ class TermBlocks {
       const int64_t taken = outer_.empty() ? std::min(axis.extent, longest / inner) : 1;
       for (size_t array = 0; array < kTermArrays; ++array) {
         std::vector<int64_t>& table = tables_[array];
+        if (inner == 1) steps_[array] = axis.strides[array];
+        if (taken > 1 && steps_[array].value_or(0) * inner != axis.strides[array])
+          steps_[array].reset();
         for (int64_t i = inner; i < inner * taken; ++i)
           table.push_back(table[i - inner] + axis.strides[array]);
       }
@@ -60,6 +64,8 @@ class TermBlocks {
   // From a block's first element to each of its own.
   const std::vector<int64_t>& table(size_t array) const { return tables_[array]; }
 
+  std::optional<int64_t> step(size_t array) const { return steps_[array]; }  // If it is even.
+
   TermOffsets Within(int64_t i) const {
     TermOffsets offsets;
     for (size_t array = 0; array < kTermArrays; ++array) offsets[array] = tables_[array][i];
@@ -77,17 +83,9 @@ class TermBlocks {
     return block;
   }
 
-  // Calls `visit(offsets)` for each element, in order.
-  template <typename Visit>
-  void ForEach(const Visit& visit) const {
-    for (int64_t index = 0; index < count_; ++index) {
-      const Block block = At(index);
-      for (int64_t i = 0; i < block.length; ++i) visit(block.first + Within(i));
-    }
-  }
-
  private:
   std::array<std::vector<int64_t>, kTermArrays> tables_;
+  std::array<std::optional<int64_t>, kTermArrays> steps_;
   TermAxes outer_;
   int64_t count_ = 1;
   int64_t last_length_ = 1;
