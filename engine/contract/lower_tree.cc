@@ -129,6 +129,7 @@ Program LowerTree(const Expression& expr, const EinsumTree& tree, const CallLayo
   estimator.Allow(call.keeps_exponent() || !call.is_plain() ? 0 : allowance);
   const std::vector<Chain> chains = FindFusions(operations, expr.extents, estimator);
   Program program = BuildSteps(operations, chains, expr.extents, target);
+  program.spreads = call.gradients.has_value();
   PlaceBuffers(program, target.threads);
   program.search_cycles = search_cycles;
   if (call.keeps_exponent()) program.normalized = call.compute_dtype;

@@ -60,9 +60,10 @@ std::string Buffers(const Program& program) {
     text += fmt::format("  {}: {} bytes at {}\n", NameOf(program, {i}), buffer.bytes.ToString(),
                         buffer.position);
   }
-  for (const IndexRange& branch : program.branches)
-    text +=
-        fmt::format("steps {} to {} run on a thread of their own\n", branch.begin, branch.end - 1);
+  for (const auto* branches : {&program.branches, &program.last_branches}) {
+    for (const auto& [begin, end] : *branches)
+      text += fmt::format("steps {} to {} run on a thread of their own\n", begin, end - 1);
+  }
   return text;
 }
 

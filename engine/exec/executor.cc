@@ -35,19 +35,26 @@ class Executor {
     if (program_.slots == 1) return RunInOrder({0, std::ssize(program_.steps)}, 0, nullptr, meter);
     Workers own_workers(program_.slots);
     Workers& workers = data_.workers != nullptr ? *data_.workers : own_workers;
+    IndexRange rest{0, std::ssize(program_.steps)};
     // A profile's times add up only if its steps run one after another.
-    const std::span<const IndexRange> branches(
-        program_.branches.data(), data_.profile == nullptr ? program_.branches.size() : 0);
+    if (data_.profile != nullptr) return RunInOrder(rest, 0, &workers, meter);
+    if (!program_.branches.empty()) rest.begin = program_.branches.back().end;
+    if (!program_.last_branches.empty()) rest.end = program_.last_branches[0].begin;
+    RunSideBySide(program_.branches, workers);
+    RunInOrder(rest, 0, &workers, meter);
+    RunSideBySide(program_.last_branches, workers);
+  }
+
+ private:
+  void RunSideBySide(std::span<const IndexRange> branches, Workers& workers) {
+    if (branches.empty()) return;
     workers.ParallelFor(std::ssize(branches), [&](int64_t branch, int slot) {
       WorkMeter own(progress_);
       RunInOrder(branches[branch], slot, nullptr, own);
       own.Flush();
     });
-    RunInOrder({branches.empty() ? 0 : branches.back().end, std::ssize(program_.steps)}, 0,
-               &workers, meter);
   }
 
- private:
   // With `workers`, each step's tasks are shared among them.
   void RunInOrder(IndexRange steps, int slot, Workers* workers, WorkMeter& meter) {
     std::array<std::byte*, kArraysOnStack> few;

@@ -37,9 +37,9 @@ std::vector<std::vector<int>> Predecessors(const Program& program) {
 }
 
 // For each step, the branch that it is in, or `count` for none. Branches are made of whole subtrees
-// whose steps are each too small to share among threads.
-std::vector<int> FindBranches(const Program& program, int count) {
-  const std::vector<std::vector<int>> before = Predecessors(program);
+// whose steps are each too small to share among threads. `before` has earlier steps of `sizes`.
+std::vector<int> FindBranches(const std::vector<std::vector<int>>& before,
+                              const std::vector<StepSize>& sizes, int count) {
   // Only its first follower may be in a step's branch. Any others run after all branches.
   std::vector<size_t> follower(before.size());
   for (size_t i = before.size(); i-- > 0;) {
@@ -50,14 +50,13 @@ std::vector<int> FindBranches(const Program& program, int count) {
   std::vector<bool> serial(before.size());
   double serial_cycles = 0;
   for (size_t i = 0; i < before.size(); ++i) {
-    const StepSize& size = program.steps[i].kernel->size();
-    cycles[i] = size.cycles;
-    serial[i] = size.tasks == 1 && !size.starts_threads;
+    cycles[i] = sizes[i].cycles;
+    serial[i] = sizes[i].tasks == 1 && !sizes[i].starts_threads;
     for (const int step : before[i]) {
       cycles[i] += cycles[step];
       serial[i] = serial[i] && serial[step] && follower[step] == i;
     }
-    if (serial[i]) serial_cycles += size.cycles;
+    if (serial[i]) serial_cycles += sizes[i].cycles;
   }
 
   std::vector<int> branch(before.size(), count);
@@ -71,6 +70,35 @@ std::vector<int> FindBranches(const Program& program, int count) {
   }
   const double saved = std::accumulate(loads.begin(), loads.end(), 0.0) - std::ranges::max(loads);
   if (saved < kParallelCycles / 2) std::ranges::fill(branch, count);
+  return branch;
+}
+
+std::vector<StepSize> SizesOf(const Program& program) {
+  std::vector<StepSize> sizes;
+  sizes.reserve(program.steps.size());
+  for (const Step& step : program.steps) sizes.push_back(step.kernel->size());
+  return sizes;
+}
+
+// The steps that make gradients spread out as the others gather, so from the end they are subtrees
+// too. Their branches are numbered from `count` + 1. Each step writes only its last array.
+std::vector<int> WithLastBranches(const Program& program, std::vector<int> branch, int count) {
+  const int last = static_cast<int>(branch.size()) - 1;
+  std::vector<std::vector<int>> readers(branch.size());
+  std::vector<int> writer(program.buffers.size(), -1);
+  std::vector<StepSize> sizes = SizesOf(program);
+  for (int i = 0; i <= last; ++i) {
+    for (const Location& array : program.steps[i].arrays) {
+      if (writer[array.buffer] >= 0) readers[last - writer[array.buffer]].push_back(last - i);
+    }
+    writer[program.steps[i].arrays.back().buffer] = i;
+    if (branch[i] != count) sizes[i].starts_threads = true;
+  }
+  std::ranges::reverse(sizes);
+  const std::vector<int> found = FindBranches(readers, sizes, count);
+  for (int i = 0; i <= last; ++i) {
+    if (found[last - i] != count) branch[i] = count + 1 + found[last - i];
+  }
   return branch;
 }
 
@@ -202,17 +230,19 @@ int64_t FirstFit::RemoveGap(int64_t start) {
 void PlaceBuffers(Program& program, int threads) {
   const std::vector<int> no_branches(program.steps.size(), threads);
   const bool is_open = HasOpenWorkspace(program);
-  std::vector<int> branch = is_open ? no_branches : FindBranches(program, threads);
+  std::vector<int> branch = no_branches;
   Placement placement = PlaceInOrder(program, no_branches, threads);
   if (is_open) Stack(program, placement.offsets);
-  if (branch != no_branches) {
-    Placement branched = PlaceInOrder(program, branch, threads);
-    if (branched.bytes <= placement.bytes + kMostBranchBytes) {
-      placement = std::move(branched);
-    } else {
-      branch = no_branches;
-    }
-  }
+  const int64_t most_bytes = placement.bytes + kMostBranchBytes;
+  const auto try_branches = [&](std::vector<int> tried) {
+    if (tried == branch) return;
+    Placement branched = PlaceInOrder(program, tried, threads);
+    if (branched.bytes > most_bytes) return;
+    placement = std::move(branched);
+    branch = std::move(tried);
+  };
+  if (!is_open) try_branches(FindBranches(Predecessors(program), SizesOf(program), threads));
+  if (program.spreads) try_branches(WithLastBranches(program, branch, threads));
 
   program.workspace_bytes = placement.bytes;
   for (size_t i = 0; i < program.buffers.size(); ++i) {
@@ -222,16 +252,17 @@ void PlaceBuffers(Program& program, int threads) {
   int current = -1;
   for (const int index : placement.order) {
     const int64_t position = std::ssize(program.steps);
-    if (branch[index] < threads) {
-      if (branch[index] != current) program.branches.push_back({position, position});
+    if (branch[index] != threads) {
+      auto& ranges = branch[index] < threads ? program.branches : program.last_branches;
+      if (branch[index] != current) ranges.push_back({position, position});
       current = branch[index];
-      ++program.branches.back().end;
+      ++ranges.back().end;
     }
     const StepSize& size = program.steps.emplace_back(std::move(steps[index])).kernel->size();
     program.scratch_bytes =
         std::max(program.scratch_bytes, RoundUp(size.scratch_bytes, kCacheLineBytes));
     program.cycles += size.cycles;
-    if (size.tasks > 1 || !program.branches.empty()) program.slots = threads;
+    if (size.tasks > 1 || branch[index] != threads) program.slots = threads;
   }
 }
 

@@ -55,10 +55,12 @@ struct Program {
   std::optional<DType> normalized;
   // If over 0, a longer search would take about so many cycles, and might find a faster program.
   double search_cycles = 0;
+  bool spreads = false;  // It ends in a pass down a tree.
 
   // PlaceBuffers sets the rest. The first steps may be in ranges that run side by side, each on one
-  // thread.
+  // thread, and so may the last.
   std::vector<IndexRange> branches;
+  std::vector<IndexRange> last_branches;
   // If the sizes of some buffers are open: all those of the workspace, from the lowest up, each
   // with the lower ones that are alive beside it. A run then has its own positions and workspace.
   std::vector<std::pair<int, std::vector<int>>> stack;
