@@ -36,13 +36,13 @@ struct TileInputs {
   const T* starts = nullptr;  // Of the sums of each vector, for ByteQuadsOp.
 };
 
-template <typename T>
+template <typename Op, typename T = typename Op::T>
 HWY_NOINLINE void StoreRaggedTile(const Vec<T>* sums, std::span<const Offsets> rows,
                                   std::span<const Slot> slots, T beta, T* c) {
   for (size_t v = 0; v < slots.size(); ++v) {
     const auto store = [&](const auto& lanes) __attribute__((always_inline)) {
       for (size_t r = 0; r < rows.size(); ++r)
-        Update(sums[r * slots.size() + v], lanes, beta, c + slots[v].at.c + rows[r].c);
+        Update<Op>(sums[r * slots.size() + v], lanes, beta, c + slots[v].at.c + rows[r].c);
     };
     IsWhole<T>(slots[v]) ? store(AllLanes<T>()) : store(LaneRange<T>(slots[v].first, slots[v].end));
   }
@@ -62,7 +62,7 @@ void MultiplyTile(const TileInputs<T>& in, const Offsets* rows, const Slot* slot
   for (int v = 0; v < kVectors; ++v) {
     b[v] = in.b + slots[v].at.b;
     const Vec<T> start =
-        std::is_same_v<Op, ByteQuadsOp> ? hn::LoadU(d, in.starts + v * kLanes<T>) : hn::Zero(d);
+        std::is_same_v<Op, ByteQuadsOp> ? hn::LoadU(d, in.starts + v * kLanes<T>) : Op::Zero();
     EINLOOM_UNROLL
     for (int r = 0; r < kRows * kSums; ++r) sums[v][r] = start;
   }
@@ -157,7 +157,7 @@ void MultiplyTile(const TileInputs<T>& in, const Offsets* rows, const Slot* slot
     Vec<T> copies[kRows * kVectors];
     Vec<T>* next = copies;
     for_each([&](Vec<T> sum, T* /*to*/) __attribute__((always_inline)) { *next++ = sum; });
-    StoreRaggedTile<T>(copies, {rows, kRows}, {slots, kVectors}, beta, in.c);
+    StoreRaggedTile<Op>(copies, {rows, kRows}, {slots, kVectors}, beta, in.c);
   } else if (in.finisher.streams) {
     for_each([](Vec<T> sum, T* to)
                  __attribute__((always_inline)) { hn::Stream(sum, Tag<T>(), to); });
@@ -166,7 +166,7 @@ void MultiplyTile(const TileInputs<T>& in, const Offsets* rows, const Slot* slot
                  __attribute__((always_inline)) { hn::StoreU(sum, Tag<T>(), to); });
   } else {
     for_each([&](Vec<T> sum, T* to) __attribute__((always_inline)) {
-      hn::StoreU(AddOld(hn::LoadU(d, to), beta, sum), d, to);
+      hn::StoreU(Op::AddOld(hn::LoadU(d, to), beta, sum), d, to);
     });
   }
 }
@@ -254,7 +254,8 @@ void MultiplyBlock(const BlockTables& block, const void* a, const void* b, void*
 
 template <typename Op>
 struct Broadcasting {
-  static constexpr MultiplyKernel kFunction = &MultiplyBlock<Op>;
+  static constexpr MultiplyKernel kFunction =
+      WholeKernel<Op, KernelForm::kBroadcast, &MultiplyBlock<Op>>();
 };
 
 }  // namespace

@@ -51,7 +51,7 @@ class Tile {
 
   HWY_INLINE void Clear() {
     EINLOOM_UNROLL
-    for (auto& sum : sums_) sum = hn::Zero(Tag<T>());
+    for (auto& sum : sums_) sum = Op::Zero();
   }
 
   template <typename Lanes>
@@ -79,10 +79,11 @@ class Tile {
   HWY_INLINE void AddTerm(int64_t a, int64_t b, const Lanes& lanes) {
     Vec<T> across[kColumns];
     EINLOOM_UNROLL
-    for (int j = 0; j < kColumns; ++j) across[j] = lanes.Keep(hn::LoadU(Tag<T>(), b_[j] + b));
+    for (int j = 0; j < kColumns; ++j)
+      across[j] = lanes.Keep(hn::LoadU(Tag<T>(), b_[j] + b), Op::Zero());
     EINLOOM_UNROLL
     for (int r = 0; r < kRows; ++r) {
-      const Vec<T> down = lanes.Keep(hn::LoadU(Tag<T>(), a_[r] + a));
+      const Vec<T> down = lanes.Keep(hn::LoadU(Tag<T>(), a_[r] + a), Op::Zero());
       EINLOOM_UNROLL
       for (int j = 0; j < kColumns; ++j) {
         EINLOOM_UNROLL
@@ -101,9 +102,9 @@ class Tile {
   const Offsets* depth_end_;
 };
 
-template <typename T>
+template <typename Op, typename T = typename Op::T>
 HWY_NOINLINE void UpdatePart(Vec<T> product, const Slot& slot, T beta, T* to) {
-  Update(product, LaneRange<T>(slot.first, slot.end), beta, to);
+  Update<Op>(product, LaneRange<T>(slot.first, slot.end), beta, to);
 }
 
 // An elementwise product, for which a tile's tables would cost several times the arithmetic.
@@ -118,11 +119,11 @@ void MultiplyStraight(const TileInputs<T>& in, const T* a, const T* b, T* c) {
       Vec<T> sums[Op::kSums];
       EINLOOM_UNROLL
       for (int sum = 0; sum < Op::kSums; ++sum)
-        sums[sum] = Op::MulAdd(Op::Spread(hn::LoadU(d, a), sum), hn::LoadU(d, b), hn::Zero(d), sum);
+        sums[sum] = Op::MulAdd(Op::Spread(hn::LoadU(d, a), sum), hn::LoadU(d, b), Op::Zero(), sum);
       if (finisher.streams) {
         StreamedLanes<T>::Store(Op::Finish(sums, finisher), c);
       } else {
-        Update(Op::Finish(sums, finisher), AllLanes<T>(), finisher.beta, c);
+        Update<Op>(Op::Finish(sums, finisher), AllLanes<T>(), finisher.beta, c);
       }
     }
   }
@@ -134,7 +135,7 @@ template <typename Op, typename T = typename Op::T>
 void SumSideBySide(const TileInputs<T>& in, const Slot* slots, const T* a, const T* b, T* c) {
   const Tag<T> d;
   Vec<T> sums[kVectorsSideBySide][Op::kSums];
-  for (auto& vector : sums) std::fill_n(vector, Op::kSums, hn::Zero(d));
+  for (auto& vector : sums) std::fill_n(vector, Op::kSums, Op::Zero());
   int64_t unasked = kVectorsSideBySide * in.share;
   const int64_t pace = (unasked + std::ssize(in.block->depth) - 1) / std::ssize(in.block->depth);
   for (const Offsets& k : in.block->depth) {
@@ -153,9 +154,9 @@ void SumSideBySide(const TileInputs<T>& in, const Slot* slots, const T* a, const
   for (int v = 0; v < kVectorsSideBySide; ++v) {
     const Vec<T> product = Op::Finish(sums[v], in.finisher);
     if (IsWhole<T>(slots[v])) {
-      Update(product, AllLanes<T>(), in.finisher.beta, c + slots[v].at.c);
+      Update<Op>(product, AllLanes<T>(), in.finisher.beta, c + slots[v].at.c);
     } else {
-      UpdatePart(product, slots[v], in.finisher.beta, c + slots[v].at.c);
+      UpdatePart<Op>(product, slots[v], in.finisher.beta, c + slots[v].at.c);
     }
   }
 }
@@ -191,7 +192,7 @@ void LanewiseTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* c
       if (!IsWhole<T>(slot)) {
         EINLOOM_UNROLL
         for (int i = 0; i < kRows * kColumns; ++i)
-          UpdatePart(tile.Product(i, finisher), slot, finisher.beta, place(i));
+          UpdatePart<Op>(tile.Product(i, finisher), slot, finisher.beta, place(i));
       } else if (finisher.streams) {
         EINLOOM_UNROLL
         for (int i = 0; i < kRows * kColumns; ++i)
@@ -199,16 +200,10 @@ void LanewiseTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* c
       } else {
         EINLOOM_UNROLL
         for (int i = 0; i < kRows * kColumns; ++i)
-          Update(tile.Product(i, finisher), AllLanes<T>(), finisher.beta, place(i));
+          Update<Op>(tile.Product(i, finisher), AllLanes<T>(), finisher.beta, place(i));
       }
     }
   }
-}
-
-template <typename T>
-HWY_INLINE void UpdateWithSum(Vec<T> lanes, T beta, T* to) {
-  const T sum = hn::GetLane(hn::SumOfLanes(Tag<T>(), lanes));
-  *to = beta == 0 ? sum : sum + beta * *to;
 }
 
 template <typename Op, int kRows, int kColumns, typename T = typename Op::T>
@@ -246,10 +241,10 @@ void DotTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* column
       T* to = in.c + batch.c + rows[i / kColumns].c + columns[i % kColumns].c;
       const Vec<T> product = tile.Product(i, finisher);
       if constexpr (Op::kIsComplex) {
-        UpdateWithSum(hn::OddEven(hn::Zero(Tag<T>()), product), finisher.beta, to);
-        UpdateWithSum(hn::OddEven(product, hn::Zero(Tag<T>())), finisher.beta, to + 1);
+        Op::UpdateWithSum(hn::OddEven(hn::Zero(Tag<T>()), product), finisher.beta, to);
+        Op::UpdateWithSum(hn::OddEven(product, hn::Zero(Tag<T>())), finisher.beta, to + 1);
       } else {
-        UpdateWithSum(product, finisher.beta, to);
+        Op::UpdateWithSum(product, finisher.beta, to);
       }
     }
   }
@@ -313,12 +308,14 @@ void MultiplyBlock(const BlockTables& block, const void* a, const void* b, void*
 
 template <typename Op>
 struct Dot {
-  static constexpr MultiplyKernel kFunction = &MultiplyBlock<Op, KernelForm::kDot>;
+  static constexpr MultiplyKernel kFunction =
+      WholeKernel<Op, KernelForm::kDot, &MultiplyBlock<Op, KernelForm::kDot>>();
 };
 
 template <typename Op>
 struct Lanewise {
-  static constexpr MultiplyKernel kFunction = &MultiplyBlock<Op, KernelForm::kLanewise>;
+  static constexpr MultiplyKernel kFunction =
+      WholeKernel<Op, KernelForm::kLanewise, &MultiplyBlock<Op, KernelForm::kLanewise>>();
 };
 
 }  // namespace

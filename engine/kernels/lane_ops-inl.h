@@ -3,7 +3,7 @@
 //
 // An operation gathers a vector of results in kSums sums. For each of those, Broadcast makes a
 // factor of one element of A, or Spread of a vector of them, and MulAdd adds its products with B.
-// Finish gives alpha times the results.
+// The sums start as Zero. Finish gives alpha times the results, and AddOld adds beta times C.
 #if defined(ENGINE_KERNELS_LANE_OPS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef ENGINE_KERNELS_LANE_OPS_INL_H_
 #undef ENGINE_KERNELS_LANE_OPS_INL_H_
@@ -11,6 +11,10 @@
 #define ENGINE_KERNELS_LANE_OPS_INL_H_
 #endif
 
+#include <cfenv>
+#include <limits>
+
+#include "engine/core/semiring.h"
 #include "engine/kernels/simd-inl.h"
 
 #if EINLOOM_SIMD_TARGET
@@ -45,7 +49,9 @@ struct OneSum {
   using T = Lane;
   static constexpr int kSums = 1;
   static constexpr bool kIsComplex = false;
+  static constexpr bool kSkipsNans = false;
 
+  static HWY_INLINE Vec<T> Zero() { return hn::Zero(Tag<T>()); }
   static HWY_INLINE Vec<T> Broadcast(const T* a, int /*sum*/) {
     T word;  // It may have been written as another type.
     std::memcpy(&word, a, sizeof(T));
@@ -59,7 +65,25 @@ struct OneSum {
       return hn::Mul(sums[0], hn::Set(Tag<T>(), finisher.alpha));
     }
   }
+  // For a beta other than 0.
+  static HWY_INLINE Vec<T> AddOld(Vec<T> old, [[maybe_unused]] T beta, Vec<T> product) {
+    if constexpr (std::is_integral_v<T>) {
+      return hn::Add(old, product);
+    } else {
+      return hn::MulAdd(old, hn::Set(Tag<T>(), beta), product);
+    }
+  }
+  static HWY_INLINE void UpdateWithSum(Vec<T> lanes, T beta, T* to) {
+    const T sum = hn::GetLane(hn::SumOfLanes(Tag<T>(), lanes));
+    *to = beta == 0 ? sum : sum + beta * *to;
+  }
 };
+
+template <typename Op, typename Lanes, typename T = typename Op::T>
+HWY_INLINE void Update(Vec<T> product, const Lanes& lanes, T beta, T* to) {
+  if (beta != 0) product = Op::AddOld(lanes.Load(to), beta, product);
+  lanes.Store(product, to);
+}
 
 template <typename T>
 struct RealOp : OneSum<T> {
@@ -84,6 +108,94 @@ struct ComplexOp : RealOp<T> {
                       hn::Mul(sums[0], finisher.real_scale));
   }
 };
+
+// Max-plus or min-plus. To carry a NaN into a sum would take a third instruction for each term. So
+// the sums skip such terms, which raises FE_INVALID, and KeepingNans then mends the block.
+template <typename T, Semiring kSemiring>
+struct TropicalOp : OneSum<T> {
+  static constexpr bool kSkipsNans = true;
+  static constexpr bool kIsMax = kSemiring == Semiring::kMaxPlus;
+
+  // It is `total` if either is NaN.
+  static HWY_INLINE Vec<T> Better(Vec<T> term, Vec<T> total) {
+#if HWY_ARCH_X86
+    return kIsMax ? hn::Max(term, total) : hn::Min(term, total);
+#else
+    return hn::IfThenElse(kIsMax ? hn::Gt(term, total) : hn::Lt(term, total), term, total);
+#endif
+  }
+
+  static HWY_INLINE Vec<T> Zero() { return hn::Set(Tag<T>(), static_cast<T>(ZeroOf(kSemiring))); }
+  static HWY_INLINE Vec<T> MulAdd(Vec<T> a, Vec<T> b, Vec<T> total, int /*sum*/) {
+    return Better(hn::Add(a, b), total);
+  }
+  static HWY_INLINE Vec<T> Finish(const Vec<T>* sums, const Finisher<T>& /*finisher*/) {
+    return sums[0];
+  }
+  static HWY_INLINE Vec<T> AddOld(Vec<T> old, T /*beta*/, Vec<T> product) {
+    return Better(product, old);
+  }
+  static HWY_INLINE void UpdateWithSum(Vec<T> lanes, T beta, T* to) {
+    const Tag<T> d;
+    const Vec<T> best = kIsMax ? hn::MaxOfLanes(d, lanes) : hn::MinOfLanes(d, lanes);
+    *to = hn::GetLane(beta == 0 ? best : Better(best, hn::Set(d, *to)));
+  }
+};
+
+// Writes NaN to each element of C that has a term a + b that is NaN.
+template <typename T, KernelForm kForm>
+HWY_NOINLINE void MarkNans(const BlockTables& block, const T* a, const T* b, T* c) {
+  const Tag<T> d;
+  const auto mark = [&](const Offsets& at, const Slot& slot) {
+    auto nans = hn::FirstN(d, 0);
+    for (const Offsets& k : block.depth) {
+      const T* down = a + at.a + slot.at.a + k.a;
+      const Vec<T> term =
+          hn::Add(kForm == KernelForm::kBroadcast ? hn::Set(d, *down) : hn::LoadU(d, down),
+                  hn::LoadU(d, b + at.b + slot.at.b + k.b));
+      nans = hn::Or(nans, hn::IsNaN(term));
+    }
+    if (hn::AllFalse(d, nans)) return;
+    T marks[kLanes<T>];
+    hn::StoreU(hn::IfThenElseZero(nans, hn::Set(d, T{1})), d, marks);
+    for (int lane = slot.first; lane < slot.end; ++lane) {
+      if (marks[lane] != 0)
+        c[at.c + slot.at.c + (kForm == KernelForm::kDot ? 0 : lane)] =
+            std::numeric_limits<T>::quiet_NaN();
+    }
+  };
+  for (const Offsets& batch : block.batch) {
+    for (const Offsets& row : block.rows) {
+      for (const Offsets& column : block.columns) {
+        const Offsets at = {batch.a + row.a, batch.b + column.b, batch.c + row.c + column.c};
+        for (const Slot& slot : block.slots) mark(at, slot);
+      }
+    }
+  }
+}
+
+// kMultiply, and a second pass over the block if that may have skipped a NaN.
+template <typename Op, KernelForm kForm, MultiplyKernel kMultiply>
+void KeepingNans(const BlockTables& block, const void* a, const void* b, void* c,
+                 const Epilogue& epilogue, Lookahead& ahead) {
+  using T = typename Op::T;
+  // Testing the flag is much faster than clearing it.
+  if (std::fetestexcept(FE_INVALID) != 0) std::feclearexcept(FE_INVALID);
+  kMultiply(block, a, b, c, epilogue, ahead);
+  if (std::fetestexcept(FE_INVALID) != 0) {
+    MarkNans<T, kForm>(block, static_cast<const T*>(a), static_cast<const T*>(b),
+                       static_cast<T*>(c));
+  }
+}
+
+template <typename Op, KernelForm kForm, MultiplyKernel kMultiply>
+constexpr MultiplyKernel WholeKernel() {
+  if constexpr (Op::kSkipsNans) {
+    return &KeepingNans<Op, kForm, kMultiply>;
+  } else {
+    return kMultiply;
+  }
+}
 
 // Adds `product`, which the instruction `multiply` makes of `a` and `b`, to `total`. It is one
 // statement, since a compiler may reorder sums of integers and then run out of registers.
@@ -201,6 +313,10 @@ MultiplyKernel KernelOfOneTerm(LaneOp op) {
   if (op == LaneOp::kFloat64) return Kernel<RealOp<double>>::kFunction;
   if (op == LaneOp::kComplex64) return Kernel<ComplexOp<float>>::kFunction;
   if (op == LaneOp::kComplex128) return Kernel<ComplexOp<double>>::kFunction;
+  if (op == LaneOp::kMaxPlus32) return Kernel<TropicalOp<float, Semiring::kMaxPlus>>::kFunction;
+  if (op == LaneOp::kMaxPlus64) return Kernel<TropicalOp<double, Semiring::kMaxPlus>>::kFunction;
+  if (op == LaneOp::kMinPlus32) return Kernel<TropicalOp<float, Semiring::kMinPlus>>::kFunction;
+  if (op == LaneOp::kMinPlus64) return Kernel<TropicalOp<double, Semiring::kMinPlus>>::kFunction;
   return op == LaneOp::kInt32 ? Kernel<Int32Op>::kFunction : Kernel<Int64Op>::kFunction;
 }
 

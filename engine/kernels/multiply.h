@@ -22,8 +22,8 @@ enum class KernelForm : uint8_t {
   kDot,        // Summed labels. The lanes are added up at the end.
 };
 
-// What a lane does with a word of A and a word of B. A word of the last three holds several terms
-// of the sum, and they have only the broadcast form.
+// What a lane does with a word of A and a word of B. A word of kShortPairs, kByteQuads or
+// kBFloat16Pairs holds several terms of the sum, and they have only the broadcast form.
 enum class LaneOp : uint8_t {
   kFloat32,
   kFloat64,
@@ -34,6 +34,11 @@ enum class LaneOp : uint8_t {
   kShortPairs,
   kByteQuads,  // Those of A are unsigned.
   kBFloat16Pairs,
+  // In the tropical semirings. These clear the thread's FE_INVALID flag, by which they find NaNs.
+  kMaxPlus32,
+  kMaxPlus64,
+  kMinPlus32,
+  kMinPlus64,
 };
 
 // The vector registers that one vector of results takes while it is summed.
@@ -76,8 +81,8 @@ struct BlockTables {
   int64_t straight_slots = 0;
 };
 
-// C = alpha * product + beta * C. If beta is 0, C is not read. For integers, alpha is 1 and beta is
-// 0 or 1.
+// C = alpha * product + beta * C. If beta is 0, C is not read. For integers and in the tropical
+// semirings, alpha is 1 and beta is 0 or 1.
 struct Epilogue {
   double alpha = 1;
   double beta = 0;

@@ -59,7 +59,9 @@ class LaneRange {
         first_(first),
         count_(end - first) {}
 
-  HWY_INLINE Vec<T> Keep(Vec<T> value) const { return hn::IfThenElseZero(mask_, value); }
+  HWY_INLINE Vec<T> Keep(Vec<T> value, Vec<T> others) const {
+    return hn::IfThenElse(mask_, value, others);
+  }
 
   HWY_INLINE Vec<T> Load(const T* from) const {
     if constexpr (kIsa == Isa::kBaseline) {
@@ -110,7 +112,7 @@ class LaneRange {
 // All the lanes, with the interface of LaneRange.
 template <typename T>
 struct AllLanes {
-  static HWY_INLINE Vec<T> Keep(Vec<T> value) { return value; }
+  static HWY_INLINE Vec<T> Keep(Vec<T> value, Vec<T> /*others*/) { return value; }
   static HWY_INLINE Vec<T> Load(const T* from) { return hn::LoadU(Tag<T>(), from); }
   static HWY_INLINE void Store(Vec<T> value, T* to) { hn::StoreU(value, Tag<T>(), to); }
 };
@@ -124,22 +126,6 @@ struct StreamedLanes : AllLanes<T> {
 template <typename T>
 HWY_INLINE bool IsWhole(const Slot& slot) {
   return slot.end - slot.first == kLanes<T>;
-}
-
-// For a beta other than 0.
-template <typename T>
-HWY_INLINE Vec<T> AddOld(Vec<T> old, [[maybe_unused]] T beta, Vec<T> product) {
-  if constexpr (std::is_integral_v<T>) {
-    return hn::Add(old, product);
-  } else {
-    return hn::MulAdd(old, hn::Set(Tag<T>(), beta), product);
-  }
-}
-
-template <typename T, typename Lanes>
-HWY_INLINE void Update(Vec<T> product, const Lanes& lanes, T beta, T* to) {
-  if (beta != 0) product = AddOld(lanes.Load(to), beta, product);
-  lanes.Store(product, to);
 }
 
 // A copy moves its data as these, whose loads and shuffles keep all bits.

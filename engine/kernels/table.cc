@@ -28,6 +28,11 @@ constexpr std::array kRows = {
     KernelRow{.key = {kBFloat16, kBFloat16, kFloat32},
               .op = LaneOp::kBFloat16Pairs,
               .needs = &DotProducts::bfloat16},
+    // An addition and a comparison, which some cores do side by side and others in turn.
+    KernelRow{{kFloat32, kFloat32, kFloat32, Semiring::kMaxPlus}, LaneOp::kMaxPlus32, 1.5},
+    KernelRow{{kFloat64, kFloat64, kFloat64, Semiring::kMaxPlus}, LaneOp::kMaxPlus64, 1.5},
+    KernelRow{{kFloat32, kFloat32, kFloat32, Semiring::kMinPlus}, LaneOp::kMinPlus32, 1.5},
+    KernelRow{{kFloat64, kFloat64, kFloat64, Semiring::kMinPlus}, LaneOp::kMinPlus64, 1.5},
 };
 
 bool Takes(DType packed, DType stored) {

@@ -177,6 +177,10 @@ class BlockingTime {
          ++vectors) {
       const int most_rows = MaxTileRows(target_.isa, sums_, vectors);
       if (most_rows == 0 || (vectors > 4 && rows_ > 1)) break;
+      // A tropical term needs a register of its own, and AVX2's tile of 4 by 3 has none to spare.
+      if (blocking_.kernels->key.semiring != Semiring::kPlusTimes && target_.isa == Isa::kAvx2 &&
+          vectors == 3 && rows_ >= most_rows)
+        continue;
       const bool splits_lines = (vectors * lanes_ * bytes_) % kCacheLineBytes != 0 ||
                                 static_cast<int64_t>(slots_) % vectors != 0;
       if (blocking_.streams && !blocking_.packed[kSideC] && splits_lines) continue;

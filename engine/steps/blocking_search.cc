@@ -66,7 +66,8 @@ class Search {
   Search(const Product& product, const Target& target, Visitor visit = nullptr)
       : Search({.dtype = product.dtype,
                 .stored = product.stored,
-                .kernels = FindKernels(KeyFor(product.dtype), target.isa),
+                .kernels = FindKernels(
+                    {product.dtype, product.dtype, product.dtype, product.semiring}, target.isa),
                 .axes = product.axes,
                 .far_bytes = product.far_bytes,
                 .may_split = !product.sum},

@@ -125,7 +125,7 @@ std::shared_ptr<TunedKernel> ChooseCopy(const Nest& nest, const Target& target) 
 
 ChosenProduct ChooseProduct(const Product& product, ProductOptions options, const Target& target) {
   ChosenProduct chosen;
-  if (!HasSimdKernels(product.dtype, target.isa) || product.semiring != Semiring::kPlusTimes) {
+  if (!HasSimdKernels(product.dtype, target.isa)) {
     chosen.kernel = std::make_shared<TunedKernel>(
         std::vector{NestOf(product, product.axes, product.stored[kSideC])},
         MakePlainProductStep(product.axes, product.dtype, target, product.semiring));
@@ -184,8 +184,8 @@ TunedKernel::Candidates CandidatesOf(const Blocking& blocking, const ProductOpti
   };
   // It rounds as a broadcast or lanewise block that holds the whole sum.
   if (target.kernels == nullptr || std::ranges::count(blocking.stored, blocking.dtype) < 3 ||
-      !CompilesProducts(blocking.dtype, target.isa) || scaled ||
-      blocking.form == KernelForm::kDot || BlockCount(blocking.axes, Role::kDepth) > 1 ||
+      !blocking.kernels->compiles || scaled || blocking.form == KernelForm::kDot ||
+      BlockCount(blocking.axes, Role::kDepth) > 1 ||
       BlockSize(blocking.axes, Role::kDepth) > kDeepestDirectSum) {
     return candidates;
   }

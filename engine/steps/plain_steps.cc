@@ -71,8 +71,7 @@ class PlainProductStep final : public RunStep {
         const BlockLoop::Block block = result + sums_.At(sum);
         product_(LengthOf(block), {call.a() + block.offset[kSideA], run_.stride[kSideA]},
                  {call.b() + block.offset[kSideB], run_.stride[kSideB]},
-                 {call.c() + block.offset[kSideC], run_.stride[kSideC]},
-                 sum > 0 || call.scaling.beta != 0.0);
+                 {call.c() + block.offset[kSideC], run_.stride[kSideC]}, sum > 0);
         meter.Add(run_cycles_);
       }
     }

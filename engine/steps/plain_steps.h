@@ -12,7 +12,7 @@
 
 namespace einloom {
 
-// C = the sum of A * B. It ignores alpha, and any beta but 0 counts as 1. Not for kLog.
+// C = the sum of A * B. It ignores the call's scaling. Not for kLog.
 std::unique_ptr<StepKernel> MakePlainProductStep(Axes axes, DType dtype, const Target& target,
                                                  Semiring semiring = Semiring::kPlusTimes);
 
