@@ -19,3 +19,5 @@ einloom_test(engine_test
   LIBRARIES einloom::engine einloom::value einloom_od einloom_test_support)
 einloom_test(limits_test SOURCES limits_test.cc
   LIBRARIES einloom::engine einloom::value einloom_graph einloom_ranges einloom_contract)
+einloom_test(semiring_test SOURCES semiring_property_test.cc
+  LIBRARIES einloom::engine einloom_kernels einloom_test_support)

@@ -12,7 +12,18 @@ from importlib import metadata
 from pathlib import Path
 from typing import TypeVar
 
-from benchmark import ccsd, chart, models, one_node, operators, ours, ranges, table, typed_jobs
+from benchmark import (
+    ccsd,
+    chart,
+    models,
+    one_node,
+    operators,
+    ours,
+    ranges,
+    semiring,
+    table,
+    typed_jobs,
+)
 from benchmark.first_calls import section as first_calls
 from benchmark.first_calls.cases import find_families
 from benchmark.jobs import Job, read_jobs
@@ -29,7 +40,7 @@ from benchmark.traffic import section as traffic
 from benchmark.traffic.cases import find_cases as find_traffic
 
 ROOT = Path(__file__).resolve().parents[2]
-ALL_PEERS = [*PEERS, "cotengra"]
+ALL_PEERS = [*PEERS, "cotengra", semiring.PEER]
 
 T = TypeVar("T")
 Lead = tuple[str, Callable[[T], float | None]]  # What a result's main ratio is called, and is.
@@ -150,7 +161,7 @@ def main() -> int:
         default="",
         metavar="REGEX",
         help="to find in NAME, ccsd/TYPE or"
-        " {first-calls,programs,one-node,traffic,models,ranges,rewrite,paths}/NAME",
+        " {first-calls,programs,one-node,traffic,models,ranges,rewrite,paths,semiring}/NAME",
     )
     parser.add_argument("--models", type=Path, metavar="DIR", help="with an index.json of models")
     parser.add_argument(
@@ -188,6 +199,7 @@ def main() -> int:
     rewrites = cases.find_jobs(ROOT / "tests/bench", only)
     iterations = [case for case in ccsd.CASES if only.search(f"ccsd/{case.dtype}")]
     networks = paths.find_names(only)
+    tropical = semiring.find_cases(only)
     others = any(map(only.search, ["value", "operators", "cluster"]))
     if not any(
         [
@@ -201,6 +213,7 @@ def main() -> int:
             rewrites,
             iterations,
             networks,
+            tropical,
             others,
         ]
     ):
@@ -238,6 +251,9 @@ def main() -> int:
     if networks:
         versions = installed_versions([*COTENGRA_PACKAGES] if "cotengra" in peers else [])
         passed &= paths.compare(networks, versions, einloom, paths.Times(), out)
+    if tropical:
+        versions = installed_versions([peer for peer in peers if peer == semiring.PEER])
+        passed &= semiring.compare(tropical, versions, args.build, threads, out)
     if only.search("cluster"):
         passed &= scale_over_workers(args.build, out)
     if only.search("operators"):
