@@ -15,6 +15,7 @@ from typing import TypeVar
 from benchmark import (
     ccsd,
     chart,
+    gradients,
     models,
     one_node,
     operators,
@@ -161,9 +162,13 @@ def main() -> int:
         default="",
         metavar="REGEX",
         help="to find in NAME, ccsd/TYPE or"
-        " {first-calls,programs,one-node,traffic,models,ranges,rewrite,paths,semiring}/NAME",
+        " {first-calls,programs,gradients,semiring,one-node,traffic,models,ranges,rewrite,paths}"
+        "/NAME",
     )
     parser.add_argument("--models", type=Path, metavar="DIR", help="with an index.json of models")
+    parser.add_argument(
+        "--graphical", type=Path, action="append", default=[], metavar="FILE", help="a UAI model"
+    )
     parser.add_argument(
         "--peers", default=",".join(ALL_PEERS), metavar="LIST", help="some of %(default)s; or none"
     )
@@ -191,6 +196,10 @@ def main() -> int:
     jobs = read_jobs(files, only) + typed_jobs.find_jobs(only)
     unseen, whole, served = find_families(only), find_programs(only), find_traffic(only)
     nodes = [*filter(one_node.fits_one_node, read_jobs(files, only, one_node.FAMILY))]
+    differentiated = [
+        job for job in read_jobs(files, only, gradients.FAMILY) if job.family in gradients.FAMILIES
+    ]
+    graphical = [path for path in args.graphical if only.search(gradients.FAMILY + path.stem)]
     try:
         chosen = find_models(args.models, only)
         bounded = find_models(args.models, only, ranges.FAMILY)
@@ -200,7 +209,7 @@ def main() -> int:
     iterations = [case for case in ccsd.CASES if only.search(f"ccsd/{case.dtype}")]
     networks = paths.find_names(only)
     tropical = semiring.find_cases(only)
-    others = any(map(only.search, ["value", "operators", "cluster"]))
+    others = differentiated or graphical or any(map(only.search, ["value", "operators", "cluster"]))
     if not any(
         [
             jobs,
@@ -236,6 +245,8 @@ def main() -> int:
         packages = sorted({program.package for program in whole})
         versions = installed_versions(packages + [x for x in peers if x in whole_programs.NAMES])
         passed &= whole_programs.compare(whole, versions, args.build, threads, args.rounds, out)
+    if differentiated or graphical:
+        passed &= gradients.compare(differentiated, graphical, args.build, threads, out)
     passed &= not nodes or compare_one_node(nodes, args.build, threads, out)
     if served:
         versions = installed_versions([peer for peer in peers if peer == traffic.PEER])
