@@ -36,6 +36,13 @@ void Lister::ListGradients(const CallLayout::Gradients& gradients) {
   std::vector<View> of_results(forward);
   of_results.back() =
       Load(static_cast<int>(expr_.inputs.size()), expr_.output, gradients.cotangent);
+  // An element of -Inf has no shares to give, even if no step sums anything.
+  if (call_.semiring == Semiring::kLog) {
+    const View root = operations_[forward - 1].views[kSideA];
+    const Operation alone{.views = {root, OnesFor(root.dtype, Semiring::kLog), root},
+                          .semiring = Semiring::kLog};
+    of_results.back() = Shares(alone, kSideA, of_results.back());
+  }
   for (size_t i = forward; i-- > 0;) {
     Poll();
     const Operation operation = operations_[i];
@@ -57,19 +64,22 @@ void Lister::ListGradients(const CallLayout::Gradients& gradients) {
   DropUnread();
 }
 
+View Lister::Shares(const Operation& product, Side side, const View& gradient) {
+  const View& factor = product.views[side];
+  View made = IntermediateLike(factor, factor.dtype);
+  Append(Kind::kShare, factor, product.views[side == kSideA ? kSideB : kSideA], made);
+  operations_.back().semiring = product.semiring;
+  operations_.back().more = {gradient, product.views[kSideC]};
+  return made;
+}
+
 // It is written straight into `output`, if that suits.
 View Lister::GradientOfFactor(const Operation& product, Side side, View gradient,
                               const View* output) {
   const View& factor = product.views[side];
   View other = product.views[side == kSideA ? kSideB : kSideA];
   const bool is_ring = product.semiring == Semiring::kPlusTimes;
-  if (!is_ring && product.Sums()) {
-    View made = IntermediateLike(factor, factor.dtype);
-    Append(Kind::kShare, factor, other, made);
-    operations_.back().semiring = product.semiring;
-    operations_.back().more = {gradient, product.views[kSideC]};
-    return made;
-  }
+  if (!is_ring && product.Sums()) return Shares(product, side, gradient);
   if (factor.conjugate) {
     Conjugate(gradient);
   } else {

@@ -45,6 +45,7 @@ class Lister {
 
   void ListGradients(const CallLayout::Gradients& gradients);
   View GradientOfFactor(const Operation& product, Side side, View gradient, const View* output);
+  View Shares(const Operation& product, Side side, const View& gradient);
   void DropUnread();
 
   const Expression& expr_;
