@@ -46,9 +46,10 @@ void Poll(int64_t work) {
 }
 
 void RefusePast(Limit limit, std::string_view fact, std::string_view advice) {
-  throw Error(ErrorCode::kResourceExhausted,
-              fmt::format("{}, but the limit is {} (einloomd {}){}{}", fact, CurrentLimits().*limit,
-                          FlagOf(limit), advice.empty() ? "" : "; ", advice));
+  throw Error(
+      ErrorCode::kResourceExhausted,
+      fmt::format("{}, but the limit is {} (a daemon sets it with {}){}{}", fact,
+                  CurrentLimits().*limit, FlagOf(limit), advice.empty() ? "" : "; ", advice));
 }
 
 void RefuseRank(std::string_view what, int64_t rank) {

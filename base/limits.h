@@ -8,7 +8,7 @@
 namespace einloom {
 
 struct Limits {
-  int64_t operands = 100'000;            // --max-operands, of an expression or a node.
+  int64_t operands = 500'000;            // --max-operands, of an expression or a node.
   int64_t rank = 256;                    // --max-rank
   int64_t nodes = 1'000'000;             // --max-nodes, with subgraphs and inlined functions.
   int64_t nesting = 64;                  // --max-nesting, of subgraphs and of local functions.

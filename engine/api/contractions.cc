@@ -139,7 +139,9 @@ BenchmarkResult Contractions::Benchmark(const BenchmarkRequest& request) {
   BenchmarkResult result{.seconds = std::numeric_limits<double>::infinity()};
   PlanRequest planned{request.subscripts, request.shapes, request.dtype, request.options};
   if (planned.options.memory_limit_bytes == 0) planned.options.memory_limit_bytes = budget_.limit();
-  result.plan_seconds = SecondsOf([&] { result.multiply_adds = Plan(planned).multiply_adds; });
+  PlanResult found;
+  result.plan_seconds = SecondsOf([&] { found = Plan(planned); });
+  result.multiply_adds = found.multiply_adds;
   const Shape shape = ResultShape(request.subscripts, request.shapes);
   budget_.CheckFits(ByteSize(request.dtype, shape), "the result");
   const Admission admission(budget_, BenchmarkBytes(planned), "the benchmark", CurrentContext());
@@ -151,6 +153,11 @@ BenchmarkResult Contractions::Benchmark(const BenchmarkRequest& request) {
   if (request.gradients) {
     call.gradients.emplace().wrt.resize(call.operands.size());
     std::iota(call.gradients->wrt.begin(), call.gradients->wrt.end(), 0);
+  }
+  if (call.options.path && call.options.search_seconds > 0) {
+    // A search from the caller's path is not stored.
+    call.options.path = std::move(found.path);
+    call.options.sliced = std::move(found.sliced);
   }
   if (call.options.search_seconds > 0)
     call.options.seed = 0;  // The search improved the usual plan.

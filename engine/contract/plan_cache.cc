@@ -36,6 +36,7 @@ constexpr double kSecondsOfFullSearch = 1;
 
 // The best order of so many is found in some microseconds.
 constexpr size_t kMostOperandsOfQuickPlan = 6;
+constexpr size_t kMostOperandsOfExactPlan = 12;
 
 // To three binary digits, which changes none by more than a ninth.
 int64_t Rounded(int64_t extent) {
@@ -44,8 +45,28 @@ int64_t Rounded(int64_t extent) {
   return (((extent >> (dropped - 1)) + 1) >> 1) << dropped;
 }
 
+// Whether elimination orders may change the plan: a summed label has three or more axes, and the
+// operands are too many for the exact search.
+bool MayEliminate(const Expression& expr) {
+  if (expr.inputs.size() <= kMostOperandsOfExactPlan) return false;
+  thread_local std::vector<int> axes;
+  axes.assign(expr.extents.size(), 0);
+  for (const Labels& input : expr.inputs) {
+    for (const Label label : input) {
+      if (label != kBroadcastAxis) ++axes[label];
+    }
+  }
+  for (const Label label : expr.output) axes[label] = 0;
+  return std::ranges::any_of(axes, [](int count) { return count > 2; });
+}
+
+// A search without elimination orders may have stored a plan that is worse by many orders of
+// magnitude. Such plans keep their keys, and those that replace them have others.
+enum class Searched : uint8_t { kWithElimination, kWithoutElimination };
+
 // Stored plans are found by these words, so a new option may add to them only where it is set.
-Digest KeyOf(const Expression& expr, DType dtype, const PlanOptions& options) {
+Digest KeyOf(const Expression& expr, DType dtype, const PlanOptions& options,
+             Searched searched = Searched::kWithElimination) {
   // The binding stops a new option from compiling until it is named. A caller's `path` and `sliced`
   // are never looked up, and layouts are no part of a plan.
   const auto& [path, minimize, search_seconds, memory_limit_bytes, optimize_layout, sliced, seed,
@@ -68,6 +89,7 @@ Digest KeyOf(const Expression& expr, DType dtype, const PlanOptions& options) {
   append(expr.extents);
   append(expr.output);
   for (const Labels& input : expr.inputs) append(input);
+  if (searched == Searched::kWithElimination && MayEliminate(expr)) words.push_back(-1);
   return DigestOf(std::as_bytes(std::span(words)));
 }
 
@@ -157,6 +179,24 @@ class PlanCache::Lookup {
     return options;
   }
 
+  // What a search by the clock found without elimination orders, which is worth starting from.
+  std::optional<Record> EarlierLongSearch(const PlanOptions& options) const {
+    if (!MayEliminate(expr_)) return {};
+    std::optional<Record> stored =
+        cache_.Load(KeyOf(expr_, dtype_, options, Searched::kWithoutElimination), expr_, dtype_);
+    return stored && stored->search_seconds != 0 && Suits(*stored, options) ? stored : std::nullopt;
+  }
+
+  double CostFor(const Plan& plan) const {
+    const TreeCost cost = CostOf(expr_, BuildTree(expr_, plan), dtype_, plan.sliced);
+    return options_.minimize == Objective::kFlops ? cost.multiply_adds : cost.seconds;
+  }
+
+  static bool Suits(const Record& stored, const PlanOptions& options) {
+    return FitsMemoryLimit(stored.peak_bytes, options) &&
+           (stored.plan.sliced.empty() || (options.memory_limit_bytes > 0 && options.may_slice));
+  }
+
   // With no limit. By default near sizes share one search, since a time is only estimated anyway.
   Record ObtainUsual() {
     if (expr_.inputs.size() <= kMostOperandsOfQuickPlan || options_.minimize != Objective::kTime ||
@@ -173,6 +213,7 @@ class PlanCache::Lookup {
       cache_.Remember(key, {*stored, DescribeEinsum(expr_, dtype_)});
       return *std::move(stored);
     }
+    if (EarlierLongSearch(OptionsFor(0, 0))) return Obtain(0, 0);
     Lookup lookup(cache_, near, dtype_, options_, context_);
     Record record = lookup.Obtain(0, 0);
     cached_ = lookup.cached_;
@@ -192,10 +233,7 @@ class PlanCache::Lookup {
     if (record && record->search_seconds >= wanted) return *std::move(record);
     // Another process may have searched for longer.
     std::optional<Record> stored = cache_.Load(key, expr_, dtype_);
-    if (stored && FitsMemoryLimit(stored->peak_bytes, options) &&
-        (stored->plan.sliced.empty() || (limit > 0 && options.may_slice))) {
-      record = std::move(stored);
-    }
+    if (stored && Suits(*stored, options)) record = std::move(stored);
     const std::string description =
         DescribeEinsum(expr_, dtype_) +
         (limit > 0 ? " within " + FormatBytes(static_cast<double>(limit)) : "");
@@ -212,6 +250,9 @@ class PlanCache::Lookup {
       cache_.Remember(key, {found, description});
       return found;
     };
+    // Under a limit, `known` is the new search's tree, which the earlier plan must not hide.
+    const std::optional<Record> earlier = record ? std::nullopt : EarlierLongSearch(options);
+    if (earlier && known == nullptr) known = &earlier->plan;
     PlanningAids aids{ThreadsOr(cache_.threads_), record ? &record->plan : known};
     if (seconds > 0)
       aids.on_better = [&](const Plan& plan) {
@@ -222,7 +263,9 @@ class PlanCache::Lookup {
       options.search_seconds -= std::chrono::duration<double>(Clock::now() - start_).count();
     if (seconds > 0 && options.search_seconds <= 0 && record) return keep(record->plan, wanted);
     options.search_seconds = std::max(options.search_seconds, 0.0);
-    return keep(PlanContraction(expr_, dtype_, options, context_, aids), wanted);
+    const Plan plan = PlanContraction(expr_, dtype_, options, context_, aids);
+    const bool keeps_earlier = earlier && limit > 0 && CostFor(earlier->plan) < CostFor(plan);
+    return keep(keeps_earlier ? earlier->plan : plan, wanted);
   }
 
   PlanCache& cache_;

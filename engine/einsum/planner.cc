@@ -45,6 +45,11 @@ bool MaySlice(const Expression& expr, const PlanOptions& options) {
   return options.may_slice && std::ranges::count(expr.extents, 0) == 0;
 }
 
+bool Fits(const Expression& expr, DType dtype, const Plan& plan, const PlanOptions& options) {
+  return FitsMemoryLimit(kHugeCount, options) ||
+         FitsMemoryLimit(PeakBytes(expr, plan, dtype), options);
+}
+
 Objective SpeedObjective(const PlanOptions& options) {
   return options.minimize == Objective::kSize ? Objective::kTime : options.minimize;
 }
@@ -89,8 +94,7 @@ class Planner {
 
  private:
   bool Fits(const Steps& steps) const {
-    return std::isinf(room_) ||
-           FitsMemoryLimit(PeakBytes(expr_, {PathOfSteps(steps)}, dtype_), options_);
+    return std::isinf(room_) || einloom::Fits(expr_, dtype_, {PathOfSteps(steps)}, options_);
   }
 
   Candidate Measure(const Steps& steps, const Scorer& scorer) const {
@@ -216,6 +220,47 @@ Plan FollowPath(const Expression& expr, DType dtype, const Path& path, Objective
   return {PathOfSteps(steps)};
 }
 
+// Keeps the plan's steps, and slices more labels if it doesn't fit. It may still not.
+Plan SliceIfNeeded(const Expression& expr, DType dtype, Plan plan, const PlanOptions& options,
+                   const CallContext& context, int threads) {
+  if (Fits(expr, dtype, plan, options) || !MaySlice(expr, options)) return plan;
+  const Scorer scorer{SpeedObjective(options), TimeModel(dtype), RoomOf(expr, dtype, options)};
+  return SliceFurther(expr, plan, StagingOf(expr, dtype), scorer, threads, context).plan;
+}
+
+// Searches from the caller's plan, whose sliced labels stay. The result is no worse than following
+// that plan would be.
+Plan ImproveOn(const Expression& expr, DType dtype, const Plan& given, const PlanOptions& options,
+               const CallContext& context, int threads) {
+  const Plan start{given.path};
+  const PlanningAids aids{threads, &start};
+  Plan found;
+  if (given.sliced.empty()) {
+    found = Planner(expr, dtype, options, context, aids).Run();
+  } else {
+    Expression slice = expr;
+    slice.extents = OneSlice({.extents = expr.extents}, given.sliced).extents;
+    PlanOptions unlimited = options;
+    unlimited.memory_limit_bytes = 0;
+    found = {Planner(slice, dtype, unlimited, context, aids).Run().path, given.sliced};
+  }
+  // The search's progress has reached its end, and must not start again.
+  const CallContext silent{context.deadline, context.is_cancelled};
+  if (!given.sliced.empty()) found = SliceIfNeeded(expr, dtype, found, options, silent, threads);
+  Plan followed = SliceIfNeeded(expr, dtype, given, options, silent, threads);
+  // Without slices the search has compared the two already, and with regard to constants.
+  if (followed.sliced.empty() && found.sliced.empty() && Fits(expr, dtype, found, options))
+    return found;
+  const auto rank = [&](const Plan& plan) {
+    const TreeCost cost = CostOf(expr, BuildTree(expr, plan), dtype, plan.sliced);
+    const bool by_peak =
+        options.minimize == Objective::kSize && FitsMemoryLimit(kHugeCount, options);
+    return std::pair(FitsMemoryLimit(cost.peak_bytes, options) && !by_peak ? 0 : cost.peak_bytes,
+                     options.minimize == Objective::kFlops ? cost.multiply_adds : cost.seconds);
+  };
+  return rank(found) < rank(followed) ? found : followed;
+}
+
 }  // namespace
 
 void CheckPlanOptions(const Expression& expr, const PlanOptions& options) {
@@ -264,21 +309,22 @@ Plan PlanContraction(const Expression& expr, DType dtype, const PlanOptions& opt
                                 : "the operands and the result, with its working copy, need";
   if (RefusesAtOnce(expr, dtype, options)) RequireFit(fixed, options, alone);
   Plan plan{expr.inputs.size() == 1 ? Path{{0}} : Path{{0, 1}}};
-  const bool searches = !options.path && expr.inputs.size() > 2;
-  if (searches) plan = Planner(expr, dtype, options, context, aids).Run();
   if (options.path) {
     plan = FollowPath(expr, dtype, *options.path, options.minimize, context);
     plan.sliced = ResolveSlicing(expr, options.sliced);
   }
-  const double room = RoomOf(expr, dtype, options);
-  if (std::isinf(room) || FitsMemoryLimit(PeakBytes(expr, plan, dtype), options)) return plan;
-  if (!searches && MaySlice(expr, options)) {
-    plan = SliceFurther(expr, plan, StagingOf(expr, dtype),
-                        {SpeedObjective(options), TimeModel(dtype), room}, aids.threads, context)
-               .plan;
+  const bool searches = expr.inputs.size() > 2 &&
+                        (!options.path || options.search_seconds > 0 || options.search_trials > 0);
+  if (!searches) {
+    plan = SliceIfNeeded(expr, dtype, std::move(plan), options, context, aids.threads);
+  } else if (options.path) {
+    plan = ImproveOn(expr, dtype, plan, options, context, aids.threads);
+  } else {
+    plan = Planner(expr, dtype, options, context, aids).Run();
   }
-  std::string subject =
-      options.path ? "the given path needs" : "the order with the least peak found needs";
+  if (Fits(expr, dtype, plan, options)) return plan;
+  std::string subject = options.path && !searches ? "the given path needs"
+                                                  : "the order with the least peak found needs";
   if (options.may_slice) subject = "even sliced, the contraction needs";
   if (!FitsMemoryLimit(fixed, options))
     subject = fmt::format("{} {}; {}", alone, FormatBytes(fixed + options.extra_bytes), subject);

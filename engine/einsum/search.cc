@@ -1,9 +1,11 @@
 #include "engine/einsum/search.h"
 
+#include <algorithm>
 #include <limits>
 #include <utility>
 
 #include "engine/einsum/anneal.h"
+#include "engine/einsum/elimination_search.h"
 #include "engine/einsum/exact_search.h"
 #include "engine/einsum/greedy_search.h"
 #include "engine/einsum/partition_search.h"
@@ -20,6 +22,16 @@ constexpr double kFirstWorkPerOperand = 5e3;
 constexpr double kLastTemperature = 0.025;
 
 constexpr int64_t kTrialsPerCycle = 4;  // One that refines the best tree, and one for each kind.
+// Where edges are shared, elimination takes the greedy tree's turn in all cycles but one of these.
+constexpr int64_t kCyclesPerGreedyTree = 4;
+// For one order. Its work grows with the cube of the edges of an intermediate, so only a network
+// that is very dense runs out.
+constexpr int64_t kEliminationWorkPerOperand = 200'000;
+constexpr int64_t kMostEliminationWork = 1'000'000'000;
+
+int64_t EliminationWork(const Network& network) {
+  return std::min(kEliminationWorkPerOperand * std::ssize(network.operands), kMostEliminationWork);
+}
 
 void Keep(Candidate candidate, const Scorer& scorer, Candidate& best) {
   if (candidate.steps.empty()) return;
@@ -30,6 +42,12 @@ Steps MakeTree(StartingTree kind, const Network& network, SearchTrial& trial) {
   Random& random = trial.random;
   if (kind == StartingTree::kSweep) return SweepSearch(network, random, trial.effort);
   if (kind == StartingTree::kPartition) return PartitionSearch(network, random, trial.effort);
+  if (kind == StartingTree::kElimination) {
+    const EliminationOptions options{EliminationWork(network), LogUniform(random, 0.01, 1),
+                                     random() % 2 == 0};
+    Steps steps = EliminationSearch(network, options, random, trial.effort);
+    if (!steps.empty()) return steps;
+  }
   const GreedyOptions options{LogUniform(random, 0.2, 4), LogUniform(random, 0.001, 1)};
   return GreedySearch(network, options, random, trial.effort);
 }
@@ -51,6 +69,7 @@ class Searcher {
     simplified_ = Simplify(network_);
     if (!IsSimplified() && !simplified_.absorbed.empty())
       Offer(simplified_.Expand(GreedySearch(simplified_.network, {}, random, rounds_.effort())));
+    eliminates_ = HasSharedEdges(Core()) && OfferElimination();
     while (true) {
       if (operands <= kMostExactOperands && rounds_.Affords(ExactSearchWork(operands), Worth()))
         return RunExact();
@@ -74,6 +93,18 @@ class Searcher {
     return !simplified_.absorbed.empty() && simplified_.tensors.size() > kQuicklyExactOperands;
   }
 
+  const Network& Core() const { return IsSimplified() ? simplified_.network : network_; }
+
+  // False if the network is too dense for it.
+  bool OfferElimination() {
+    Random random;
+    const Steps steps =
+        EliminationSearch(Core(), {EliminationWork(Core())}, random, rounds_.effort());
+    if (steps.empty()) return false;
+    Offer(IsSimplified() ? simplified_.Expand(steps) : steps);
+    return true;
+  }
+
   void Offer(const Steps& steps) {
     Keep(Assess(network_, steps, scorer_, rounds_.effort()), scorer_, best_);
   }
@@ -89,8 +120,11 @@ class Searcher {
       return Refine(network_, scorer_, best_.steps, trial.work, LogUniform(trial.random, 0.15, 0.7),
                     trial);
     }
-    const Network& core = IsSimplified() ? simplified_.network : network_;
-    const auto kind = static_cast<StartingTree>(turn - 1);
+    const Network& core = Core();
+    auto kind = static_cast<StartingTree>(turn - 1);
+    const int64_t cycle = trial.number / kTrialsPerCycle;
+    if (kind == StartingTree::kGreedy && eliminates_ && cycle % kCyclesPerGreedyTree != 1)
+      kind = StartingTree::kElimination;
     Candidate fresh = BestOfKind(kind, core, scorer_, trial.Part(0.15), trial);
     // Only the greedy tree has nothing to lose by melting.
     const double temperature = kind == StartingTree::kGreedy ? LogUniform(trial.random, 0.7, 3)
@@ -105,6 +139,7 @@ class Searcher {
   const Scorer& scorer_;
   Rounds rounds_;
   Simplified simplified_;
+  bool eliminates_ = false;
   Candidate best_;  // It has no steps until the first tree is offered.
 };
 

@@ -19,7 +19,7 @@ Candidate Search(const Network& network, const Scorer& scorer, const Steps* star
                  const std::function<void(const Steps&)>& on_better = {});
 
 // No kind is best on all networks, and annealing seldom finds its way from one to another.
-enum class StartingTree : uint8_t { kSweep, kPartition, kGreedy };
+enum class StartingTree : uint8_t { kSweep, kPartition, kGreedy, kElimination };
 
 // Builds random trees until `work` is spent, and at least one.
 Candidate BestOfKind(StartingTree kind, const Network& network, const Scorer& scorer, int64_t work,

@@ -96,7 +96,8 @@ TEST(LimitsTest, HoldForExpressionsAndTheirResults) {
     EXPECT_THAT([&] { engine.Contract({text, RandomOperands(text, shapes, DType::kFloat32, 1)}); },
                 Past(words));
   };
-  expect_past(",,,", {{}, {}, {}, {}}, "4 operands, but the limit is 3 (einloomd --max-operands)");
+  expect_past(",,,", {{}, {}, {}, {}},
+              "4 operands, but the limit is 3 (a daemon sets it with --max-operands)");
   expect_past("abcde->", {Shape(5, 1)}, "operand 0 has rank 5, but the limit is 4");
   expect_past("abc,de", {{1, 1, 1}, {1, 1}}, "the result has rank 5");
 }

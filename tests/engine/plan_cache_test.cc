@@ -2,9 +2,11 @@
 
 #include <gmock/gmock.h>
 
+#include <bit>
 #include <thread>
 
 #include "engine/einsum/cost.h"
+#include "engine/einsum/planner.h"
 #include "tests/engine/core/error_matcher.h"
 #include "tests/engine/einsum/networks.h"
 #include "tests/engine/store/store_fixture.h"
@@ -22,6 +24,22 @@ class PlanCacheTest : public StoreFixture {
  protected:
   PlanCache Restart() {
     return {path, [this](const std::string& warning) { warnings.push_back(warning); }};
+  }
+
+  // Stores a plan for the fewest multiply-adds as a planner without elimination orders did.
+  void StoreEarlier(const Expression& expr, const Plan& plan, float seconds) {
+    std::vector<int64_t> key = {2, static_cast<int64_t>(kType), 1, 0, 0, 0, 0};
+    const auto append = [&](const auto& list) {
+      key.push_back(std::ssize(list));
+      key.insert(key.end(), list.begin(), list.end());
+    };
+    append(expr.extents);
+    append(expr.output);
+    std::ranges::for_each(expr.inputs, append);
+    std::vector<int32_t> words = {std::bit_cast<int32_t>(seconds)};
+    for (const auto& step : plan.path) words.insert(words.end(), step.begin(), step.end());
+    Store(path).Put("plan", ToHex(DigestOf(std::as_bytes(std::span(key)))), "",
+                    std::string(reinterpret_cast<const char*>(words.data()), 4 * words.size()));
   }
 
   std::vector<std::string> warnings;
@@ -120,6 +138,33 @@ TEST_F(PlanCacheTest, ALongerSearchIsDoneOnceAndKept) {
   EXPECT_FALSE(longer.cached);
   EXPECT_THAT(Restart().Get(expr, kType), testing::FieldsAre(longer.plan, true));
   EXPECT_TRUE(Restart().Get(expr, kType, {.search_seconds = 0.05}).cached);
+}
+
+TEST_F(PlanCacheTest, AnEarlierPlanServesUnlessEliminationMayBeatIt) {
+  const PlanOptions options{.minimize = Objective::kFlops};
+  const Plan in_order{Path(15, {0, 1})};
+  StoreEarlier(Lattice(4, 2), in_order, 0);
+  EXPECT_THAT(Restart().Get(Lattice(4, 2), kType, options), testing::FieldsAre(in_order, true));
+
+  std::mt19937 random(1);
+  const Expression model = BandedModel(100, 20, random);
+  const auto cost = [&](const Plan& plan) {
+    return CostOf(model, BuildTree(model, plan), kType).multiply_adds;
+  };
+  const Plan poor{Path(399, {0, 1})};
+  const Plan usual = PlanContraction(model, kType, options);
+  for (const float seconds : {0.0F, 60.0F}) {
+    Restart().Clear();
+    StoreEarlier(model, poor, seconds);
+    EXPECT_LT(cost(Restart().Get(model, kType, options).plan), cost(poor) / 1000);
+    EXPECT_TRUE(Restart().Get(model, kType, options).cached);
+  }
+  const Plan good =
+      PlanContraction(model, kType, {.minimize = Objective::kFlops, .search_trials = 24});
+  ASSERT_LT(cost(good), cost(usual));
+  Restart().Clear();
+  StoreEarlier(model, good, 60);
+  EXPECT_LE(cost(Restart().Get(model, kType, options).plan), cost(good));
 }
 
 TEST_F(PlanCacheTest, ACallersPathBypassesIt) {

@@ -19,7 +19,7 @@ def test_an_upload_is_refused_by_its_header(daemon):
     header = tensor_pb.UploadRequest(header={"dtype": "DTYPE_FLOAT32", "shape": [1] * 257})
     assert failure(Service(daemon.address).tensors.Upload, iter([header])) == (
         "RESOURCE_EXHAUSTED",
-        "the tensor has rank 257, but the limit is 256 (einloomd --max-rank)",
+        "the tensor has rank 257, but the limit is 256 (a daemon sets it with --max-rank)",
     )
 
 

@@ -48,6 +48,18 @@ inline Expression RandomRegular(int64_t operands, int64_t extent, std::mt19937& 
   return ParseUniform(subscripts, extent);
 }
 
+// A graphical model of binary variables. Each factor has three that lie within `band` of each other
+// in some hidden order, so no intermediate needs more than `band`.
+inline Expression BandedModel(int64_t variables, int64_t band, std::mt19937& random) {
+  IntegerSubscripts subscripts{.output = std::vector<int64_t>()};
+  for (int64_t factor = 0; factor < 4 * variables; ++factor) {
+    const auto first = static_cast<int64_t>(random() % (variables - band));
+    std::vector<int64_t>& labels = subscripts.inputs.emplace_back(3);
+    for (int64_t& label : labels) label = first + static_cast<int64_t>(random() % band);
+  }
+  return ParseUniform(subscripts, 2);
+}
+
 // Too many operands for the exact search, and the fastest order is not the smallest.
 inline Expression FastOrSmall() {
   std::string text = "ab,bc,cd,de";

@@ -8,10 +8,12 @@
 #include "engine/einsum/anneal.h"
 #include "engine/einsum/bisect.h"
 #include "engine/einsum/edge_sets.h"
+#include "engine/einsum/elimination_search.h"
 #include "engine/einsum/greedy_search.h"
 #include "engine/einsum/planner.h"
 #include "engine/einsum/reconfigure.h"
 #include "engine/einsum/simplify.h"
+#include "engine/einsum/slices.h"
 #include "tests/engine/einsum/networks.h"
 
 namespace einloom {
@@ -39,8 +41,8 @@ class SearchTest : public testing::Test {
 TEST_F(SearchTest, EveryKindOfTreeContractsEveryKindOfNetwork) {
   for (int operands = 2; operands < 120; operands += 3) {
     const Network network = MakeNetwork(RandomExpression(operands, 0, shapes_), operands % 2 == 0);
-    for (const auto kind :
-         {StartingTree::kSweep, StartingTree::kPartition, StartingTree::kGreedy}) {
+    for (const auto kind : {StartingTree::kSweep, StartingTree::kPartition, StartingTree::kGreedy,
+                            StartingTree::kElimination}) {
       const Candidate tree = BestOfKind(kind, network, scorer_, 0, trial_);
       EXPECT_NEAR(Score(network, tree.steps), tree.score, tree.score * 1e-12);
     }
@@ -89,6 +91,89 @@ TEST_F(SearchTest, ASweepCrossesALatticeWithAStraightFront) {
   const Network network = MakeNetwork(Lattice(20, 2), false);
   const Candidate sweep = BestOfKind(StartingTree::kSweep, network, scorer_, 10'000'000, trial_);
   EXPECT_LE(sweep.peak, 2 * 0x1p21);
+}
+
+TEST_F(SearchTest, OnlySummedEdgesOfThreeOperandsCountAsShared) {
+  const std::vector<Shape> shapes(3, {2, 2});
+  EXPECT_TRUE(HasSharedEdges(MakeNetwork(Parse("ab,ac,ad->bcd", shapes), false)));
+  EXPECT_FALSE(HasSharedEdges(MakeNetwork(Parse("ab,ac,ad->a", shapes), false)));
+  EXPECT_FALSE(HasSharedEdges(MakeNetwork(Lattice(4, 2), false)));
+}
+
+TEST_F(SearchTest, EliminationAddsNoFillWhereNoneIsNeeded) {
+  // Each new variable is joined to three that are all joined already, so the treewidth is 3.
+  std::vector<std::vector<int64_t>> triangles = {{0, 1, 2}};
+  IntegerSubscripts subscripts{{{0, 1}, {1, 2}, {0, 2}}, std::vector<int64_t>()};
+  for (int64_t variable = 3; variable < 300; ++variable) {
+    std::vector<int64_t> triangle = triangles[shapes_() % triangles.size()];
+    for (const int64_t other : triangle) subscripts.inputs.push_back({variable, other});
+    triangle[shapes_() % 3] = variable;
+    triangles.push_back(triangle);
+  }
+  const Network network = MakeNetwork(ParseUniform(subscripts, 5), false);
+  for (const double noise : {0.0, 1.0}) {
+    const Steps steps =
+        EliminationSearch(network, {1'000'000'000, noise}, trial_.random, trial_.effort);
+    ASSERT_THAT(steps, testing::SizeIs(network.operands.size() - 1));
+    for (const SearchNode& node : MakeSearchTree(network, steps).nodes)
+      EXPECT_LE(node.multiply_adds, 5 * 5 * 5 * 5);
+  }
+}
+
+TEST_F(SearchTest, EliminationGivesUpWhenItsWorkRunsOut) {
+  const Network network = MakeNetwork(BandedModel(2000, 1000, shapes_), false);
+  EXPECT_THAT(EliminationSearch(network, {1'000'000}, trial_.random, trial_.effort),
+              testing::IsEmpty());
+  EXPECT_LT(trial_.effort.spent(), 2'000'000);
+}
+
+TEST_F(SearchTest, EliminationIsLinearThoughAllOperandsShareAnEdge) {
+  constexpr int64_t kOperands = 20'000;
+  IntegerSubscripts subscripts{.output = std::vector<int64_t>()};
+  for (int64_t i = 1; i <= kOperands; ++i) subscripts.inputs.push_back({0, i, i + 1});
+  const Network network = MakeNetwork(ParseUniform(subscripts, 2), false);
+  const Steps steps = EliminationSearch(network, {2000 * kOperands}, trial_.random, trial_.effort);
+  EXPECT_LE(Score(network, steps), 16 * kOperands);
+}
+
+TEST_F(SearchTest, TheDefaultSearchFindsANarrowOrderOfAGraphicalModelEachTime) {
+  const Network network = MakeNetwork(BandedModel(400, 24, shapes_), false);
+  const double eliminated =
+      Score(network, EliminationSearch(network, {1'000'000'000}, trial_.random, trial_.effort));
+  const Candidate found = Search(network, scorer_, nullptr, {}, {});
+  EXPECT_LE(found.score, std::min(eliminated, 400 * 0x1p24));
+  EXPECT_EQ(PathOfSteps(Search(network, scorer_, nullptr, {.threads = 2}, {}).steps),
+            PathOfSteps(found.steps));
+}
+
+TEST_F(SearchTest, ACallersPathStartsASearchThatNeverEndsWorse) {
+  const Expression expr = RandomRegular(80, 2, shapes_);
+  const auto cost = [&](const Plan& plan) {
+    return CostOf(expr, BuildTree(expr, plan), kType, plan.sliced).multiply_adds;
+  };
+  const Path poor(79, {0, 1});
+  const Path good =
+      PlanContraction(expr, kType, {.minimize = Objective::kFlops, .search_trials = 16}).path;
+  const std::vector<NamedSlice> one_label = {{expr.names[0]}};
+  for (const auto& sliced : {std::vector<NamedSlice>(), one_label}) {
+    for (const int64_t limit : {0, 1 << 15}) {
+      PlanOptions options{.path = good,
+                          .minimize = Objective::kFlops,
+                          .memory_limit_bytes = limit,
+                          .sliced = sliced};
+      const double followed = cost(PlanContraction(expr, kType, options));
+      options.search_trials = 1;
+      const Plan found = PlanContraction(expr, kType, options);
+      EXPECT_LE(cost(found), followed);
+      EXPECT_TRUE(FitsMemoryLimit(PeakBytes(expr, found, kType), options));
+      EXPECT_THAT(found.sliced, testing::IsSupersetOf(ResolveSlicing(expr, sliced)));
+    }
+    EXPECT_LT(
+        cost(PlanContraction(expr, kType, {.path = poor, .sliced = sliced, .search_trials = 4})),
+        cost({poor}) / 1000);
+  }
+  EXPECT_LT(cost(PlanContraction(expr, kType, {.path = poor, .search_seconds = 0.01})),
+            cost({poor}) / 1000);
 }
 
 TEST_F(SearchTest, MetisFindsTheBridgeAndLeavesTheProcessAlone) {

@@ -121,6 +121,7 @@ TEST(SlicerTest, ChoosingTheOrderWithTheSlicesBeatsSlicingTheBestOrder) {
   options.memory_limit_bytes = 4 << 20;
   const double together = CostOfPlan(expr, PlanContraction(expr, kType, options)).multiply_adds;
   options.path = best;
+  options.search_trials = 0;
   EXPECT_LT(together, CostOfPlan(expr, PlanContraction(expr, kType, options)).multiply_adds / 2);
 }
 

@@ -391,7 +391,7 @@ BAD_FUNCTIONS = {
     "'f.F0' is defined twice": chain(0, "") * 2,
     "has 1 inputs, but the function 'f.F0' has 0": ["F0 () => (y) { y = Abs (x) }"],
     "reads 'F0/z', which nothing defines": ["F0 (x) => (y) { y = Abs (z) }"],
-    "(einloomd --max-nodes)": chain(60, "t = NEXT (x)  y = NEXT (t)"),
+    "(a daemon sets it with --max-nodes)": chain(60, "t = NEXT (x)  y = NEXT (t)"),
     "local functions nest at least 65 deep": chain(3000, "y = NEXT (x)"),
     "subgraphs nest at least 65 deep": chain(
         40, "y = If (x) <a = b () => (t) { t = If (x) <a = c () => (u) { u = NEXT (x) }> }>"
