@@ -6,7 +6,7 @@ docs/python.md is the manual.
 import pkgutil
 import typing as _typing
 
-from einloom import _autoray, _native, _openblas
+from einloom import _autoray, _native, _openblas, _plugins
 from einloom._abstract import AbstractTensor
 from einloom._analysis import Analysis, Finding, Range
 from einloom._backend import RemoteTensor
@@ -15,6 +15,7 @@ from einloom._domains import Domain
 from einloom._local import IN_PROCESS, get_num_threads, release_memory, set_num_threads
 from einloom._models import EinsumReport, Model, TensorInfo, WrittenModel
 from einloom._plan import Plan
+from einloom._pyscf import PyscfPatch, patch_pyscf
 from einloom._session import Session
 
 # So that stubs which a user has made from proto/ are still found, as einloom.v1.
@@ -22,6 +23,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 __version__ = _native.version()
 
 _openblas.shorten_spinning()
+_plugins.register()
 _session = Session(IN_PROCESS)
 einsum = _session.einsum
 einsum_path = _session.einsum_path
@@ -48,6 +50,7 @@ __all__ = [
     "Finding",
     "Model",
     "Plan",
+    "PyscfPatch",
     "Range",
     "RemoteTensor",
     "TensorInfo",
@@ -61,6 +64,7 @@ __all__ = [
     "get_num_threads",
     "load_model",
     "optimize_model",
+    "patch_pyscf",
     "path_optimizer",
     "plan",
     "register_domain",

@@ -65,6 +65,7 @@ class InProcess:
         self._lock = threading.Lock()
         self._engine: object | None = None
         self._wanted = 0  # By set_num_threads.
+        self._wanted_for: dict[int, int] = {}  # By the numbers that threadpoolctl may restore.
         self._is_worker = False
         os.register_at_fork(after_in_child=self.start_afresh)
         atexit.register(self._finish)
@@ -95,6 +96,23 @@ class InProcess:
             self._wanted = threads
             if self._engine is not None:
                 _native.limit_threads(self._engine, self._most_threads())
+
+    def threads_within(self, cores: int) -> int:
+        """Doesn't start the engine: libraries ask threadpoolctl in programs that never contract."""
+        return self.threads() if self._engine else min(self._most_threads() or cores, cores)
+
+    def limit_for_a_while(self, threads: int, cores: int) -> None:
+        """threadpoolctl ends a limit by setting the number that it read before.
+
+        That brings back the setting behind the number, since the default follows the cores and
+        OMP_NUM_THREADS, and is 1 in a forked child.
+        """
+        if threads in self._wanted_for:
+            self.set_threads(self._wanted_for.pop(threads))
+        now = self.threads_within(cores)
+        if threads != now:
+            self._wanted_for[now] = self._wanted
+            self.set_threads(max(threads, 1))
 
     def start_afresh(self) -> None:
         if self._engine is not None:

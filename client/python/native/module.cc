@@ -11,6 +11,7 @@
 #include "client/python/native/quick_call.h"
 #include "client/python/native/service.h"
 #include "engine/api/engine.h"
+#include "engine/core/affinity.h"
 #include "engine/core/float_mode.h"
 #include "wire/address.h"
 #include "wire/token_file.h"
@@ -317,6 +318,9 @@ Object MakeModule(Arguments /*arguments*/) {
 
 }  // namespace
 }  // namespace einloom::python
+
+// NOLINTNEXTLINE(readability-identifier-naming): threadpoolctl knows a library by a C symbol.
+extern "C" Py_EXPORTED_SYMBOL int einloom_cores_of_caller() { return einloom::CoresOfCaller(); }
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): Python names it.
 PyMODINIT_FUNC PyInit__native() {

@@ -24,7 +24,7 @@ def _import_method(name: str, contender: str) -> Any:
         sys.modules["pytblis"] = None  # type: ignore[assignment]
     lib: Any = import_module("pyscf.lib")
     if contender == "einloom":
-        lib.einsum = import_module("einloom").einsum
+        import_module("einloom").patch_pyscf()
     elif contender == "numpy":
         lib.einsum = partial(np.einsum, optimize=True)
     return import_module(f"pyscf.{name}")
