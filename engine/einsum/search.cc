@@ -22,8 +22,6 @@ constexpr double kFirstWorkPerOperand = 5e3;
 constexpr double kLastTemperature = 0.025;
 
 constexpr int64_t kTrialsPerCycle = 4;  // One that refines the best tree, and one for each kind.
-// Where edges are shared, elimination takes the greedy tree's turn in all cycles but one of these.
-constexpr int64_t kCyclesPerGreedyTree = 4;
 // For one order. Its work grows with the cube of the edges of an intermediate, so only a network
 // that is very dense runs out.
 constexpr int64_t kEliminationWorkPerOperand = 200'000;
@@ -69,14 +67,20 @@ class Searcher {
     simplified_ = Simplify(network_);
     if (!IsSimplified() && !simplified_.absorbed.empty())
       Offer(simplified_.Expand(GreedySearch(simplified_.network, {}, random, rounds_.effort())));
+    rival_ = best_;
     eliminates_ = HasSharedEdges(Core()) && OfferElimination();
     while (true) {
       if (operands <= kMostExactOperands && rounds_.Affords(ExactSearchWork(operands), Worth()))
         return RunExact();
-      auto found = rounds_.Next(Worth(), [this](SearchTrial& trial) { return Run(trial); });
+      auto found = rounds_.Next(Worth(), [this](SearchTrial& trial) {
+        return std::pair(Run(trial), IsForElimination(trial));
+      });
       if (found.empty()) return std::move(best_);
       const Candidate before{.score = best_.score, .seconds = best_.seconds, .peak = best_.peak};
-      for (Candidate& candidate : found) Keep(std::move(candidate), scorer_, best_);
+      for (auto& [candidate, is_eliminated] : found) {
+        if (eliminates_ && !is_eliminated) Keep(candidate, scorer_, rival_);
+        Keep(std::move(candidate), scorer_, best_);
+      }
       if (on_better && IsBetter(best_, before, scorer_)) on_better(best_.steps);
     }
   }
@@ -114,17 +118,21 @@ class Searcher {
     return std::move(best_);
   }
 
+  // It takes the greedy tree's turn: for a new order, and next time to refine the best tree.
+  bool IsForElimination(const SearchTrial& trial) const {
+    return eliminates_ && trial.number % kTrialsPerCycle == kTrialsPerCycle - 1;
+  }
+
   Candidate Run(SearchTrial& trial) const {
     const int64_t turn = trial.number % kTrialsPerCycle;
-    if (turn == 0) {
-      return Refine(network_, scorer_, best_.steps, trial.work, LogUniform(trial.random, 0.15, 0.7),
+    if (turn == 0 || (IsForElimination(trial) && trial.number / kTrialsPerCycle % 2 == 1)) {
+      const Steps& start = turn == 0 && eliminates_ ? rival_.steps : best_.steps;
+      return Refine(network_, scorer_, start, trial.work, LogUniform(trial.random, 0.15, 0.7),
                     trial);
     }
     const Network& core = Core();
-    auto kind = static_cast<StartingTree>(turn - 1);
-    const int64_t cycle = trial.number / kTrialsPerCycle;
-    if (kind == StartingTree::kGreedy && eliminates_ && cycle % kCyclesPerGreedyTree != 1)
-      kind = StartingTree::kElimination;
+    const auto kind =
+        IsForElimination(trial) ? StartingTree::kElimination : static_cast<StartingTree>(turn - 1);
     Candidate fresh = BestOfKind(kind, core, scorer_, trial.Part(0.15), trial);
     // Only the greedy tree has nothing to lose by melting.
     const double temperature = kind == StartingTree::kGreedy ? LogUniform(trial.random, 0.7, 3)
@@ -141,6 +149,8 @@ class Searcher {
   Simplified simplified_;
   bool eliminates_ = false;
   Candidate best_;  // It has no steps until the first tree is offered.
+  // The best that owes nothing to elimination, whose trees start better but may anneal far worse.
+  Candidate rival_;
 };
 
 }  // namespace
