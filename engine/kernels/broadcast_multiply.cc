@@ -48,6 +48,23 @@ HWY_NOINLINE void StoreRaggedTile(const Vec<T>* sums, std::span<const Offsets> r
   }
 }
 
+#if HWY_TARGET == HWY_AVX2
+// A tropical term as a * 1 + b, which rounds as a + b does. Zen 3 compares on the units that add,
+// so this leaves those free and nearly halves the time. The multiply-add overwrites its copy of
+// `a`. If kLoadsAgain, no register is left to keep another, so each term loads its own.
+template <bool kLoadsAgain, typename T>
+HWY_INLINE Vec<T> TropicalTerm(const T* row, int64_t in_row, Vec<T> b) {
+  auto down = hn::Set(Tag<T>(), row[in_row]).raw;
+  // Given the element as a memory operand, GCC would add up its address in two more instructions.
+  if constexpr (kLoadsAgain && sizeof(T) == 4) {
+    asm volatile("vbroadcastss (%1,%2,4), %0" : "=x"(down) : "r"(row), "r"(in_row));
+  } else if constexpr (kLoadsAgain) {
+    asm volatile("vbroadcastsd (%1,%2,8), %0" : "=x"(down) : "r"(row), "r"(in_row));
+  }
+  return hn::MulAdd(Vec<T>{down}, hn::Set(Tag<T>(), T{1}), b);
+}
+#endif
+
 // If kEven, the table of the depth is not needed.
 template <typename Op, int kRows, int kVectors, bool kEven, typename T = typename Op::T>
 void MultiplyTile(const TileInputs<T>& in, const Offsets* rows, const Slot* slots) {
@@ -73,6 +90,17 @@ void MultiplyTile(const TileInputs<T>& in, const Offsets* rows, const Slot* slot
     for (int v = 0; v < kVectors; ++v) across[v] = hn::LoadU(d, address_in_b(v));
     EINLOOM_UNROLL
     for (int r = 0; r < kRows * kSums; ++r) {
+#if HWY_TARGET == HWY_AVX2
+      if constexpr (Op::kSkipsNans) {
+        // Beside the sums and B, it needs the ones, an element of A and a term.
+        constexpr bool kIsFull = (kRows + 1) * kVectors + 3 > 16;
+        EINLOOM_UNROLL
+        for (int v = 0; v < kVectors; ++v) {
+          sums[v][r] = Op::Better(TropicalTerm<kIsFull>(a[r], in_a, across[v]), sums[v][r]);
+        }
+        continue;
+      }
+#endif
       const Vec<T> down = Op::Broadcast(a[r / kSums] + in_a, r % kSums);
       EINLOOM_UNROLL
       for (int v = 0; v < kVectors; ++v)

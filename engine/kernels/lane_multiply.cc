@@ -250,13 +250,18 @@ void DotTile(const TileInputs<T>& in, const Offsets* rows, const Offsets* column
   }
 }
 
+// A tropical term takes two instructions, so the small tiles of two sums hide its loads too. They
+// are also much quicker to compile.
+template <typename Op>
+constexpr int kTileSums = Op::kSkipsNans ? 2 : Op::kSums;
+
 template <typename T>
 using TileFunction = void (*)(const TileInputs<T>&, const Offsets*, const Offsets*);
 
 template <typename Op, KernelForm kForm, int kRows, int kColumns>
 constexpr TileFunction<typename Op::T> TileIfItFits() {
-  if constexpr (kRows > MaxLaneTileRows(Op::kSums) ||
-                kColumns > MaxLaneTileColumns(kIsa, Op::kSums)) {
+  if constexpr (kRows > MaxLaneTileRows(kTileSums<Op>) ||
+                kColumns > MaxLaneTileColumns(kIsa, kTileSums<Op>)) {
     return nullptr;
   } else if constexpr (kForm == KernelForm::kDot) {
     return &DotTile<Op, kRows, kColumns>;
@@ -280,8 +285,8 @@ void MultiplyBlock(const BlockTables& block, const void* a, const void* b, void*
   using T = typename Op::T;
   static constexpr auto kTiles =
       MakeTiles<Op, kForm>(std::make_integer_sequence<int, kTileHeights * kTileWidths>());
-  constexpr size_t kMostRows = MaxLaneTileRows(Op::kSums);
-  const EvenParts columns(block.columns.size(), MaxLaneTileColumns(kIsa, Op::kSums));
+  constexpr size_t kMostRows = MaxLaneTileRows(kTileSums<Op>);
+  const EvenParts columns(block.columns.size(), MaxLaneTileColumns(kIsa, kTileSums<Op>));
   const size_t stops = (block.rows.size() + kMostRows - 1) / kMostRows * columns.parts() *
                        block.batch.size() * block.slots.size();
   TileInputs<T> in{Finisher<T>(epilogue),
