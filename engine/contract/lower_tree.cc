@@ -125,8 +125,8 @@ Program LowerTree(const Expression& expr, const EinsumTree& tree, const CallLayo
   estimator.Allow(allowance);
   if (searches && call.optimize_layout) ChooseLayouts(operations, expr.extents, estimator);
   // Chunks that are normalised one by one would each have an exponent of their own.
-  // Gradients read the intermediates again, and chunks are joined only by adding them.
-  estimator.Allow(call.keeps_exponent() || !call.is_plain() ? 0 : allowance);
+  // Gradients read the intermediates again.
+  estimator.Allow(call.keeps_exponent() || call.gradients ? 0 : allowance);
   const std::vector<Chain> chains = FindFusions(operations, expr.extents, estimator);
   Program program = BuildSteps(operations, chains, expr.extents, target);
   PlaceBuffers(program, target.threads);

@@ -351,17 +351,18 @@ TEST_P(SemiringPropertyTest, SumsOfManyBlocksKeepTheirBestTermAndTheirNans) {
 
 TEST_P(SemiringPropertyTest, ASumThatFusionCutsStartsEachPartFromTheSemiringsZero) {
   Random random(0);
-  Case job = CaseOf({100000, 3}, {{0, 1}, {0, 1}, {0, 1}}, {1}, Values::kLarge, random);
+  Case job = CaseOf({300, 1000}, {{0, 1}, {0, 1}, {0, 1}}, {}, Values::kLarge, random);
   // Every term is worse than 0.
   const double sign = std::copysign(1, ZeroOf(GetParam()));
   for (const Operand& operand : job.request.operands)
     Fill(operand.tensor, [&](int64_t) { return sign * static_cast<double>(Pick(random, 9, 999)); });
-  if (GetParam() != Semiring::kLog) {
-    ContractRequest request = job.request;
-    request.dump = DumpStage::kProgram;
-    EXPECT_THAT(engines_.back()->Contract(request).dump, ::testing::HasSubstr("products fused"));
-  }
-  Check(job, random);
+  job.request.dump = DumpStage::kProgram;
+  // With so small a cache, the intermediate is worth fusing.
+  Engine engine({.threads = 1, .machine = Machine{.l2_bytes = 64 << 10}});
+  const ContractResult result = engine.Contract(job.request);
+  ExpectNear(RealsOf(result.tensor), Table(job).value(), 1e-3, 0);
+  EXPECT_EQ(result.dump.find("products fused") != std::string::npos,
+            GetParam() != Semiring::kLog && engine.Status().isa != "scalar");
 }
 
 INSTANTIATE_TEST_SUITE_P(, SemiringPropertyTest,
