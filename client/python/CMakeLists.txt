@@ -18,7 +18,8 @@ add_custom_command(
 
 add_library(einloom_python MODULE
   native/arrays.cc native/held_engine.cc native/interpreter.cc native/module.cc
-  native/own_protobuf.cc native/quick_call.cc native/service.cc ${package}/_descriptors.pb)
+  native/own_protobuf.cc native/quick_call.cc native/service.cc native/xla_handler.cc
+  ${package}/_descriptors.pb)
 target_compile_definitions(einloom_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_link_libraries(einloom_python PRIVATE einloom_wire Python::Module)
 # It uses the messages but not gRPC, whose libraries would slow every import.

@@ -21,6 +21,7 @@ namespace einloom {
 namespace {
 
 std::atomic<int> threads_of_process = 0;  // Until SetThreads.
+thread_local int threads_of_scope = 0;
 
 // A question starts LLVM's and Intel's runtimes, so they are asked only if they may have bound us.
 bool MayOpenMpBind() {
@@ -118,7 +119,14 @@ int CoresOfProcess() {
 
 int SetThreads(int most) { return threads_of_process = std::clamp(most, 1, CoresOfProcess()); }
 
+ThreadsScope::ThreadsScope(int most) : outer_(threads_of_scope) {
+  threads_of_scope = std::clamp(most, 1, CoresOfProcess());
+}
+
+ThreadsScope::~ThreadsScope() { threads_of_scope = outer_; }
+
 int ThreadsOr(int own) {
+  if (threads_of_scope != 0) return threads_of_scope;
   const int threads = threads_of_process;
   return threads != 0 ? threads : own;
 }

@@ -30,7 +30,19 @@ int CoresOfProcess();
 // many.
 EINLOOM_EXPORT int SetThreads(int most);
 
-// What SetThreads last returned, or else `own`.
+// While it lives, the requests of the calling thread alone get what SetThreads(most) would give.
+class EINLOOM_EXPORT ThreadsScope {
+ public:
+  explicit ThreadsScope(int most);
+  ThreadsScope(const ThreadsScope&) = delete;
+  ThreadsScope& operator=(const ThreadsScope&) = delete;
+  ~ThreadsScope();
+
+ private:
+  int outer_;
+};
+
+// That of the caller's ThreadsScope, or what SetThreads last returned, or else `own`.
 int ThreadsOr(int own);
 
 }  // namespace einloom

@@ -41,6 +41,16 @@ def contract(
     slices: tuple[int, int] | None,
     /,
 ) -> tuple[Any, int]: ...
+def contract_at(
+    engine: object,
+    threads: int,
+    equation: str,
+    dtype: str,
+    tensors: tuple[tuple[int, tuple[int, ...], tuple[int, ...]], ...],
+    wrt: tuple[int, ...],
+    /,
+) -> tuple[NDArray[Any], ...]: ...
+def xla_handler(engine: object, /) -> object: ...
 def split(plan_request: bytes, /) -> tuple[tuple[tuple[int, ...], bytes], ...]: ...
 def call(
     engine: object, method: str, message: bytes, tensors: tuple[object, ...], model: object, /

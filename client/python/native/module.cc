@@ -10,7 +10,9 @@
 #include "client/python/native/interpreter.h"
 #include "client/python/native/quick_call.h"
 #include "client/python/native/service.h"
+#include "client/python/native/xla_handler.h"
 #include "engine/api/engine.h"
+#include "engine/core/affinity.h"
 #include "engine/core/float_mode.h"
 #include "wire/address.h"
 #include "wire/token_file.h"
@@ -165,6 +167,36 @@ Object Contract(Arguments arguments) {
                Integer(result.exponent));
 }
 
+// Takes an address, a shape, and strides in elements.
+Tensor TensorAt(DType dtype, PyObject* place) {
+  const auto item = [&](Py_ssize_t index) { return Share(PyTuple_GetItem(place, index)); };
+  void* const data = PyLong_AsVoidPtr(item(0).get());
+  return {dtype, IntegersOf(item(1).get()), IntegersOf(item(2).get()), data};
+}
+
+// For PyTorch, whose own ways to lend a tensor cost more than a small contraction, lack bfloat16,
+// or fix its storage's size for good. It gives the value, or with `wrt` the gradients, and then the
+// last tensor is the cotangent.
+Object ContractAt(Arguments arguments) {
+  const ThreadsScope threads(static_cast<int>(IntegerOf(arguments[1])));
+  ContractRequest request{std::string(TextOf(arguments[2]))};
+  const DType dtype = ParseDType(TextOf(arguments[3]));
+  ForEach(arguments[4], [&](PyObject* it) { request.operands.push_back({TensorAt(dtype, it)}); });
+  const std::vector<int64_t> wrt = IntegersOf(arguments[5]);
+  if (!wrt.empty() && !request.operands.empty()) {
+    request.gradients = {{wrt.begin(), wrt.end()}, request.operands.back().tensor, false};
+    request.operands.pop_back();
+  }
+  ContractResult result = RunContraction(arguments[0], request);
+  if (wrt.empty()) return Tuple(ToArray(std::move(result.tensor), false));
+  return TupleOf(result.gradients, [](const Tensor& it) { return ToArray(it, false); });
+}
+
+Object HandlerForXla(Arguments arguments) {
+  void* const handler = XlaHandler(Unwrap<HeldEngine>(arguments[0]).Get());
+  return Own(PyCapsule_New(handler, nullptr, nullptr));
+}
+
 Object SplitPlan(Arguments arguments) {
   return TupleOf(Split(BytesOf(arguments[0])), [](const auto& part) {
     return Tuple(TupleOf(part.first, Integer), Bytes(part.second));
@@ -292,6 +324,8 @@ Object MakeModule(Arguments /*arguments*/) {
       Method<CallInStandardMode, 1>("call_in_standard_mode"),
       Method<MakeRecipe, 1>("recipe"),
       Method<Contract, 8>("contract"),
+      Method<ContractAt, 6>("contract_at"),
+      Method<HandlerForXla, 1>("xla_handler"),
       Method<SplitPlan, 1>("split"),
       Method<Call, 5>("call"),
       Method<SourceOfPath, 1>("source_of_path"),

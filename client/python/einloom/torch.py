@@ -1,0 +1,243 @@
+"""einsum for PyTorch, as the operators einloom::einsum and einloom::gradients.
+
+docs/frameworks.md is the manual.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from einloom import _native
+from einloom._equations import Equation, Shape, follow_path, gradient_by_einsum, read_equation
+from einloom._labels import read_arguments
+from einloom._local import IN_PROCESS
+
+__all__ = ["einsum"]
+
+_TYPE_NAMES = {
+    getattr(torch, name): name
+    for name in [
+        "bool",
+        *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+        *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
+    ]
+}
+
+
+def _read(text: str, operands: Sequence[Tensor]) -> Equation:
+    return read_equation(text, [operand.shape for operand in operands])
+
+
+def _run(text: str, tensors: Sequence[Tensor], wrt: Sequence[int]) -> list[Tensor]:
+    """The dispatcher has made them dense CPU tensors, with no conjugate or negative bit."""
+    dtype = tensors[0].dtype
+    if dtype not in _TYPE_NAMES:
+        raise TypeError(f"einloom has no type {dtype}")
+    if any(tensor.dtype != dtype for tensor in tensors):
+        raise TypeError("the operator takes tensors of one type; einloom.torch.einsum promotes")
+    places = tuple([(tensor.data_ptr(), tensor.shape, tensor.stride()) for tensor in tensors])
+    threads = torch.get_num_threads()
+    arrays = IN_PROCESS.attempt(
+        _native.contract_at, threads, text, _TYPE_NAMES[dtype], places, tuple(wrt)
+    )
+    assert arrays is not None
+    if dtype == torch.bfloat16:
+        return [torch.from_numpy(array.view("int16")).view(dtype) for array in arrays]
+    return [*map(torch.from_numpy, arrays)]
+
+
+def _einsum_on_cpu(text: str, operands: list[Tensor]) -> Tensor:
+    return _run(text, operands, ())[0]
+
+
+def _gradients_on_cpu(
+    text: str, operands: list[Tensor], cotangent: Tensor, wrt: list[int]
+) -> list[Tensor]:
+    return _run(text, [*operands, cotangent], wrt) if wrt else []
+
+
+def _fake_einsum(text: str, operands: list[Tensor]) -> Tensor:
+    shapes = [operand.shape for operand in operands]
+    return operands[0].new_empty(read_equation(text, shapes).result_shape(shapes))
+
+
+def _fake_gradients(
+    text: str, operands: list[Tensor], cotangent: Tensor, wrt: list[int]
+) -> list[Tensor]:
+    return [cotangent.new_empty(operands[position].shape) for position in wrt]
+
+
+def _map_einsum(_: Any, axes: Any, text: str, operands: list[Tensor]) -> tuple[Tensor, int]:
+    pairs = [*zip(operands, axes[1], strict=True)]
+    moved = [it if axis is None else it.movedim(axis, 0) for it, axis in pairs]
+    is_mapped = [axis is not None for axis in axes[1]]
+    shapes = [it.shape[mapped:] for it, mapped in zip(moved, is_mapped, strict=True)]
+    return _contract(read_equation(text, shapes).batched(is_mapped).text, *moved), 0
+
+
+def _spread(tensor: Tensor, shape: Shape, pairs: list[tuple[int, int]]) -> Tensor:
+    def along(axis: int) -> Tensor:
+        return torch.arange(shape[axis]).reshape(-1, *[1] * (len(shape) - 1 - axis))
+
+    for first, second in pairs:
+        tensor = torch.where(along(first) == along(second), tensor, 0)
+    return tensor.expand(shape)
+
+
+def _is_transformed() -> bool:
+    """Whether this is inside torch.func's vmap, grad or jvp. PyTorch has no public way to ask."""
+    return bool(torch._C._are_functorch_transforms_active())
+
+
+def _backward(
+    text: str, operands: Sequence[Tensor], cotangent: Tensor, needed: Sequence[bool]
+) -> list[Tensor | None]:
+    wrt = [position for position, is_needed in enumerate(needed) if is_needed]
+    has_tangents = torch.autograd.forward_ad._current_level >= 0
+    if torch.is_grad_enabled() or has_tangents or _is_transformed():
+        # The engine's reverse pass has no derivative of its own, but an einsum has.
+        equation, conjugates = _read(text, operands), [operand.conj() for operand in operands]
+        found = []
+        for i in wrt:
+            factors = [*conjugates[:i], *conjugates[i + 1 :], cotangent]
+            shape = operands[i].shape
+            found.append(gradient_by_einsum(_contract, _spread, equation, i, shape, factors))
+    else:
+        found = _gradients_op(text, operands, cotangent, wrt)
+    gradients = dict(zip(wrt, found, strict=True))
+    return [gradients.get(position) for position in range(len(operands))]
+
+
+def _save_for_operator(ctx: Any, inputs: tuple[str, list[Tensor]], output: Tensor) -> None:
+    ctx.text = inputs[0]
+    ctx.save_for_backward(*inputs[1])
+
+
+def _backward_of_operator(ctx: Any, cotangent: Tensor) -> tuple[None, list[Tensor | None]]:
+    return None, _backward(ctx.text, ctx.saved_tensors, cotangent, ctx.needs_input_grad[1])
+
+
+# torch.library.custom_op would do the same, with several times the cost for each call.
+_library = torch.library.Library("einloom", "DEF")
+_library.define("einsum(str equation, Tensor[] operands) -> Tensor")
+_library.define(
+    "gradients(str equation, Tensor[] operands, Tensor cotangent, int[] wrt) -> Tensor[]"
+)
+_library.impl("einsum", _einsum_on_cpu, "CPU")
+_library.impl("gradients", _gradients_on_cpu, "CPU")
+_einsum_op, _gradients_op = torch.ops.einloom.einsum.default, torch.ops.einloom.gradients.default
+torch.library.register_fake(_einsum_op, _fake_einsum)
+torch.library.register_fake(_gradients_op, _fake_gradients)
+torch.library.register_vmap(_einsum_op, _map_einsum)
+torch.library.register_autograd(_einsum_op, _backward_of_operator, setup_context=_save_for_operator)
+
+if TYPE_CHECKING:  # The checker runs without PyTorch, and allows no base that it doesn't know.
+
+    class _Function:
+        apply: Any
+
+else:
+    _Function = torch.autograd.Function
+
+
+def _save(ctx: Any, text: str, operands: Sequence[Tensor]) -> None:
+    ctx.text = text
+    ctx.save_for_backward(*operands)
+    ctx.save_for_forward(*operands)
+    ctx.set_materialize_grads(False)  # A tangent of zeros would cost an einsum.
+
+
+class _Derivatives(_Function):
+    """What is registered for an operator serves neither forward mode nor torch.func.grad."""
+
+    @staticmethod
+    def backward(ctx: Any, cotangent: Tensor | None) -> tuple[Tensor | None, ...]:
+        if cotangent is None:
+            return (None,) * len(ctx.needs_input_grad)
+        return None, *_backward(ctx.text, ctx.saved_tensors, cotangent, ctx.needs_input_grad[1:])
+
+    @staticmethod
+    def jvp(ctx: Any, _: None, *tangents: Tensor | None) -> Tensor:
+        operands = ctx.saved_tensors
+        terms = (
+            _contract(ctx.text, *operands[:i], tangent, *operands[i + 1 :])
+            for i, tangent in enumerate(tangents)
+            if tangent is not None
+        )
+        return reduce(torch.add, terms)
+
+
+class _Einsum(_Derivatives):
+    @staticmethod
+    def forward(ctx: Any, text: str, *operands: Tensor) -> Tensor:
+        _save(ctx, text, operands)
+        return _einsum_op(text, operands)
+
+
+class _TransformedEinsum(_Derivatives):
+    """The form that torch.func needs. Each call of it inspects a signature, which is slow."""
+
+    @staticmethod
+    def forward(text: str, *operands: Tensor) -> Tensor:
+        return _einsum_op(text, operands)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        _save(ctx, inputs[0], inputs[1:])
+
+    @staticmethod
+    def vmap(info: Any, axes: Any, text: str, *operands: Tensor) -> tuple[Tensor, int]:
+        return _map_einsum(info, (None, axes[1:]), text, [*operands])
+
+
+def _contract(text: str, *operands: Tensor) -> Tensor:
+    return (_TransformedEinsum if _is_transformed() else _Einsum).apply(text, *operands)
+
+
+def _autocast(equation: Equation, operands: Sequence[Tensor]) -> Sequence[Tensor]:
+    """On the CPU, torch.einsum is narrowed only where it comes to a product of matrices."""
+    summed = [label for term in equation.inputs for label in {*term} - {*equation.output}]
+    if len(summed) == len({*summed}):
+        return operands
+    narrow = torch.get_autocast_dtype("cpu")
+    return [
+        it.to(narrow) if it.is_floating_point() and it.dtype != torch.float64 else it
+        for it in operands
+    ]
+
+
+def _promote(operands: Sequence[Tensor]) -> Sequence[Tensor]:
+    dtypes = {operand.dtype for operand in operands}
+    if len(dtypes) == 1:
+        return operands
+    common = reduce(torch.promote_types, dtypes)
+    return [operand.to(common) for operand in operands]
+
+
+def _einsum(*arguments: Any) -> Tensor:
+    subscripts, operands, names = read_arguments(arguments)
+    if len(operands) == 1 and isinstance(operands[0], list | tuple):
+        operands = operands[0]
+    for position, operand in enumerate(operands):
+        if not isinstance(operand, Tensor):
+            raise TypeError(f"operand {position} must be a tensor, not {type(operand).__name__}")
+    with names:
+        equation = read_equation(subscripts, [operand.shape for operand in operands])
+    is_view = len(operands) == 1 and {*equation.inputs[0]} == {*equation.output}
+    if is_view or not all(operand.is_cpu for operand in operands):
+        return follow_path(torch.einsum, equation, _promote(operands))
+    if torch.is_autocast_enabled("cpu"):
+        operands = _autocast(equation, operands)
+    return _contract(equation.text, *_promote(operands))
+
+
+# Dynamo can't read through the engine's parser. The stage after it runs this on fake tensors.
+torch.compiler.allow_in_graph(_einsum)
+
+
+def einsum(*arguments: Any) -> Tensor:
+    """torch.einsum: text and then tensors or a list of them, or tensors and sublists in turn."""
+    return _einsum(*arguments)
