@@ -10,7 +10,7 @@ MODE, RANK = 8, 8
 WIDTH = MODE**3
 
 
-class TensorTrain(torch.nn.Module):
+class TensorTrain(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     def __init__(self) -> None:
         super().__init__()
         shapes = [(MODE, MODE, RANK), (RANK, MODE, MODE, RANK), (RANK, MODE, MODE)]

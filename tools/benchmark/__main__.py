@@ -22,6 +22,7 @@ from benchmark import (
     ours,
     ranges,
     table,
+    training,
     typed_jobs,
 )
 from benchmark.first_calls import section as first_calls
@@ -160,7 +161,7 @@ def main() -> int:
         "--only",
         default="",
         metavar="REGEX",
-        help="to find in NAME, ccsd/TYPE or"
+        help="to find in NAME, ccsd/TYPE, training/NAME or"
         " {first-calls,programs,gradients,one-node,traffic,models,ranges,rewrite,paths}/NAME",
     )
     parser.add_argument("--models", type=Path, metavar="DIR", help="with an index.json of models")
@@ -206,6 +207,7 @@ def main() -> int:
     rewrites = cases.find_jobs(ROOT / "tests/bench", only)
     iterations = [case for case in ccsd.CASES if only.search(f"ccsd/{case.dtype}")]
     networks = paths.find_names(only)
+    steps = training.find_cases(only)
     others = differentiated or graphical or any(map(only.search, ["value", "operators", "cluster"]))
     if not any(
         [
@@ -218,6 +220,7 @@ def main() -> int:
             bounded,
             rewrites,
             iterations,
+            steps,
             networks,
             others,
         ]
@@ -255,6 +258,9 @@ def main() -> int:
         rivals = {"numpy": "opt_einsum", "pytblis": "pytblis"}
         versions = installed_versions([rivals[peer] for peer in rivals if peer in peers])
         passed &= ccsd.compare(iterations, versions, args.build, threads, out)
+    if steps:
+        versions = installed_versions([*training.PACKAGES])
+        passed &= training.compare(steps, versions, args.build, threads, out)
     if networks:
         versions = installed_versions([*COTENGRA_PACKAGES] if "cotengra" in peers else [])
         passed &= paths.compare(networks, versions, einloom, paths.Times(), out)

@@ -49,12 +49,13 @@ def overrides_numpy(value: Any) -> bool:
 def _from_torch(torch: Any, tensor: Any) -> Array:
     if tensor.requires_grad and torch.is_grad_enabled():
         raise TypeError(
-            "einloom computes no gradients, but this tensor requires them; "
-            "pass tensor.detach(), or call under torch.no_grad()"
+            "this tensor requires gradients, which a NumPy array can't carry; "
+            "use einloom.torch.einsum, pass tensor.detach(), or call under torch.no_grad()"
         )
     if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
         raise TypeError(
-            "einloom computes no gradients, but this tensor has a tangent; pass tensor.detach()"
+            "this tensor has a tangent, and a NumPy array can't carry gradients; "
+            "use einloom.torch.einsum, or pass tensor.detach()"
         )
     if tensor.device.type != "cpu":
         raise TypeError(_ELSEWHERE)
@@ -67,7 +68,9 @@ def _from_torch(torch: Any, tensor: Any) -> Array:
 
 def _from_jax(jax: Any, array: Any) -> Array:
     if isinstance(array, jax.core.Tracer):
-        raise TypeError("einloom needs values, so it can't run under jax.jit, grad or vmap")
+        raise TypeError(
+            "this call needs values; under jax.jit, grad or vmap, use einloom.jax.einsum"
+        )
     if any(device.platform != "cpu" for device in array.devices()):
         raise TypeError(_ELSEWHERE)
     return np.asarray(array)  # It gathers shards, which DLPack can't describe.

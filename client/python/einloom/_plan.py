@@ -4,6 +4,7 @@ import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from operator import index
+from sys import modules
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from einloom._backend import (
     options_for,
 )
 from einloom._contraction import as_target, cast, common_type, contract
+from einloom._dynamo import DYNAMO, is_traced, untraced
 from einloom._folding import Folder
 from einloom._gradients import differentiate, read_request
 from einloom._labels import Names
@@ -162,6 +164,8 @@ class Plan:
         separate_exponent: bool = False,
     ) -> Any:
         """With `slices`, only their sum. With `separate_exponent`, (mantissa, exponent)."""
+        if DYNAMO in modules and is_traced():
+            return untraced(self.__call__, operands, locals())
         is_plain = slices is None and alpha == 1 and beta == 0 and not separate_exponent
         if is_plain and (planned := self._folder.planned) is not None:
             result = self._backend.attempt(try_plan, planned, operands, out)
@@ -189,6 +193,9 @@ class Plan:
 
         With `slices`, the value and the gradients are those of that range's sum.
         """
+        if DYNAMO in modules and is_traced():
+            found: tuple[Any, tuple[Any, ...]] = untraced(self.value_and_grad, operands, locals())
+            return found
         if slices is None and (planned := self._folder.planned) is not None:
             result: tuple[Any, tuple[Any, ...]] | None = self._backend.attempt(
                 try_gradients, planned, operands, wrt, cotangent, True

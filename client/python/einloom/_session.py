@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import index
+from sys import modules
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ from einloom._contraction import (
     is_foreign,
 )
 from einloom._domains import Domain, register
+from einloom._dynamo import DYNAMO, is_traced, untraced
 from einloom._gradients import value_and_grad
 from einloom._in_numpy import (
     contract_in_numpy,
@@ -103,6 +105,8 @@ class Session:
         which stands for mantissa * 2**exponent. For one operand and no sum it is a view, unless
         `order` is "C" or "F". `semiring` may also be "max-plus", "min-plus" or "log".
         """
+        if DYNAMO in modules and is_traced():
+            return untraced(self.einsum, operands, locals())
         # Making the Options would add a good part to the smallest call, so this tests each itself.
         is_plain = dtype is memory_limit is None and type(optimize) in SEARCHES and order == "K"
         is_plain = is_plain and semiring == PLUS_TIMES and not separate_exponent
@@ -180,6 +184,9 @@ class Session:
         They are the gradients of sum(cotangent * value), where the default cotangent is all ones.
         For complex numbers each is the conjugate of the derivative, as in PyTorch.
         """
+        if DYNAMO in modules and is_traced():
+            found: tuple[Any, tuple[Any, ...]] = untraced(self.value_and_grad, operands, locals())
+            return found
         return value_and_grad(
             self._backend,
             operands,
@@ -219,6 +226,8 @@ class Session:
 
     def tensordot(self, a: Any, b: Any, axes: Any = 2) -> Any:
         """numpy.tensordot."""
+        if DYNAMO in modules and is_traced():
+            return untraced(self.tensordot, (a, b, axes), {})
         if (result := self._backend.attempt(try_tensordot, a, b, axes)) is not None:
             return result
         if overrides_numpy(a) or overrides_numpy(b):

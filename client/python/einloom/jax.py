@@ -102,13 +102,19 @@ def _gradients_on_cpu(*arrays: Any, equation: Equation, wrt: Positions) -> list[
     return [*map(jnp.conj, _call([arrays[i].shape for i in wrt], inputs, equation, wrt))]
 
 
+def _like(array: Any, shape: Shape) -> Any:
+    """It is whole on each device. Inside shard_map it varies over the same axes as `array`."""
+    whole = array.sharding.update(spec=jax.sharding.PartitionSpec())
+    return array.update(shape=shape, weak_type=False, sharding=whole)
+
+
 def _abstract_value(*arrays: Any, equation: Equation, wrt: Positions = ()) -> Any:
     shape = equation.result_shape([it.shape for it in arrays[: len(equation.inputs)]])
-    return jax.core.ShapedArray(shape, arrays[0].dtype)
+    return _like(arrays[0], shape)
 
 
 def _abstract_gradients(*arrays: Any, equation: Equation, wrt: Positions) -> list[Any]:
-    return [jax.core.ShapedArray(arrays[i].shape, arrays[i].dtype) for i in wrt]
+    return [_like(arrays[i], arrays[i].shape) for i in wrt]
 
 
 def _moving(tangents: Sequence[Any]) -> Positions:
@@ -224,13 +230,31 @@ batching.primitive_batchers[_tangent_p] = _map_tangent
 batching.primitive_batchers[_gradients_p] = _map_gradients
 
 
+def _gathered(array: Any) -> Any:
+    """A sharding that is part of the type must change by a step that JAX can transpose."""
+    sharding = jax.typeof(array).sharding
+    if not any(sharding.spec.partitions):
+        return array
+    return jax.reshard(array, sharding.update(spec=jax.sharding.PartitionSpec()))
+
+
+def _varying_alike(arrays: Sequence[Any]) -> list[Any]:
+    """Inside shard_map, this makes JAX sum the devices' gradients of an operand that they share."""
+    axes = [jax.typeof(array).manual_axis_type.varying for array in arrays]
+    every = frozenset().union(*axes)
+    return [
+        array if own == every else jax.lax.pcast(array, tuple(every - own), to="varying")
+        for array, own in zip(arrays, axes, strict=True)
+    ]
+
+
 def einsum(*arguments: Any) -> jax.Array:
     """jax.numpy.einsum: text and then arrays, or arrays and lists of labels in turn."""
     subscripts, operands, names = read_arguments(arguments)
     dtype = jnp.result_type(*operands)
     if name_of(dtype) is None:
         raise TypeError(f"einloom has no type {dtype}")
-    arrays = [jnp.asarray(operand, dtype) for operand in operands]
+    arrays = [_gathered(jnp.asarray(operand, dtype)) for operand in operands]
     with names:
         equation = read_equation(subscripts, [array.shape for array in arrays])
-    return _value_p.bind(*arrays, equation=equation)
+    return _value_p.bind(*_varying_alike(arrays), equation=equation)

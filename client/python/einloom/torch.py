@@ -5,7 +5,7 @@ docs/frameworks.md is the manual.
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,6 +16,8 @@ from einloom._labels import read_arguments
 from einloom._local import IN_PROCESS
 
 __all__ = ["einsum"]
+
+_functorch = torch._C._functorch
 
 _TYPE_NAMES = {
     getattr(torch, name): name
@@ -92,12 +94,26 @@ def _is_transformed() -> bool:
     return bool(torch._C._are_functorch_transforms_active())
 
 
+def _gradients_on_path(
+    text: str, operands: Sequence[Tensor], cotangent: Tensor, wrt: Sequence[int]
+) -> list[Tensor]:
+    """For the batches of is_grads_batched=True, which take no rule from a custom operator."""
+    create_graph = torch.is_grad_enabled()
+    with torch.enable_grad():
+        aliases = [operand.view_as(operand) for operand in operands]  # One may be given twice.
+        value = follow_path(torch.einsum, _read(text, operands), aliases)
+    inputs = [aliases[position] for position in wrt]
+    return [*torch.autograd.grad(value, inputs, cotangent, create_graph=create_graph)]
+
+
 def _backward(
     text: str, operands: Sequence[Tensor], cotangent: Tensor, needed: Sequence[bool]
 ) -> list[Tensor | None]:
     wrt = [position for position, is_needed in enumerate(needed) if is_needed]
     has_tangents = torch.autograd.forward_ad._current_level >= 0
-    if torch.is_grad_enabled() or has_tangents or _is_transformed():
+    if _functorch.is_legacy_batchedtensor(cotangent):
+        found = _gradients_on_path(text, operands, cotangent, wrt)
+    elif torch.is_grad_enabled() or has_tangents or _is_transformed():
         # The engine's reverse pass has no derivative of its own, but an einsum has.
         equation, conjugates = _read(text, operands), [operand.conj() for operand in operands]
         found = []
@@ -134,14 +150,6 @@ torch.library.register_fake(_gradients_op, _fake_gradients)
 torch.library.register_vmap(_einsum_op, _map_einsum)
 torch.library.register_autograd(_einsum_op, _backward_of_operator, setup_context=_save_for_operator)
 
-if TYPE_CHECKING:  # The checker runs without PyTorch, and allows no base that it doesn't know.
-
-    class _Function:
-        apply: Any
-
-else:
-    _Function = torch.autograd.Function
-
 
 def _save(ctx: Any, text: str, operands: Sequence[Tensor]) -> None:
     ctx.text = text
@@ -150,7 +158,7 @@ def _save(ctx: Any, text: str, operands: Sequence[Tensor]) -> None:
     ctx.set_materialize_grads(False)  # A tangent of zeros would cost an einsum.
 
 
-class _Derivatives(_Function):
+class _Derivatives(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
     """What is registered for an operator serves neither forward mode nor torch.func.grad."""
 
     @staticmethod
@@ -193,8 +201,17 @@ class _TransformedEinsum(_Derivatives):
         return _map_einsum(info, (None, axes[1:]), text, [*operands])
 
 
+def _is_in_nested_jvp() -> bool:
+    """PyTorch takes what a custom jvp computes for a constant, and the outer tangent is wrong."""
+    levels = _functorch.get_interpreter_stack()
+    return sum(level.key() == _functorch.TransformType.Jvp for level in levels) > 1
+
+
 def _contract(text: str, *operands: Tensor) -> Tensor:
-    return (_TransformedEinsum if _is_transformed() else _Einsum).apply(text, *operands)
+    is_transformed = _is_transformed()
+    if is_transformed and _is_in_nested_jvp():
+        return follow_path(torch.einsum, _read(text, operands), operands)
+    return (_TransformedEinsum if is_transformed else _Einsum).apply(text, *operands)
 
 
 def _autocast(equation: Equation, operands: Sequence[Tensor]) -> Sequence[Tensor]:

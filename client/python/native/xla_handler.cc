@@ -23,8 +23,7 @@ std::atomic<const std::shared_ptr<Engine>*> held_engine = nullptr;
 
 DType TypeOf(int32_t number) {
   const auto* const found = std::ranges::find(kTypeNumbers, number);
-  if (found == kTypeNumbers.end())
-    Refuse("einloom has no type for XLA's number {}", number);
+  if (found == kTypeNumbers.end()) Refuse("einloom has no type for XLA's number {}", number);
   return kAllDTypes[found - kTypeNumbers.begin()];
 }
 
@@ -45,7 +44,8 @@ const void* Find(const xla::Attributes& attributes, std::string_view name, int32
 }
 
 std::string EquationOf(const xla::Attributes& attributes) {
-  const auto* text = static_cast<const xla::Text*>(Find(attributes, "equation", xla::kTextAttribute));
+  const auto* text =
+      static_cast<const xla::Text*>(Find(attributes, "equation", xla::kTextAttribute));
   return {text->data, text->size};
 }
 

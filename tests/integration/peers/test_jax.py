@@ -1,15 +1,18 @@
 """einloom.jax.einsum, against jax.numpy.einsum."""
 
+import os
+import subprocess
+import sys
 from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from einsum_cases import CASES, random_case
 
 import einloom.jax
 from einloom.jax import einsum
+from einsum_cases import CASES, random_case
 
 pytestmark = pytest.mark.usefixtures("package_environment")
 
@@ -185,3 +188,29 @@ def test_what_another_platform_runs_is_right(expr, shapes):
         *einloom.jax._gradients_on_path(*operands, value, equation=equation, wrt=every),
     )
     jax.tree.map(np.testing.assert_allclose, found, (value, *backward(value)))
+
+
+def test_shards_on_two_devices():
+    code = """
+import functools, itertools, jax, numpy as np, einloom.jax
+from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
+
+def results(einsum, mesh, by_hand):
+    layer = functools.partial(einsum, "bi,ij")
+    if by_hand:
+        layer = jax.shard_map(layer, in_specs=(P("d"), P()), out_specs=P("d"))
+    x = jax.device_put(np.arange(24.0).reshape(4, 6), NamedSharding(mesh, P("d")))
+    step = jax.value_and_grad(lambda x, w: (layer(x, w) ** 2).sum(), (0, 1))
+    return jax.jit(step)(x, np.ones((6, 3)))
+
+for kind, by_hand in itertools.product([AxisType.Auto, AxisType.Explicit], [False, True]):
+    mesh = jax.make_mesh((2,), ("d",), axis_types=(kind,))
+    with jax.set_mesh(mesh):
+        found = [results(it, mesh, by_hand) for it in (einloom.jax.einsum, jax.numpy.einsum)]
+    jax.tree.map(np.testing.assert_allclose, *found)
+"""
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "2"}
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stderr

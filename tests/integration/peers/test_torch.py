@@ -9,12 +9,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from einsum_cases import CASES, random_case
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import einloom
+from benchmark import training
 from einloom.torch import einsum
+from einsum_cases import CASES, random_case
+from package_support import BUILD
 
 pytestmark = pytest.mark.usefixtures("package_environment")
 
@@ -210,13 +212,15 @@ def test_the_transforms_of_torch_func(expr, shapes):
     assert_close(results(einsum), results(torch.einsum))
 
 
-def test_a_vectorized_jacobian():
-    ours, theirs = (
-        torch.autograd.functional.jacobian(partial(it, CHAIN), (*chain(),), vectorize=True)
-        for it in (einsum, torch.einsum)
-        if torch.manual_seed(0)
-    )
-    assert_close(ours, theirs)
+@pytest.mark.parametrize("name", ["jacobian", "hessian"])
+def test_the_vectorized_functions_of_autograd(name):
+    x, u, _ = chain(2)
+
+    def results(contract):
+        derivative = getattr(torch.autograd.functional, name)
+        return derivative(lambda x, u: loss(contract, "bi,ir,jr", x, u, u), (x, u), vectorize=True)
+
+    assert_close(results(einsum), results(torch.einsum))
 
 
 def test_the_operators_pass_pytorchs_own_checks():
@@ -265,16 +269,23 @@ def test_an_exported_program_has_the_operator_and_its_gradients():
     assert_close(with_gradients(program.module(), operands), with_gradients(Layer(), operands))
 
 
-@pytest.mark.parametrize("options", [{}, {"alpha": 1, "dtype": "float32"}])
-def test_the_plain_einsum_is_a_graph_break(options):
+@pytest.mark.filterwarnings("error:Dynamo")
+@pytest.mark.parametrize("entry", ["einsum", "tensordot", "plan", "gradient", "planned gradient"])
+def test_a_plain_call_is_a_graph_break(entry):
+    plan = einloom.plan("ij,jk", (3, 3), (3, 3))
+    call = {
+        "einsum": lambda a, b: einloom.einsum("ij,jk", a, b, optimize=[(0, 1)], alpha=2),
+        "tensordot": lambda a, b: einloom.tensordot(a, b, 1),
+        "plan": lambda a, b: plan(a, b, alpha=2),
+        "gradient": lambda a, b: einloom.value_and_grad("ij,jk", a, b, wrt=[1])[1][0],
+        "planned gradient": lambda a, b: plan.value_and_grad(a, b, wrt=[1])[1][0],
+    }[entry]
+
     def function(x):
-        return torch.from_numpy(einloom.einsum("ij,jk", x + 1, (2 * x).numpy(), **options)) + 1
+        return torch.from_numpy(call(x.bfloat16(), (2 * x).numpy())) + 1
 
     x = torch.randn(3, 3)
-    assert_close(torch.compile(function, backend="aot_eager")(x), (x + 1) @ (2 * x) + 1)
-    torch.compiler.reset()
-    with pytest.raises(torch._dynamo.exc.Unsupported):
-        torch.compile(function, backend="aot_eager", fullgraph=True)(x)
+    assert_close(torch.compile(function, backend="aot_eager")(x), function(x))
 
 
 def test_another_device_follows_our_path_with_pytorchs_kernels():
@@ -315,3 +326,9 @@ def test_the_blocks_of_the_manual_run():
     page = (Path(__file__).parents[3] / "docs/frameworks.md").read_text()
     blocks = [block.partition("```")[0] for block in page.split("```python\n")[1:]]
     assert python("\n".join(blocks)).splitlines() == ["torch.Size([64, 8])", "(32, 64, 8)"]
+
+
+def test_the_benchmark_of_training_runs_and_its_contenders_agree(tmp_path):
+    versions = dict.fromkeys(training.PACKAGES, "1")
+    assert training.compare([training.peps(2, bond=2)], versions, BUILD, 1, tmp_path)
+    assert "| peps_2x2_bond2 |" in (tmp_path / "training.md").read_text(encoding="utf-8")
