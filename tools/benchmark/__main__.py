@@ -23,6 +23,7 @@ from benchmark import (
     ranges,
     semiring,
     table,
+    training,
     typed_jobs,
 )
 from benchmark.first_calls import section as first_calls
@@ -161,9 +162,8 @@ def main() -> int:
         "--only",
         default="",
         metavar="REGEX",
-        help="to find in NAME, ccsd/TYPE or"
-        " {first-calls,programs,gradients,semiring,one-node,traffic,models,ranges,rewrite,paths}"
-        "/NAME",
+        help="to find in NAME, ccsd/TYPE or SECTION/NAME, with the sections first-calls, programs,"
+        " gradients, training, semiring, one-node, traffic, models, ranges, rewrite and paths",
     )
     parser.add_argument("--models", type=Path, metavar="DIR", help="with an index.json of models")
     parser.add_argument(
@@ -209,6 +209,7 @@ def main() -> int:
     iterations = [case for case in ccsd.CASES if only.search(f"ccsd/{case.dtype}")]
     networks = paths.find_names(only)
     tropical = semiring.find_cases(only)
+    steps = training.find_cases(only)
     others = differentiated or graphical or any(map(only.search, ["value", "operators", "cluster"]))
     if not any(
         [
@@ -221,6 +222,7 @@ def main() -> int:
             bounded,
             rewrites,
             iterations,
+            steps,
             networks,
             tropical,
             others,
@@ -259,6 +261,9 @@ def main() -> int:
         rivals = {"numpy": "opt_einsum", "pytblis": "pytblis"}
         versions = installed_versions([rivals[peer] for peer in rivals if peer in peers])
         passed &= ccsd.compare(iterations, versions, args.build, threads, out)
+    if steps:
+        versions = installed_versions([*training.PACKAGES])
+        passed &= training.compare(steps, versions, args.build, threads, out)
     if networks:
         versions = installed_versions([*COTENGRA_PACKAGES] if "cotengra" in peers else [])
         passed &= paths.compare(networks, versions, einloom, paths.Times(), out)

@@ -50,6 +50,16 @@ def contract(
     beta: complex,
     /,
 ) -> tuple[Any, int]: ...
+def contract_at(
+    engine: object,
+    threads: int,
+    equation: str,
+    dtype: str,
+    tensors: tuple[tuple[int, tuple[int, ...], tuple[int, ...]], ...],
+    wrt: tuple[int, ...],
+    /,
+) -> tuple[NDArray[Any], ...]: ...
+def xla_handler(engine: object, /) -> object: ...
 def differentiate(
     engine: object,
     recipe: object,
