@@ -49,7 +49,7 @@ from einloom._labels import Names, Subscripts, read_arguments
 from einloom._messages import encode_dtype
 from einloom._models import Model, ModelLike, WrittenModel, optimize
 from einloom._named_sizes import has_names, result_shape
-from einloom._native import try_einsum, try_tensordot
+from einloom._native import try_einsum, try_in_semiring, try_tensordot
 from einloom._orders import SEARCHES, Sliced, read_order, read_sliced
 from einloom._plan import Constants, Plan, read_operands
 from einloom._recipes import Path, plan_request, recipe_for
@@ -109,9 +109,12 @@ class Session:
             return untraced(self.einsum, operands, locals())
         # Making the Options would add a good part to the smallest call, so this tests each itself.
         is_plain = dtype is memory_limit is None and type(optimize) in SEARCHES and order == "K"
-        is_plain = is_plain and semiring == PLUS_TIMES and not separate_exponent
-        if is_plain and alpha == 1 and beta == 0 and casting == "safe":
-            result = self._backend.attempt(try_einsum, operands, out)
+        if is_plain and alpha == 1 and beta == 0 and casting == "safe" and not separate_exponent:
+            if semiring == PLUS_TIMES:
+                result = self._backend.attempt(try_einsum, operands, out)
+            else:
+                name = options_for(semiring).semiring
+                result = self._backend.attempt(try_in_semiring, operands, out, name)
             if result is not None:
                 return result
 

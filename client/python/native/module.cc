@@ -101,6 +101,13 @@ Object TryEinsum(Arguments arguments) {
              [&](QuickCall& call) { return call.ReadEinsum(arguments[1]); });
 }
 
+Object TryInSemiring(Arguments arguments) {
+  return Try(arguments[0], arguments[2], [&](QuickCall& call) {
+    call.SetSemiring(ParseSemiring(TextOf(arguments[3])));
+    return call.ReadEinsum(arguments[1]);
+  });
+}
+
 Object TryTensordot(Arguments arguments) {
   return Try(
       arguments[0], Py_None,
@@ -355,6 +362,7 @@ Object MakeModule(Arguments /*arguments*/) {
       Method<Abandon, 1>("abandon"),
       Method<Finish, 1>("finish"),
       Method<TryEinsum, 3>("try_einsum"),
+      Method<TryInSemiring, 4>("try_in_semiring"),
       Method<TryTensordot, 4>("try_tensordot"),
       Method<TryPlan, 4>("try_plan"),
       Method<TryGradients, 6>("try_gradients"),

@@ -36,6 +36,8 @@ class QuickCall {
   bool ReadGradients(PyObject* wrt, PyObject* cotangent, bool needs_value,
                      const PlannedCall* planned);
 
+  void SetSemiring(Semiring semiring) { request_.semiring = semiring; }
+
   const ContractRequest& request() const { return request_; }
 
  private:
