@@ -17,6 +17,7 @@
 
 #include "engine/core/affinity.h"
 #include "engine/core/float_mode.h"
+#include "engine/core/openmp_team.h"
 
 namespace einloom {
 namespace {
@@ -151,6 +152,7 @@ void Workers::ParallelFor(int64_t count, const std::function<void(int64_t, int)>
     }
   };
   if (bypasses_tbb) return RunOnNewThreads(slots, drain);
+  if (HasOpenMpTeam()) return RunOnOpenMpTeam(slots, drain);
   if (!arena_) {
     const cpu_set_t allowed = CpusOfCaller();
     // TBB prints a warning when an arena asks for more workers than its pool has.

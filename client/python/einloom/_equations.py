@@ -6,6 +6,7 @@ every size.
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import chain
 from string import ascii_letters
 from typing import Any, NamedTuple
 
@@ -83,7 +84,7 @@ def _read_numbers(subscripts: Subscripts, shapes: tuple[tuple[int, ...], ...]) -
 
 def read_equation(subscripts: Subscripts, shapes: Sequence[Shape]) -> Equation:
     """Checks the subscripts against the shapes. An axis that broadcasts gets its own label."""
-    if all(type(size) is int for shape in shapes for size in shape):
+    if {*map(type, chain(*shapes))} <= {int}:
         return _read_numbers(subscripts, tuple(shapes))
     # Only whether a size is 1 decides the labels.
     ones = tuple(tuple(1 if type(it) is int and it == 1 else 2 for it in x) for x in shapes)

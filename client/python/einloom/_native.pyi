@@ -57,6 +57,7 @@ def contract_at(
     dtype: str,
     tensors: tuple[tuple[int, tuple[int, ...], tuple[int, ...]], ...],
     wrt: tuple[int, ...],
+    gomp_parallel: int,
     /,
 ) -> tuple[NDArray[Any], ...]: ...
 def xla_handler(engine: object, /) -> object: ...

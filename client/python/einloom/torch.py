@@ -3,6 +3,7 @@
 docs/frameworks.md is the manual.
 """
 
+import ctypes
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any
@@ -29,6 +30,15 @@ _TYPE_NAMES = {
 }
 
 
+def _find_openmp() -> int:
+    """The address of the function that starts PyTorch's own threads, or 0 if it has no OpenMP."""
+    function = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+_OPENMP = _find_openmp()
+
+
 def _read(text: str, operands: Sequence[Tensor]) -> Equation:
     return read_equation(text, [operand.shape for operand in operands])
 
@@ -43,7 +53,7 @@ def _run(text: str, tensors: Sequence[Tensor], wrt: Sequence[int]) -> list[Tenso
     places = tuple([(tensor.data_ptr(), tensor.shape, tensor.stride()) for tensor in tensors])
     threads = torch.get_num_threads()
     arrays = IN_PROCESS.attempt(
-        _native.contract_at, threads, text, _TYPE_NAMES[dtype], places, tuple(wrt)
+        _native.contract_at, threads, text, _TYPE_NAMES[dtype], places, tuple(wrt), _OPENMP
     )
     assert arrays is not None
     if dtype == torch.bfloat16:
@@ -182,7 +192,8 @@ class _Einsum(_Derivatives):
     @staticmethod
     def forward(ctx: Any, text: str, *operands: Tensor) -> Tensor:
         _save(ctx, text, operands)
-        return _einsum_op(text, operands)
+        with torch._C._AutoDispatchBelowAutograd():  # The operator's own would double the cost.
+            return _einsum_op(text, operands)
 
 
 class _TransformedEinsum(_Derivatives):

@@ -14,6 +14,7 @@
 #include "engine/api/engine.h"
 #include "engine/core/affinity.h"
 #include "engine/core/float_mode.h"
+#include "engine/core/openmp_team.h"
 #include "wire/address.h"
 #include "wire/token_file.h"
 
@@ -206,6 +207,7 @@ Tensor TensorAt(DType dtype, PyObject* place) {
 // last tensor is the cotangent.
 Object ContractAt(Arguments arguments) {
   const ThreadsScope threads(static_cast<int>(IntegerOf(arguments[1])));
+  const OpenMpScope team(reinterpret_cast<OpenMpParallel>(PyLong_AsVoidPtr(arguments[6])));
   ContractRequest request{std::string(TextOf(arguments[2]))};
   const DType dtype = ParseDType(TextOf(arguments[3]));
   ForEach(arguments[4], [&](PyObject* it) { request.operands.push_back({TensorAt(dtype, it)}); });
@@ -363,7 +365,7 @@ Object MakeModule(Arguments /*arguments*/) {
       Method<CallInStandardMode, 1>("call_in_standard_mode"),
       Method<MakeRecipe, 1>("recipe"),
       Method<Contract, 8>("contract"),
-      Method<ContractAt, 6>("contract_at"),
+      Method<ContractAt, 7>("contract_at"),
       Method<HandlerForXla, 1>("xla_handler"),
       Method<Differentiate, 8>("differentiate"),
       Method<SplitPlan, 1>("split"),

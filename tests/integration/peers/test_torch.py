@@ -299,18 +299,29 @@ def test_another_device_follows_our_path_with_pytorchs_kernels():
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two cores")
-def test_it_has_pytorchs_count_of_threads_and_leaves_einlooms_alone():
+def test_it_runs_on_pytorchs_threads_and_leaves_einlooms_count_alone():
     code = """
-import os, torch, einloom.torch
-x = torch.ones(600, 600)
+import os, numpy, torch, einloom.torch
+x = torch.from_numpy(numpy.ones((600, 600)))
+
+def threads_started_by(call):
+    before = len(os.listdir("/proc/self/task"))
+    call()
+    return len(os.listdir("/proc/self/task")) - before
+
 for ours, theirs in (2, 1), (1, 2):
     einloom.set_num_threads(ours)
     torch.set_num_threads(theirs)
-    before = len(os.listdir("/proc/self/task"))
-    einloom.torch.einsum("ij,jk", x, x)
-    print(len(os.listdir("/proc/self/task")) > before, einloom.get_num_threads())
+    print(threads_started_by(lambda: einloom.torch.einsum("ij,jk", x, x)), einloom.get_num_threads())
+print(threads_started_by(x.sin))
 """
-    assert python(code).split() == ["False", "2", "True", "1"]
+    assert python(code).splitlines() == ["0 2", "1 1", "0"]
+
+
+def test_a_step_that_is_large_enough_for_threads():
+    operands = tensors([(300, 400), (400, 200), (200, 500)])
+    found = (with_gradients(partial(loss, it, CHAIN), operands) for it in (einsum, torch.einsum))
+    assert_close(*found)
 
 
 def test_the_package_imports_neither_framework():
