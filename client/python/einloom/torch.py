@@ -33,7 +33,7 @@ _TYPE_NAMES = {
 def _find_openmp() -> int:
     """The address of the function that starts PyTorch's own threads, or 0 if it has no OpenMP."""
     function = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
-    return ctypes.cast(function, ctypes.c_void_p).value or 0
+    return ctypes.cast(function or 0, ctypes.c_void_p).value or 0
 
 
 _OPENMP = _find_openmp()

@@ -312,7 +312,8 @@ def threads_started_by(call):
 for ours, theirs in (2, 1), (1, 2):
     einloom.set_num_threads(ours)
     torch.set_num_threads(theirs)
-    print(threads_started_by(lambda: einloom.torch.einsum("ij,jk", x, x)), einloom.get_num_threads())
+    started = threads_started_by(lambda: einloom.torch.einsum("ij,jk", x, x))
+    print(started, einloom.get_num_threads())
 print(threads_started_by(x.sin))
 """
     assert python(code).splitlines() == ["0 2", "1 1", "0"]
