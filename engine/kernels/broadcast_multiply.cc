@@ -36,17 +36,34 @@ struct TileInputs {
   const T* starts = nullptr;  // Of the sums of each vector, for ByteQuadsOp.
 };
 
-template <typename T>
+template <typename Op, typename T = typename Op::T>
 HWY_NOINLINE void StoreRaggedTile(const Vec<T>* sums, std::span<const Offsets> rows,
                                   std::span<const Slot> slots, T beta, T* c) {
   for (size_t v = 0; v < slots.size(); ++v) {
     const auto store = [&](const auto& lanes) __attribute__((always_inline)) {
       for (size_t r = 0; r < rows.size(); ++r)
-        Update(sums[r * slots.size() + v], lanes, beta, c + slots[v].at.c + rows[r].c);
+        Update<Op>(sums[r * slots.size() + v], lanes, beta, c + slots[v].at.c + rows[r].c);
     };
     IsWhole<T>(slots[v]) ? store(AllLanes<T>()) : store(LaneRange<T>(slots[v].first, slots[v].end));
   }
 }
+
+#if HWY_TARGET == HWY_AVX2
+// A tropical term as a * 1 + b, which rounds as a + b does. Zen 3 compares on the units that add,
+// so this leaves those free and nearly halves the time. The multiply-add overwrites its copy of
+// `a`. If kLoadsAgain, no register is left to keep another, so each term loads its own.
+template <bool kLoadsAgain, typename T>
+HWY_INLINE Vec<T> TropicalTerm(const T* row, int64_t in_row, Vec<T> b) {
+  auto down = hn::Set(Tag<T>(), row[in_row]).raw;
+  // Given the element as a memory operand, GCC would add up its address in two more instructions.
+  if constexpr (kLoadsAgain && sizeof(T) == 4) {
+    asm volatile("vbroadcastss (%1,%2,4), %0" : "=x"(down) : "r"(row), "r"(in_row));
+  } else if constexpr (kLoadsAgain) {
+    asm volatile("vbroadcastsd (%1,%2,8), %0" : "=x"(down) : "r"(row), "r"(in_row));
+  }
+  return hn::MulAdd(Vec<T>{down}, hn::Set(Tag<T>(), T{1}), b);
+}
+#endif
 
 // If kEven, the table of the depth is not needed.
 template <typename Op, int kRows, int kVectors, bool kEven, typename T = typename Op::T>
@@ -62,7 +79,7 @@ void MultiplyTile(const TileInputs<T>& in, const Offsets* rows, const Slot* slot
   for (int v = 0; v < kVectors; ++v) {
     b[v] = in.b + slots[v].at.b;
     const Vec<T> start =
-        std::is_same_v<Op, ByteQuadsOp> ? hn::LoadU(d, in.starts + v * kLanes<T>) : hn::Zero(d);
+        std::is_same_v<Op, ByteQuadsOp> ? hn::LoadU(d, in.starts + v * kLanes<T>) : Op::Zero();
     EINLOOM_UNROLL
     for (int r = 0; r < kRows * kSums; ++r) sums[v][r] = start;
   }
@@ -73,6 +90,17 @@ void MultiplyTile(const TileInputs<T>& in, const Offsets* rows, const Slot* slot
     for (int v = 0; v < kVectors; ++v) across[v] = hn::LoadU(d, address_in_b(v));
     EINLOOM_UNROLL
     for (int r = 0; r < kRows * kSums; ++r) {
+#if HWY_TARGET == HWY_AVX2
+      if constexpr (Op::kSkipsNans) {
+        // Beside the sums and B, it needs the ones, an element of A and a term.
+        constexpr bool kIsFull = (kRows + 1) * kVectors + 3 > 16;
+        EINLOOM_UNROLL
+        for (int v = 0; v < kVectors; ++v) {
+          sums[v][r] = Op::Better(TropicalTerm<kIsFull>(a[r], in_a, across[v]), sums[v][r]);
+        }
+        continue;
+      }
+#endif
       const Vec<T> down = Op::Broadcast(a[r / kSums] + in_a, r % kSums);
       EINLOOM_UNROLL
       for (int v = 0; v < kVectors; ++v)
@@ -157,7 +185,7 @@ void MultiplyTile(const TileInputs<T>& in, const Offsets* rows, const Slot* slot
     Vec<T> copies[kRows * kVectors];
     Vec<T>* next = copies;
     for_each([&](Vec<T> sum, T* /*to*/) __attribute__((always_inline)) { *next++ = sum; });
-    StoreRaggedTile<T>(copies, {rows, kRows}, {slots, kVectors}, beta, in.c);
+    StoreRaggedTile<Op>(copies, {rows, kRows}, {slots, kVectors}, beta, in.c);
   } else if (in.finisher.streams) {
     for_each([](Vec<T> sum, T* to)
                  __attribute__((always_inline)) { hn::Stream(sum, Tag<T>(), to); });
@@ -166,7 +194,7 @@ void MultiplyTile(const TileInputs<T>& in, const Offsets* rows, const Slot* slot
                  __attribute__((always_inline)) { hn::StoreU(sum, Tag<T>(), to); });
   } else {
     for_each([&](Vec<T> sum, T* to) __attribute__((always_inline)) {
-      hn::StoreU(AddOld(hn::LoadU(d, to), beta, sum), d, to);
+      hn::StoreU(Op::AddOld(hn::LoadU(d, to), beta, sum), d, to);
     });
   }
 }
@@ -254,7 +282,8 @@ void MultiplyBlock(const BlockTables& block, const void* a, const void* b, void*
 
 template <typename Op>
 struct Broadcasting {
-  static constexpr MultiplyKernel kFunction = &MultiplyBlock<Op>;
+  static constexpr MultiplyKernel kFunction =
+      WholeKernel<Op, KernelForm::kBroadcast, &MultiplyBlock<Op>>();
 };
 
 }  // namespace

@@ -21,6 +21,7 @@ from benchmark import (
     operators,
     ours,
     ranges,
+    semiring,
     table,
     training,
     typed_jobs,
@@ -41,7 +42,7 @@ from benchmark.traffic import section as traffic
 from benchmark.traffic.cases import find_cases as find_traffic
 
 ROOT = Path(__file__).resolve().parents[2]
-ALL_PEERS = [*PEERS, "cotengra"]
+ALL_PEERS = [*PEERS, "cotengra", semiring.PEER]
 
 T = TypeVar("T")
 Lead = tuple[str, Callable[[T], float | None]]  # What a result's main ratio is called, and is.
@@ -161,8 +162,8 @@ def main() -> int:
         "--only",
         default="",
         metavar="REGEX",
-        help="to find in NAME, ccsd/TYPE, training/NAME or"
-        " {first-calls,programs,gradients,one-node,traffic,models,ranges,rewrite,paths}/NAME",
+        help="to find in NAME, ccsd/TYPE or SECTION/NAME, with the sections first-calls, programs,"
+        " gradients, training, semiring, one-node, traffic, models, ranges, rewrite and paths",
     )
     parser.add_argument("--models", type=Path, metavar="DIR", help="with an index.json of models")
     parser.add_argument(
@@ -207,6 +208,7 @@ def main() -> int:
     rewrites = cases.find_jobs(ROOT / "tests/bench", only)
     iterations = [case for case in ccsd.CASES if only.search(f"ccsd/{case.dtype}")]
     networks = paths.find_names(only)
+    tropical = semiring.find_cases(only)
     steps = training.find_cases(only)
     others = differentiated or graphical or any(map(only.search, ["value", "operators", "cluster"]))
     if not any(
@@ -222,6 +224,7 @@ def main() -> int:
             iterations,
             steps,
             networks,
+            tropical,
             others,
         ]
     ):
@@ -264,6 +267,9 @@ def main() -> int:
     if networks:
         versions = installed_versions([*COTENGRA_PACKAGES] if "cotengra" in peers else [])
         passed &= paths.compare(networks, versions, einloom, paths.Times(), out)
+    if tropical:
+        versions = installed_versions([peer for peer in peers if peer == semiring.PEER])
+        passed &= semiring.compare(tropical, versions, args.build, threads, out)
     if only.search("cluster"):
         passed &= scale_over_workers(args.build, out)
     if only.search("operators"):

@@ -119,6 +119,13 @@ def test_a_semiring_writes_to_any_out(api):
         assert_array_equal(out, want)
 
 
+def test_an_impossible_result_has_no_marginals_though_nothing_is_summed(api):
+    _, (of_a, of_b) = api.value_and_grad(
+        "i,j->ij", np.array([-np.inf, 0]), np.zeros(3), semiring="log"
+    )
+    assert (of_a.tolist(), of_b.tolist()) == ([0, 3], [1, 1, 1])
+
+
 def test_log_is_right_past_the_range_of_exp_and_with_impossible_states(api):
     a = np.array([[1000, 1000, -np.inf], [-np.inf] * 3])
     value, (marginals,) = api.value_and_grad("ij->i", a, semiring="log")
@@ -254,3 +261,12 @@ def test_a_plan_refuses_what_has_no_meaning_in_its_semiring(api):
         plan.value_and_grad(A, B, wrt=[0, 0])
     with pytest.raises(ValueError, match="for real floats"):
         api.plan("ij,jk", A, B, dtype=complex, semiring="max-plus")
+
+
+def test_a_connection_takes_no_other_answer_from_an_old_daemon(old_daemon):
+    with einloom.connect(old_daemon) as remote:
+        assert remote.einsum("ij->", A) == 15
+        with pytest.raises(ValueError, match="too old to have semirings"):
+            remote.einsum("ij->", A, semiring="log")
+        with pytest.raises(ValueError, match="too old to have gradients"):
+            remote.value_and_grad("ij->", A)
