@@ -3,6 +3,7 @@
 docs/frameworks.md is the manual.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any
@@ -214,9 +215,14 @@ def _contract(text: str, *operands: Tensor) -> Tensor:
     return (_TransformedEinsum if is_transformed else _Einsum).apply(text, *operands)
 
 
+def _summed(equation: Equation) -> list[Any]:
+    """Each summed label, once for each operand that has it."""
+    return [label for term in equation.inputs for label in {*term} - {*equation.output}]
+
+
 def _autocast(equation: Equation, operands: Sequence[Tensor]) -> Sequence[Tensor]:
     """On the CPU, torch.einsum is narrowed only where it comes to a product of matrices."""
-    summed = [label for term in equation.inputs for label in {*term} - {*equation.output}]
+    summed = _summed(equation)
     if len(summed) == len({*summed}):
         return operands
     narrow = torch.get_autocast_dtype("cpu")
@@ -234,6 +240,15 @@ def _promote(operands: Sequence[Tensor]) -> Sequence[Tensor]:
     return [operand.to(common) for operand in operands]
 
 
+def _widen(equation: Equation, operands: Sequence[Tensor]) -> Sequence[Tensor]:
+    """torch.einsum sums a label of one operand by torch.sum, which counts integers in int64."""
+    if any(it.is_floating_point() or it.is_complex() for it in operands):
+        return operands
+    if 1 not in Counter(_summed(equation)).values():
+        return operands
+    return [it.long() for it in operands]
+
+
 def _einsum(*arguments: Any) -> Tensor:
     subscripts, operands, names = read_arguments(arguments)
     if len(operands) == 1 and isinstance(operands[0], list | tuple):
@@ -243,6 +258,7 @@ def _einsum(*arguments: Any) -> Tensor:
             raise TypeError(f"operand {position} must be a tensor, not {type(operand).__name__}")
     with names:
         equation = read_equation(subscripts, [operand.shape for operand in operands])
+    operands = _widen(equation, operands)
     is_view = len(operands) == 1 and {*equation.inputs[0]} == {*equation.output}
     if is_view or not all(operand.is_cpu for operand in operands):
         return follow_path(torch.einsum, equation, _promote(operands))

@@ -116,6 +116,18 @@ def test_a_result_may_be_changed_in_place(dtype):
     assert_close(x.grad, torch.full_like(x, 8))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "each"), [(torch.bool, 1), (torch.int8, 100), (torch.int32, 2**30)]
+)
+def test_a_sum_within_one_operand_counts_integers_in_int64(dtype, each):
+    x, ones = torch.full((3, 3), each, dtype=dtype), torch.ones(3, dtype=dtype)
+    assert_close(einsum("ij->i", x), torch.full((3,), 3 * each))
+    assert_close(einsum("ij,i->i", x, ones), torch.full((3,), 3 * each))
+    assert_close(einsum("ii", x), torch.tensor(3 * each))
+    assert_close(einsum("...j->j", x), torch.full((3,), 3 * each))
+    assert einsum("ij,j->i", x, ones).dtype == dtype
+
+
 def test_an_operands_storage_can_still_be_resized():
     x = torch.ones(4)
     einsum("i,i", x, x)
