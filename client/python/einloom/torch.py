@@ -202,15 +202,17 @@ class _TransformedEinsum(_Derivatives):
         return _map_einsum(info, (None, axes[1:]), text, [*operands])
 
 
-def _is_in_nested_jvp() -> bool:
-    """PyTorch takes what a custom jvp computes for a constant, and the outer tangent is wrong."""
-    levels = _functorch.get_interpreter_stack()
-    return sum(level.key() == _functorch.TransformType.Jvp for level in levels) > 1
+def _transforms_need_own_kernels() -> bool:
+    """Inside another jvp, PyTorch takes what a custom one computes for a constant, and the outer
+    tangent is wrong. torch.func.functionalize refuses a custom function."""
+    kinds = [level.key() for level in _functorch.get_interpreter_stack()]
+    kind = _functorch.TransformType
+    return kinds.count(kind.Jvp) > 1 or kind.Functionalize in kinds
 
 
 def _contract(text: str, *operands: Tensor) -> Tensor:
     is_transformed = _is_transformed()
-    if is_transformed and _is_in_nested_jvp():
+    if is_transformed and _transforms_need_own_kernels():
         return follow_path(torch.einsum, _read(text, operands), operands)
     return (_TransformedEinsum if is_transformed else _Einsum).apply(text, *operands)
 

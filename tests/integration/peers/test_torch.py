@@ -128,6 +128,15 @@ def test_a_sum_within_one_operand_counts_integers_in_int64(dtype, each):
     assert einsum("ij,j->i", x, ones).dtype == dtype
 
 
+def test_functionalize():
+    def square(x):
+        return einsum("i,i", x.clone().add_(1), x)
+
+    x = torch.tensor([1.0, 2.0])
+    assert torch.func.functionalize(square)(x) == 8
+    assert torch.func.functionalize(torch.func.grad(square))(x).tolist() == [3, 5]
+
+
 def test_an_operands_storage_can_still_be_resized():
     x = torch.ones(4)
     einsum("i,i", x, x)
