@@ -217,7 +217,7 @@ def _contract(text: str, *operands: Tensor) -> Tensor:
     return (_TransformedEinsum if is_transformed else _Einsum).apply(text, *operands)
 
 
-def _summed(equation: Equation) -> list[Any]:
+def _summed(equation: Equation) -> list[str]:
     """Each summed label, once for each operand that has it."""
     return [label for term in equation.inputs for label in {*term} - {*equation.output}]
 
@@ -246,9 +246,13 @@ def _widen(equation: Equation, operands: Sequence[Tensor]) -> Sequence[Tensor]:
     """torch.einsum sums a label of one operand by torch.sum, which counts integers in int64."""
     if any(it.is_floating_point() or it.is_complex() for it in operands):
         return operands
-    if 1 not in Counter(_summed(equation)).values():
-        return operands
-    return [it.long() for it in operands]
+    counts = Counter(_summed(equation))
+    has_own_sum = any(
+        counts[label] == 1 and (len(operands) == 1 or size != 1)  # Else it may be a broadcast.
+        for term, operand in zip(equation.inputs, operands, strict=True)
+        for label, size in zip(term, operand.shape, strict=True)
+    )
+    return [it.long() for it in operands] if has_own_sum else operands
 
 
 def _einsum(*arguments: Any) -> Tensor:

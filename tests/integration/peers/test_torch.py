@@ -126,6 +126,7 @@ def test_a_sum_within_one_operand_counts_integers_in_int64(dtype, each):
     assert_close(einsum("ii", x), torch.tensor(3 * each))
     assert_close(einsum("...j->j", x), torch.full((3,), 3 * each))
     assert einsum("ij,j->i", x, ones).dtype == dtype
+    assert einsum("ij,ij->ij", x[:1], x).dtype == dtype
 
 
 def test_functionalize():
