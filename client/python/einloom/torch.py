@@ -4,6 +4,7 @@ docs/frameworks.md is the manual.
 """
 
 import ctypes
+from collections import Counter
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any
@@ -212,22 +213,29 @@ class _TransformedEinsum(_Derivatives):
         return _map_einsum(info, (None, axes[1:]), text, [*operands])
 
 
-def _is_in_nested_jvp() -> bool:
-    """PyTorch takes what a custom jvp computes for a constant, and the outer tangent is wrong."""
-    levels = _functorch.get_interpreter_stack()
-    return sum(level.key() == _functorch.TransformType.Jvp for level in levels) > 1
+def _transforms_need_own_kernels() -> bool:
+    """Inside another jvp, PyTorch takes what a custom one computes for a constant, and the outer
+    tangent is wrong. torch.func.functionalize refuses a custom function."""
+    kinds = [level.key() for level in _functorch.get_interpreter_stack()]
+    kind = _functorch.TransformType
+    return kinds.count(kind.Jvp) > 1 or kind.Functionalize in kinds
 
 
 def _contract(text: str, *operands: Tensor) -> Tensor:
     is_transformed = _is_transformed()
-    if is_transformed and _is_in_nested_jvp():
+    if is_transformed and _transforms_need_own_kernels():
         return follow_path(torch.einsum, _read(text, operands), operands)
     return (_TransformedEinsum if is_transformed else _Einsum).apply(text, *operands)
 
 
+def _summed(equation: Equation) -> list[str]:
+    """Each summed label, once for each operand that has it."""
+    return [label for term in equation.inputs for label in {*term} - {*equation.output}]
+
+
 def _autocast(equation: Equation, operands: Sequence[Tensor]) -> Sequence[Tensor]:
     """On the CPU, torch.einsum is narrowed only where it comes to a product of matrices."""
-    summed = [label for term in equation.inputs for label in {*term} - {*equation.output}]
+    summed = _summed(equation)
     if len(summed) == len({*summed}):
         return operands
     narrow = torch.get_autocast_dtype("cpu")
@@ -245,6 +253,19 @@ def _promote(operands: Sequence[Tensor]) -> Sequence[Tensor]:
     return [operand.to(common) for operand in operands]
 
 
+def _widen(equation: Equation, operands: Sequence[Tensor]) -> Sequence[Tensor]:
+    """torch.einsum sums a label of one operand by torch.sum, which counts integers in int64."""
+    if any(it.is_floating_point() or it.is_complex() for it in operands):
+        return operands
+    counts = Counter(_summed(equation))
+    has_own_sum = any(
+        counts[label] == 1 and (len(operands) == 1 or size != 1)  # Else it may be a broadcast.
+        for term, operand in zip(equation.inputs, operands, strict=True)
+        for label, size in zip(term, operand.shape, strict=True)
+    )
+    return [it.long() for it in operands] if has_own_sum else operands
+
+
 def _einsum(*arguments: Any) -> Tensor:
     subscripts, operands, names = read_arguments(arguments)
     if len(operands) == 1 and isinstance(operands[0], list | tuple):
@@ -254,6 +275,7 @@ def _einsum(*arguments: Any) -> Tensor:
             raise TypeError(f"operand {position} must be a tensor, not {type(operand).__name__}")
     with names:
         equation = read_equation(subscripts, [operand.shape for operand in operands])
+    operands = _widen(equation, operands)
     is_view = len(operands) == 1 and {*equation.inputs[0]} == {*equation.output}
     if is_view or not all(operand.is_cpu for operand in operands):
         return follow_path(torch.einsum, equation, _promote(operands))

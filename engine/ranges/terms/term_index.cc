@@ -1,7 +1,8 @@
 #include "engine/ranges/terms/term_index.h"
 
-#include "engine/ranges/abstract_tensor.h"
 #include <type_traits>
+
+#include "engine/ranges/abstract_tensor.h"
 
 namespace einloom::ranges {
 namespace {
