@@ -89,6 +89,11 @@ void Carry(Codec& codec, GivenRange& ours, v1::GivenRange& theirs) {
   EINLOOM_SAME(hi);
 }
 
+void Carry(Codec& codec, SizeRange& ours, v1::SizeRange& theirs) {
+  EINLOOM_SAME(lo);
+  EINLOOM_SAME(hi);
+}
+
 void Carry(Codec& codec, Finding::Link& ours, v1::Finding::Step& theirs) {
   EINLOOM_SAME(node);
   EINLOOM_SAME(op_type);
@@ -112,6 +117,7 @@ void Carry(Codec& codec, Assumption& ours, v1::RangesReport::Assumption& theirs)
   EINLOOM_SAME(dtype);
   EINLOOM_SAME(shape);
   EINLOOM_SAME(weight);
+  EINLOOM_SAME(dims);
 }
 
 void Carry(Codec& codec, TensorRange& ours, v1::RangesReport::TensorRange& theirs) {
@@ -131,6 +137,7 @@ void Carry(Codec& codec, RangesReport& ours, v1::RangesReport& theirs) {
   EINLOOM_SAME(witness);
   EINLOOM_SAME(bounds_seconds);
   EINLOOM_SAME(search_seconds);
+  EINLOOM_SAME(dim_ranges);
 }
 
 void Carry(Codec& codec, KeptNode& ours, v1::RangesResult::KeptNode& theirs) {
@@ -144,6 +151,25 @@ void Carry(Codec& codec, OutputError& ours, v1::RangesResult::OutputError& their
   EINLOOM_SAME(name);
   EINLOOM_SAME(absolute);
   EINLOOM_SAME(relative);
+}
+
+void Carry(Codec& codec, NodeError& ours, v1::RangesResult::NodeError& theirs) {
+  EINLOOM_SAME(node);
+  EINLOOM_SAME(op_type);
+  EINLOOM_SAME(kept);
+  EINLOOM_SAME(multiply_adds);
+  EINLOOM_SAME(error);
+  EINLOOM_SAME(added);
+}
+
+void Carry(Codec& codec, Accuracy& ours, v1::RangesResult::Accuracy& theirs) {
+  EINLOOM_SAME(tolerance);
+  EINLOOM_SAME(met);
+  EINLOOM_SAME(samples);
+  EINLOOM_SAME(trials);
+  EINLOOM_SAME(trial_errors);
+  EINLOOM_SAME(converted_share);
+  EINLOOM_SAME(nodes);
 }
 
 }  // namespace
@@ -163,9 +189,13 @@ void Carry(Codec& codec, RangesRequest& ours, v1::AnalyseRequest::Options& their
   EINLOOM_SAME(inputs);
   EINLOOM_SAME(weights);
   EINLOOM_SAME(dims);
+  EINLOOM_SAME(dim_ranges);
   EINLOOM_SAME(shapes);
   EINLOOM_FIELD(ours.as, as_dtype);
   EINLOOM_SAME(convert);
+  EINLOOM_SAME(tolerance);
+  EINLOOM_SAME(keep_nodes);
+  EINLOOM_SAME(convert_nodes);
   EINLOOM_SAME(search_seconds);
   EINLOOM_FIELD_AS(ours.samples, samples, "sample");
   CarryCap(codec, ours, theirs);
@@ -176,6 +206,8 @@ void Carry(Codec& codec, RangesResult& ours, v1::RangesResult& theirs) {
   EINLOOM_SAME(mixed);
   EINLOOM_SAME(keep_float32);
   EINLOOM_SAME(errors);
+  EINLOOM_SAME(accuracy);
+  EINLOOM_SAME(passes);
 }
 
 std::vector<const v1::Tensor*> WitnessesOf(const v1::RangesResult& message) {

@@ -61,14 +61,28 @@ struct GivenRange {
   double hi = 0;
 };
 
+// Every size from lo to hi.
+struct SizeRange {
+  int64_t lo = 0;
+  int64_t hi = 0;
+};
+
+using SizeRanges = std::map<std::string, SizeRange>;
+
 struct RangesRequest {
+  // In both lists, `*` in a name stands for any text, and the last that matches counts.
   std::vector<GivenRange> inputs;
-  // For initializers. `*` in a name stands for any text, and the last that matches counts.
-  std::vector<GivenRange> weights;
+  std::vector<GivenRange> weights;  // For initializers.
   std::map<std::string, int64_t> dims;
+  SizeRanges dim_ranges;
   std::map<std::string, Shape> shapes;
   std::optional<DType> as;  // float16 or bfloat16.
   bool convert = false;     // Also make the mixed-precision model. It needs `as`.
+  // The greatest relative error of an output. By default 0.01 in float16, and 0.05 in bfloat16.
+  std::optional<double> tolerance;
+  // Patterns of the names or the operators of nodes that are to be in float32, and in 16 bits.
+  std::vector<std::string> keep_nodes;
+  std::vector<std::string> convert_nodes;
   // An array for each input: one sample, or several along an extra first axis.
   std::vector<NamedTensor> samples;
   int64_t max_blocks = kDefaultMaxBlocks;
@@ -120,8 +134,10 @@ struct TensorRange {
 struct Assumption {
   GivenRange range;
   DType dtype = DType::kFloat32;
-  Shape shape;
+  Shape shape;  // A size that has a range is at its greatest.
   bool weight = false;
+  // Empty, or for each axis the name of its size if that has a range, and otherwise "".
+  std::vector<std::string> dims;
 };
 
 struct RangesReport {
@@ -132,27 +148,51 @@ struct RangesReport {
   std::vector<NamedTensor> witness;  // For the first finding, if that is a defect.
   double bounds_seconds = 0;
   double search_seconds = 0;
+  SizeRanges dim_ranges;  // For which the verdict holds.
 };
 
 struct KeptNode {
   std::string node;
   std::string op_type;
   std::string reason;
-  bool proved = true;  // Otherwise the samples chose it, or no bounds cleared what it feeds.
+  bool proved = true;  // Otherwise runs chose it, or no bounds cleared what it feeds.
 };
 
-// How far an output of the mixed-precision model is from the original's, on the samples.
+// How far an output of the mixed-precision model is from the original's.
 struct OutputError {
   std::string name;
   double absolute = 0;  // The greatest. It is infinite if only one of the two is finite.
   double relative = 0;  // To the greatest magnitude of the original's.
 };
 
+// Errors are relative, as an output's is, and the greatest of the runs that were looked into.
+struct NodeError {
+  std::string node;
+  std::string op_type;
+  bool kept = false;  // In float32.
+  double multiply_adds = 0;
+  double error = 0;  // Of its results.
+  double added = 0;  // What it has more than the worst of its operands.
+};
+
+// What runs in true 16 bits have shown of the mixed-precision model. None of it is proved.
+struct Accuracy {
+  double tolerance = 0;
+  bool met = false;  // On the samples and on the trials, with exact integers.
+  int64_t samples = 0;
+  int64_t trials = 0;                     // Inputs that the ranges suggest.
+  std::vector<OutputError> trial_errors;  // On those.
+  double converted_share = 0;             // Of the multiply-adds, those in 16 bits.
+  std::vector<NodeError> nodes;           // Those of the outermost graph, in the order of running.
+};
+
 struct RangesResult {
   RangesReport report;                 // With `as`, of the model with all its nodes in that type.
   std::vector<KeptNode> keep_float32;  // With `as`.
   std::optional<RangesReport> mixed;   // With `convert`: of the model that keeps those.
-  std::vector<OutputError> errors;     // With `as` and samples.
+  std::vector<OutputError> errors;     // With `as`: on the samples, if there are any.
+  std::optional<Accuracy> accuracy;    // With `as`.
+  bool passes = false;                 // Whether the command line's exit status is 0.
 };
 
 }  // namespace einloom

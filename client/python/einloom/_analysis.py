@@ -47,6 +47,14 @@ def encode_limits(limits: Limits | None) -> list[dict[str, Any]]:
     return [{"name": name, "lo": lo, "hi": hi} for name, (lo, hi) in (limits or {}).items()]
 
 
+def encode_sizes(dims: Mapping[str, int | tuple[int, int]]) -> dict[str, Any]:
+    ranges = {name: it for name, it in dims.items() if isinstance(it, tuple | list)}
+    return {
+        "dims": {name: it for name, it in dims.items() if name not in ranges},
+        "dim_ranges": {name: {"lo": lo, "hi": hi} for name, (lo, hi) in ranges.items()},
+    }
+
+
 def _finding(it: Message) -> Finding:
     status = decode_choice("Finding.Status", it.status)
     reach = decode_choice("Finding.Reach", it.reach)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from einloom._abstract import AbstractTensor, describe
-from einloom._analysis import Analysis, Limits, analyse, encode_limits
+from einloom._analysis import Analysis, Limits, analyse, encode_limits, encode_sizes
 from einloom._arrays import name_of, overrides_numpy
 from einloom._backend import (
     PLAIN,
@@ -328,11 +328,14 @@ class Session:
         model: ModelLike,
         inputs: Limits,
         *,
-        dims: Mapping[str, int] | None = None,
+        dims: Mapping[str, int | tuple[int, int]] | None = None,
         shapes: Mapping[str, Sequence[int]] | None = None,
         weights: Limits | None = None,
         as_dtype: DTypeLike | None = None,
         convert: bool = False,
+        tolerance: float | None = None,
+        keep_nodes: Sequence[str] = (),
+        convert_nodes: Sequence[str] = (),
         samples: Mapping[str, Any] | None = None,
         search_seconds: float | None = None,
     ) -> Analysis:
@@ -343,10 +346,13 @@ class Session:
             samples or {},
             inputs=encode_limits(inputs),
             weights=encode_limits(weights),
-            dims=dict(dims or {}),
+            **encode_sizes(dims or {}),
             shapes={name: {"sizes": sizes} for name, sizes in (shapes or {}).items()},
             as_dtype=None if as_dtype is None else encode_dtype(as_dtype),
             convert=convert,
+            tolerance=tolerance,
+            keep_nodes=list(keep_nodes),
+            convert_nodes=list(convert_nodes),
             search_seconds=search_seconds,
         )
 
