@@ -3,15 +3,15 @@ find_package(nlohmann_json REQUIRED)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 einloom_library(einloom_commands
-  SOURCES abstract_command.cc batch_command.cc bench_command.cc cache_command.cc call_command.cc
-          command_line.cc compare/difference.cc compare/inputs.cc compare/onnx_runtime.cc
-          compare_command.cc console.cc contraction_files.cc domain_command.cc domain_text.cc
-          einsum_command.cc flag_values.cc graphviz.cc infer_command.cc interrupt.cc job_file.cc
-          job_loop.cc journal.cc json_line.cc mantissas.cc model_grammar.cc model_output.cc
-          nearest_name.cc operator_flags.cc optimize_command.cc plan_command.cc plan_file.cc
-          profile_table.cc progress.cc
-          query_file.cc ranges_command.cc ranges_page.cc ranges_plot.cc ranges_text.cc
-          run_command.cc session.cc status_command.cc summary.cc
+  SOURCES abstract_command.cc accuracy_text.cc batch_command.cc bench_command.cc cache_command.cc
+          call_command.cc command_line.cc compare/difference.cc compare/inputs.cc
+          compare/onnx_runtime.cc compare_command.cc console.cc contraction_files.cc
+          domain_command.cc domain_text.cc einsum_command.cc flag_values.cc graphviz.cc
+          infer_command.cc interrupt.cc job_file.cc job_loop.cc journal.cc json_line.cc mantissas.cc
+          model_grammar.cc model_output.cc nearest_name.cc operator_flags.cc optimize_command.cc
+          plan_command.cc plan_file.cc profile_table.cc progress.cc query_file.cc ranges_command.cc
+          ranges_page.cc ranges_plot.cc ranges_text.cc run_command.cc session.cc status_command.cc
+          summary.cc
   HEADERS grpc
   PUBLIC einloom_arrays einloom_client
   PRIVATE einloom_od_files einloom_wire CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json

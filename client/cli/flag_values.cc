@@ -208,9 +208,10 @@ double ParseSeconds(std::string_view text) {
 }
 
 double ParseTolerance(std::string_view text) {
-  const auto tolerance = WholeText<double>(text);
-  if (!tolerance || !std::isfinite(*tolerance)) RefuseValue(text, "a number from 0, such as 1e-3");
-  return *tolerance;
+  const bool is_percentage = text.ends_with('%');
+  const auto number = WholeText<double>(text.substr(0, text.size() - (is_percentage ? 1 : 0)));
+  if (!number || !std::isfinite(*number)) RefuseValue(text, "a number from 0, such as 1e-3 or 1%");
+  return is_percentage ? *number / 100 : *number;
 }
 
 std::map<std::string, int64_t> ParseNamedSizes(const std::vector<std::string>& texts) {
@@ -249,6 +250,29 @@ std::vector<GivenRange> ParseNamedRanges(const std::vector<std::string>& texts) 
     ranges.push_back({name, *lo, *hi});
   }
   return ranges;
+}
+
+SizesAndRanges ParseSizesAndRanges(const std::vector<std::string>& texts) {
+  constexpr std::string_view kWanted =
+      "a name and a size or a range of sizes, such as batch=4 or seq=1:512";
+  SizeRanges all;
+  for (const std::string_view text : texts) {
+    auto [name, rest] = SplitName(text, kWanted);
+    const std::optional<int64_t> lo = TakeNumber<int64_t>(rest);
+    const std::optional<int64_t> hi = Take(rest, ":") ? TakeNumber<int64_t>(rest) : lo;
+    if (!lo || !hi || !Trim(rest).empty()) RefuseValue(text, kWanted);
+    if (*lo > *hi) RefuseValue(text, "a range, since LO is more than HI");
+    AddOnce(name, SizeRange{*lo, *hi}, all);
+  }
+  SizesAndRanges given;
+  for (const auto& [name, range] : all) {
+    if (range.lo == range.hi) {
+      given.sizes.emplace(name, range.lo);
+    } else {
+      given.ranges.emplace(name, range);
+    }
+  }
+  return given;
 }
 
 }  // namespace einloom

@@ -49,6 +49,7 @@ std::vector<int64_t> ParseCounts(std::string_view text);
 
 // A finite number from 0.
 double ParseSeconds(std::string_view text);
+// The same, or a percentage: "0.01" or "1%".
 double ParseTolerance(std::string_view text);
 
 // Each is like "batch=4". The name may hold "=" too.
@@ -56,6 +57,14 @@ std::map<std::string, int64_t> ParseNamedSizes(const std::vector<std::string>& t
 // Likewise "x=1x3", and "x=-1:inf".
 std::map<std::string, Shape> ParseNamedShapes(const std::vector<std::string>& texts);
 std::vector<GivenRange> ParseNamedRanges(const std::vector<std::string>& texts);
+
+struct SizesAndRanges {
+  std::map<std::string, int64_t> sizes;
+  SizeRanges ranges;
+};
+
+// Each is like "past=0" or "seq=1:512".
+SizesAndRanges ParseSizesAndRanges(const std::vector<std::string>& texts);
 
 }  // namespace einloom
 

@@ -8,9 +8,9 @@ namespace einloom {
 namespace {
 
 // It takes one value each time, so that positionals may follow it.
-void AddRepeatable(CLI::App& app, const std::string& name, const std::string& value_name,
-                   std::vector<std::string>& target, const std::string& help) {
-  app.add_option(name, target, help)->type_name(value_name)->allow_extra_args(false);
+CLI::Option* AddRepeatable(CLI::App& app, const std::string& name, const std::string& value_name,
+                           std::vector<std::string>& target, const std::string& help) {
+  return app.add_option(name, target, help)->type_name(value_name)->allow_extra_args(false);
 }
 
 void DeclareOperator(CLI::App& app, OperatorArgs& args, const std::string& arguments_help) {
@@ -125,25 +125,55 @@ void DeclareAbstract(CLI::App& app, AbstractArgs& args) {
   AddCapOption(app, args.max_blocks);
 }
 
-void DeclareRanges(CLI::App& app, RangesArgs& args) {
+// One flag fills two fields, so AddValues can't declare it.
+void AddDimRangeOption(CLI::App& app, RangesRequest& request) {
+  const auto assign = [&request](std::vector<std::string> texts) {
+    for (std::string& text : texts) text = Unshielded(text);
+    SizesAndRanges given = NamingFile("--dim", [&] { return ParseSizesAndRanges(texts); });
+    request.dims = std::move(given.sizes);
+    request.dim_ranges = std::move(given.ranges);
+  };
+  app.add_option_function<std::vector<std::string>>(
+         "--dim", assign, "The size of a named dimension, or a range such as seq=1:512")
+      ->type_name("NAME=SIZE|LO:HI")
+      ->allow_extra_args(false);
+}
+
+void AddConversionOptions(CLI::App& app, RangesArgs& args) {
   RangesRequest& request = args.request;
-  AddText(app, "MODEL", "", args.model, "An .onnx file")->required();
-  AddValues(app, "--input", "NAME=LO:HI", request.inputs, ParseNamedRanges,
-            "The values of an input, such as x=-1:1 or x=0:inf");
-  AddValues(app, "--weight", "PATTERN=LO:HI", request.weights, ParseNamedRanges,
-            "The same for weights, where * stands for any text");
-  AddDimOption(app, request.dims, "The size of a named dimension");
-  AddValues(app, "--shape", "NAME=SHAPE", request.shapes, ParseNamedShapes,
-            "The shape of an input, such as x=1x3");
   const auto halves = OneOf<DType>({{"float16", DType::kFloat16}, {"bfloat16", DType::kBFloat16}});
   auto* as = AddValue(app, "--as", "TYPE", request.as, halves,
                       "Analyse it as if converted to float16 or bfloat16");
   AddText(app, "-o,--output", "FILE", args.output,
-          "Write the mixed-precision model, whose verdict then sets the exit status")
+          "Write the mixed-precision model, which then sets the exit status")
       ->needs(as);
+  AddValue(app, "--tolerance", "X", request.tolerance, ParseTolerance,
+           "An output's greatest error, as a share of its greatest magnitude (default: 1%, or 5% "
+           "in bfloat16). With it, -o needs no proof for status 0")
+      ->needs(as);
+  AddRepeatable(app, "--keep", "PATTERN", request.keep_nodes,
+                "Keep the nodes with such a name or operator in float32")
+      ->needs(as);
+  AddRepeatable(app, "--convert", "PATTERN", request.convert_nodes,
+                "Convert such nodes, unless --keep has them")
+      ->needs(as);
+}
+
+void DeclareRanges(CLI::App& app, RangesArgs& args) {
+  RangesRequest& request = args.request;
+  AddText(app, "MODEL", "", args.model, "An .onnx file")->required();
+  AddValues(app, "--input", "PATTERN=LO:HI", request.inputs, ParseNamedRanges,
+            "The values of inputs, such as x=-1:1 or 'past.*=0:inf'; * stands for any text");
+  AddValues(app, "--weight", "PATTERN=LO:HI", request.weights, ParseNamedRanges,
+            "The same for weights");
+  AddDimRangeOption(app, request);
+  AddValues(app, "--shape", "NAME=SHAPE", request.shapes, ParseNamedShapes,
+            "The shape of an input, such as x=1x3");
+  AddConversionOptions(app, args);
   AddText(app, "--samples", "FILE", args.samples, "An .npz of real data, named as the inputs are");
   AddText(app, "--witness", "FILE", args.witness, "Write inputs that show a defect, as .npz");
-  AddText(app, "--report", "FILE", args.report, "Write a page that plots the ranges, as HTML");
+  AddText(app, "--report", "FILE", args.report,
+          "Write a page of the ranges and the errors, as HTML");
   AddCapOption(app, request.max_blocks);
   AddValue(app, "--search-seconds", "S", request.search_seconds, ParseSeconds,
            "The longest search for a witness (default: 10)");

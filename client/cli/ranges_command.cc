@@ -144,8 +144,11 @@ Fields FieldsOfTensor(const TensorRange& tensor) {
 }
 
 Fields FieldsOfAssumption(const Assumption& it) {
+  std::vector<std::string> dims = it.dims;
+  dims.resize(it.shape.size());
   return {{"name", it.range.name},        {"lo", it.range.lo}, {"hi", it.range.hi},
-          {"dtype", DTypeName(it.dtype)}, {"shape", it.shape}, {"weight", it.weight}};
+          {"dtype", DTypeName(it.dtype)}, {"shape", it.shape}, {"dims", JsonList(dims, TextOrNull)},
+          {"weight", it.weight}};
 }
 
 Fields FieldsOfReport(const RangesReport& report) {
@@ -153,8 +156,13 @@ Fields FieldsOfReport(const RangesReport& report) {
   for (const TensorRange& tensor : report.tensors) {
     tensors.emplace_back(tensor.name, ToJsonText(FieldsOfTensor(tensor)));
   }
+  Fields sizes;
+  for (const auto& [name, range] : report.dim_ranges) {
+    sizes.emplace_back(name, ToJsonText(Fields{{"lo", range.lo}, {"hi", range.hi}}));
+  }
   return {{"verdict", NameOf(report.verdict, {"safe", "defect", "unknown"})},
           {"assumptions", JsonList(report.assumptions, FieldsOfAssumption)},
+          {"dim_ranges", ToJsonText(sizes)},
           {"findings", JsonList(report.findings, FieldsOfFinding)},
           {"tensors", ToJsonText(tensors)},
           {"witness", JsonList(report.witness, FieldsOfArray)},
@@ -170,12 +178,32 @@ Fields FieldsOfError(const OutputError& it) {
   return {{"name", it.name}, {"absolute", it.absolute}, {"relative", it.relative}};
 }
 
+Fields FieldsOfNodeError(const NodeError& it) {
+  return {{"node", it.node},   {"op_type", it.op_type},
+          {"kept", it.kept},   {"multiply_adds", it.multiply_adds},
+          {"error", it.error}, {"added", it.added}};
+}
+
+Fields FieldsOfAccuracy(const Accuracy& it) {
+  return {{"tolerance", it.tolerance},
+          {"met", it.met},
+          {"samples", it.samples},
+          {"trials", it.trials},
+          {"trial_errors", JsonList(it.trial_errors, FieldsOfError)},
+          {"converted_share", it.converted_share},
+          {"nodes", JsonList(it.nodes, FieldsOfNodeError)}};
+}
+
 void PrintJson(const RangesResult& result) {
   Fields fields = FieldsOfReport(result.report);
   fields.emplace_back("keep_float32", JsonList(result.keep_float32, FieldsOfKept));
   fields.emplace_back(
       "mixed", result.mixed ? JsonValue(ToJsonText(FieldsOfReport(*result.mixed))) : nullptr);
   fields.emplace_back("errors", JsonList(result.errors, FieldsOfError));
+  fields.emplace_back("accuracy", result.accuracy
+                                      ? JsonValue(ToJsonText(FieldsOfAccuracy(*result.accuracy)))
+                                      : nullptr);
+  fields.emplace_back("passes", result.passes);
   PrintJsonLine(fields);
 }
 
@@ -189,8 +217,7 @@ ExitStatus RunRanges(const RangesArgs& args, Session& session) {
   } else {
     PrintRanges(args, result);
   }
-  const Verdict verdict = result.mixed ? result.mixed->verdict : result.report.verdict;
-  return verdict == Verdict::kSafe ? ExitStatus::kDone : ExitStatus::kJobFailed;
+  return result.passes ? ExitStatus::kDone : ExitStatus::kJobFailed;
 }
 
 }  // namespace einloom

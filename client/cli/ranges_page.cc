@@ -2,15 +2,18 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <initializer_list>
 #include <map>
 #include <string_view>
 
+#include "client/cli/accuracy_text.h"
 #include "client/cli/html.h"
 #include "client/cli/ranges_plot.h"
 #include "client/cli/ranges_text.h"
+#include "client/cli/table_filter.h"
 
 namespace einloom {
 namespace {
@@ -34,8 +37,8 @@ td code { overflow-wrap: anywhere }
 th { color: var(--faint); font-weight: 600; box-shadow: inset 0 -1px var(--rule) }
 .safe { --tone: var(--safe) } .defect { --tone: var(--defect) }
 .unknown { --tone: var(--unknown) } .loose { --tone: var(--loose) }
-.verdict, article { border-left: 4px solid var(--tone); padding: 0.3rem 1rem; margin: 1rem 0 }
-.verdict { font-size: 1.1rem }
+.verdict, .measured, article { border-left: 4px solid var(--tone); padding: 0.3rem 1rem; margin: 1rem 0 }
+.verdict, .measured { font-size: 1.1rem }
 strong { color: var(--tone) }
 article p { margin: 0 0 0.4rem }
 .badge { padding: 0 0.45em; border-radius: 1em; background: var(--tone); color: var(--page);
@@ -61,6 +64,9 @@ line { pointer-events: none } .grid { stroke: var(--faint); opacity: 0.25 }
 .rows svg { display: block; width: 100%; height: 15px }
 .type { width: 4rem } .range { width: 13.5rem } .bar { width: 26% }
 .rows tbody tr:hover { box-shadow: inset 0 -1px var(--faint) }
+.filter { margin-bottom: 0.6rem; font-size: 0.88rem } .filter label { margin-right: 1.2rem }
+.filter input, .filter select { font: inherit; max-width: 16rem } output { color: var(--faint) }
+tr:target { display: table-row } meter { width: 6rem; margin-right: 0.6rem }
 @media print { .rows { max-height: none } }
 )";
 
@@ -90,7 +96,7 @@ std::string VerdictLine(const RangesReport& report, std::string_view subject) {
     std::string_view style, name, meaning;
   };
   constexpr std::array<Words, 3> kWords = {{
-      {"safe", "Safe", "no node can make NaN or Inf from the inputs below"},
+      {"safe", "Safe", "it is proved that no node can make NaN or Inf from the inputs below"},
       {"defect", "Defect", "a run on inputs in the ranges below made NaN or Inf"},
       {"unknown", "Unknown", "the bounds allow NaN or Inf, and no input was found that makes one"},
   }};
@@ -104,7 +110,10 @@ std::string Assumptions(const RangesReport& report) {
   std::string rows;
   for (const Assumption& it : report.assumptions) {
     rows += Row({HtmlCode(it.range.name) + (it.weight ? " (a weight)" : ""), DTypeName(it.dtype),
-                 FormatShape(it.shape), ExactRange({it.range.lo, it.range.hi})});
+                 EscapeHtml(DescribeShape(it)), ExactRange({it.range.lo, it.range.hi})});
+  }
+  for (const auto& [name, range] : report.dim_ranges) {
+    rows += Row({HtmlCode(name) + " (a size)", "", "", DescribeSizes(range)});
   }
   return Table({"Input", "Type", "Shape", "Range"}, rows);
 }
@@ -121,7 +130,8 @@ class Section {
     std::string html = fmt::format("<{0}>Ranges</{0}>\n{1}", heading, plot.chart);
     if (!report_.findings.empty()) html += fmt::format("<{0}>Findings</{0}>\n", heading);
     for (size_t i = 0; i < report_.findings.size(); ++i) html += Article(i);
-    return html + fmt::format("<{0}>Tensors</{0}>\n{1}", heading, plot.table);
+    return html + fmt::format("<{0}>Tensors</{0}>\n{1}", heading,
+                              Filterable(plot.table, SearchBox("Name", 0) + ChoiceBox("Type", 1)));
   }
 
  private:
@@ -164,15 +174,43 @@ std::string KeptNodes(const std::vector<KeptNode>& nodes) {
          (nodes.empty() ? "<p>None.</p>\n" : Table({"Node", "Operator", "Choice", "Reason"}, rows));
 }
 
-std::string Errors(const std::vector<OutputError>& errors) {
-  if (errors.empty()) return "";
-  const auto number = [](double x) { return std::isinf(x) ? "Inf" : fmt::format("{:.3g}", x); };
-  std::string rows;
-  for (const OutputError& it : errors) {
-    rows += Row({HtmlCode(it.name), number(it.absolute), number(it.relative)});
+std::string MeasuredLine(const Accuracy& accuracy) {
+  return fmt::format(
+      "<p class=\"measured {}\"><strong>Measured, not proved:</strong> {} {} "
+      "<a href=\"#errors\">See the errors.</a></p>\n",
+      accuracy.met ? "safe" : "defect", ToleranceSentence(accuracy), ShareSentence(accuracy));
+}
+
+std::string NodeErrors(const std::vector<NodeError>& nodes) {
+  if (nodes.empty()) return "";
+  double most = 0;  // An infinite error fills its bar, and leaves the scale to the others.
+  for (const NodeError& it : nodes) {
+    if (std::isfinite(it.added)) most = std::max(most, it.added);
   }
-  return "<h2>Errors of the mixed-precision model on the samples</h2>\n" +
-         Table({"Output", "Greatest error", "Relative to the greatest value"}, rows);
+  std::string rows;
+  for (const NodeError& it : nodes) {
+    const double share = it.added <= 0 ? 0 : it.added < most ? it.added / most : 1;
+    rows += Row({HtmlCode(it.node), EscapeHtml(it.op_type), ChoiceName(it),
+                 it.multiply_adds > 0 ? fmt::format("{:.3g}", it.multiply_adds) : "",
+                 Percentage(it.error),
+                 fmt::format("<meter value=\"{:.3g}\"></meter>{}", share, Percentage(it.added))});
+  }
+  return "<h2>Where the error arises</h2>\n<p>A node's error is that of its results, relative to "
+         "their greatest magnitude. It adds what it has more than the worst of its "
+         "operands.</p>\n" +
+         Filterable(Table({"Node", "Operator", "Is", "Multiply-adds", "Error", "Adds"}, rows),
+                    SearchBox("Name", 0) + ChoiceBox("Operator", 1) + ChoiceBox("Is", 2) +
+                        SortBox("Most added error first"));
+}
+
+std::string Errors(const Accuracy& accuracy, const std::vector<OutputError>& sample_errors) {
+  std::string rows;
+  for (const TextRow& it : ErrorRows(accuracy, sample_errors)) {
+    rows += Row({HtmlCode(it[0]), it[1], it[2], it[3]});
+  }
+  return "<h2 id=\"errors\">Measured errors of the mixed-precision model</h2>\n" +
+         Table({"Output", "On", "Greatest error", "Relative to the greatest value"}, rows) +
+         NodeErrors(accuracy.nodes);
 }
 
 }  // namespace
@@ -186,8 +224,11 @@ std::string RangesPage(const std::string& model_name, const RangesRequest& reque
   if (result.mixed) {
     body += VerdictLine(*result.mixed, fmt::format("<a href=\"#mixed\">{}</a>", kMixed));
   }
+  if (result.accuracy) body += MeasuredLine(*result.accuracy);
+  if (request.as) body += "<p>" + StatusSentence(request, result) + "</p>\n";
   body += Assumptions(result.report) + Section(result.report, "").Html("h2");
-  if (request.as) body += KeptNodes(result.keep_float32) + Errors(result.errors);
+  if (request.as) body += KeptNodes(result.keep_float32);
+  if (result.accuracy) body += Errors(*result.accuracy, result.errors);
   if (result.mixed) {
     body += "<h2 id=\"mixed\">The mixed-precision model</h2>\n" +
             Section(*result.mixed, "mixed-").Html("h3");
@@ -195,13 +236,16 @@ std::string RangesPage(const std::string& model_name, const RangesRequest& reque
   return fmt::format(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"/>
 <meta name="viewport" content="width=device-width, initial-scale=1"/>
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'"/>
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; style-src 'unsafe-inline'; script-src '{4}'"/>
 <title>Ranges in {0}</title><style>{1}</style></head>
 <body><h1>Ranges in {0}</h1>
 {2}<footer>Made by <code>einloom ranges</code>, with at most {3} blocks for a tensor. Numbers are
-shown to four digits; <code>--json</code> gives them in full.</footer></body></html>
+shown to four digits; <code>--json</code> gives them in full.</footer>
+<script>{5}</script></body></html>
 )",
-                     EscapeHtml(model_name), kStyleSheet, body, request.max_blocks);
+                     EscapeHtml(model_name), kStyleSheet, body, request.max_blocks,
+                     kFilterScriptHash, kFilterScript);
 }
 
 }  // namespace einloom

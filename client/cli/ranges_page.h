@@ -1,5 +1,5 @@
-// The answer of `einloom ranges` as one HTML page, which has no script and fetches nothing. Names
-// and reasons are users' text, and stay text.
+// The answer of `einloom ranges` as one HTML page, which fetches nothing. Names and reasons are
+// users' text, and stay text.
 #ifndef CLIENT_CLI_RANGES_PAGE_H_
 #define CLIENT_CLI_RANGES_PAGE_H_
 

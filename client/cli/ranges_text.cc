@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "client/cli/accuracy_text.h"
 #include "client/cli/console.h"
 
 namespace einloom {
@@ -39,19 +40,22 @@ std::string RangeText(const ValueRange& range, std::string (*number)(double)) {
 
 void PrintVerdict(const RangesReport& report, const std::string& subject) {
   constexpr std::array kVerdicts = {
-      "safe. No node can give NaN or Inf", "defect. A run gave NaN or Inf",
+      "safe. It is proved that no node can give NaN or Inf", "defect. A run gave NaN or Inf",
       "unknown. The bounds allow NaN or Inf, and no input was found that gives one"};
   PrintLine(fmt::format("{}: {}{}.", subject, kVerdicts.at(static_cast<size_t>(report.verdict)),
                         ScopeOf(report.verdict)));
 }
 
-void PrintAssumptions(const std::vector<Assumption>& assumptions) {
-  if (assumptions.empty()) return;
+void PrintAssumptions(const RangesReport& report) {
+  if (report.assumptions.empty()) return;
   std::vector<TextRow> rows = {{"for", "type", "shape", "range"}};
-  for (const Assumption& it : assumptions) {
+  for (const Assumption& it : report.assumptions) {
     rows.push_back({it.range.name + (it.weight ? " (weight)" : ""),
-                    std::string(DTypeName(it.dtype)), FormatShape(it.shape),
+                    std::string(DTypeName(it.dtype)), DescribeShape(it),
                     ExactRange({it.range.lo, it.range.hi})});
+  }
+  for (const auto& [name, range] : report.dim_ranges) {
+    rows.push_back({name + " (size)", "", "", DescribeSizes(range)});
   }
   PrintRows(rows);
 }
@@ -93,16 +97,33 @@ void PrintKept(const std::vector<KeptNode>& nodes) {
   PrintRows(rows);
 }
 
-void PrintErrors(const std::vector<OutputError>& errors) {
-  if (errors.empty()) return;
+void PrintErrorSources(const std::vector<NodeError>& nodes) {
+  constexpr size_t kShown = 5;
+  std::vector<const NodeError*> sources;
+  for (const NodeError& it : nodes) {
+    if (it.added > 0) sources.push_back(&it);
+  }
+  if (sources.empty()) return;
+  std::ranges::stable_sort(sources, std::greater(), &NodeError::added);
+  sources.resize(std::min(sources.size(), kShown));
   PrintLine("");
-  PrintLine("The mixed-precision model's errors on the samples:");
-  std::vector<TextRow> rows = {{"output", "absolute", "relative"}};
-  for (const OutputError& error : errors) {
-    rows.push_back(
-        {error.name, fmt::format("{:.3g}", error.absolute), fmt::format("{:.3g}", error.relative)});
+  PrintLine("The nodes that add the most error:");
+  std::vector<TextRow> rows = {{"node", "operator", "is", "adds", "error"}};
+  for (const NodeError* it : sources) {
+    rows.push_back({it->node, it->op_type, std::string(ChoiceName(*it)), Percentage(it->added),
+                    Percentage(it->error)});
   }
   PrintRows(rows);
+}
+
+void PrintAccuracy(const Accuracy& accuracy, const std::vector<OutputError>& sample_errors) {
+  PrintLine("");
+  PrintLine("Measured, not proved: " + ToleranceSentence(accuracy));
+  PrintLine(ShareSentence(accuracy));
+  std::vector<TextRow> rows = ErrorRows(accuracy, sample_errors);
+  if (!rows.empty()) rows.insert(rows.begin(), {"output", "on", "absolute", "relative"});
+  PrintRows(rows);
+  PrintErrorSources(accuracy.nodes);
 }
 
 // Those of every tensor are too many for a terminal.
@@ -147,6 +168,22 @@ std::string_view ReachSentence(Finding::Reach reach) {
   return kSentences.at(static_cast<size_t>(reach));
 }
 
+std::string DescribeShape(const Assumption& assumption) {
+  if (std::ranges::all_of(assumption.dims, &std::string::empty)) {
+    return FormatShape(assumption.shape);
+  }
+  std::vector<std::string> sizes = assumption.dims;
+  sizes.resize(assumption.shape.size());
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (sizes[axis].empty()) sizes[axis] = std::to_string(assumption.shape[axis]);
+  }
+  return fmt::to_string(fmt::join(sizes, " x "));
+}
+
+std::string DescribeSizes(const SizeRange& range) {
+  return fmt::format("{} to {}", range.lo, range.hi);
+}
+
 void PrintRows(const std::vector<TextRow>& rows, size_t indent) {
   const std::span shown(rows.data(), std::min(rows.size(), kMostRows));
   std::vector<size_t> widths(rows.empty() ? 0 : rows[0].size());
@@ -172,23 +209,24 @@ void PrintRanges(const RangesArgs& args, const RangesResult& result) {
   const std::optional<DType>& as = args.request.as;
   PrintVerdict(result.report,
                as ? fmt::format("{}, all in {}", args.model, DTypeName(*as)) : args.model);
-  PrintAssumptions(result.report.assumptions);
+  PrintAssumptions(result.report);
   PrintFindings(result.report.findings);
   PrintWidestSeen(result.report.tensors);
   if (as) PrintKept(result.keep_float32);
-  PrintErrors(result.errors);
+  if (result.accuracy) PrintAccuracy(*result.accuracy, result.errors);
   if (result.mixed && args.output) {
     PrintLine("");
-    PrintVerdict(*result.mixed, *args.output + ", the written model, which sets the exit status");
+    PrintVerdict(*result.mixed, *args.output + ", the written model");
     PrintFindings(result.mixed->findings);
   }
-  if (args.witness || args.report) PrintLine("");
+  if (as || args.witness || args.report) PrintLine("");
   if (args.witness) {
     PrintLine(result.report.verdict == Verdict::kDefect
                   ? "The inputs that show the first finding are in " + *args.witness
                   : "There is no witness, so " + *args.witness + " was not written");
   }
   if (args.report) PrintLine("The report is in " + *args.report);
+  if (as) PrintLine(StatusSentence(args.request, result));
 }
 
 }  // namespace einloom

@@ -21,6 +21,10 @@ std::string_view ScopeOf(Verdict verdict);
 std::string_view StatusName(Finding::Status status);
 std::string_view ReachSentence(Finding::Reach reach);
 
+// With the names of the sizes that have ranges: "1x3", or "1 x seq".
+std::string DescribeShape(const Assumption& assumption);
+std::string DescribeSizes(const SizeRange& range);
+
 using TextRow = std::vector<std::string>;
 
 // Indented, in columns. Of a long table it prints only the start, and says so.

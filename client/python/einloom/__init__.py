@@ -8,7 +8,7 @@ import typing as _typing
 
 from einloom import _autoray, _native, _openblas, _plugins
 from einloom._abstract import AbstractTensor
-from einloom._analysis import Analysis, Finding, Range
+from einloom._analysis import Accuracy, Analysis, Finding, NodeError, OutputError, Range
 from einloom._backend import RemoteTensor
 from einloom._connection import Connection, connect
 from einloom._domains import Domain
@@ -44,12 +44,15 @@ if not _typing.TYPE_CHECKING:  # Or a checker would pass any misspelt name.
 
 __all__ = [
     "AbstractTensor",
+    "Accuracy",
     "Analysis",
     "Connection",
     "Domain",
     "EinsumReport",
     "Finding",
     "Model",
+    "NodeError",
+    "OutputError",
     "Plan",
     "PyscfPatch",
     "Range",

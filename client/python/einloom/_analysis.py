@@ -1,6 +1,6 @@
 """Whether a model can give NaN or an infinity."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -32,15 +32,49 @@ class Finding:
     reach: str
 
 
+class OutputError(NamedTuple):
+    absolute: float
+    relative: float  # To the output's greatest magnitude.
+
+
+@dataclass(frozen=True)
+class NodeError:
+    """Errors are relative, as an output's is."""
+
+    node: str
+    op_type: str
+    kept: bool  # In float32.
+    multiply_adds: float
+    error: float  # Of its results.
+    added: float  # What it has more than the worst of its operands.
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """What runs in true 16 bits have shown of the mixed-precision model. None of it is proved."""
+
+    tolerance: float
+    met: bool
+    samples: int
+    trials: int  # Inputs that the ranges suggest.
+    trial_errors: dict[str, OutputError]
+    converted_share: float  # Of the multiply-adds, those in 16 bits.
+    nodes: list[NodeError] = field(repr=False)
+
+
 @dataclass(frozen=True)
 class Analysis:
     verdict: str  # "safe", "defect" or "unknown".
     findings: list[Finding]
     tensors: dict[str, Range] = field(repr=False)
     witness: dict[str, Array] = field(repr=False)  # Inputs that show the first defect.
+    dim_ranges: dict[str, tuple[int, int]]  # For whose every size the verdict holds.
+    passes: bool  # Whether `einloom ranges` would exit with status 0.
     keep_float32: dict[str, str] = field(default_factory=dict)  # Why, by node.
     converted: WrittenModel | None = None
     mixed: "Analysis | None" = None  # Of the converted model.
+    errors: dict[str, OutputError] = field(default_factory=dict)  # On the samples, by output.
+    accuracy: Accuracy | None = None
 
 
 def encode_limits(limits: Limits | None) -> list[dict[str, Any]]:
@@ -49,10 +83,30 @@ def encode_limits(limits: Limits | None) -> list[dict[str, Any]]:
 
 def encode_sizes(dims: Mapping[str, int | tuple[int, int]]) -> dict[str, Any]:
     ranges = {name: it for name, it in dims.items() if isinstance(it, tuple | list)}
+    for name, it in ranges.items():
+        if len(it) != 2:
+            raise ValueError(f"dims[{name!r}] is {it!r}; give a size, or a range as (lo, hi)")
     return {
         "dims": {name: it for name, it in dims.items() if name not in ranges},
         "dim_ranges": {name: {"lo": lo, "hi": hi} for name, (lo, hi) in ranges.items()},
     }
+
+
+def encode_patterns(patterns: str | Iterable[str]) -> list[str]:
+    return [patterns] if isinstance(patterns, str) else list(patterns)
+
+
+def _errors(errors: Iterable[Message]) -> dict[str, OutputError]:
+    return {it.name: OutputError(it.absolute, it.relative) for it in errors}
+
+
+def _accuracy(it: Message) -> Accuracy:
+    nodes = [
+        NodeError(node.node, node.op_type, node.kept, node.multiply_adds, node.error, node.added)
+        for node in it.nodes
+    ]
+    errors = _errors(it.trial_errors)
+    return Accuracy(it.tolerance, it.met, it.samples, it.trials, errors, it.converted_share, nodes)
 
 
 def _finding(it: Message) -> Finding:
@@ -61,12 +115,14 @@ def _finding(it: Message) -> Finding:
     return Finding(status, it.node, it.op_type, it.tensor, it.cause, it.reason, reach)
 
 
-def _analysis(report: Message, exchange: Exchange, **more: Any) -> Analysis:
+def _analysis(report: Message, exchange: Exchange, passes: bool, **more: Any) -> Analysis:
     return Analysis(
         decode_choice("RangesReport.Verdict", report.verdict),
         [*map(_finding, report.findings)],
         {it.name: Range(it.range.lo, it.range.hi, it.range.may_be_nan) for it in report.tensors},
         {it.name: exchange.receive(it.tensor) for it in report.witness},
+        {name: (it.lo, it.hi) for name, it in sorted(report.dim_ranges.items())},
+        passes,
         **more,
     )
 
@@ -81,10 +137,14 @@ def analyse(
         request = make("AnalyseRequest", options=options)
         [answer], written = exchange.ask_about("RangesService/Analyse", request, source)
         result = answer.result
+        has_mixed = result.HasField("mixed")
         return _analysis(
             result.report,
             exchange,
+            result.passes,
             keep_float32={kept.node: kept.reason for kept in result.keep_float32},
             converted=written and WrittenModel(written, []),
-            mixed=_analysis(result.mixed, exchange) if result.HasField("mixed") else None,
+            mixed=_analysis(result.mixed, exchange, result.passes) if has_mixed else None,
+            errors=_errors(result.errors),
+            accuracy=_accuracy(result.accuracy) if result.HasField("accuracy") else None,
         )

@@ -10,7 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from einloom._abstract import AbstractTensor, describe
-from einloom._analysis import Analysis, Limits, analyse, encode_limits, encode_sizes
+from einloom._analysis import (
+    Analysis,
+    Limits,
+    analyse,
+    encode_limits,
+    encode_patterns,
+    encode_sizes,
+)
 from einloom._arrays import name_of, overrides_numpy
 from einloom._backend import (
     PLAIN,
@@ -334,8 +341,8 @@ class Session:
         as_dtype: DTypeLike | None = None,
         convert: bool = False,
         tolerance: float | None = None,
-        keep_nodes: Sequence[str] = (),
-        convert_nodes: Sequence[str] = (),
+        keep_nodes: str | Sequence[str] = (),
+        convert_nodes: str | Sequence[str] = (),
         samples: Mapping[str, Any] | None = None,
         search_seconds: float | None = None,
     ) -> Analysis:
@@ -351,8 +358,8 @@ class Session:
             as_dtype=None if as_dtype is None else encode_dtype(as_dtype),
             convert=convert,
             tolerance=tolerance,
-            keep_nodes=list(keep_nodes),
-            convert_nodes=list(convert_nodes),
+            keep_nodes=encode_patterns(keep_nodes),
+            convert_nodes=encode_patterns(convert_nodes),
             search_seconds=search_seconds,
         )
 

@@ -14,7 +14,10 @@ EXAMPLES = Path(__file__).parents[3] / "examples"
     [
         ("coupled_cluster.py", ["The residual's norm is"]),
         ("circuit_amplitude.py", ["<00000000|U|0> =", "<11111111|U|0> ="]),
-        ("float16_check.py", ["All in float16: defect", "  square: ", "in float32: safe"]),
+        (
+            "float16_check.py",
+            ["All in float16: defect", "  square: ", "in float32: safe", "square is kept"],
+        ),
         ("custom_operator.py", ["3.5  7.5 13.5 21.5 31.5", "the window must fit in X"]),
         ("hidden_markov_model.py", ["log-likelihood of the throws: -3", "of the dice right"]),
     ],

@@ -18,15 +18,20 @@ def input_flags(inputs):
 def ranges(cli, model, inputs, *flags):
     """The JSON for a model, or a file's name, whose `inputs` map names to (lo, hi).
 
-    It checks that the exit status goes with the verdict. An infinite end is a string, which
-    `float` reads.
+    It checks that the exit status goes with the verdict and the accuracy. An infinite end is a
+    string, which `float` reads.
     """
     name = model if isinstance(model, str) else save_model(cli, model)
     command = cli.command("--json", "ranges", name, *input_flags(inputs), *flags)
     done = subprocess.run(command, cwd=cli.folder, capture_output=True, timeout=120)
     assert done.returncode in (0, 1), done.stderr
     result = json.loads(done.stdout)
-    assert (done.returncode == 0) == ((result["mixed"] or result)["verdict"] == "safe")
+    assert (done.returncode == 0) == result["passes"]
+    safe = (result["mixed"] or result)["verdict"] == "safe"
+    if not result["mixed"]:
+        assert result["passes"] == safe
+    elif safe or not any(str(flag).startswith("--tolerance") for flag in flags):
+        assert result["passes"] == (safe and result["accuracy"]["met"])
     return result
 
 

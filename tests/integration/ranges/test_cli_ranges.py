@@ -35,9 +35,8 @@ def save_with_data(cli):
 def test_a_safe_model_has_its_assumptions_and_every_tensor(cli):
     result = ranges(cli, LOG, {"x": (1, 8)}, "--witness", "w.npz")
     assert (result["verdict"], result["findings"], result["mixed"]) == ("safe", [], None)
-    assert result["assumptions"] == [
-        {"name": "x", "lo": 1, "hi": 8, "dtype": "float32", "shape": [1, 3], "weight": False}
-    ]
+    x = {"name": "x", "lo": 1, "hi": 8, "dtype": "float32", "shape": [1, 3], "weight": False}
+    assert result["assumptions"] == [x | {"dims": [None, None]}]
     assert list(result["tensors"]) == ["x", "r", "y"]
     assert_allclose(bounds(result, "y"), (0, np.log(8)), atol=1e-4)
     assert [path.name for path in cli.folder.iterdir()] == ["model.onnx"]
@@ -118,8 +117,8 @@ def test_the_text_states_what_the_verdict_holds_for(embedded):
     name = save_model(embedded, LOG)
     text, _ = embedded.run("ranges", name, "--input", "x=0.5:8", "--witness", "w.npz")
     assert text.splitlines() == [
-        "model.onnx: safe. No node can give NaN or Inf, in einloom or in ONNX Runtime 1.32 on an "
-        "x86-64 CPU.",
+        "model.onnx: safe. It is proved that no node can give NaN or Inf, in einloom or in ONNX "
+        "Runtime 1.32 on an x86-64 CPU.",
         "  for  type     shape  range",
         "  x    float32  1x3    0.5 to 8",
         "",
@@ -137,8 +136,8 @@ def test_the_text_has_the_findings_the_kept_nodes_and_the_second_verdict(embedde
         "It reaches an output",
         "at fault",
         "Nodes to keep in float32",
-        "errors on the samples",
-        "half.onnx, the written model, which sets the exit status: safe",
+        "Measured, not proved",
+        "half.onnx, the written model: safe",
     ]:
         assert words in text
 
@@ -163,7 +162,7 @@ def test_names_reach_the_terminal_as_text(cli):
         ("--weight w=2:1", "--weight"),
         ("--shape x=1,3", "--shape"),
         ("--shape x=1x3 --shape x=1x3", "twice"),
-        ("--dim n=0", "--dim"),
+        ("--dim n=-1", "--dim"),
         ("--as float32", "float16 or bfloat16"),
         ("-o half.onnx", "--as"),
         ("--max-blocks 0", "--max-blocks"),

@@ -15,6 +15,7 @@ TAGS = {
     *("html", "head", "meta", "title", "style", "body", "h1", "h2", "h3", "p", "a", "span", "div"),
     *("code", "strong", "article", "figure", "figcaption", "footer", "table", "thead", "tbody"),
     *("tr", "th", "td", "svg", "rect", "line", "circle", "text"),
+    *("section", "label", "input", "select", "option", "output", "meter", "script"),
 }
 
 
@@ -28,6 +29,7 @@ def page_of(cli, model, *flags, status=1, name="m.onnx"):
     cli.run("ranges", name, *flags, "--report", "page.html", status=status)
     page = ElementTree.parse(cli.folder / "page.html").getroot()
     assert {it.tag for it in page.iter()} <= TAGS
+    assert len(page.findall(".//script")) == 1
     assert not re.search(r"url\(|@import", text_of(page.find("head/style")))
     ids = ["#" + it.get("id") for it in page.findall(".//*[@id]")]
     assert len(set(ids)) == len(ids)
@@ -77,14 +79,18 @@ def test_a_conversion_shows_both_models_the_kept_nodes_and_the_samples(embedded)
     np.savez(embedded.folder / "in.npz", x=np.float32([[0, 1, 2], [3, 4, 5]]))
     flags = ["--input=x=0:20", "--as=float16", "--samples=in.npz", "-o", "out.onnx"]
     page = page_of(embedded, make_model(nodes, X, "y"), *flags, status=0)
-    assert [it.text for it in page.findall("body/p/strong")] == ["Defect.", "Safe."]
+    assert [it.text for it in page.findall("body/p/strong")] == [
+        "Defect.",
+        "Safe.",
+        "Measured, not proved:",
+    ]
     assert len(page.findall(".//figure")) == 2
     assert "1 to 148.4" in map(text_of, row_of(page, "e"))
     assert row_of(page, "e").find(".//rect[@class='seen']") is not None
     parts = [*page.find("body")]
     after = {text_of(it): text_of(then) for it, then in pairwise(parts)}
     assert "growExp" in after["Nodes to keep in float32"]
-    assert re.search(r"^y\d", after["Errors of the mixed-precision model on the samples"], re.M)
+    assert re.search(r"^ysamples\d", after["Measured errors of the mixed-precision model"], re.M)
 
 
 @pytest.mark.parametrize(
