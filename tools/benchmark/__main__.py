@@ -16,6 +16,7 @@ from benchmark import (
     ccsd,
     chart,
     gradients,
+    halves,
     models,
     one_node,
     operators,
@@ -40,6 +41,7 @@ from benchmark.results import PEERS, ModelTiming, Result, Row
 from benchmark.rewrite import cases, evaluation, report
 from benchmark.traffic import section as traffic
 from benchmark.traffic.cases import find_cases as find_traffic
+from benchmark.trained_models import TRAINED_MODELS
 
 ROOT = Path(__file__).resolve().parents[2]
 ALL_PEERS = [*PEERS, "cotengra", semiring.PEER]
@@ -163,7 +165,8 @@ def main() -> int:
         default="",
         metavar="REGEX",
         help="to find in NAME, ccsd/TYPE or SECTION/NAME, with the sections first-calls, programs,"
-        " gradients, training, semiring, one-node, traffic, models, ranges, rewrite and paths",
+        " gradients, training, semiring, one-node, traffic, models, ranges, halves, rewrite and"
+        " paths",
     )
     parser.add_argument("--models", type=Path, metavar="DIR", help="with an index.json of models")
     parser.add_argument(
@@ -210,6 +213,7 @@ def main() -> int:
     networks = paths.find_names(only)
     tropical = semiring.find_cases(only)
     steps = training.find_cases(only)
+    converted = [name for name in TRAINED_MODELS if only.search(halves.FAMILY + name)]
     others = differentiated or graphical or any(map(only.search, ["value", "operators", "cluster"]))
     if not any(
         [
@@ -220,6 +224,7 @@ def main() -> int:
             served,
             chosen,
             bounded,
+            converted,
             rewrites,
             iterations,
             steps,
@@ -276,6 +281,9 @@ def main() -> int:
         print(operators.compare(einloom, threads), flush=True)
     if only.search("value"):
         passed &= subprocess.run([programs / "value_bench"], check=False).returncode == 0
+    if converted:  # Last, since it brings PyTorch and its threads into this process.
+        versions = installed_versions([peer for peer in peers if peer == halves.PEER])
+        passed &= halves.compare(converted, versions, einloom, threads, out)
     return 0 if passed else 1
 
 

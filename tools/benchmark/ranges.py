@@ -46,7 +46,7 @@ def input_flags(model: ModelFile) -> list[str]:
     return flags
 
 
-def _ask(einloom: Einloom, *arguments: str) -> Any:
+def ask(einloom: Einloom, *arguments: str) -> Any:
     try:
         return einloom.ask("ranges", f"--timeout={PATIENCE_SECONDS}", *arguments)
     except subprocess.CalledProcessError as error:
@@ -55,7 +55,7 @@ def _ask(einloom: Einloom, *arguments: str) -> Any:
         return json.loads(error.stdout)
 
 
-def _verdict(answer: Any) -> Verdict:
+def verdict_of(answer: Any) -> Verdict:
     findings = answer["findings"]
     if not findings:
         return Verdict(answer["verdict"], 0)
@@ -72,8 +72,8 @@ def analyse(model: ModelFile, program: Path, threads: int) -> Analysis:
     try:
         common = [str(model.fetch()), *input_flags(model)]
         with with_empty_store(program, threads) as einloom:
-            timed = [_ask(einloom, *common, "--search-seconds=0") for _ in range(ROUNDS)]
-            plain, half = _ask(einloom, *common), _ask(einloom, *common, "--as=float16")
+            timed = [ask(einloom, *common, "--search-seconds=0") for _ in range(ROUNDS)]
+            plain, half = ask(einloom, *common), ask(einloom, *common, "--as=float16")
     except (subprocess.CalledProcessError, OSError) as error:
         print(f"{model.name}: {error}", file=sys.stderr)
         return Analysis(model.name, target)
@@ -82,12 +82,12 @@ def analyse(model: ModelFile, program: Path, threads: int) -> Analysis:
         target,
         min(answer["bounds_seconds"] for answer in timed),
         len(plain["tensors"]),
-        {"float32": _verdict(plain), "float16": _verdict(half)},
+        {"float32": verdict_of(plain), "float16": verdict_of(half)},
         len(half["keep_float32"]),
     )
 
 
-def _describe(verdict: Verdict) -> str:
+def describe(verdict: Verdict) -> str:
     more = f", and {verdict.findings - 1} more" if verdict.findings > 1 else ""
     return verdict.verdict + (f": {format_name(verdict.first)}{more}" if verdict.findings else "")
 
@@ -101,7 +101,7 @@ def _row(it: Analysis) -> list[str]:
         format_time(it.bounds_seconds),
         format_time(it.target_seconds)
         + ("" if it.bounds_seconds < it.target_seconds else ", missed"),
-        *map(_describe, it.verdicts.values()),
+        *map(describe, it.verdicts.values()),
         str(it.kept),
     ]
 
