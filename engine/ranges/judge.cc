@@ -34,7 +34,8 @@ std::vector<TensorRange> ListTensors(const Subject& subject) {
 
 RangesReport Judge(const Problem& problem, double search_seconds, const std::vector<Feed>& hints,
                    const model::Services& services, std::vector<Feed>* witnesses) {
-  RangesReport report{.verdict = Verdict::kSafe, .assumptions = problem.inputs};
+  RangesReport report{
+      .verdict = Verdict::kSafe, .assumptions = problem.inputs, .dim_ranges = problem.dim_ranges};
   Clock::time_point start = Clock::now();
   const GraphBounds bounds = BoundProblem(problem, services);
   report.bounds_seconds = SecondsSince(start);

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "base/pattern.h"
 #include "base/refuse.h"
 #include "engine/registry/domain.h"
 
@@ -13,21 +14,6 @@ namespace {
 
 using graph::Initializer;
 using graph::TensorInfo;
-
-bool Matches(std::string_view pattern, std::string_view name) {
-  size_t star = pattern.find('*');
-  if (star == std::string_view::npos) return pattern == name;
-  if (!name.starts_with(pattern.substr(0, star))) return false;
-  name.remove_prefix(star);
-  pattern.remove_prefix(star + 1);
-  while ((star = pattern.find('*')) != std::string_view::npos) {
-    const size_t found = name.find(pattern.substr(0, star));
-    if (found == std::string_view::npos) return false;
-    name.remove_prefix(found + star);
-    pattern.remove_prefix(star + 1);
-  }
-  return name.ends_with(pattern);
-}
 
 // The initializers that training changes. Single numbers, such as an epsilon or an exponent, and
 // the scales of a Resize belong to the model's formula.
@@ -59,6 +45,7 @@ class Poser {
     CheckSizes();
     for (const TensorInfo& input : graph_.inputs) PoseInput(input);
     PoseWeights();
+    CheckRangesAreUsed();
     if (!faults_.empty()) Refuse("{}", fmt::join(faults_, "; "));
     return std::move(assumptions_);
   }
@@ -69,15 +56,20 @@ class Poser {
     faults_.push_back(fmt::format(format, std::forward<Args>(args)...));
   }
 
-  void NoSuchInput(std::string_view flag, const std::string& name) {
+  std::vector<std::string_view> InputsWithoutDefaults() const {
     std::vector<std::string_view> names;
     for (const TensorInfo& input : graph_.inputs) {
       if (!initializers_.contains(input.name)) names.push_back(input.name);
     }
+    return names;
+  }
+
+  void NoSuchInput(std::string_view flag, const std::string& name) {
     if (initializers_.contains(name)) {
       Fault("{}: '{}' is a weight and not an input; give it a range with --weight", flag, name);
     } else {
-      Fault("{}: the model has no input '{}'; it has {}", flag, name, registry::ListNames(names));
+      Fault("{}: the model has no input '{}'; it has {}", flag, name,
+            registry::ListNames(InputsWithoutDefaults()));
     }
   }
 
@@ -98,14 +90,31 @@ class Poser {
   }
 
   void ReadRanges() {
+    std::map<std::string_view, const GivenRange*> by_pattern;
     for (const GivenRange& range : request_.inputs) {
       CheckEnds("--input", range);
       if (!inputs_.contains(range.name)) {
-        NoSuchInput("--input", range.name);
+        ReadPattern(range, by_pattern);
       } else if (!ranges_.emplace(range.name, &range).second) {
         Fault("--input: '{}' is given two ranges", range.name);
       }
     }
+    ranges_.merge(by_pattern);  // It keeps those that were named exactly.
+  }
+
+  // An input with a default keeps it, unless it is named exactly.
+  void ReadPattern(const GivenRange& range, std::map<std::string_view, const GivenRange*>& chosen) {
+    if (range.name.find('*') == std::string::npos) return NoSuchInput("--input", range.name);
+    const std::vector<std::string_view> names = InputsWithoutDefaults();
+    bool matched = false;
+    for (const std::string_view name : names) {
+      if (!MatchesPattern(range.name, name)) continue;
+      chosen[name] = &range;
+      matched = true;
+    }
+    if (matched) return;
+    Fault("--input: '{}' matches no input; a pattern can match {}", range.name,
+          registry::ListNames(names));
   }
 
   void CheckSizes() {
@@ -116,12 +125,21 @@ class Poser {
         if (const auto* name = std::get_if<std::string>(&dim)) named.insert(*name);
       }
     }
+    const auto check_name = [&](const std::string& name) {
+      if (named.contains(name)) return;
+      Fault("--dim: no input has a size named '{}'; the named sizes are: {}", name,
+            registry::ListNames({named.begin(), named.end()}));
+    };
     for (const auto& [name, size] : request_.dims) {
-      if (!named.contains(name)) {
-        Fault("--dim: no input has a size named '{}'; the named sizes are: {}", name,
-              registry::ListNames({named.begin(), named.end()}));
-      }
+      check_name(name);
       if (size < 0) Fault("--dim {}={}: a size can't be negative", name, size);
+    }
+    for (const auto& [name, range] : request_.dim_ranges) {
+      check_name(name);
+      const std::string flag = fmt::format("--dim {}={}:{}", name, range.lo, range.hi);
+      if (range.lo < 0) Fault("{}: a size can't be negative", flag);
+      if (range.lo > range.hi) Fault("{}: the low end is above the high end; write LO:HI", flag);
+      if (request_.dims.contains(name)) Fault("--dim: '{}' is given both a size and a range", name);
     }
     for (const auto& [name, shape] : request_.shapes) {
       if (!inputs_.contains(name)) {
@@ -144,6 +162,34 @@ class Poser {
       if (size != nullptr && *size >= 0 && *size != shape[axis])
         Fault("{}: the model fixes axis {} at {}", flag, axis, *size);
     }
+  }
+
+  // A report would otherwise name a range of which nothing was proved.
+  void CheckRangesAreUsed() {
+    if (!faults_.empty()) return;
+    for (const auto& entry : request_.dim_ranges) {
+      const auto uses = [&](const Assumption& it) {
+        return std::ranges::count(it.dims, entry.first) > 0;
+      };
+      if (std::ranges::any_of(assumptions_, uses)) continue;
+      Fault(
+          "--dim {}={}:{}: each input with this size has its shape from --shape or from its "
+          "default",
+          entry.first, entry.second.lo, entry.second.hi);
+    }
+  }
+
+  // As Assumption::dims.
+  std::vector<std::string> RangedDimsOf(const TensorInfo& input) const {
+    if (!input.dims || request_.shapes.contains(input.name) || initializers_.contains(input.name))
+      return {};
+    std::vector<std::string> names;
+    for (const graph::Dim& dim : *input.dims) {
+      const auto* name = std::get_if<std::string>(&dim);
+      names.push_back(name != nullptr && request_.dim_ranges.contains(*name) ? *name : "");
+    }
+    if (std::ranges::all_of(names, &std::string::empty)) names.clear();
+    return names;
   }
 
   // --shape wins over --dim, since exporters give one name to sizes that differ.
@@ -169,6 +215,8 @@ class Poser {
         nameless = nameless || size < 0;
       } else if (request_.dims.contains(*name)) {
         size = request_.dims.at(*name);
+      } else if (request_.dim_ranges.contains(*name)) {
+        size = request_.dim_ranges.at(*name).hi;
       } else if (missing.insert(*name).second) {
         Fault("the input '{0}' has the open size '{1}'; add --dim {1}=SIZE", input.name, *name);
       }
@@ -183,7 +231,7 @@ class Poser {
   }
 
   void Assume(const std::string& name, const GivenRange& given, DType dtype, Shape shape,
-              bool weight) {
+              bool weight, std::vector<std::string> dims = {}) {
     const std::string_view kind = weight ? "weight" : "input";
     if (IsComplex(dtype))
       return Fault("the {} '{}' is {}, which has no ranges", kind, name, DTypeName(dtype));
@@ -198,7 +246,7 @@ class Poser {
       return Fault("--{} {}={}:{}: the {} '{}' is {}, and no such integer lies in this range", kind,
                    given.name, given.lo, given.hi, kind, name, DTypeName(dtype));
     }
-    assumptions_.push_back({std::move(range), dtype, std::move(shape), weight});
+    assumptions_.push_back({std::move(range), dtype, std::move(shape), weight, std::move(dims)});
   }
 
   void PoseInput(const TensorInfo& input) {
@@ -213,9 +261,9 @@ class Poser {
     if (!dtype) return Fault("the model doesn't give the type of its input '{}'", input.name);
     Shape shape = ShapeOf(input, preset);
     if (range != ranges_.end()) {
-      Assume(input.name, *range->second, *dtype, std::move(shape), false);
+      Assume(input.name, *range->second, *dtype, std::move(shape), false, RangedDimsOf(input));
     } else if (*dtype == DType::kBool || IsComplex(*dtype)) {
-      Assume(input.name, {input.name, 0, 1}, *dtype, std::move(shape), false);
+      Assume(input.name, {input.name, 0, 1}, *dtype, std::move(shape), false, RangedDimsOf(input));
     } else {
       Fault("the input '{0}' has no range; add --input {0}=LO:HI", input.name);
     }
@@ -232,7 +280,7 @@ class Poser {
       }
       bool matched = false;
       for (const std::string_view name : trainable) {
-        if (!Matches(range.name, name)) continue;
+        if (!MatchesPattern(range.name, name)) continue;
         chosen[name] = &range;
         matched = true;
       }
@@ -280,7 +328,20 @@ Problem PoseProblem(graph::Graph graph, const RangesRequest& request) {
   }
   std::erase_if(graph.initializers,
                 [&](const Initializer& it) { return ranged.contains(it.name); });
-  return {std::move(graph), std::move(assumptions), request.max_blocks};
+  return {std::move(graph), std::move(assumptions), request.max_blocks, request.dim_ranges};
+}
+
+std::vector<Assumption> AtSizes(const std::vector<Assumption>& inputs,
+                                const std::map<std::string, int64_t>& sizes) {
+  std::vector<Assumption> fixed = inputs;
+  for (Assumption& it : fixed) {
+    for (size_t axis = 0; axis < it.dims.size(); ++axis) {
+      const auto size = sizes.find(it.dims[axis]);
+      if (size != sizes.end()) it.shape[axis] = size->second;
+    }
+    it.dims.clear();
+  }
+  return fixed;
 }
 
 GraphBounds BoundProblem(const Problem& problem, const model::Services& services) {

@@ -2,6 +2,8 @@
 #ifndef ENGINE_RANGES_PROBLEM_H_
 #define ENGINE_RANGES_PROBLEM_H_
 
+#include <map>
+#include <string>
 #include <vector>
 
 #include "engine/graph/graph.h"
@@ -16,11 +18,16 @@ struct Problem {
   graph::Graph graph;
   std::vector<Assumption> inputs;  // Their ends are values of their types.
   int64_t max_blocks = kDefaultMaxBlocks;
+  SizeRanges dim_ranges = {};  // Of the names in Assumption::dims.
 };
 
 // Throws Error (kInvalidArgument) for a range or a size that is missing or wrong, naming the input
 // and the flag to add.
 Problem PoseProblem(graph::Graph graph, const RangesRequest& request);
+
+// The same inputs with no range of sizes left. A name that `sizes` lacks stays at its greatest.
+std::vector<Assumption> AtSizes(const std::vector<Assumption>& inputs,
+                                const std::map<std::string, int64_t>& sizes);
 
 GraphBounds BoundProblem(const Problem& problem, const model::Services& services);
 
