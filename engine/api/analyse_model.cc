@@ -1,5 +1,6 @@
 // Joins the bounds of a model to its conversion to 16 bits.
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -11,6 +12,7 @@
 #include "engine/graph/rewrite_as_loops.h"
 #include "engine/graph/widen_narrow_types.h"
 #include "engine/half/mix.h"
+#include "engine/half/stamp.h"
 #include "engine/ranges/findings.h"
 #include "engine/ranges/problem.h"
 #include "engine/ranges/samples.h"
@@ -25,11 +27,24 @@ void AddSeen(const ranges::Extents& seen, RangesReport& report) {
   }
 }
 
+bool Passes(const RangesRequest& request, const RangesResult& result) {
+  if (!result.mixed || !result.accuracy) return result.report.verdict == Verdict::kSafe;
+  const auto breaks = [](const Finding& it) {
+    return it.status == Finding::Status::kDefect && it.reach != Finding::Reach::kMasked;
+  };
+  return result.accuracy->met &&
+         (result.mixed->verdict == Verdict::kSafe ||
+          (request.tolerance && std::ranges::none_of(result.mixed->findings, breaks)));
+}
+
 half::Mix Analyse(const graph::Model& model, const RangesRequest& request,
                   const model::Services& services) {
   if (request.as && request.as != DType::kFloat16 && request.as != DType::kBFloat16)
     Refuse("--as must be float16 or bfloat16, and is {}", DTypeName(*request.as));
   if (request.convert && !request.as) Refuse("to convert the model, add --as float16 or bfloat16");
+  if (!request.as &&
+      (request.tolerance || !request.keep_nodes.empty() || !request.convert_nodes.empty()))
+    Refuse("a tolerance, and nodes to keep or to convert, need --as float16 or bfloat16");
   graph::Graph inlined = RewriteAsLoops(InlineFunctions(model));
   if (request.convert && HasNarrowTypes(inlined))
     Refuse(
@@ -50,6 +65,7 @@ half::Mix Analyse(const graph::Model& model, const RangesRequest& request,
   }
   AddSeen(seen, mix.result.report);
   if (mix.result.mixed) AddSeen(seen, *mix.result.mixed);
+  mix.result.passes = Passes(request, mix.result);
   return mix;
 }
 
@@ -66,15 +82,16 @@ AnalysedModel FindRanges(const ModelSource& source, RangesRequest request,
     tensor = ToRowMajor(tensor, services.budget);
   }
   graph::Model model = ReadModel(source, services.budget);
-  // The converted model has a search of its own.
-  const double seconds =
-      default_timeout_seconds + request.search_seconds * (request.convert ? 2 : 1);
+  // A conversion runs the model a hundred times or so, and has a search of its own.
+  const double seconds = default_timeout_seconds * (request.as ? 10 : 1) +
+                         request.search_seconds * (request.convert ? 2 : 1);
   half::Mix mix = WithinDefaultTimeout("the analysis", seconds,
                                        [&] { return Analyse(model, request, services); });
   AnalysedModel analysed{std::move(mix.result)};
   if (mix.graph) {
     model.graph = std::move(*mix.graph);
     model.functions.clear();
+    half::Stamp(request, analysed.result, model.metadata);
     analysed.converted = {std::move(model), !ExternalFilesOf(source).empty()};
   }
   return analysed;

@@ -139,19 +139,6 @@ Kept Chooser::kept() const {
   return kept;
 }
 
-std::vector<KeptNode> Chooser::List() const {
-  std::vector<KeptNode> list;
-  for (int id = 0; id < std::ssize(outline_.nodes); ++id) {
-    const NodeInfo& node = outline_.nodes[id];
-    if (choice_.contains(id)) {
-      list.push_back(choice_.at(id));
-    } else if (!node.obstacle.empty() && !choice_.contains(node.outermost)) {
-      list.push_back({node.name(), node.node->op_type, node.obstacle});
-    }
-  }
-  return list;
-}
-
 void Chooser::See(const ranges::Extents& run) {
   for (const auto& [name, extent] : run) seen_[name] = Join(seen_[name], extent);
   Choose();

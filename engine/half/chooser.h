@@ -1,6 +1,6 @@
-// Chooses the nodes to keep in float32. It starts from the ranges in float32, which tell what
-// doesn't fit the narrow type, and then mends each fault that bounds or runs of the converted graph
-// still show. Faults that the graph has in float32 too are left alone.
+// Chooses the nodes that must stay in float32 for results to be finite. It starts from the ranges
+// in float32, which tell what doesn't fit the narrow type, and then mends each fault that bounds or
+// runs of the converted graph still show. Faults that the graph has in float32 too are left alone.
 #ifndef ENGINE_HALF_CHOOSER_H_
 #define ENGINE_HALF_CHOOSER_H_
 
@@ -22,14 +22,13 @@ class Chooser {
   Chooser(const Outline& outline, const ranges::GraphBounds& wide);
 
   Kept kept() const;
-  // With the nodes that can't be converted, in the order of running.
-  std::vector<KeptNode> List() const;
+  const std::map<int, KeptNode>& choice() const { return choice_; }
 
   // Takes note of a run in float32.
   void See(const ranges::Extents& run);
 
   // Each returns whether the choice has changed. The first takes the bounds of the conversion that
-  // keeps kept(), and the second a run of it and of the original on one feed.
+  // keeps at least kept(), and the second a run of it and of the original on one feed.
   bool Mend(const Conversion& conversion, const ranges::GraphBounds& bounds);
   bool Mend(const ranges::Extents& wide, const ranges::Extents& converted);
 

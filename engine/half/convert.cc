@@ -30,6 +30,7 @@ class Converter {
     for (const int output : outline_.top.outputs) fates_[output].is_output = true;
     for (size_t id = 0; id < fates_.size(); ++id) PlanLiteral(outline_.values[id], fates_[id]);
     result_.graph = Write(outline_.top, frame_, false);
+    for (int id = 0; id < std::ssize(fates_); ++id) result_.names.push_back(OwnName(id));
     return std::move(result_);
   }
 

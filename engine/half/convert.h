@@ -15,6 +15,8 @@ namespace einloom::half {
 
 // Nodes of the outermost graph. An If or a Loop is kept with all that is in it.
 using Kept = std::set<int>;
+// The same, each with why it is kept.
+using Reasons = std::map<int, std::string>;
 
 struct Conversion {
   graph::Graph graph;  // Its nodes are in the order of running.
@@ -22,6 +24,7 @@ struct Conversion {
   // it casts, or kNone.
   std::vector<int> origins;
   std::map<std::string, int> casts;  // By the name of each new Cast, the value that it casts.
+  std::vector<std::string> names;    // For each value of the outline, as it is made.
   std::vector<bool> narrow;          // For each node of the outline.
 };
 

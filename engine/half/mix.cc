@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "engine/half/chooser.h"
+#include "engine/half/hazards.h"
+#include "engine/half/node_errors.h"
 #include "engine/half/restate.h"
+#include "engine/half/tuner.h"
+#include "engine/half/wishes.h"
 
 namespace einloom::half {
 namespace {
@@ -16,6 +19,10 @@ constexpr int kMostRunRounds = 24;
 constexpr int kMostSearches = 4;
 // Of the time that is left, since nobody knows whether another search will follow.
 constexpr double kShareOfSearch = 0.6;
+// A small model gets more trials, up to this many multiply-adds in all.
+constexpr double kEffortOfTrials = 1e9;
+constexpr double kLeastTrials = 6;
+constexpr double kMostTrials = 128;
 
 class Mixer {
  public:
@@ -24,7 +31,11 @@ class Mixer {
         original_(original),
         services_(services),
         outline_(MakeOutline(task.problem.graph, task.stored, *task.request.as, services)),
+        wishes_(ReadWishes(task.request, outline_)),
         wide_(ranges::BoundProblem(task.problem, services)),
+        hazards_(FindHazards(outline_, wide_, wishes_.tolerance)),
+        work_(CountWork(outline_, task.problem, services)),
+        gauge_(outline_, original, task.samples, MakeTrials(), services),
         chooser_(outline_, wide_),
         feeds_(task.samples),
         seconds_left_(task.request.search_seconds) {}
@@ -41,8 +52,8 @@ class Mixer {
       last = Search(kShareOfSearch);
       if (searches == kMostSearches) break;
     }
-    mix.result.keep_float32 = chooser_.List();
-    if (!task_.samples.empty()) mix.result.errors = original_.MeasureErrors(*mixed_, task_.samples);
+    mix.result.keep_float32 = ListKept();
+    Measure(mix.result);
     if (task_.request.convert) {
       mix.result.mixed = std::move(last);
       mix.graph = Convert(outline_, kept_, Weights::kStored).graph;
@@ -51,11 +62,79 @@ class Mixer {
   }
 
  private:
+  std::vector<Trial> MakeTrials() const {
+    const double count =
+        std::clamp(kEffortOfTrials / CostOfRuns(outline_, work_).each, kLeastTrials, kMostTrials);
+    return SuggestTrials(task_.problem, task_.stored, static_cast<int>(count), services_.budget);
+  }
+
+  // A node that has several reasons is listed with the first here.
+  std::map<int, KeptNode> Choice() const {
+    std::map<int, KeptNode> choice;
+    const auto add = [&](const Reasons& reasons, bool proved) {
+      for (const auto& [id, reason] : reasons) {
+        const NodeInfo& node = outline_.nodes[id];
+        choice.try_emplace(id, node.name(), node.node->op_type, reason, proved);
+      }
+    };
+    add(wishes_.keep, true);
+    choice.insert(chooser_.choice().begin(), chooser_.choice().end());
+    add(hazards_, true);
+    add(tuned_, false);
+    std::erase_if(choice, [&](const auto& entry) { return wishes_.convert.contains(entry.first); });
+    return choice;
+  }
+
+  Kept Chosen() const {
+    Kept kept;
+    for (const auto& [id, entry] : Choice()) kept.insert(id);
+    return kept;
+  }
+
+  // With the nodes that can't be converted, in the order of running.
+  std::vector<KeptNode> ListKept() const {
+    const std::map<int, KeptNode> choice = Choice();
+    std::vector<KeptNode> list;
+    for (int id = 0; id < std::ssize(outline_.nodes); ++id) {
+      const NodeInfo& node = outline_.nodes[id];
+      if (choice.contains(id)) {
+        list.push_back(choice.at(id));
+      } else if (!node.obstacle.empty() && !choice.contains(node.outermost)) {
+        list.push_back({node.name(), node.node->op_type, node.obstacle});
+      }
+    }
+    return list;
+  }
+
+  void Measure(RangesResult& result) {
+    Reading reading = gauge_.Measure(kept_, gauge_.All());
+    Accuracy& accuracy = result.accuracy.emplace(wishes_.tolerance);
+    accuracy.met = !reading.errors.empty() && reading.Worst() <= wishes_.tolerance;
+    accuracy.samples = static_cast<int64_t>(gauge_.samples());
+    accuracy.trials = std::ssize(reading.errors) - accuracy.samples;
+    result.errors = std::move(reading.on_samples);
+    accuracy.trial_errors = std::move(reading.on_trials);
+
+    double all = 0;
+    double wide = 0;
+    for (int id = 0; id < std::ssize(outline_.nodes); ++id) {
+      if (!outline_.nodes[id].bodies.empty()) continue;
+      all += work_[id].multiply_adds;
+      if (!conversion_.narrow[id]) wide += work_[id].multiply_adds;
+    }
+    accuracy.converted_share = 1 - Share(wide, all);
+    const auto worst = std::ranges::max_element(reading.errors);
+    accuracy.nodes = ListNodeErrors(
+        {outline_, conversion_, work_, original_, *mixed_},
+        reading.errors.empty() ? nullptr : &gauge_.FeedOf(worst - reading.errors.begin()));
+  }
+
   void Adopt(Kept kept) {
     mixed_.reset();
     kept_ = std::move(kept);
     conversion_ = Convert(outline_, kept_, Weights::kPosed);
-    problem_ = {conversion_.graph, task_.problem.inputs, task_.problem.max_blocks};
+    problem_ = task_.problem;
+    problem_.graph = conversion_.graph;
     mixed_.emplace(problem_.graph, services_);
     is_bounded_ = false;
   }
@@ -65,18 +144,6 @@ class Mixer {
         ranges::Judge(problem_, seconds_left_ * share, feeds_, services_, &witnesses_);
     seconds_left_ = std::max(seconds_left_ - report.search_seconds, 0.0);
     return Restate(std::move(report), outline_, conversion_, wide_);
-  }
-
-  // The search runs only what leads to a suspect, so the whole model may not run on a witness.
-  template <typename Work>
-  void TryToRun(const Work& work) const {
-    try {
-      work();
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::kInvalidArgument &&
-          error.code() != ErrorCode::kResourceExhausted)
-        throw;
-    }
   }
 
   bool MendByBounds() {
@@ -105,16 +172,24 @@ class Mixer {
     return false;
   }
 
+  bool MendAccuracy() {
+    if (accurate_ == kept_) return false;
+    tuned_.merge(Tune({outline_, gauge_, work_, kept_, wishes_.convert, wishes_.tolerance}));
+    accurate_ = Chosen();
+    return accurate_ != kept_;
+  }
+
   // Returns whether the choice has changed.
   bool Settle() {
     const Kept before = kept_;
     for (ranges::Feed& witness : std::exchange(witnesses_, {})) {
+      // The search runs only what leads to a suspect, so the whole model may not run on a witness.
       TryToRun([&] { chooser_.See(original_.Observe(witness)); });
       feeds_.push_back(std::move(witness));
     }
     do {
-      if (chooser_.kept() != kept_) Adopt(chooser_.kept());
-    } while (MendByBounds() || MendByRuns());
+      if (Chosen() != kept_) Adopt(Chosen());
+    } while (MendByBounds() || MendByRuns() || MendAccuracy());
     return kept_ != before;
   }
 
@@ -122,8 +197,14 @@ class Mixer {
   ranges::Observer& original_;
   const model::Services& services_;
   const Outline outline_;
+  const Wishes wishes_;
   const ranges::GraphBounds wide_;
+  const Reasons hazards_;
+  const std::vector<Work> work_;
+  const Gauge gauge_;
   Chooser chooser_;
+  Reasons tuned_;
+  std::optional<Kept> accurate_;         // The choice that was last tuned.
   std::vector<ranges::Feed> feeds_;      // The samples, and then the witnesses.
   std::vector<ranges::Feed> witnesses_;  // Those that are not yet among them.
   size_t next_feed_ = 0;

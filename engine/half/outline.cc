@@ -23,13 +23,6 @@ using model::TensorFacts;
 
 bool ReadsOnlySizes(const graph::Node& node) { return Is(node, "Shape") || Is(node, "Size"); }
 
-bool SumsProducts(const graph::Node& node) {
-  constexpr std::array kOperators = {
-      "Attention",     "CausalConvWithState", "Conv", "ConvTranspose", "Einsum", "GRU",
-      "GroupedMatMul", "LinearAttention",     "Gemm", "LSTM",          "MatMul", "RNN"};
-  return std::ranges::any_of(kOperators, [&](const char* op_type) { return Is(node, op_type); });
-}
-
 template <typename Half>
 void Round(const Tensor& wide, Literal& literal) {
   bool has_zero = false;
@@ -300,6 +293,13 @@ class Outliner {
 };
 
 }  // namespace
+
+bool SumsProducts(const graph::Node& node) {
+  constexpr std::array kOperators = {
+      "Attention",     "CausalConvWithState", "Conv", "ConvTranspose", "Einsum", "GRU",
+      "GroupedMatMul", "LinearAttention",     "Gemm", "LSTM",          "MatMul", "RNN"};
+  return std::ranges::any_of(kOperators, [&](const char* op_type) { return Is(node, op_type); });
+}
 
 const std::string& NodeInfo::name() const {
   return node->name.empty() && !node->outputs.empty() ? node->outputs[0] : node->name;

@@ -81,6 +81,8 @@ struct Outline {
   std::string Original(std::string text) const;
 };
 
+bool SumsProducts(const graph::Node& node);
+
 // `posed` is `stored` as PoseProblem leaves it, and both must outlive the result. Throws Error
 // (kInvalidArgument) if the opset can't express the type at all.
 Outline MakeOutline(const graph::Graph& posed, const graph::Graph& stored, DType narrow,

@@ -31,6 +31,23 @@ Extent ExtentOf(const Tensor& tensor) {
   return extent;
 }
 
+// Takes the sizes that have a range from the last axes of the array, where they lie in it.
+void ReadSizes(const Tensor& array, const Assumption& input, const SizeRanges& ranges,
+               std::map<std::string, int64_t>& sizes) {
+  if (array.shape.size() < input.dims.size()) return;
+  const auto own = std::span(array.shape).last(input.dims.size());
+  for (size_t axis = 0; axis < own.size(); ++axis) {
+    const std::string& name = input.dims[axis];
+    if (name.empty()) continue;
+    const SizeRange& range = ranges.at(name);
+    if (own[axis] < range.lo || own[axis] > range.hi) {
+      Refuse("the samples of '{}' have {}={}, which is outside --dim {}={}:{}", input.range.name,
+             name, own[axis], name, range.lo, range.hi);
+    }
+    sizes.try_emplace(name, own[axis]);
+  }
+}
+
 // Returns the number of samples in a stack, or 0 for a single one.
 int64_t CheckArray(const Tensor& array, const Assumption& input) {
   const std::string& name = input.range.name;
@@ -58,17 +75,6 @@ Tensor SampleOf(Tensor array, const Shape& shape, int64_t position) {
   return array;
 }
 
-double Distance(const Tensor& a, const Tensor& b) {
-  if (a.shape != b.shape || a.dtype != b.dtype) return kInfinity;
-  double greatest = 0;
-  ForEachElement(a, [&](int64_t position, double x) {
-    const double y = ElementAt(b, position);
-    if (x == y || (std::isnan(x) && std::isnan(y))) return;
-    greatest = std::isnan(x - y) ? kInfinity : std::max(greatest, std::abs(x - y));
-  });
-  return greatest;
-}
-
 }  // namespace
 
 std::vector<Feed> SplitSamples(const std::vector<NamedTensor>& arrays, const Problem& problem,
@@ -90,12 +96,19 @@ std::vector<Feed> SplitSamples(const std::vector<NamedTensor>& arrays, const Pro
   for (const graph::Initializer& weight : stored.initializers)
     given.try_emplace(weight.name, weight.tensor);
 
-  int64_t count = 0;
-  std::string_view counted;
+  std::map<std::string, int64_t> sizes;
   for (const Assumption& input : problem.inputs) {
-    if (input.weight) continue;
     const std::string& name = input.range.name;
     if (!given.contains(name)) Refuse("the samples have no array for the input '{}'", name);
+    ReadSizes(given[name], input, problem.dim_ranges, sizes);
+  }
+  const std::vector<Assumption> inputs = AtSizes(problem.inputs, sizes);
+
+  int64_t count = 0;
+  std::string_view counted;
+  for (const Assumption& input : inputs) {
+    if (input.weight) continue;
+    const std::string& name = input.range.name;
     const int64_t own = CheckArray(given[name], input);
     if (own == 0) continue;
     if (count != 0 && own != count)
@@ -107,7 +120,7 @@ std::vector<Feed> SplitSamples(const std::vector<NamedTensor>& arrays, const Pro
     Refuse("there are {} samples of '{}'; give at most {}", count, counted, kMostSamples);
   std::vector<Feed> feeds(std::max<int64_t>(count, 1));
   for (size_t i = 0; i < feeds.size(); ++i) {
-    for (const Assumption& input : problem.inputs) {
+    for (const Assumption& input : inputs) {
       const std::string& name = input.range.name;
       feeds[i].push_back({name, SampleOf(given.at(name), input.shape, static_cast<int64_t>(i))});
     }
@@ -130,9 +143,9 @@ Observer::Observer(const graph::Graph& graph, const model::Services& services)
   at_once_ = names_.size();
 }
 
-ModelResult Observer::Run(const Feed& feed, const ModelOptions& options) {
+std::vector<NamedTensor> Observer::Run(const Feed& feed, std::vector<std::string> names) {
   if (!model_) model_.emplace(graph_, services_);
-  return model_->Run(feed, options);
+  return model_->Run(feed, {.outputs = std::move(names)}).outputs;
 }
 
 Extents Observer::Observe(const Feed& feed) {
@@ -148,7 +161,7 @@ Extents Observer::Observe(const Feed& feed) {
   for (std::span<const std::string> left = names_; !left.empty();) {
     const std::span<const std::string> names = left.first(std::min(at_once_, left.size()));
     try {
-      note(Run(feed, {.outputs = {names.begin(), names.end()}}).outputs);
+      note(Run(feed, {names.begin(), names.end()}));
       left = left.subspan(names.size());
     } catch (const Error& error) {
       if (error.code() != ErrorCode::kResourceExhausted || names.size() == 1) throw;
@@ -169,25 +182,6 @@ Extents Observer::ObserveAll(const std::vector<Feed>& samples) {
     }
   }
   return all;
-}
-
-std::vector<OutputError> Observer::MeasureErrors(Observer& changed,
-                                                 const std::vector<Feed>& samples) {
-  std::vector<OutputError> errors;
-  for (const graph::TensorInfo& output : graph_.outputs) errors.push_back({output.name});
-  std::vector<double> magnitudes(errors.size());
-  for (const Feed& feed : samples) {
-    const ModelResult wanted = Run(feed, {});
-    const ModelResult got = changed.Run(feed, {});
-    for (size_t i = 0; i < errors.size(); ++i) {
-      const Tensor& reference = wanted.outputs[i].tensor;
-      errors[i].absolute = std::max(errors[i].absolute, Distance(reference, got.outputs[i].tensor));
-      magnitudes[i] = std::max(magnitudes[i], ExtentOf(reference).range.Magnitude());
-    }
-  }
-  for (size_t i = 0; i < errors.size(); ++i)
-    errors[i].relative = errors[i].absolute == 0 ? 0 : errors[i].absolute / magnitudes[i];
-  return errors;
 }
 
 }  // namespace einloom::ranges

@@ -37,12 +37,10 @@ class Observer {
   Extents Observe(const Feed& feed);
   Extents ObserveAll(const std::vector<Feed>& samples);
 
-  // For each output of `changed`, which has the same ones.
-  std::vector<OutputError> MeasureErrors(Observer& changed, const std::vector<Feed>& samples);
+  // The tensors of these names, or with none the graph's outputs.
+  std::vector<NamedTensor> Run(const Feed& feed, std::vector<std::string> names);
 
  private:
-  ModelResult Run(const Feed& feed, const ModelOptions& options);
-
   const graph::Graph& graph_;
   const model::Services& services_;
   std::optional<model::Model> model_;

@@ -10,23 +10,6 @@
 
 namespace einloom::ranges {
 
-// In the order of the plain openings.
-enum class InputSpace::Fill : uint8_t {
-  kZero,
-  kHigh,
-  kLow,
-  kUniform,
-  kEndsMixed,
-  kTiny,
-  kMiddle,
-  kClustered,  // Close together and far from 0, so that differences cancel.
-  kRows,       // One number for each row.
-  kWave,       // It finds a filter's gain, which noise spreads thin.
-  kScaled,
-  kSparse,
-  kConstant,
-};
-
 namespace {
 
 constexpr int kFills = InputSpace::kPlainOpenings + 1;

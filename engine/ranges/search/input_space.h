@@ -19,6 +19,23 @@ using Trial = std::vector<Tensor>;
 
 class InputSpace {
  public:
+  // In the order of the plain openings.
+  enum class Fill : uint8_t {
+    kZero,
+    kHigh,
+    kLow,
+    kUniform,
+    kEndsMixed,
+    kTiny,
+    kMiddle,
+    kClustered,  // Close together and far from 0, so that differences cancel.
+    kRows,       // One number for each row.
+    kWave,       // It finds a filter's gain, which noise spreads thin.
+    kScaled,
+    kSparse,
+    kConstant,
+  };
+
   // `landmarks` are numbers that an input might have to meet, such as the c of 1 / (x - c).
   InputSpace(const std::vector<Assumption>& inputs, std::vector<double> landmarks,
              MemoryBudget* budget);
@@ -30,6 +47,7 @@ class InputSpace {
   // the combinations of the plainest across the inputs, in turns with random ones without end.
   static constexpr int kPlainOpenings = 12;
   Trial Opening(int number);
+  Tensor Filled(size_t input, Fill fill) { return Filled(input, RuleOf(input, fill)); }
 
   // Changes the whole, a run or an element of one of the inputs at the positions `among`.
   Trial Move(Trial trial, const std::vector<size_t>& among);
@@ -45,7 +63,6 @@ class InputSpace {
   Trial Shuffled(Trial trial);
 
  private:
-  enum class Fill : uint8_t;
   using Rule = std::function<double(int64_t position, double old)>;
 
   double Unit();  // In [0, 1).
