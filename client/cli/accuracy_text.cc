@@ -30,6 +30,10 @@ std::string WrittenReason(Verdict verdict, bool met, bool passes, bool needs_pro
                                        : "misses the tolerance";
   }
   if (verdict == Verdict::kSafe) return "meets the tolerance, and is proved safe";
+  if (passes && verdict == Verdict::kDefect) {
+    return "meets the tolerance, and each defect that was found is masked. With --tolerance, it "
+           "needs no proof";
+  }
   if (passes) {
     return "meets the tolerance, and nothing was found to break it. With --tolerance, it needs no "
            "proof";

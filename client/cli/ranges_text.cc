@@ -108,10 +108,10 @@ void PrintErrorSources(const std::vector<NodeError>& nodes) {
   sources.resize(std::min(sources.size(), kShown));
   PrintLine("");
   PrintLine("The nodes that add the most error:");
-  std::vector<TextRow> rows = {{"node", "operator", "is", "adds", "error"}};
+  std::vector<TextRow> rows = {{"adds", "error", "is", "operator", "node"}};
   for (const NodeError* it : sources) {
-    rows.push_back({it->node, it->op_type, std::string(ChoiceName(*it)), Percentage(it->added),
-                    Percentage(it->error)});
+    rows.push_back({Percentage(it->added), Percentage(it->error), std::string(ChoiceName(*it)),
+                    it->op_type, it->node});
   }
   PrintRows(rows);
 }

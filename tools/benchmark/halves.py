@@ -5,7 +5,6 @@ ONNX Runtime's run of the original. Nothing that a converter says of its own wor
 """
 
 import math
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -98,7 +97,7 @@ def judge(einloom: Einloom, model: TrainedModel, written: Path) -> Judgement:
     for feed, reference in zip(model.unseen, references, strict=True):
         np.savez(einloom.folder / "in.npz", allow_pickle=False, **feed)
         patience = f"--timeout={ranges.PATIENCE_SECONDS}"
-        einloom.run("run", str(written), "--inputs=in.npz", "--output=out.npz", patience)
+        einloom.run("run", str(written), "--inputs=in.npz", "-o", "out.npz", patience)
         with np.load(einloom.folder / "out.npz") as got:
             errors += [relative_error(got[name], wanted) for name, wanted in reference.items()]
     return Judgement(max(errors), converted_share(written, model.unseen[0]))
@@ -159,8 +158,8 @@ def _figures(it: Judgement | None) -> list[str]:
 def _verdict(report: Any) -> str:
     if not report["findings"]:
         return str(report["verdict"])
-    node = table.format_name(report["findings"][0]["node"])
-    return f"{ranges.describe(ranges.verdict_of(report))}, at {node}"
+    node = report["findings"][0]["node"]
+    return f"{ranges.describe(ranges.verdict_of(report))}, at `{node}`"
 
 
 def _row(it: Conversion) -> list[str]:

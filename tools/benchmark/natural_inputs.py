@@ -44,7 +44,8 @@ def picture(seed: int, side: int) -> Array:
         inside = down**2 + (across * rng.uniform(0.5, 2)) ** 2 < radius**2
         shade = 1 + rng.normal(0, 0.2) * down[inside] / radius
         image[:, inside] = (rng.choice(palette) + rng.normal(0, 0.05, 3))[:, None] * shade
-    return np.clip(image + rng.normal(0, 0.015, image.shape), 0, 1)
+    image += rng.normal(0, 0.015, image.shape)
+    return image.clip(0, 1)
 
 
 def _recorded(rng: np.random.Generator, sound: Array) -> Array:
@@ -58,7 +59,7 @@ def speech(seed: int, length: int, rate: int) -> Array:
     voice, parts = rng.uniform(100, 220), []
     for _ in range(4 * length // rate + 1):
         count = int(rate * rng.uniform(0.2, 0.35))
-        pitch = voice * np.linspace(*rng.uniform(0.85, 1.2, 2), count)
+        pitch = voice * np.linspace(rng.uniform(0.85, 1.2), rng.uniform(0.85, 1.2), count)
         overtones = np.arange(1, 25)[:, None]
         formants = rng.uniform([300, 900, 2300], [800, 2200, 3200])[:, None, None]
         gains = (1 / (1 + ((overtones * pitch - formants) / 90) ** 2)).sum(0) / overtones

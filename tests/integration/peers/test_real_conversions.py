@@ -19,14 +19,13 @@ def program(bin_dir, tmp_path):
 def test_a_model_is_converted_within_1_percent_on_unseen_inputs(program, tmp_path, name):
     model, written = TRAINED_MODELS[name](tmp_path), tmp_path / "half.onnx"
     answer = halves.convert(program, model, written)
-    assert answer["accuracy"]["met"]
+    assert answer["passes"]
     judged = halves.judge(program, model, written)
     assert judged.error <= 0.01
     assert answer["accuracy"]["converted_share"] == pytest.approx(judged.converted_share, abs=0.02)
     # Basic Pitch takes the logarithm of a spectrum that its own convolutions make.
     if name != "basic_pitch":
         assert judged.converted_share >= 0.9
-        assert answer["passes"]
 
 
 def test_minilm_is_proved_safe_for_every_length(program):

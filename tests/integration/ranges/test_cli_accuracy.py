@@ -88,7 +88,7 @@ def test_the_text_says_where_a_miss_arises_and_why_it_fails(embedded):
     assert "Measured, not proved: in true 16 bits, the mixed-precision model misses the" in text
     assert "tolerance of 1%, on 0 samples and" in text
     worst = text.split("The nodes that add the most error:\n")[1].splitlines()[1]
-    assert worst.split()[:3] == ["rotary/cos", "Cos", "converted"]
+    assert worst.split()[2:] == ["converted", "Cos", "rotary/cos"]
     assert "half.onnx, the written model: safe. It is proved" in text
     assert text.endswith("The exit status is 1, since the written model misses the tolerance.\n")
     assert (embedded.folder / "half.onnx").exists()
@@ -118,6 +118,14 @@ def test_a_tolerance_lets_a_model_pass_with_no_proof(embedded):
     text, _ = embedded.run(*command, "--tolerance=1%")
     assert "the written model: unknown" in text
     assert "is 0, since the written model meets the tolerance, and nothing was found" in text
+
+
+def test_the_text_says_that_a_masked_defect_passes_with_a_tolerance(embedded):
+    nodes = [node("Log", "x", "l"), node("Greater", "x half", "g"), node("Where", "g l x", "y")]
+    model = make_model(nodes, {"x": ("float32", [8])}, "y", {"half": np.float32(0.5)})
+    command = ["ranges", save_model(embedded, model), "--input=x=-1:2", *HALF[1:]]
+    assert "meets the tolerance, but has a defect" in embedded.run(*command, status=1)[0]
+    assert "each defect that was found is masked" in embedded.run(*command, "--tolerance=1%")[0]
 
 
 def test_a_size_may_be_0_or_have_a_range_and_inputs_may_match_a_pattern(cli):
