@@ -69,7 +69,10 @@ std::vector<Trial> SuggestTrials(const ranges::Problem& problem, const graph::Gr
     Trial trial{weights, recipe.octaves == 0};
     ranges::Trial tensors;
     for (size_t i = 0; i < inputs.size(); ++i, digits /= kCombined.size()) {
-      const Fill fill = digits > 0 ? kCombined[digits % kCombined.size()] : recipe.fill;
+      Fill fill = digits > 0 ? kCombined[digits % kCombined.size()] : recipe.fill;
+      // Most integers are names, such as tokens, and the first and the last are no extremes.
+      if (fill == Fill::kEndsMixed && KindOf(inputs[i].dtype) != DTypeKind::kFloat)
+        fill = Fill::kUniform;
       trial.is_plain = trial.is_plain && fill == Fill::kUniform;
       tensors.push_back(space.Filled(i, fill));
     }

@@ -17,18 +17,24 @@ namespace {
 constexpr int64_t kMostSamples = 100'000;
 
 Extent ExtentOf(const Tensor& tensor) {
-  Extent extent;
-  Interval& range = extent.range;
+  double lo = kInfinity;
+  double hi = -kInfinity;
+  double least = kInfinity;
+  bool below = false;
+  bool above = false;
+  bool nan = false;
   ForEachElement(tensor, [&](int64_t /*position*/, double number) {
-    if (!std::isfinite(number)) {
-      range = Join(range, Point(number));
-      return;
+    if (std::isfinite(number)) {
+      lo = std::min(lo, number);
+      hi = std::max(hi, number);
+      least = std::min(least, std::abs(number));
+    } else {
+      below |= number < 0;
+      above |= number > 0;
+      nan |= std::isnan(number);
     }
-    range.lo = std::min(range.lo, number);
-    range.hi = std::max(range.hi, number);
-    extent.least = std::min(extent.least, std::abs(number));
   });
-  return extent;
+  return {{lo, hi, below, above, nan}, least};
 }
 
 // Takes the sizes that have a range from the last axes of the array, where they lie in it.
