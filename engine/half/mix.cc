@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "engine/half/chooser.h"
+#include "engine/half/hidden_overflows.h"
 #include "engine/half/restate.h"
 
 namespace einloom::half {
@@ -35,6 +36,7 @@ class Mixer {
     Adopt({});
     // Without a model to write, this report is the answer, and may have all the time.
     mix.result.report = Search(task_.request.convert ? kShareOfSearch : 1);
+    AddHiddenOverflows(mix.result.report, outline_, task_.samples, original_);
     RangesReport last = mix.result.report;
     for (int searches = 1; Settle(); ++searches) {
       if (!task_.request.convert && (!has_doubts_ || seconds_left_ <= 0)) break;

@@ -6,6 +6,7 @@
 #include "base/call_scope.h"
 #include "base/refuse.h"
 #include "engine/model/folder.h"
+#include "engine/model/non_finite.h"
 #include "engine/model/runner.h"
 #include "engine/registry/domain.h"
 
@@ -101,11 +102,14 @@ struct Model::Impl {
   }
 
   std::vector<Live> Compute(const Lives& inputs, const std::vector<TensorId>& wanted,
-                            const Session& session) const {
+                            Session session, std::optional<NonFinite>* first_non_finite) const {
     std::map<TensorId, ops::Term> values;
     for (const auto& [id, live] : inputs) values[id] = ConstantOf(live);
+    std::optional<NonFiniteFinder> finder;
+    if (first_non_finite != nullptr) session.non_finite = &finder.emplace(body, values);
     Walk walk(body, std::move(values), {wanted.begin(), wanted.end()});
     walk.Advance(session);
+    if (finder) *first_non_finite = finder->first();
     ops::Terms outputs;
     for (const TensorId id : wanted) outputs.push_back(walk.values.at(id));
     if (std::ranges::any_of(outputs, &ops::Term::IsSequence)) RefuseSequence();
@@ -154,12 +158,9 @@ ModelResult Model::Run(const std::vector<NamedTensor>& inputs, const ModelOption
   ModelResult result;
   Workers workers(impl_->services.target.threads);
   Dump dump{options.dump};
-  const Session session{impl_->services,
-                        {&CurrentContext(), impl_->services.budget, &workers},
-                        impl_->constants,
-                        options.profile ? &result.profile : nullptr,
-                        options.find_non_finite ? &result.first_non_finite : nullptr,
-                        dumps ? &dump : nullptr};
+  const Session session{impl_->services,  {&CurrentContext(), impl_->services.budget, &workers},
+                        impl_->constants, options.profile ? &result.profile : nullptr,
+                        nullptr,          dumps ? &dump : nullptr};
   Folder folder(session.services, session.limits);
   folder.compiles = options.compile;
   Lives bound = impl_->Bind(inputs);
@@ -168,8 +169,10 @@ ModelResult Model::Run(const std::vector<NamedTensor>& inputs, const ModelOption
   Runner& runner =
       dumps ? fresh.emplace(impl_->body, std::map<TensorId, ops::Term>(), *session.limits.budget)
             : impl_->runner;
-  std::vector<Live> lives = options.compile ? runner.Run(std::move(bound), wanted, session)
-                                            : impl_->Compute(bound, wanted, session);
+  auto* first_non_finite = options.find_non_finite ? &result.first_non_finite : nullptr;
+  std::vector<Live> lives = options.compile
+                                ? runner.Run(std::move(bound), wanted, session)
+                                : impl_->Compute(bound, wanted, session, first_non_finite);
   result.dump = std::move(dump.text);
   for (size_t i = 0; i < names.size(); ++i) {
     if (lives[i].items) RefuseSequence();

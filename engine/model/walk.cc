@@ -1,34 +1,17 @@
 #include "engine/model/walk.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "base/error.h"
 #include "engine/model/loop.h"
 #include "engine/model/lower_node.h"
+#include "engine/model/non_finite.h"
 
 namespace einloom::model {
 namespace {
 
 using ops::Term;
 using ops::Terms;
-
-bool IsFinite(const Term& term) {
-  if (KindOf(term.dtype()) < DTypeKind::kFloat || term.IsSequence()) return true;
-  const auto finite = [](const value::Scalar& x) {
-    constexpr double kInfinity = std::numeric_limits<double>::infinity();
-    return Abs(Real(x)) < kInfinity && Abs(Imag(x)) < kInfinity;
-  };
-  return Reduce(ops::Reduction::kMin, Reshape(ops::Map(finite, term), {term.count()}), {0})
-             .Integers()[0] != 0;
-}
-
-void NoteNonFinite(const Op& op, const Terms& results, std::optional<NonFinite>& first) {
-  for (size_t i = 0; i < std::min(results.size(), op.outputs.size()) && !first; ++i) {
-    if (op.varies && op.outputs[i] != kLeftOut && !IsFinite(results[i]))
-      first = {op.site->name, op.site->op_type, op.node->outputs[i]};
-  }
-}
 
 Terms ComputeLoop(const Op& op, const std::map<TensorId, Term>& values, const Session& session) {
   const Body& body = op.bodies[0];
@@ -60,12 +43,13 @@ void Walk::Enter(const Body& body) {
   values.insert(body.constants.begin(), body.constants.end());
 }
 
-void Walk::Leave() {
+void Walk::Leave(const Session& session) {
   const Body& branch = *frames_.back().body;
   frames_.pop_back();
   Terms results;
   for (const TensorId id : branch.outputs) results.push_back(values.at(id));
   for (const auto& [name, id] : branch.names) values.erase(id);
+  if (session.non_finite != nullptr) session.non_finite->NoteBranch(Next(), branch);
   Assign(Next(), results);
 }
 
@@ -87,7 +71,7 @@ std::optional<Walk::Stop> Walk::Advance(const Session& session, Symbols* symbols
   while (true) {
     if (frames_.back().next == frames_.back().body->ops.size()) {
       if (frames_.size() == 1) return std::nullopt;
-      Leave();
+      Leave(session);
       continue;
     }
     session.limits.call->ThrowIfStopped();
@@ -132,7 +116,7 @@ std::optional<Walk::Stop> Walk::Step(const Op& op, const Session& session) {
     results = op.IsLoop() ? ComputeLoop(op, values, session)
                           : LowerNode(*op.node, op.what, inputs, session.services);
   }
-  if (session.first_non_finite != nullptr) NoteNonFinite(op, results, *session.first_non_finite);
+  if (session.non_finite != nullptr) session.non_finite->Note(op, results, values);
   Assign(op, results);
   return std::nullopt;
 }

@@ -16,17 +16,19 @@
 
 namespace einloom::model {
 
+class NonFiniteFinder;
+
 // One run of a model.
 struct Session {
   const Services& services;
   value::RunOptions limits;  // With all its parts.
   SharedConstants& constants;
   std::vector<ProfileEntry>* profile = nullptr;
-  std::optional<NonFinite>* first_non_finite = nullptr;
+  NonFiniteFinder* non_finite = nullptr;
   Dump* dump = nullptr;
 
   Session WithoutProfile() const {
-    return {services, limits, constants, nullptr, first_non_finite, dump};
+    return {services, limits, constants, nullptr, non_finite, dump};
   }
 };
 
@@ -59,7 +61,7 @@ class Walk {
 
   const Op& Next() const { return frames_.back().body->ops[frames_.back().next]; }
   void Enter(const Body& body);
-  void Leave();
+  void Leave(const Session& session);
   std::optional<Stop> Step(const Op& op, const Session& session);
   void Assign(const Op& op, const ops::Terms& results);
 

@@ -156,8 +156,11 @@ class Wirer {
     reads.erase(kLeftOut);
     op.reads.assign(reads.begin(), reads.end());
     op.is_random |= op.what.draws != nullptr;
+    const bool reads_only_shape =
+        op.what.definition != nullptr && (node.op_type == "Shape" || node.op_type == "Size");
     op.varies =
-        op.is_random || std::ranges::any_of(reads, [&](TensorId id) { return varies_[id]; });
+        op.is_random ||
+        (!reads_only_shape && std::ranges::any_of(reads, [&](TensorId id) { return varies_[id]; }));
     for (const std::string& name : node.outputs) op.outputs.push_back(Define(name, op.varies));
     if (!op.bodies.empty()) CheckControlFlow(op);
     return op;

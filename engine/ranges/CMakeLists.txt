@@ -6,7 +6,9 @@ einloom_library(einloom_ranges
           peer/leeway.cc peer/neighbours.cc peer/norms.cc peer/peer.cc peer/products.cc
           query/blocks.cc query/query.cc scalar/floats.cc scalar/formats.cc scalar/functions.cc
           scalar/integers.cc scalar/sum.cc search/dataflow.cc search/harden.cc search/input_space.cc
-          search/instrument.cc search/probe.cc search/witness_search.cc tensor/elements.cc
+          search/instrument.cc search/probe.cc search/descent.cc search/map_slopes.cc
+          search/steering.cc search/strided.cc search/tape.cc search/trace.cc
+          search/weight_trials.cc search/witness_search.cc tensor/elements.cc
           tensor/gather.cc tensor/grid.cc tensor/matrices.cc tensor/merge.cc tensor/pair.cc
           tensor/reduce.cc tensor/view.cc terms/bound_primitive.cc terms/follow_recipe.cc
           terms/formula.cc terms/map_code.cc terms/quotients.cc terms/recipe.cc terms/shifts.cc

@@ -137,17 +137,11 @@ std::vector<Finding> ListFindings(const Subject& subject, const Confirmed& confi
   std::vector<Finding> findings;
   std::set<std::pair<size_t, std::string_view>> listed;  // A node may have several outputs.
   std::vector<size_t> defects;
-  std::vector<size_t> reaching;
   for (const auto& [index, failure] : confirmed.failures) {
     const Suspect& suspect = suspects[index];
-    // Inputs that fall just short of one overflow cause the next. That is news only if it is the
-    // first to spoil an output.
-    if (IsEcho(suspect) && subject.flow.After(failure.reaches ? reaching : defects)[suspect.outer])
-      continue;
     if (!listed.emplace(suspect.outer, suspect.node).second) continue;
     findings.push_back(FindingOf(suspect, &failure, subject.bounds));
     defects.push_back(suspect.outer);
-    if (failure.reaches) reaching.push_back(suspect.outer);
   }
 
   const std::vector<bool> after_defect = subject.flow.After(defects);

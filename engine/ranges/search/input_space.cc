@@ -52,7 +52,7 @@ int64_t RowLength(const Shape& shape) {
 
 InputSpace::InputSpace(const std::vector<Assumption>& inputs, std::vector<double> landmarks,
                        MemoryBudget* budget)
-    : inputs_(inputs), landmarks_(std::move(landmarks)), budget_(budget) {
+    : inputs_(inputs), values_(inputs.size()), landmarks_(std::move(landmarks)), budget_(budget) {
   for (const Assumption& input : inputs) counts_.push_back(ElementCount(input.shape));
 }
 
@@ -294,6 +294,39 @@ Trial InputSpace::Along(Trial from, const Trial& to, double t) {
     });
   }
   return from;
+}
+
+Trial InputSpace::Changed(Trial trial, size_t input, const Rule& rule) {
+  trial[input] = Rewritten(input, trial[input], 0, counts_[input], rule);
+  return trial;
+}
+
+std::optional<int64_t> InputSpace::CountPoints(const std::vector<size_t>& among, int64_t most) {
+  int64_t points = 1;
+  for (const size_t input : among) {
+    // Each has two values at least.
+    if (std::exp2(static_cast<double>(counts_[input])) > static_cast<double>(most))
+      return std::nullopt;
+    const Assumption& it = inputs_[input];
+    std::vector<double>& values = values_[input];
+    if (values.empty()) values.push_back(it.range.lo);
+    while (values.back() < it.range.hi && std::ssize(values) <= most)
+      values.push_back(RoundUp(std::nextafter(values.back(), kInfinity), it.dtype));
+    for (int64_t i = 0; i < counts_[input]; ++i) {
+      if ((points *= std::ssize(values)) > most) return std::nullopt;
+    }
+  }
+  return points;
+}
+
+Trial InputSpace::Point(Trial trial, const std::vector<size_t>& among, int64_t number) {
+  for (const size_t input : among) {
+    const int64_t base = std::ssize(values_[input]);
+    trial[input] = Filled(input, [&](int64_t, double) {
+      return values_[input][std::exchange(number, number / base) % base];
+    });
+  }
+  return trial;
 }
 
 Trial InputSpace::Scaled(Trial trial, double factor) {

@@ -19,6 +19,9 @@ using Trial = std::vector<Tensor>;
 
 class InputSpace {
  public:
+  // The new value of an element. It is then rounded and brought into range.
+  using Rule = std::function<double(int64_t position, double old)>;
+
   // `landmarks` are numbers that an input might have to meet, such as the c of 1 / (x - c).
   InputSpace(const std::vector<Assumption>& inputs, std::vector<double> landmarks,
              MemoryBudget* budget);
@@ -38,18 +41,25 @@ class InputSpace {
   // from + t * (to - from).
   Trial Along(Trial from, const Trial& to, double t);
 
+  Trial Changed(Trial trial, size_t input, const Rule& rule);
+
+  // In how many ways the inputs at the positions `among` can be set. Empty if in more than `most`.
+  std::optional<int64_t> CountPoints(const std::vector<size_t>& among, int64_t most);
+  // Sets them in one of those ways, once they have been counted.
+  Trial Point(Trial trial, const std::vector<size_t>& among, int64_t number);
+
   Trial Scaled(Trial trial, double factor);
   // With each row of a float input scaled a little, and each element in its last ten bits or so.
   Trial Jittered(Trial trial);
   // With the elements of each row of a float input in another order.
   Trial Shuffled(Trial trial);
 
- private:
-  enum class Fill : uint8_t;
-  using Rule = std::function<double(int64_t position, double old)>;
-
   double Unit();  // In [0, 1).
   int64_t Below(int64_t count);
+
+ private:
+  enum class Fill : uint8_t;
+
   double Signed() { return 2 * Unit() - 1; }
   double Octaves(double count) { return std::exp2(-count * Unit()); }
   double Anywhere(size_t input);
@@ -63,6 +73,7 @@ class InputSpace {
 
   const std::vector<Assumption>& inputs_;
   std::vector<int64_t> counts_;
+  std::vector<std::vector<double>> values_;  // For each input, all that it has, if they are few.
   const std::vector<double> landmarks_;
   MemoryBudget* budget_;
   std::mt19937_64 random_;

@@ -72,27 +72,51 @@ bool IsElementwise(const graph::Node& node) {
   return node.domain.empty() && kMaps.contains(node.op_type);
 }
 
-// Whether an element is spoilt whose own operands are finite, although others are under a mask.
-bool SpoilsFiniteElement(const graph::Node& node, const Tensor& result, const Observation& seen) {
-  bool found = false;
+// The spoilt elements whose own operands are finite, although others are masked or spoilt.
+Spoilt SpoiltFromFinite(const graph::Node& node, const Tensor& result, const Observation& seen) {
+  std::vector<const Tensor*> operands;
+  for (const std::string& name : node.inputs) operands.push_back(&seen.tensors.at(name));
+  Spoilt spoilt;
   ForEachElement(result, [&](int64_t position, double value) {
-    if (found || std::isfinite(value)) return;
-    found = std::ranges::all_of(node.inputs, [&](const std::string& name) {
-      const Tensor& operand = seen.tensors.at(name);
-      if (operand.shape.size() > result.shape.size()) return false;
+    const auto is_finite = [&](const Tensor* operand) {
+      if (operand->shape == result.shape) return std::isfinite(ElementAt(*operand, position));
+      if (operand->shape.size() > result.shape.size()) return false;
       int64_t rest = position;
       int64_t offset = 0;
       int64_t stride = 1;
       auto size = result.shape.rbegin();
-      for (auto own = operand.shape.rbegin(); own != operand.shape.rend(); ++own, ++size) {
+      for (auto own = operand->shape.rbegin(); own != operand->shape.rend(); ++own, ++size) {
         offset += rest % *size % *own * stride;
         stride *= *own;
         rest /= *size;
       }
-      return std::isfinite(ElementAt(operand, offset));
-    });
+      return std::isfinite(ElementAt(*operand, offset));
+    };
+    if (!std::isfinite(value) && std::ranges::all_of(operands, is_finite))
+      ++(std::isnan(value) ? spoilt.nans : spoilt.infinities);
   });
-  return found;
+  return spoilt;
+}
+
+// The part of what a node `made` that the spoilt elements that it was `given` can't account for.
+Spoilt OwnPart(const graph::Node& node, const Tensor& result, const Spoilt& made,
+               const Spoilt& given, const Observation& seen) {
+  if (given.count() == 0) return made;
+  if (IsElementwise(node)) return SpoiltFromFinite(node, result, seen);
+  // A sum of products makes no infinity of NaN.
+  if (IsFactor(node.op_type, 0) && given.infinities == 0) return {.infinities = made.infinities};
+  return {};
+}
+
+// How a suspect's gap is measured.
+enum class Gauge : uint8_t { kPole, kEdge, kOperand, kResult, kInfinities };
+
+Gauge GaugeOf(const Suspect& suspect) {
+  if ((suspect.causes & kDivisionByZero) != 0) return Gauge::kPole;
+  if ((suspect.causes & (kLogOfZero | kOutsideDomain)) != 0) return Gauge::kEdge;
+  if ((suspect.causes & kOverflow) == 0) return Gauge::kInfinities;
+  // The result of Exp is flat where it underflows.
+  return suspect.op_type == "Exp" ? Gauge::kOperand : Gauge::kResult;
 }
 
 const std::string& OperandAtFault(const graph::Node& node, const Suspect& suspect) {
@@ -104,10 +128,14 @@ const std::string& OperandAtFault(const graph::Node& node, const Suspect& suspec
   return node.inputs.empty() || node.inputs[0].empty() ? suspect.tensor : node.inputs[0];
 }
 
-// How far inside the operator's domain a value is.
-double DepthInDomain(std::string_view op_type, double x) {
-  if (op_type == "Asin" || op_type == "Acos" || op_type == "Atanh") return 1 - std::abs(x);
-  return op_type == "Acosh" ? x - 1 : x;
+// Of an element that is `x`. `two_sided` and `edge` describe the operator's domain.
+Gap GapAt(Gauge gauge, bool two_sided, double edge, int64_t position, double x) {
+  const double sign = std::copysign(1.0, x);
+  if (gauge == Gauge::kPole) return {std::abs(x), position, x, sign};
+  if (gauge == Gauge::kOperand) return {-x, position, kNan, -1};
+  if (gauge == Gauge::kResult) return {-std::abs(x), position, kNan, -sign};
+  const double depth = two_sided ? 1 - std::abs(x) : x - edge;
+  return {depth, position, depth, two_sided ? -sign : 1};
 }
 
 bool HasZero(const Tensor& tensor) {
@@ -216,18 +244,28 @@ std::optional<Observation> Probe::Run(const Trial& trial) {
   return Run(trial);
 }
 
+std::optional<Observation> Probe::RunWatchingAll(const Trial& trial) {
+  if (watches_all_) return Run(trial);
+  watches_all_ = Watch(kInfinity);
+  if (std::optional<Observation> seen = Run(trial)) return seen;
+  watches_all_ = Watch(kMostWatched);
+  return Run(trial);
+}
+
 std::vector<Failure> Probe::FindFailures(const Observation& seen) const {
   const Dataflow& flow = subject_.flow;
   const std::vector<Suspect>& suspects = subject_.bounds.suspects;
   Census census(seen);
   std::vector<Failure> failures;
   std::vector<size_t> failed;
+  std::vector<size_t> afresh;
   std::vector<bool> tainted(part_.runs.size());
   for (size_t index = 0; index < suspects.size(); ++index) {
     if (!Watches(index)) continue;
     const Suspect& suspect = suspects[index];
     const graph::Node& node = subject_.problem.graph.nodes[suspect.outer];
     Failure failure{.suspect = index, .causes = suspect.causes, .share = 1};
+    bool is_beside = false;  // Other elements of its operands were spoilt by an earlier failure.
     if (suspect.nested) {
       const auto happened = [&](const std::string& counter) {
         bool any = false;
@@ -247,16 +285,18 @@ std::vector<Failure> Probe::FindFailures(const Observation& seen) const {
                  given.above + operand.above};
       }
       const Tensor& result = seen.tensors.at(suspect.tensor);
-      failure.nan = made.nans > 0;
+      const Spoilt own = OwnPart(node, result, made, given, seen);
+      is_beside = given.count() > 0 && tainted[suspect.outer];
+      if (is_beside && own.count() == 0) continue;
+      const Spoilt& counted = is_beside ? own : made;
+      failure.nan = counted.nans > 0;
       failure.share =
-          static_cast<double>(made.count()) / static_cast<double>(ElementCount(result.shape));
+          static_cast<double>(counted.count()) / static_cast<double>(ElementCount(result.shape));
       Causes fitting = failure.nan ? kOutsideDomain | kOverflow : kLogOfZero | kOverflow;
       if (HasZero(seen.tensors.at(OperandAtFault(node, suspect)))) fitting |= kDivisionByZero;
-      if (given.count() > 0 && tainted[suspect.outer]) continue;
       if (suspect.causes == kInfinityGiven) {
         if (made.above == 0 && !IsFactor(node.op_type, 0)) continue;
-      } else if (given.count() > 0 &&
-                 !(IsElementwise(node) && SpoilsFiniteElement(node, result, seen))) {
+      } else if (own.count() == 0) {
         fitting = given.nans > 0 ? kNanGiven : kIndeterminate;
         if (!failure.nan || (given.nans > 0 && (suspect.causes & kNanGiven) == 0)) continue;
       }
@@ -264,6 +304,7 @@ std::vector<Failure> Probe::FindFailures(const Observation& seen) const {
     }
     failures.push_back(failure);
     failed.push_back(suspect.outer);
+    if (!is_beside) afresh.push_back(suspect.outer);
     tainted = flow.After(failed);
   }
 
@@ -271,7 +312,7 @@ std::vector<Failure> Probe::FindFailures(const Observation& seen) const {
   for (size_t i = 0; i < failures.size(); ++i) {
     const std::vector<bool> after = flow.After({failed[i]});
     std::vector<size_t> later;
-    std::ranges::copy_if(failed, std::back_inserter(later),
+    std::ranges::copy_if(afresh, std::back_inserter(later),
                          [&](size_t node) { return node != failed[i] && after[node]; });
     const std::vector<bool> explained = flow.After(later);
     failures[i].reaches = std::ranges::any_of(outputs_, [&](const std::string& name) {
@@ -282,29 +323,36 @@ std::vector<Failure> Probe::FindFailures(const Observation& seen) const {
   return failures;
 }
 
+const std::string* Probe::GapTensor(size_t index) const {
+  const Suspect& suspect = subject_.bounds.suspects[index];
+  const Gauge gauge = GaugeOf(suspect);
+  if (suspect.nested || !Watches(index) || gauge == Gauge::kInfinities) return nullptr;
+  if (gauge == Gauge::kResult) return &suspect.tensor;
+  return &OperandAtFault(subject_.problem.graph.nodes[suspect.outer], suspect);
+}
+
 Gap Probe::GapOf(size_t index, const Observation& seen, int64_t element) const {
   const Suspect& suspect = subject_.bounds.suspects[index];
   Gap gap{.residual = kNan};
   if (suspect.nested || !Watches(index)) return gap;
+  const Gauge gauge = GaugeOf(suspect);
   const graph::Node& node = subject_.problem.graph.nodes[suspect.outer];
-  const bool pole = (suspect.causes & kDivisionByZero) != 0;
-  const bool edge = !pole && (suspect.causes & (kLogOfZero | kOutsideDomain)) != 0;
-  // The result of Exp is flat where it underflows.
-  const bool by_operand =
-      pole || edge || node.op_type == "Exp" || (suspect.causes & kOverflow) == 0;
-  const auto found = seen.tensors.find(by_operand ? OperandAtFault(node, suspect) : suspect.tensor);
+  const auto found =
+      seen.tensors.find(gauge == Gauge::kResult ? suspect.tensor : OperandAtFault(node, suspect));
   if (found == seen.tensors.end()) return gap;
   const Tensor& tensor = found->second;
-  if (!pole && !edge && (suspect.causes & kOverflow) == 0) {
+  if (gauge == Gauge::kInfinities) {
     // Inf - Inf and its like come nearer with each infinity, as when a row is masked bit by bit.
     gap.distance = 0;
     ForEachElement(tensor, [&](int64_t, double x) { gap.distance -= std::isinf(x) ? 1 : 0; });
     return gap;
   }
+  const std::string_view op = suspect.op_type;
+  const bool two_sided = op == "Asin" || op == "Acos" || op == "Atanh";
+  const double edge = op == "Acosh" ? 1 : 0;
   const auto consider = [&](int64_t position, double x) {
-    const double residual = pole ? x : edge ? DepthInDomain(suspect.op_type, x) : kNan;
-    const double distance = pole ? std::abs(x) : edge ? residual : by_operand ? -x : -std::abs(x);
-    if (distance < gap.distance && std::isfinite(x)) gap = {distance, position, residual};
+    const Gap own = GapAt(gauge, two_sided, edge, position, x);
+    if (own.distance < gap.distance && std::isfinite(x)) gap = own;
   };
   if (element < 0) {
     ForEachElement(tensor, consider);

@@ -25,7 +25,7 @@ struct Subject {
 };
 
 // A node made NaN from operands that had none, or an infinity from finite ones, and not because
-// of another failure before it.
+// of another failure before it. That may be in some elements while others are spoilt already.
 struct Failure {
   size_t suspect = 0;
   Causes causes = 0;     // Those that fit what was seen.
@@ -40,6 +40,7 @@ struct Gap {
   int64_t element = -1;
   // A smooth quantity that is 0 where that element fails. NaN if the failure has no such place.
   double residual = 0;
+  double slope = 0;  // Of the distance, by that element.
 };
 
 struct Observation {
@@ -61,8 +62,12 @@ class Probe {
 
   // Empty if a node refuses its operands, as for an index that is out of range.
   std::optional<Observation> Run(const Trial& trial);
+  // The same, but from now on it watches every suspect, if their tensors fit the memory budget.
+  std::optional<Observation> RunWatchingAll(const Trial& trial);
   Feed FeedOf(const Trial& trial) const;
 
+  // The tensor whose elements have gaps. Null if the suspect has none.
+  const std::string* GapTensor(size_t suspect) const;
   // With `element`, of that one.
   Gap GapOf(size_t suspect, const Observation& seen, int64_t element = -1) const;
 

@@ -1,5 +1,6 @@
-// Looks for inputs in range on which the suspects do fail. The number of runs follows from the
-// model's size, so the outcome is the same each time unless the time runs out first.
+// Looks for inputs in range on which the suspects do fail. It goes on until each is confirmed, or
+// has met every input that it depends on, or the time runs out. Its trials come in a fixed order,
+// so more time only adds to what it finds.
 #ifndef ENGINE_RANGES_SEARCH_WITNESS_SEARCH_H_
 #define ENGINE_RANGES_SEARCH_WITNESS_SEARCH_H_
 
