@@ -359,7 +359,8 @@ def test_a_selected_infinity_must_not_reach_an_output(embedded):
 def test_a_weight_with_a_range_may_be_folded(embedded):
     made = case("a = Conv(x, w); y = Mul(a, c)", pixel(1e-25), w=pixel(1e25), c=F(1))
     assert ranges(embedded, made.model, made.limits())["verdict"] == "safe"
-    assert ranges(embedded, made.model, made.limits(), "--weight=c=1:1e25")["verdict"] == "unknown"
+    flags = ("--weight=c=1:1e25", "--search-seconds=0.5")
+    assert ranges(embedded, made.model, made.limits(), *flags)["verdict"] == "unknown"
 
 
 def test_a_conversion_is_judged_without_the_roundings_too(embedded):

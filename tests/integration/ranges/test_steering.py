@@ -141,12 +141,12 @@ def test_a_cosine_rounds_above_1_at_a_row_of_the_weights(embedded):
 
 def test_deep_products_overflow_in_float16(embedded):
     layers = " ".join(f"m{i} = MatMul(h{i}, w{i}) h{i + 1} = Relu(m{i})" for i in range(6))
-    weights = {f"w{i}": normal(20 + i, 784 if i == 0 else 96, 96, scale=0.56) for i in range(6)}
+    weights = {f"w{i}": normal(20 + i, 784 if i == 0 else 96, 96, scale=0.45) for i in range(6)}
     model = parse(f"(float[1,784] h0) => (float[1,96] h6) {{ {layers} }}", **weights)
     noise = np.sign(normal(19, 2000, 784))
     for matrix in weights.values():
         noise = np.maximum(noise @ matrix, 0)
-    assert noise.max() < 65504
+    assert noise.max() < 65504 / 2
     result = ranges(embedded, model, {"h0": (-1, 1)}, "--as=float16", "--search-seconds=3")
     assert ("m5", "defect") in summary(result)
 

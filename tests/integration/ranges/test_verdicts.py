@@ -166,13 +166,18 @@ def test_without_a_search_a_defect_is_only_suspected(embedded):
 
 def test_a_false_suspect_is_no_defect(embedded):
     model = program("c = Cos x; s = Sin x; t = Add c s; u = Add t k; y = Log u", {"x": [4]}, k=1.5)
-    result = ranges(embedded, model, {"x": (-9, 9)})
+    result = ranges(embedded, model, {"x": (-9, 9)}, "--search-seconds=0.5")
     assert (result["verdict"], summary(result)) == ("unknown", [("y", "suspect")])
 
 
 def test_what_follows_from_a_defect_is_left_out(embedded):
     model = program("e = Exp x; s = Mul e e; d = Sub s e; y = Mul d s", {"x": [4]})
-    assert summary(ranges(embedded, model, {"x": (0, 100)})) == [("e", "defect")]
+    assert summary(ranges(embedded, model, {"x": (0, 100)}, "--search-seconds=0")) == [
+        ("e", "suspect")
+    ]
+    # Each of the others overflows on some inputs, but `d` only passes on what is spoilt.
+    found = dict(summary(ranges(embedded, model, {"x": (0, 100)})))
+    assert found["e"] == "defect" and "d" not in found and set(found.values()) == {"defect"}
 
 
 def test_separate_defects_are_all_listed_and_the_witness_is_for_the_first(embedded):
@@ -193,7 +198,8 @@ def test_growing_bounds_are_reported_once(embedded):
     # A rotation keeps lengths, but widens a box by half each time.
     turn = np.linalg.qr(np.random.default_rng(1).normal(size=(16, 16)))[0].astype(F)
     text = ";".join(f"x{i + 1} = MatMul x{i} w; side{i} = Mul x{i + 1} x{i}" for i in range(50))
-    result = ranges(embedded, program(text, {"x0": [1, 16]}, w=turn), {"x0": (-1, 1)})
+    model = program(text, {"x0": [1, 16]}, w=turn)
+    result = ranges(embedded, model, {"x0": (-1, 1)}, "--search-seconds=0.5")
     (finding,) = result["findings"]
     assert (result["verdict"], finding["status"]) == ("unknown", "too_loose")
     assert finding["reason"].startswith("bounds too loose from this node on")
