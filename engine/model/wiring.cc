@@ -156,6 +156,7 @@ class Wirer {
     reads.erase(kLeftOut);
     op.reads.assign(reads.begin(), reads.end());
     op.is_random |= op.what.draws != nullptr;
+    // What follows from the inputs' shapes alone doesn't vary with their elements.
     const bool reads_only_shape =
         op.what.definition != nullptr && (node.op_type == "Shape" || node.op_type == "Size");
     op.varies =

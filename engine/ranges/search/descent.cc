@@ -9,13 +9,16 @@
 namespace einloom::ranges {
 namespace {
 
-// The last long step is so much shorter than the first.
-constexpr double kShrinkage = 1.0 / 32;
+// Of a range. Steps that have shrunk to this are left to Newton's method.
+constexpr double kShortestStep = 0x1p-10;
+constexpr int kMostLongSteps = 100;
+// A long step counts as a setback unless it takes this share off the least gap so far.
+constexpr double kLeastGain = 0.005;
 // The share of the last direction that is kept. It carries steps across the kinks of Relus.
-constexpr double kMomentum = 0.5;
+constexpr double kMomentum = 0.75;
 constexpr int kMostNewtonSteps = 24;
 // Newton's steps go on while each leaves less than this share of the gap.
-constexpr double kLeastProgress = 0.97;
+constexpr double kLeastProgress = 0.8;
 
 // For each input, a tensor of float64, in units of half of its range.
 using Direction = std::vector<Tensor>;
@@ -34,15 +37,19 @@ class Descent {
     std::optional<Place> here = Measure(start);
     std::optional<Place> best = here;
     Direction last;
-    for (int step = 0; here && step < pace.steps; ++step) {
+    double length = pace.first;
+    for (int step = 0, setbacks = 0; here && step < kMostLongSteps && setbacks < pace.setbacks;
+         ++step) {
       Direction direction = Downhill(*here);
       if (Normalise(direction) == 0) break;
       for (const size_t input : landscape_.levers) {
         if (!last.empty()) Accumulate(last[input], direction[input], kMomentum);
       }
-      const double length = 2 * pace.first * std::pow(kShrinkage, 1.0 * step / pace.steps);
-      here = Measure(Moved(here->trial, direction, length, pace.signs));
-      if (here && here->gap.distance < best->gap.distance) best = here;
+      here = SearchLine(here->trial, direction, pace.signs, length);
+      if (!here) break;
+      const double gain = best->gap.distance - here->gap.distance;
+      if (gain <= kLeastGain * std::abs(best->gap.distance)) ++setbacks;
+      if (gain > 0) best = here;
       last = std::move(direction);
     }
     return best;
@@ -77,6 +84,27 @@ class Descent {
     const std::optional<Gap> gap = landscape_.measure(trial);
     if (!gap || gap->element < 0) return std::nullopt;
     return Place{std::move(trial), *gap};
+  }
+
+  // A run costs far less than a gradient, so the length is doubled, or else halved, while that
+  // helps. The step is taken even if it leads uphill, which leaves shallow dips behind.
+  std::optional<Place> SearchLine(const Trial& from, const Direction& direction, bool signs,
+                                  double& length) const {
+    const auto step = [&](double share) {
+      return Measure(Moved(from, direction, 2 * share, signs));
+    };
+    std::optional<Place> best = step(length);
+    const double first = length;
+    for (const double factor : {2.0, 0.5}) {
+      if (length != first) break;
+      for (double next = length * factor; next <= 1 && next >= kShortestStep; next *= factor) {
+        std::optional<Place> place = step(next);
+        if (best && !(place && place->gap.distance < best->gap.distance)) break;
+        best = std::move(place);
+        length = next;
+      }
+    }
+    return best;
   }
 
   Direction Downhill(const Place& place) const {

@@ -23,7 +23,7 @@ struct Landscape {
 };
 
 struct Pace {
-  int steps = 12;
+  int setbacks = 3;   // After so many long steps that gain nothing, Newton's follow.
   double first = 1;   // The length of the first, as a share of each range.
   bool signs = true;  // Otherwise steps keep the gradient's proportions, which suits a norm.
 };

@@ -12,6 +12,9 @@
 namespace einloom::ranges {
 namespace {
 
+// A longer tape takes over a gigabyte, and several seconds for each gradient.
+constexpr double kMostTaped = 1 << 27;
+
 enum class Start : uint8_t {
   kNearest,
   kOneElement,  // From noise, for one element that is chosen by chance, and may have more room.
@@ -20,18 +23,16 @@ enum class Start : uint8_t {
 constexpr int64_t kStarts = 3;
 constexpr int kNoise = 3;  // The opening that is uniform in each range.
 
-// Later attempts are longer, and those that go on from the nearest trial take finer steps.
-Pace PaceOf(int64_t attempt, Start start, InputSpace& space) {
-  constexpr int kFewestSteps = 8;
-  constexpr int kMostSteps = 64;
-  constexpr double kFinerOctaves = 5;
-  if (attempt == 0) return {.steps = kFewestSteps};
-  const double octaves =
-      start == Start::kNearest ? 1 + kFinerOctaves * space.Unit() : 2 * space.Unit();
-  const int64_t most = std::min<int64_t>(kFewestSteps * (1 + attempt), kMostSteps);
-  return {.steps = kFewestSteps + static_cast<int>(space.Below(most - kFewestSteps + 1)),
-          .first = std::exp2(-octaves),
-          .signs = attempt / kStarts % 2 == 0};
+// Later attempts are more patient, and start with steps of any length.
+Pace PaceOf(int64_t attempt, InputSpace& space) {
+  constexpr int64_t kMostSetbacks = 12;
+  constexpr int64_t kLengths = 6;
+  Pace pace;
+  if (attempt == 0) return pace;
+  pace.setbacks += static_cast<int>(space.Below(std::min(2 * attempt, kMostSetbacks)));
+  pace.first = std::ldexp(1.0, -static_cast<int>(space.Below(kLengths)));
+  pace.signs = attempt / kStarts % 2 == 0;
+  return pace;
 }
 
 std::set<std::string> GapTensors(const Probe& probe) {
@@ -76,7 +77,7 @@ bool Steering::Follow(const Attempt& attempt) {
   const auto output = trace_->tensors.find(*name);
   if (output == trace_->tensors.end()) return false;
   Tape tape(trace_->inputs, output->second, limits.budget);
-  if (!tape.HasSlopes()) return false;
+  if (!tape.HasSlopes() || tape.CountElements() > kMostTaped) return false;
 
   const WeightTrials weights(tape.Products(), subject.problem.inputs, attempt.levers,
                              limits.budget);
@@ -95,7 +96,7 @@ bool Steering::Follow(const Attempt& attempt) {
       [&](const Trial& trial, int64_t at) { return tape.Gradient(trial, at); }};
   const int opening = start == Start::kOneElement ? kNoise : InputSpace::kPlainOpenings + 1;
   const Trial first = start == Start::kNearest ? attempt.nearest : space_.Opening(opening);
-  Descend(first, PaceOf(attempt.number, start, space_), landscape, space_);
+  Descend(first, PaceOf(attempt.number, space_), landscape, space_);
   return true;
 }
 

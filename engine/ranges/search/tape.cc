@@ -131,6 +131,13 @@ bool Tape::IsSloped(const Term& term) const {
   return found != positions_.end() && steps_[found->second].sloped;
 }
 
+double Tape::CountElements() const {
+  double elements = 0;
+  for (const Step& step : steps_)
+    elements += static_cast<double>(ElementCount(Shape(step.primitive->shape)));
+  return elements;
+}
+
 std::vector<const Primitive*> Tape::Products() const {
   std::vector<const Primitive*> products;
   for (const Step& step : steps_) {

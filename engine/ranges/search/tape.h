@@ -21,6 +21,8 @@ class Tape {
 
   // Whether a slope can reach any input.
   bool HasSlopes() const { return IsSloped(output_); }
+  // Those that it holds at once.
+  double CountElements() const;
   // The contractions that a slope passes through, in the order of running.
   std::vector<const ops::Primitive*> Products() const;
 

@@ -81,20 +81,20 @@ DEFECTS = {
         (-1, 1),
     ),
     "gathered and joined": (
-        """(float[1,1000] x) => (float[1,1] bad)
+        """(float[1,9000] x) => (float[1,1] bad)
         { a = Gather<axis=1>(x, order) n = Neg(x) b = Slice(n, from, to, axis, step)
           c = Concat<axis=1>(a, b) m = Mul(c, w) z = ReduceSum(m) bad = Exp(z) }""",
         {
-            "order": np.random.default_rng(11).integers(-1000, 1000, 700),
-            **{k: [v] for k, v in {"from": 999, "to": 0, "axis": 1, "step": -2}.items()},
-            "w": normal(12, 1200, scale=0.125),
+            "order": np.random.default_rng(11).integers(-9000, 9000, 7500),
+            **{k: [v] for k, v in {"from": 8999, "to": 0, "axis": 1, "step": -2}.items()},
+            "w": normal(12, 12000, scale=0.013),
         },
         (-1, 1),
     ),
     "bytes of an image": (
-        """(uint8[1,2000] x) => (float[1,1] bad)
+        """(uint8[1,20000] x) => (float[1,1] bad)
         { f = Cast<to=1>(x) h = MatMul(f, u) r = Relu(h) z = MatMul(r, w) bad = Exp(z) }""",
-        {"u": normal(13, 2000, 32, scale=5e-4), "w": normal(14, 32, 1, scale=0.45)},
+        {"u": normal(13, 20000, 32, scale=5e-5), "w": normal(14, 32, 1, scale=0.45)},
         (0, 255),
     ),
     "a small ball": (
@@ -133,20 +133,21 @@ def test_a_steered_search_repeats_itself(embedded):
 
 def test_a_cosine_rounds_above_1_at_a_row_of_the_weights(embedded):
     text = """(float[4,512] x) => (float[4,30] bad)
-        { u = LpNormalization(x) c = Gemm<transB=1>(u, w) bad = Acos(c) }"""
-    model = parse(text, w=unit_rows(17, 30, 512))
-    result = ranges(embedded, model, {"x": (-3, 3)}, "--search-seconds=5")
-    assert ("bad", "defect") in summary(result)
+        { n = ReduceL2<axes=[1]>(x) m = Max(n, floor) u = Div(x, m)
+          c = Gemm<transB=1>(u, w) bad = Acos(c) }"""
+    model = parse(text, w=unit_rows(17, 30, 512), floor=1e-6)
+    result = ranges(embedded, model, {"x": (-3, 3)}, PATIENT)
+    assert summary(result) == [("bad", "defect")]
 
 
 def test_deep_products_overflow_in_float16(embedded):
     layers = " ".join(f"m{i} = MatMul(h{i}, w{i}) h{i + 1} = Relu(m{i})" for i in range(6))
-    weights = {f"w{i}": normal(20 + i, 784 if i == 0 else 96, 96, scale=0.45) for i in range(6)}
-    model = parse(f"(float[1,784] h0) => (float[1,96] h6) {{ {layers} }}", **weights)
-    noise = np.sign(normal(19, 2000, 784))
+    weights = {f"w{i}": normal(20 + i, 6000 if i == 0 else 96, 96, scale=0.3) for i in range(6)}
+    model = parse(f"(float[1,6000] h0) => (float[1,96] h6) {{ {layers} }}", **weights)
+    noise = np.sign(normal(19, 500, 6000))
     for matrix in weights.values():
         noise = np.maximum(noise @ matrix, 0)
-    assert noise.max() < 65504 / 2
+    assert noise.max() < 65504 / 4
     result = ranges(embedded, model, {"h0": (-1, 1)}, "--as=float16", "--search-seconds=3")
     assert ("m5", "defect") in summary(result)
 
