@@ -76,7 +76,8 @@ DEFECTS = {
     ),
     "attention": (
         """(float[16,64] x) => (float[16,16] bad)
-        { q = MatMul(x, u) k = MatMul(x, v) s = Einsum<equation="id,jd->ij">(q, k) bad = Exp(s) }""",
+        { q = MatMul(x, u) k = MatMul(x, v) s = Einsum<equation="id,jd->ij">(q, k)
+          bad = Exp(s) }""",
         {"u": normal(9, 64, 32, scale=0.16), "v": normal(10, 64, 32, scale=0.16)},
         (-1, 1),
     ),
