@@ -10,6 +10,8 @@ namespace {
 
 // Runs show a few points of the inputs' range, so a tensor that comes this near the limit is kept.
 constexpr double kHeadroom = 4;
+// For the result of a deep node, which costs far more to keep.
+constexpr double kDeepHeadroom = 2;
 // Bounds that are this much wider than in float32 are not so by rounding alone.
 constexpr double kGrowth = 2;
 // Each costs a pass of bounds over the model.
@@ -78,7 +80,9 @@ void Chooser::Choose() {
     if (!Exceeds(bounds_, value) && !Exceeds(seen_, value)) return State::kFits;
     if (masks) return State::kMask;
     if (trusted && returns_[value] && Exceeds(bounds_, value)) return State::kHeld;
-    return Exceeds(seen_, value, kHeadroom) ? State::kShown : State::kLeft;
+    const int producer = outline_.values[value].producer;
+    const bool is_deep = producer != kNone && outline_.nodes[producer].deep;
+    return Exceeds(seen_, value, is_deep ? kDeepHeadroom : kHeadroom) ? State::kShown : State::kLeft;
   };
   for (const auto& [name, id] : outline_.top.values) {
     const Value& value = outline_.values[id];

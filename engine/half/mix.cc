@@ -1,10 +1,13 @@
 #include "engine/half/mix.h"
 
+#include <fmt/format.h>  // DEBUG
 #include <algorithm>
+#include <cmath>
 
 #include "engine/half/chooser.h"
 #include "engine/half/hazards.h"
 #include "engine/half/node_errors.h"
+#include "engine/half/hidden_overflows.h"
 #include "engine/half/restate.h"
 #include "engine/half/tuner.h"
 #include "engine/half/wishes.h"
@@ -44,12 +47,12 @@ class Mixer {
     Mix mix;
     chooser_.See(task_.seen);
     Adopt({});
-    // Without a model to write, this report is the answer, and may have all the time.
-    mix.result.report = Search(task_.request.convert ? kShareOfSearch : 1);
+    mix.result.report = Search();
+    AddHiddenOverflows(mix.result.report, outline_, task_.samples, task_.seen, original_);
     RangesReport last = mix.result.report;
     for (int searches = 1; Settle(); ++searches) {
       if (!task_.request.convert && (!has_doubts_ || seconds_left_ <= 0)) break;
-      last = Search(kShareOfSearch);
+      last = Search();
       if (searches == kMostSearches) break;
     }
     mix.result.keep_float32 = ListKept();
@@ -106,8 +109,14 @@ class Mixer {
     return list;
   }
 
+  const Reading& Read() {
+    if (!reading_) reading_ = gauge_.Measure(kept_, gauge_.All());
+    return *reading_;
+  }
+
   void Measure(RangesResult& result) {
-    Reading reading = gauge_.Measure(kept_, gauge_.All());
+    fmt::print(stderr, "{:.1f} measure\n", clock()*1e-6);  // DEBUG
+    Reading reading = Read();
     Accuracy& accuracy = result.accuracy.emplace(wishes_.tolerance);
     accuracy.met = !reading.errors.empty() && reading.Worst() <= wishes_.tolerance;
     accuracy.samples = static_cast<int64_t>(gauge_.samples());
@@ -130,18 +139,21 @@ class Mixer {
   }
 
   void Adopt(Kept kept) {
+    fmt::print(stderr, "{:.1f} adopt {}\n", clock()*1e-6, kept.size());  // DEBUG
     mixed_.reset();
     kept_ = std::move(kept);
     conversion_ = Convert(outline_, kept_, Weights::kPosed);
     problem_ = task_.problem;
     problem_.graph = conversion_.graph;
     mixed_.emplace(problem_.graph, services_);
+    reading_.reset();
     is_bounded_ = false;
   }
 
-  RangesReport Search(double share) {
+  RangesReport Search() {
+    fmt::print(stderr, "{:.1f} search\n", clock()*1e-6);  // DEBUG
     RangesReport report =
-        ranges::Judge(problem_, seconds_left_ * share, feeds_, services_, &witnesses_);
+        ranges::Judge(problem_, seconds_left_ * kShareOfSearch, feeds_, services_, &witnesses_);
     seconds_left_ = std::max(seconds_left_ - report.search_seconds, 0.0);
     return Restate(std::move(report), outline_, conversion_, wide_);
   }
@@ -150,6 +162,7 @@ class Mixer {
     if (is_bounded_ || bound_rounds_++ >= kMostBoundRounds) return false;
     is_bounded_ = true;
     const ranges::GraphBounds bounds = ranges::BoundProblem(problem_, services_);
+    fmt::print(stderr, "{:.1f} bounded\n", clock()*1e-6);  // DEBUG
     has_doubts_ = chooser_.HasDoubts(bounds);
     return chooser_.Mend(conversion_, bounds);
   }
@@ -158,6 +171,8 @@ class Mixer {
   bool MendByRuns() {
     for (; next_feed_ < feeds_.size() && run_rounds_ < kMostRunRounds; ++next_feed_) {
       if (next_feed_ >= task_.samples.size() && !has_doubts_) break;
+      // A fault that spoils no output is left to the search, which starts from the samples.
+      if (next_feed_ < task_.samples.size() && std::isfinite(Read().errors[next_feed_])) continue;
       bool changed = false;
       TryToRun([&] {
         const ranges::Extents narrow = mixed_->Observe(feeds_[next_feed_]);
@@ -174,7 +189,7 @@ class Mixer {
 
   bool MendAccuracy() {
     if (accurate_ == kept_) return false;
-    tuned_.merge(Tune({outline_, gauge_, work_, kept_, wishes_.convert, wishes_.tolerance}));
+    tuned_.merge(Tune({outline_, gauge_, work_, kept_, Read(), wishes_.convert, wishes_.tolerance}));
     accurate_ = Chosen();
     return accurate_ != kept_;
   }
@@ -217,6 +232,7 @@ class Mixer {
   Conversion conversion_;
   ranges::Problem problem_;
   std::optional<ranges::Observer> mixed_;
+  std::optional<Reading> reading_;
   bool is_bounded_ = false;
   bool has_doubts_ = true;
 };

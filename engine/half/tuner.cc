@@ -71,7 +71,7 @@ class Tuner {
 
   Reasons Run() {
     const Cases all = task_.gauge.All();
-    Reading reading = Measure(Chosen(), all);
+    Reading reading = task_.reading;
     if (reading.Worst() <= aim_) return {};
     // What was forced, or what is random, may leave an error that nothing mends.
     const double least = Measure(AllBut({}), all).Worst();

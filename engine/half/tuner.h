@@ -18,6 +18,7 @@ struct TuningTask {
   const Gauge& gauge;
   const std::vector<Work>& work;
   const Kept& kept;    // For other reasons.
+  const Reading& reading;  // With those kept, on all cases.
   const Kept& forced;  // To be converted.
   double tolerance = 0;
 };
