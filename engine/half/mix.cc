@@ -1,13 +1,12 @@
 #include "engine/half/mix.h"
 
-#include <fmt/format.h>  // DEBUG
 #include <algorithm>
 #include <cmath>
 
 #include "engine/half/chooser.h"
 #include "engine/half/hazards.h"
-#include "engine/half/node_errors.h"
 #include "engine/half/hidden_overflows.h"
+#include "engine/half/node_errors.h"
 #include "engine/half/restate.h"
 #include "engine/half/tuner.h"
 #include "engine/half/wishes.h"
@@ -115,7 +114,6 @@ class Mixer {
   }
 
   void Measure(RangesResult& result) {
-    fmt::print(stderr, "{:.1f} measure\n", clock()*1e-6);  // DEBUG
     Reading reading = Read();
     Accuracy& accuracy = result.accuracy.emplace(wishes_.tolerance);
     accuracy.met = !reading.errors.empty() && reading.Worst() <= wishes_.tolerance;
@@ -139,7 +137,6 @@ class Mixer {
   }
 
   void Adopt(Kept kept) {
-    fmt::print(stderr, "{:.1f} adopt {}\n", clock()*1e-6, kept.size());  // DEBUG
     mixed_.reset();
     kept_ = std::move(kept);
     conversion_ = Convert(outline_, kept_, Weights::kPosed);
@@ -151,7 +148,6 @@ class Mixer {
   }
 
   RangesReport Search() {
-    fmt::print(stderr, "{:.1f} search\n", clock()*1e-6);  // DEBUG
     RangesReport report =
         ranges::Judge(problem_, seconds_left_ * kShareOfSearch, feeds_, services_, &witnesses_);
     seconds_left_ = std::max(seconds_left_ - report.search_seconds, 0.0);
@@ -162,7 +158,6 @@ class Mixer {
     if (is_bounded_ || bound_rounds_++ >= kMostBoundRounds) return false;
     is_bounded_ = true;
     const ranges::GraphBounds bounds = ranges::BoundProblem(problem_, services_);
-    fmt::print(stderr, "{:.1f} bounded\n", clock()*1e-6);  // DEBUG
     has_doubts_ = chooser_.HasDoubts(bounds);
     return chooser_.Mend(conversion_, bounds);
   }
@@ -189,7 +184,8 @@ class Mixer {
 
   bool MendAccuracy() {
     if (accurate_ == kept_) return false;
-    tuned_.merge(Tune({outline_, gauge_, work_, kept_, Read(), wishes_.convert, wishes_.tolerance}));
+    tuned_.merge(
+        Tune({outline_, gauge_, work_, kept_, Read(), wishes_.convert, wishes_.tolerance}));
     accurate_ = Chosen();
     return accurate_ != kept_;
   }

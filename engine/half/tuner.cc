@@ -100,9 +100,7 @@ class Tuner {
 
   Reading Measure(const Kept& kept, const Cases& cases) {
     --runs_left_;
-    Reading r = task_.gauge.Measure(kept, cases);  // DEBUG
-    if (getenv("TD")) { double a=0,w=0; for (int id: task_.outline.top.nodes) {a+=task_.work[id].multiply_adds; if (kept.contains(id)) w+=task_.work[id].multiply_adds;} fmt::print(stderr, "{:.1f}s left {} kept {} {:.3f} {}: {:.2g}\n", clock()*1e-6, runs_left_, kept.size(), w/a, cases.size()==1?cases[0]:99, fmt::join(r.errors, " ")); }  // DEBUG
-    return r;  // DEBUG
+    return task_.gauge.Measure(kept, cases);
   }
 
   Kept Chosen() const {
