@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/refuse.h"
 #include "engine/core/polynomial.h"
+#include "engine/core/size_parts.h"
 
 namespace einloom {
 namespace {
@@ -34,6 +35,10 @@ int64_t FlooredNumbers(int64_t a, int64_t b) {
 // A symbol, a quotient that is rounded down, or a polynomial in those two kinds. An open size
 // always has the last kind.
 struct Size::Formula {
+  // The functions of size_parts.h, which have no access of their own.
+  static std::vector<SizeProduct> ProductsOf(const Size& size);
+  static std::vector<SizeCondition> ConditionsOf(const Symbols& symbols, size_t skipped);
+
   Symbols::Table* table = nullptr;
   int index = 0;
   int64_t example = 0;
@@ -217,6 +222,18 @@ class Symbols::Table {
     return text;
   }
 
+  SizeVariable VariableAt(int index) const {
+    const Formula& formula = formulas_[index];
+    return {index, formula.symbol, formula.dividend, formula.divisor};
+  }
+
+  std::vector<SizeCondition> ConditionsAfter(size_t skipped) const {
+    std::vector<SizeCondition> list;
+    for (const Condition& it : std::span(conditions_).subspan(skipped))
+      list.push_back({it.left, it.right, it.relation == Relation::kEqual, it.holds});
+    return list;
+  }
+
   std::string_view cause;
   bool has_fixed_any = false;
   bool is_sealed = false;
@@ -311,6 +328,26 @@ class Symbols::Table {
   std::vector<Condition> conditions_;
   std::set<std::tuple<Key, Relation, Key>> required_;
 };
+
+std::vector<SizeProduct> Size::Formula::ProductsOf(const Size& size) {
+  std::vector<SizeProduct> products;
+  for (const auto& [monomial, factor] : Symbols::Table::PolynomialOf(size)) {
+    SizeProduct& product = products.emplace_back(SizeProduct{factor});
+    for (const int variable : monomial)
+      product.variables.push_back(size.formula_->table->VariableAt(variable));
+  }
+  return products;
+}
+
+std::vector<SizeCondition> Size::Formula::ConditionsOf(const Symbols& symbols, size_t skipped) {
+  return symbols.table_->ConditionsAfter(skipped);
+}
+
+std::vector<SizeProduct> ProductsOf(const Size& size) { return Size::Formula::ProductsOf(size); }
+
+std::vector<SizeCondition> ConditionsOf(const Symbols& symbols, size_t skipped) {
+  return Size::Formula::ConditionsOf(symbols, skipped);
+}
 
 Size Size::Current() const {
   return formula_ == nullptr ? *this : formula_->table->Current(*formula_);

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/refuse.h"
+#include "engine/ops/positions.h"
 #include "engine/ops/primitive.h"
 #include "engine/value/context.h"
 
@@ -31,6 +32,15 @@ Term ConstantOf(const Shape& shape, const std::vector<T>& numbers) {
   std::ranges::copy(numbers, static_cast<T*>(tensor.data));
   return Constant(std::move(tensor));
 }
+
+struct CountUp {
+  Size count;
+
+  void operator()(void* elements, const SizeValues& values) const {
+    auto* first = static_cast<int64_t*>(elements);
+    std::iota(first, first + values(count), int64_t{0});
+  }
+};
 
 DType TypeOfMap(const MapFunction& function, const Terms& inputs) {
   value::ComputeContext context({.checked = false});
@@ -164,10 +174,11 @@ Term Full(DType dtype, const Sizes& shape, double number) {
 Term Positions(int rank, int axis, Size count) {
   Sizes shape(rank, 1);
   shape.at(axis) = count;
-  return Table(DType::kInt64, shape, {}, [count](void* elements, const SizeValues& values) {
-    auto* first = static_cast<int64_t*>(elements);
-    std::iota(first, first + values(count), int64_t{0});
-  });
+  return Table(DType::kInt64, shape, {}, CountUp{count});
+}
+
+bool IsPositions(const Primitive& primitive) {
+  return primitive.table.target<CountUp>() != nullptr;
 }
 
 Term ListOfSizes(const Shape& shape, const Sizes& elements, DType dtype) {

@@ -7,10 +7,12 @@ einloom_library(einloom_ranges
           query/blocks.cc query/query.cc scalar/floats.cc scalar/formats.cc scalar/functions.cc
           scalar/integers.cc scalar/sum.cc search/dataflow.cc search/harden.cc search/input_space.cc
           search/instrument.cc search/probe.cc search/witness_search.cc tensor/elements.cc
+          sizes/box.cc sizes/cover.cc sizes/open_sizes.cc sizes/prefixes.cc
+          sizes/search_sizes.cc
           tensor/gather.cc tensor/grid.cc tensor/matrices.cc tensor/merge.cc tensor/pair.cc
           tensor/reduce.cc tensor/view.cc terms/bound_primitive.cc terms/follow_recipe.cc
           terms/formula.cc terms/map_code.cc terms/quotients.cc terms/recipe.cc terms/shifts.cc
           terms/term_bounds.cc terms/term_index.cc walk/bound_loop.cc walk/bound_node.cc
-          walk/ledger.cc walk/values.cc
+          terms/open_means.cc walk/bound_padded.cc walk/ledger.cc walk/values.cc
   PUBLIC einloom_graph einloom_contract
   PRIVATE einloom_model einloom_ops einloom_registry einloom_spec fmt::fmt)

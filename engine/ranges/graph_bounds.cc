@@ -20,6 +20,8 @@ using model::TensorId;
 
 // The nodes that the bodies of all loops may add up to while they are unrolled.
 constexpr double kMostUnrolledNodes = 20'000;
+// Running a node's rule and its definition costs as much as so many blocks.
+constexpr double kWorkOfNode = 300;
 
 // Far above the values of a working model, and below the root of the type's limit.
 bool IsHuge(const Value& value) {
@@ -31,9 +33,10 @@ bool IsHuge(const Value& value) {
 // NOLINTBEGIN(misc-no-recursion): graphs nest no deeper than graph::kMaxNesting.
 class Walker {
  public:
-  Walker(const peer::Neighbours& neighbours, int64_t max_blocks, const model::Services& services)
+  Walker(const peer::Neighbours& neighbours, int64_t max_blocks, const model::Services& services,
+         OpenSizes& sizes)
       : services_(services),
-        terms_(max_blocks, *services.budget),
+        terms_(max_blocks, *services.budget, sizes),
         maker_(terms_, max_blocks),
         ledger_(maker_),
         around_{neighbours, values_, maker_, max_blocks} {}
@@ -43,8 +46,10 @@ class Walker {
     for (const graph::TensorInfo& input : body.graph->inputs) {
       const TensorId id = body.names.at(input.name);
       if (const auto given = inputs.find(input.name); given != inputs.end()) {
-        ledger_.RecordSource(input.name,
-                             values_[id] = maker_.Of(terms_.Given(given->second, given->second)));
+        const Sizes* open = terms_.sizes().ShapeOfInput(input.name);
+        const AbstractTensor& x = given->second;
+        values_[id] = maker_.Of(terms_.Given(x, x, open != nullptr ? *open : Sizes(x.shape)));
+        ledger_.RecordSource(input.name, values_[id]);
       } else if (!values_.contains(id)) {
         Refuse("the input '{}' has no range", input.name);
       }
@@ -66,7 +71,7 @@ class Walker {
       const Hulls hulls = maker_.HullsOf(value);
       TensorBounds& tensor = bounds.tensors[name];
       tensor = {value.type.dtype, hulls[kAllRuns], {}, value.IsConstant(), hulls[kUnspoiltRuns]};
-      if (value.term && (is_output || !tensor.constant))
+      if (value.term && value.term.shape().IsFixed() && (is_output || !tensor.constant))
         tensor.blocks = terms_.Blocks(value.term, kAllRuns);
     };
     for (const auto& [name, tensor] : inputs) {
@@ -79,6 +84,8 @@ class Walker {
       }
     }
     for (const graph::TensorInfo& output : body.graph->outputs) report(output.name, true);
+    bounds.work =
+        terms_.work() + kWorkOfNode * static_cast<double>(std::ssize(body.ops) + nested_nodes_);
     return bounds;
   }
 
@@ -122,6 +129,7 @@ class Walker {
     } catch (const Error& error) {
       RethrowAt(op, error);
     }
+    terms_.sizes().Pass(outer_);
   }
 
   Values Branch(const model::Op& op, const Value& condition, bool certain) {
@@ -260,13 +268,15 @@ class Walker {
 GraphBounds BoundGraph(const graph::Graph& graph,
                        const std::map<std::string, AbstractTensor>& inputs,
                        const std::set<std::string>& weights, int64_t max_blocks,
-                       const model::Services& services) {
+                       const model::Services& services, OpenSizes* sizes) {
+  OpenSizes none;
   Workers workers(services.target.threads);
   const value::RunOptions limits{&CurrentContext(), services.budget, &workers};
   const model::Folder folder(services, limits);
   const Body body = model::Wire(graph, services.find_domain, model::Unknowns::kKeep);
   const peer::Neighbours neighbours(body, weights);
-  return Walker(neighbours, max_blocks, services).Walk(body, inputs);
+  return Walker(neighbours, max_blocks, services, sizes != nullptr ? *sizes : none)
+      .Walk(body, inputs);
 }
 
 }  // namespace einloom::ranges

@@ -16,11 +16,13 @@
 
 namespace einloom::ranges {
 
+class OpenSizes;
+
 struct TensorBounds {
   std::optional<DType> dtype;  // Absent after an unknown operator.
   Interval hull;
-  // Absent if the shape is unknown, or depends on elements. Constants have them only if they are
-  // outputs of the graph.
+  // Absent if the shape is unknown, is open, or depends on elements. Constants have them only if
+  // they are outputs of the graph.
   std::optional<AbstractTensor> blocks;
   bool constant = false;
   // The hull in the runs in which no node before it made NaN or Inf.
@@ -57,16 +59,18 @@ struct GraphBounds {
   // The inputs, and the outputs of the outermost graph's nodes. The graph's outputs are all here.
   std::map<std::string, TensorBounds> tensors;
   std::vector<Suspect> suspects;  // In the order of running. With none, the graph is safe.
+  double work = 0;                // What it cost, in blocks that were made or their like.
 };
 
 // `graph` has no calls of local functions left, and `inputs` has each of its inputs that has no
 // default. Throws Error (kInvalidArgument) for a graph that is wired wrongly, or for a node that
 // refuses its inputs' shapes. An operator that can't run gives Anything. `weights` names the
-// inputs that are constants in the model that will run.
+// inputs that are constants in the model that will run. With `sizes`, the inputs have their
+// greatest shapes, the bounds hold for the box that it is left with, and SymbolFixed may be thrown.
 GraphBounds BoundGraph(const graph::Graph& graph,
                        const std::map<std::string, AbstractTensor>& inputs,
                        const std::set<std::string>& weights, int64_t max_blocks,
-                       const model::Services& services);
+                       const model::Services& services, OpenSizes* sizes = nullptr);
 
 }  // namespace einloom::ranges
 

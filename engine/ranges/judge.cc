@@ -3,6 +3,7 @@
 #include "engine/model/wiring.h"
 #include "engine/ranges/findings.h"
 #include "engine/ranges/problem.h"
+#include "engine/ranges/sizes/search_sizes.h"
 
 namespace einloom::ranges {
 namespace {
@@ -37,7 +38,10 @@ RangesReport Judge(const Problem& problem, double search_seconds, const std::vec
   RangesReport report{
       .verdict = Verdict::kSafe, .assumptions = problem.inputs, .dim_ranges = problem.dim_ranges};
   Clock::time_point start = Clock::now();
-  const GraphBounds bounds = BoundProblem(problem, services);
+  const bool ranged = !problem.dim_ranges.empty();
+  SizedBounds sized = ranged ? BoundSizes(problem, Effort::kThorough, services)
+                             : SizedBounds{BoundProblem(problem, services)};
+  const GraphBounds& bounds = sized.bounds;
   report.bounds_seconds = SecondsSince(start);
   const Dataflow flow(problem.graph);
   const Subject subject{problem, bounds, flow, services};
@@ -45,10 +49,13 @@ RangesReport Judge(const Problem& problem, double search_seconds, const std::vec
   if (bounds.suspects.empty()) return report;
 
   start = Clock::now();
-  Confirmed confirmed = SearchForWitnesses(subject, search_seconds, hints);
+  auto [confirmed, sizes] =
+      ranged ? SearchAtSizes(problem, sized, search_seconds, hints, services)
+             : ConfirmedAtSizes{SearchForWitnesses(subject, search_seconds, hints)};
   report.search_seconds = SecondsSince(start);
   report.verdict = confirmed.failures.empty() ? Verdict::kUnknown : Verdict::kDefect;
   report.findings = ListFindings(subject, confirmed);
+  if (!sizes.empty()) report.findings[0].reason += " with " + SizesText(sizes);
   if (witnesses != nullptr)
     witnesses->insert(witnesses->end(), confirmed.feeds.begin(), confirmed.feeds.end());
   report.witness = std::move(confirmed.witness);

@@ -7,6 +7,8 @@
 
 #include "base/pattern.h"
 #include "base/refuse.h"
+#include "engine/ranges/sizes/cover.h"
+#include "engine/ranges/sizes/open_sizes.h"
 #include "engine/registry/domain.h"
 
 namespace einloom::ranges {
@@ -344,14 +346,21 @@ std::vector<Assumption> AtSizes(const std::vector<Assumption>& inputs,
   return fixed;
 }
 
-GraphBounds BoundProblem(const Problem& problem, const model::Services& services) {
-  std::map<std::string, AbstractTensor> inputs;
+GraphBounds BoundInputs(const Problem& problem, const std::vector<Assumption>& inputs,
+                        OpenSizes& sizes, const model::Services& services) {
+  std::map<std::string, AbstractTensor> tensors;
   std::set<std::string> weights;
-  for (const Assumption& it : problem.inputs) {
-    inputs[it.range.name] = Uniform(it.dtype, it.shape, {it.range.lo, it.range.hi});
+  for (const Assumption& it : inputs) {
+    tensors[it.range.name] = Uniform(it.dtype, it.shape, {it.range.lo, it.range.hi});
     if (it.weight) weights.insert(it.range.name);
   }
-  return BoundGraph(problem.graph, inputs, weights, problem.max_blocks, services);
+  return BoundGraph(problem.graph, tensors, weights, problem.max_blocks, services, &sizes);
+}
+
+GraphBounds BoundProblem(const Problem& problem, const model::Services& services) {
+  if (!problem.dim_ranges.empty()) return BoundSizes(problem, Effort::kQuick, services).bounds;
+  OpenSizes none;
+  return BoundInputs(problem, problem.inputs, none, services);
 }
 
 }  // namespace einloom::ranges

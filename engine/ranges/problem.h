@@ -29,14 +29,19 @@ Problem PoseProblem(graph::Graph graph, const RangesRequest& request);
 std::vector<Assumption> AtSizes(const std::vector<Assumption>& inputs,
                                 const std::map<std::string, int64_t>& sizes);
 
+// One walk through the graph, on `inputs`, whose shapes are the greatest of those in `sizes`.
+GraphBounds BoundInputs(const Problem& problem, const std::vector<Assumption>& inputs,
+                        OpenSizes& sizes, const model::Services& services);
+
+// With ranges of sizes the bounds hold for all of them, and the tensors have no blocks.
 GraphBounds BoundProblem(const Problem& problem, const model::Services& services);
 
 // The values of each input, for one run of a model.
 using Feed = std::vector<NamedTensor>;
 
 // Bounds the model, searches for witnesses, and reports the first causes. The search tries `hints`
-// first, where they lie in range. `witnesses` gains the inputs on which the first few suspects
-// were seen to fail.
+// first, where they lie in range. They and the witnesses may have any sizes in range. `witnesses`
+// gains the inputs on which the first few suspects were seen to fail.
 RangesReport Judge(const Problem& problem, double search_seconds, const std::vector<Feed>& hints,
                    const model::Services& services, std::vector<Feed>* witnesses = nullptr);
 

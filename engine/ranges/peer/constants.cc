@@ -83,7 +83,7 @@ Terms FoldForBoth(const Call& call, const std::function<Terms(Terms)>& lower,
   if (FoldsAlike(call)) return call.results;
   const int64_t max_blocks = call.around.max_blocks;
   const int64_t fine_blocks = std::max(max_blocks, kMostSingleElements);
-  TermBounds fine(fine_blocks, budget);
+  TermBounds fine(fine_blocks, budget, call.around.maker.terms().sizes());
   // All the arithmetic that isn't exact has the first operand in it.
   Terms inputs = call.node.inputs;
   if (call.node.Has(0) && IsFloat(inputs[0]) &&

@@ -15,7 +15,7 @@ using ops::Term;
 constexpr double kFewRoundings = 16;
 
 double LongestAxis(const Term& x) {
-  return x.rank() == 0 ? 1 : static_cast<double>(std::ranges::max(x.shape()));
+  return x.rank() == 0 ? 1 : static_cast<double>(std::ranges::max(Greatest(x.shape())));
 }
 
 // A weighted mean of values in `hull` doesn't leave it, however wrong the weights are.
@@ -40,7 +40,8 @@ template <Term (*kOperator)(const ops::TypedNode&, ops::tensor::Running)>
 void PlainRunningSum(Call& call) {
   ops::TypedNode node = call.node;
   const bool scatters = !Is(&call.op, {"CumSum"});
-  if (!IsFloat(node[0]) || node[scatters ? 1 : 0].count() <= ops::tensor::kMostPlainTerms ||
+  if (!IsFloat(node[0]) ||
+      Greatest(node[scatters ? 1 : 0].count()) <= ops::tensor::kMostPlainTerms ||
       (scatters && (!node.HasAttribute("reduction") || node.String("reduction") == "none")))
     return;
   for (Term& input : node.inputs) input = Widened(input);
@@ -84,7 +85,7 @@ void Fourier(Call& call) {
   Term& y = call.results[0];
   const bool frames = Is(&call.op, {"STFT"});
   double length = std::max(LongestAxis(node[0]), LongestAxis(y));
-  if (frames) length = std::min(length, 2 * static_cast<double>(y.size(2)));
+  if (frames) length = std::min(length, 2 * static_cast<double>(Greatest(y.size(2))));
   const double window = frames && node.Has(2) ? call.Magnitude(2) : 1;
   const double sum = 2 * length * call.Magnitude(0) * window;
   const double unit = FormatOf(DType::kFloat32).unit;
@@ -132,11 +133,12 @@ void LogSumExp(Call& call) {
 void Range(Call& call) {
   Term& y = call.results[0];
   if (!IsFloat(y)) return;
-  const auto count = static_cast<double>(y.count());
+  const auto count = static_cast<double>(Greatest(y.count()));
   const double error = RoundingError(count + 2, WorkingType(y.dtype()));
-  const double start = call.InputHull(0).lo;
-  Leeway leeway{error, error * std::abs(start)};
-  (call.InputHull(2).lo > 0 ? leeway.least : leeway.most) = start;
+  const Interval start = call.InputHull(0);
+  Leeway leeway{error, error * start.Magnitude()};
+  if (call.InputHull(2).lo > 0) leeway.least = start.lo;
+  if (call.InputHull(2).hi < 0) leeway.most = start.hi;
   y = Loosen(y, leeway);
 }
 
@@ -185,7 +187,7 @@ void Loss(Call& call) {
   Term& y = call.results[0];
   if (y.dtype() != DType::kFloat16) return;
   const Format& format = FormatOf(y.dtype());
-  const double terms = static_cast<double>(call.node[1].count());
+  const double terms = static_cast<double>(Greatest(call.node[1].count()));
   y = Loosen(y, {kRoundingsOfLoss * format.unit, terms * format.tiny, true});
   // A logarithm of a softmax lies no further below 0 than the spread of the scores, and a little.
   const double logarithm = 2 * call.Magnitude(0) + std::log(LongestAxis(call.node[0]));

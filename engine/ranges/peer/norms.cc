@@ -27,13 +27,13 @@ Term Number(const Term& like, double number) { return ops::Full(like.dtype(), {}
 struct Spread {
   Term deviation;
   Term variance;
-  double count = 1;
+  double count = 1;  // The greatest. Every error here grows with it.
 };
 
 Spread SpreadOf(const Term& x, const Axes& axes) {
   const Term deviation = x - Mean(x, axes);
   Spread spread{deviation, Mean(deviation * deviation, axes)};
-  for (const int axis : axes) spread.count *= static_cast<double>(x.size(axis));
+  for (const int axis : axes) spread.count *= static_cast<double>(Greatest(x.size(axis)));
   return spread;
 }
 
@@ -52,7 +52,7 @@ Term RunningStandardized(const Term& x, const Axes& axes, double magnitude, doub
   const double rounding = RoundingError(spread.count + kFewRoundings, x.dtype());
   Term near = Loosen(standard, {(stretch < 2 ? stretch : 2) * (1 + rounding) - 1});
   if (stretch < 2 || !(epsilon > 0)) return near;
-  Shape after(x.rank(), 0);
+  Sizes after(x.rank(), 0);
   for (const int axis : axes) after[axis] = x.size(axis) - 1;
   const Term first = Pad(ops::Full(x.dtype(), Shape(x.rank(), 1), 2 * unit / std::sqrt(epsilon)),
                          Shape(x.rank(), 0), after, Number(x, 0));
@@ -108,7 +108,7 @@ void GroupNormalization(Call& call) {
   const ops::TypedNode& node = call.node;
   const bool wide = node.HasAttribute("stash_type") && node.Int("stash_type") == kDouble;
   const int64_t groups = node.Int("num_groups");
-  Shape split = node[0].shape();
+  Sizes split = node[0].shape();
   split[1] /= groups;
   split.insert(split.begin() + 1, groups);
   const Term x = Reshape(Cast(node[0], wide ? DType::kFloat64 : DType::kFloat32), split);

@@ -74,7 +74,7 @@ Nodes ScalesBefore(const model::Op& product, size_t input, const Neighbours& nei
                                   : Nodes();
 }
 
-// The number of terms in each of its sums, or 0 if that isn't known.
+// The most terms in each of its sums, or 0 if that isn't known.
 double DepthOf(const model::Op& product, const Call& call) {
   const Term x = call.TermOf(product.inputs[0]);
   const Term weights = call.TermOf(product.inputs[1]);
@@ -83,7 +83,8 @@ double DepthOf(const model::Op& product, const Call& call) {
   if (Is(&product, {"Conv"}))
     return static_cast<double>(weights.count()) / static_cast<double>(weights.size(0));
   const bool may_transpose = Is(&product, {"Gemm"}) && x.rank() > 1;
-  return static_cast<double>(may_transpose ? std::max(x.size(-2), x.size(-1)) : x.size(-1));
+  return static_cast<double>(may_transpose ? std::max(Greatest(x.size(-2)), Greatest(x.size(-1)))
+                                           : Greatest(x.size(-1)));
 }
 
 // The steps after a Conv, and a BatchNormalization, are folded into the weights in their own type.
@@ -262,7 +263,7 @@ double SaturationError(const Call& call, size_t right) {
 }
 
 void IntegerProduct(Call& call) {
-  const double pairs = std::ceil(static_cast<double>(call.node[0].size(-1)) / 2);
+  const double pairs = std::ceil(static_cast<double>(Greatest(call.node[0].size(-1))) / 2);
   if (const double error = SaturationError(call, 1); error > 0)
     call.results[0] = Loosen(call.results[0], {.absolute = pairs * error});
 }

@@ -10,7 +10,9 @@
 #include "engine/ranges/moves.h"
 #include "engine/ranges/products.h"
 #include "engine/ranges/requests.h"
+#include "engine/ranges/sizes/prefixes.h"
 #include "engine/ranges/terms/follow_recipe.h"
+#include "engine/ranges/terms/open_means.h"
 #include "engine/ranges/terms/shifts.h"
 
 namespace einloom::ranges {
@@ -39,22 +41,24 @@ Tensors BlocksOfAll(std::span<const Term> terms, const Premises& premises) {
 }
 
 // A view of a constant is made from its elements, which are finer than its blocks.
-AbstractTensor BlocksAt(const Sight& sight, const Shape& frame, const Premises& premises) {
-  if (sight.root->kind != Kind::kConstant || ElementCount(frame) >= ElementCount(sight.root->shape))
-    return View(premises.blocks_of(*sight.root), frame, sight.axes, sight.origin,
-                premises.max_blocks);
-  Tensor view = sight.root->tensor;
-  view.data = static_cast<std::byte*>(view.data) +
-              ops::OffsetOf(sight.origin, view.strides) * ElementSize(view.dtype);
-  view.strides = ops::StridesAlong(sight.axes, view.strides);
-  view.shape = frame;
-  return Abstract(view, premises.max_blocks);
+AbstractTensor BlocksAt(const Sight& sight, const Sizes& frame, const Premises& premises) {
+  const Primitive& root = *sight.root;
+  const Window window{frame, sight.axes, sight.origin};
+  if (root.elements.size() == 1)
+    return RepeatSize(root.elements[0], root.dtype, frame, premises.sizes, premises.max_blocks);
+  if (root.kind == Kind::kConstant &&
+      ElementCount(frame.Examples()) < ElementCount(root.tensor.shape)) {
+    if (const std::optional<Tensor> view = ElementsAt(root.tensor, window))
+      return Abstract(*view, premises.max_blocks);
+  }
+  return ViewOpen(premises.blocks_of(root), window, premises.sizes, premises.max_blocks);
 }
 
 // Aligns tensors of one shape, and calls `bound` with the Intervals of each block.
 template <typename Bound>
-AbstractTensor Combine(DType dtype, const Shape& shape, Tensors operands, const Premises& premises,
+AbstractTensor Combine(DType dtype, const Sizes& frame, Tensors operands, const Premises& premises,
                        const Bound& bound) {
+  const Shape shape = frame.Examples();
   constexpr size_t kBlocksBetweenPolls = 1024;
   if (operands.empty()) operands.push_back(Uniform(dtype, shape, {}));
   AbstractTensor result{dtype, shape, CommonSplits(Pointers(operands), premises.max_blocks)};
@@ -71,11 +75,9 @@ AbstractTensor Combine(DType dtype, const Shape& shape, Tensors operands, const 
   return Compact(std::move(result), premises.max_blocks);
 }
 
-AbstractTensor Follow(const Recipe& recipe, DType dtype, const Shape& shape,
+// `operands` has the blocks of the recipe's sights.
+AbstractTensor Follow(const Recipe& recipe, DType dtype, const Sizes& shape, Tensors operands,
                       const Premises& premises) {
-  Tensors operands;
-  operands.reserve(recipe.sights.size());
-  for (const Sight& sight : recipe.sights) operands.push_back(BlocksAt(sight, shape, premises));
   std::optional<RecipeFollower> follower;
   return Combine(dtype, shape, std::move(operands), premises,
                  [&](std::span<const Interval> givens, int64_t blocks) {
@@ -86,26 +88,84 @@ AbstractTensor Follow(const Recipe& recipe, DType dtype, const Shape& shape,
 
 AbstractTensor BoundMap(const Primitive& map, const Premises& premises) {
   Formula formula(premises.index, map.shape, premises.hull_of);
-  return Follow(RecipeFor(formula.Define(map), formula), map.dtype, map.shape, premises);
+  const Formula::Id element = formula.Define(map);
+  const Recipe recipe = RecipeFor(element, formula);
+  Tensors operands;
+  operands.reserve(recipe.sights.size());
+  for (const Sight& sight : recipe.sights) operands.push_back(BlocksAt(sight, map.shape, premises));
+  AbstractTensor result = Follow(recipe, map.dtype, map.shape, std::move(operands), premises);
+  const std::optional<AbstractTensor> mean = BoundOpenMean(formula, element, premises);
+  if (!mean) return result;
+  return Combine(map.dtype, map.shape, {result, *mean}, premises,
+                 [](std::span<const Interval> x, int64_t /*blocks*/) {
+                   return x[0].IsFinite() ? Meet(x[0], x[1]) : x[0];
+                 });
+}
+
+// The same elements in the part of an open join that has them in every run, if there is one.
+Sight IntoPart(const Sight& sight, const Sizes& frame, const Premises& premises) {
+  const Primitive& whole = *sight.root;
+  if (whole.kind != Kind::kAssemble || whole.shape.IsFixed()) return sight;
+  for (size_t part = 0; part < whole.inputs.size(); ++part) {
+    Sizes origin = sight.origin;
+    bool inside = true;
+    for (int axis = 0; axis < std::ssize(origin) && inside; ++axis) {
+      origin[axis] -= whole.origins[part][axis];
+      const std::optional<Reach> reach = ReachOf({frame, sight.axes, origin}, axis);
+      inside = reach && premises.sizes.Span(reach->first).lo >= 0 &&
+               premises.sizes.Span(whole.inputs[part].size(axis) - reach->last).lo > 0;
+    }
+    if (inside) return Through(sight.axes, origin, premises.index.SightOf(whole.inputs[part]));
+  }
+  return sight;
+}
+
+// Bounds a map anew on a few of its elements, where its own blocks were merged. With fixed sizes a
+// mask is a constant, but with open ones it is made by maps, of which `maps_left` more are opened.
+// NOLINTNEXTLINE(misc-no-recursion): that limits it.
+AbstractTensor BoundClosely(const Sight& seen, const Sizes& frame, const Premises& premises,
+                            int& maps_left) {
+  const Sight sight = IntoPart(seen, frame, premises);
+  Formula formula(premises.index, frame, premises.hull_of);
+  const Recipe recipe = RecipeFor(formula.Open(formula.Of(sight)), formula);
+  Tensors operands;
+  operands.reserve(recipe.sights.size());
+  for (const Sight& operand : recipe.sights) {
+    const bool opens = operand.root->kind == Kind::kMap && !operand.root->shape.IsFixed();
+    operands.push_back(opens && maps_left-- > 0 ? BoundClosely(operand, frame, premises, maps_left)
+                                                : BlocksAt(operand, frame, premises));
+  }
+  AbstractTensor result = Follow(recipe, sight.root->dtype, frame, std::move(operands), premises);
+  if (sight.root->shape.IsFixed()) return result;
+  // Its own blocks may know that a suspect stayed finite.
+  return Combine(result.dtype, frame, {BlocksAt(sight, frame, premises), result}, premises,
+                 [](std::span<const Interval> x, int64_t /*blocks*/) { return Meet(x[0], x[1]); });
 }
 
 // A causal mask has too many blocks to keep apart, which hides that each row has a finite score. So
-// some single elements of each row are looked at: the first and the last.
+// some single elements of each row are looked at: the first and the last. A pool's padding has no
+// fixed place if the size is open, so there the middle of each window is looked at too.
 void RaiseGreatest(const Primitive& reduce, int axis, const Premises& premises,
                    AbstractTensor& result) {
-  const Shape& whole = reduce.inputs[0].shape();
+  constexpr int kMostMaps = 32;
+  const Sizes& whole = reduce.inputs[0].shape();
   const Sight operand = premises.index.SightOf(reduce.inputs[0]);
   ops::AxisMap rows(whole.size());
   for (int own = 0; own < std::ssize(whole); ++own) {
-    if (reduce.shape[own] > 1) rows[own] = {own, 1};
+    if (reduce.shape[own].example() > 1) rows[own] = {own, 1};
   }
-  Shape last(whole.size());
-  last[axis] = whole[axis] - 1;
-  for (const Shape& origin : {Shape(whole.size()), last}) {
-    Formula formula(premises.index, reduce.shape, premises.hull_of);
-    const Formula::Id element = formula.Open(formula.Of(Through(rows, origin, operand)));
+  std::vector<Sizes> origins(2, Sizes(whole.size()));
+  origins[1][axis] = whole[axis] - 1;
+  if (operand.root->kind == Kind::kAssemble && !operand.root->shape.IsFixed()) {
+    Sizes& middle = origins.emplace_back(whole.size());
+    for (size_t own = 0; own < whole.size(); ++own) {
+      if (rows[own].axis < 0) middle[own] = FloorDiv(whole[own] - 1, 2);
+    }
+  }
+  for (const Sizes& origin : origins) {
+    int maps_left = kMostMaps;
     const AbstractTensor probe =
-        Follow(RecipeFor(element, formula), reduce.dtype, reduce.shape, premises);
+        BoundClosely(Through(rows, origin, operand), reduce.shape, premises, maps_left);
     result = Combine(reduce.dtype, reduce.shape, {result, probe}, premises,
                      [](std::span<const Interval> x, int64_t /*blocks*/) {
                        Interval allowed = x[0];
@@ -115,15 +175,27 @@ void RaiseGreatest(const Primitive& reduce, int axis, const Premises& premises,
   }
 }
 
+// An operand that changes nothing. The first element is never absent, so no result is infinite.
+Interval NeutralOf(ops::Reduction reduction) {
+  if (reduction == ops::Reduction::kMax) return Point(-kInfinity);
+  if (reduction == ops::Reduction::kMin) return Point(kInfinity);
+  return Point(reduction == ops::Reduction::kSum ? 0 : 1);
+}
+
 AbstractTensor BoundReduction(const Primitive& reduce, const Premises& premises) {
   const Term& x = reduce.inputs[0];
-  AbstractTensor result =
-      Reduce(reduce.reduction, BlocksOf(x, premises, premises.max_blocks), reduce.shape);
-  if (KindOf(x.dtype()) != DTypeKind::kFloat) return result;
+  AbstractTensor each = BlocksOf(x, premises, premises.max_blocks);
   ops::Axes axes;
+  double count = 1;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (x.size(axis) != reduce.shape[axis]) axes.push_back(axis);
+    if (Same(x.size(axis), reduce.shape[axis])) continue;
+    axes.push_back(axis);
+    count *= static_cast<double>(each.shape[axis]);
+    each = FillAbsent(std::move(each), axis, x.size(axis), NeutralOf(reduce.reduction),
+                      premises.sizes);
   }
+  AbstractTensor result = Reduce(reduce.reduction, each, reduce.shape.Examples());
+  if (KindOf(x.dtype()) != DTypeKind::kFloat || axes.empty()) return result;
   if (reduce.reduction == ops::Reduction::kMax && Hull(result).below)
     RaiseGreatest(reduce, axes.back(), premises, result);
   if (reduce.reduction != ops::Reduction::kSum) return result;
@@ -132,9 +204,7 @@ AbstractTensor BoundReduction(const Primitive& reduce, const Premises& premises)
   const Formula::Id element = formula.Of(x);
   if (formula.Hull(element).Least() < 0) return result;
   Interval allowed{ReachedAlong(formula, element, axes).value_or(0), kInfinity, false, true, true};
-  const double error = RoundingError(
-      static_cast<double>(x.count()) / static_cast<double>(ElementCount(reduce.shape)) + 1,
-      x.dtype());
+  const double error = RoundingError(count + 1, x.dtype());
   if (const std::optional<Interval> total = TotalAlong(formula, element, axes)) {
     allowed.lo = std::max(allowed.lo, RoundDown(total->lo * (1 - error), x.dtype()));
     allowed.hi = RoundUp(total->hi * (1 + error), x.dtype());
@@ -176,7 +246,7 @@ void BoundWeightedMean(const Primitive& product, size_t side, const Premises& pr
   for (int axis = 0; axis < shares.rank(); ++axis) {
     if (!is_summed(own[axis])) continue;
     axes.push_back(axis);
-    count *= static_cast<double>(shares.size(axis));
+    count *= static_cast<double>(shares.size(axis).example());
   }
   if (axes.empty() || std::ranges::any_of(others, [&](Label label) {
         return is_summed(label) && std::ranges::count(own, label) == 0;
@@ -193,7 +263,7 @@ void BoundWeightedMean(const Primitive& product, size_t side, const Premises& pr
     if (is_summed(others[axis])) splits[axis] = {0};
   }
   const AbstractTensor spans =
-      View(SplitBy(each, splits), product.shape, AxesWith(expression.output, others),
+      View(SplitBy(each, splits), product.shape.Examples(), AxesWith(expression.output, others),
            Shape(others.size()), premises.max_blocks);
   const DType dtype = product.dtype;
   const bool spoilt = formula.Hull(formula.Of(shares)).nan;
@@ -217,9 +287,14 @@ AbstractTensor BoundProduct(const Primitive& product, const Premises& premises) 
     const Term& input = product.inputs[i];
     if (input.IsConstant()) {
       factors[i].constant = &input.tensor();
-    } else {
-      blocks[i] = BlocksOf(input, premises, kRoomForWindows * premises.max_blocks);
-      factors[i].blocks = &blocks[i];
+      continue;
+    }
+    blocks[i] = BlocksOf(input, premises, kRoomForWindows * premises.max_blocks);
+    factors[i].blocks = &blocks[i];
+    for (int axis = 0; axis < input.rank(); ++axis) {
+      if (std::ranges::count(product.expression.output, product.expression.inputs[i][axis]) == 0)
+        blocks[i] =
+            FillAbsent(std::move(blocks[i]), axis, input.size(axis), Point(0), premises.sizes);
     }
   }
   AbstractTensor result = Contract(product.expression, factors, premises.max_blocks);
@@ -232,9 +307,30 @@ AbstractTensor BoundProduct(const Primitive& product, const Premises& premises) 
 AbstractTensor BoundGather(const Primitive& gather, const Premises& premises) {
   const Term& source = gather.inputs[0];
   const Tensors indices = BlocksOfAll(std::span(gather.inputs).subspan(1), premises);
-  if (source.IsConstant()) return Gather(source.tensor(), Pointers(indices), premises.max_blocks);
-  return Gather(BlocksOf(source, premises, premises.max_blocks), Pointers(indices),
-                premises.max_blocks);
+  // A negative index counts from an end that may move.
+  ops::Axes moving;
+  for (int axis = 0; axis < std::ssize(indices); ++axis) {
+    if (!source.size(axis).IsFixed() && Hull(indices[axis]).lo < 0) moving.push_back(axis);
+  }
+  if (const std::optional<Tensor> table = moving.empty() ? ElementsOf(source) : std::nullopt)
+    return Gather(*table, Pointers(indices), premises.max_blocks);
+  AbstractTensor blocks = BlocksOf(source, premises, premises.max_blocks);
+  for (const int axis : moving) blocks = MergeAxis(blocks, axis);
+  return Gather(blocks, Pointers(indices), premises.max_blocks);
+}
+
+// The blocks of each have its examples as their shape, which therefore have to be the greatest
+// sizes. Only a part of a join may shrink as the sizes grow, as padding to a fixed length does.
+void RequireGreatest(const Primitive& primitive) {
+  Greatest(primitive.shape);
+  if (primitive.kind == Kind::kAssemble) return;
+  for (const Term& input : primitive.inputs) Greatest(input.shape());
+}
+
+// A kernel's IR is made for one shape.
+void FixShapes(const Primitive& kernel) {
+  for (const Term& input : kernel.inputs) static_cast<void>(Shape(input.shape()));
+  for (const ops::TermType& result : kernel.results) static_cast<void>(Shape(result.shape));
 }
 
 }  // namespace
@@ -242,30 +338,36 @@ AbstractTensor BoundGather(const Primitive& gather, const Premises& premises) {
 AbstractTensor BlocksOf(const Term& term, const Premises& premises, int64_t max_blocks) {
   const Primitive& primitive = term.primitive();
   if (primitive.kind != Kind::kView) return premises.blocks_of(primitive);
-  return View(premises.blocks_of(primitive.inputs[0].primitive()), primitive.shape, primitive.axes,
-              primitive.origins[0], max_blocks);
+  if (const std::optional<Tensor> elements = ElementsOf(term))
+    return Abstract(*elements, max_blocks);
+  return ViewOpen(premises.blocks_of(primitive.inputs[0].primitive()),
+                  {primitive.shape, primitive.axes, primitive.origins[0]}, premises.sizes,
+                  max_blocks);
 }
 
 Tensors BoundPrimitive(const Primitive& primitive, const Premises& premises) {
   const int64_t cap = premises.max_blocks;
+  RequireGreatest(primitive);
+  if (primitive.kind == Kind::kOpaque) FixShapes(primitive);
   Tensors results(1);
   if (primitive.kind == Kind::kMap) {
     results[0] = BoundMap(primitive, premises);
   } else if (IsComplex(primitive.dtype)) {
-    results[0] = Uniform(primitive.dtype, primitive.shape, Anything(primitive.dtype));
+    results[0] = Uniform(primitive.dtype, primitive.shape.Examples(), Anything(primitive.dtype));
   } else if (primitive.kind == Kind::kReduce) {
     results[0] = Compact(BoundReduction(primitive, premises), cap);
   } else if (primitive.kind == Kind::kContract) {
     results[0] = BoundProduct(primitive, premises);
   } else if (primitive.kind == Kind::kGather) {
     results[0] = BoundGather(primitive, premises);
+  } else if (primitive.kind == Kind::kTable) {
+    results[0] = BoundTable(primitive, premises.sizes, cap);
   } else {
-    const Tensors inputs = BlocksOfAll(primitive.inputs, premises);
+    Tensors inputs = BlocksOfAll(primitive.inputs, premises);
     if (primitive.kind == Kind::kOpaque) return BoundKernel(primitive, Pointers(inputs), cap);
     results[0] = primitive.kind == Kind::kReshape
-                     ? Reshape(inputs[0], primitive.shape, cap)
-                     : Assemble(primitive.shape, Pointers(inputs),
-                                {primitive.origins.begin(), primitive.origins.end()}, cap);
+                     ? ReshapeOpen(primitive, std::move(inputs[0]), cap)
+                     : AssembleOpen(primitive, std::move(inputs), premises.sizes, cap);
   }
   return results;
 }

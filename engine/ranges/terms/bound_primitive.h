@@ -1,8 +1,10 @@
-// Bounds for one primitive, by its kind, from those of the primitives before it.
+// Bounds for one primitive, by its kind, from those of the primitives before it. Open shapes are
+// treated as sizes/prefixes.h says.
 #ifndef ENGINE_RANGES_TERMS_BOUND_PRIMITIVE_H_
 #define ENGINE_RANGES_TERMS_BOUND_PRIMITIVE_H_
 
 #include "engine/ranges/abstract_tensor.h"
+#include "engine/ranges/sizes/open_sizes.h"
 #include "engine/ranges/terms/formula.h"
 
 namespace einloom::ranges {
@@ -14,6 +16,7 @@ struct Premises {
   std::function<const AbstractTensor&(const ops::Primitive&)> blocks_of;
   Formula::HullOf hull_of;
   int64_t max_blocks = 0;
+  OpenSizes& sizes;
 };
 
 // Of any Term whose root is known.

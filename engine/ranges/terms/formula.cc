@@ -8,6 +8,16 @@ using Id = Formula::Id;
 using Kind = Operation::Kind;
 using ops::Primitive;
 
+namespace {
+
+// Formula::Same hides the function for sizes.
+template <typename T>
+bool IsSame(const T& a, const T& b) {
+  return Same(a, b);
+}
+
+}  // namespace
+
 Id Formula::Add(const Operation& operation) {
   // A literal that isn't exact may stand for several values.
   const bool exact = operation.literal.lo >= operation.literal.hi;
@@ -83,15 +93,15 @@ std::vector<Formula::Member> Formula::MembersOf(Id id) {
   const Vertex& vertex = vertices_[id];
   if (!vertex.IsLeafOf(Primitive::Kind::kReduce)) return {};
   const Primitive& reduce = *vertex.sight.root;
-  const Shape& whole = reduce.inputs[0].shape();
+  const Sizes& whole = reduce.inputs[0].shape();
   // Each reduced axis goes with an axis of the frame along which the reduction repeats itself.
   std::vector<std::pair<ops::AxisMap, ops::Axes>> ways = {{vertex.sight.axes, {}}};
   for (int axis = 0; axis < std::ssize(whole); ++axis) {
-    if (whole[axis] == reduce.shape[axis]) continue;
+    if (IsSame(whole[axis], reduce.shape[axis])) continue;
     decltype(ways) longer;
     for (const auto& way : ways) {
       for (int own = 0; own < std::ssize(frame_) && longer.size() < kMostMembers; ++own) {
-        if (way.first[own].axis >= 0 || frame_[own] != whole[axis]) continue;
+        if (way.first[own].axis >= 0 || !IsSame(frame_[own], whole[axis])) continue;
         auto& [steps, axes] = longer.emplace_back(way);
         steps[own] = {axis, 1};
         axes.push_back(own);
@@ -115,9 +125,9 @@ bool Formula::ReduceTheSame(Id a, Id b) {
     return false;
   const ops::Term& x = first.sight.root->inputs[0];
   const ops::Term& y = second.sight.root->inputs[0];
-  return first.sight.axes == second.sight.axes && first.sight.origin == second.sight.origin &&
-         first.sight.root->shape == second.sight.root->shape && x.shape() == y.shape() &&
-         index_.SightOf(x) == index_.SightOf(y);
+  return first.sight.axes == second.sight.axes && IsSame(first.sight.origin, second.sight.origin) &&
+         IsSame(first.sight.root->shape, second.sight.root->shape) &&
+         IsSame(x.shape(), y.shape()) && index_.SightOf(x) == index_.SightOf(y);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): it stays within one map's operations.

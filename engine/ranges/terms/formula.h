@@ -37,10 +37,10 @@ class Formula {
     ops::Axes axes;
   };
 
-  Formula(TermIndex& index, Shape frame, HullOf hull_of)
+  Formula(TermIndex& index, Sizes frame, HullOf hull_of)
       : index_(index), frame_(std::move(frame)), hull_of_(std::move(hull_of)) {}
 
-  const Shape& frame() const { return frame_; }
+  const Sizes& frame() const { return frame_; }
   int size() const { return static_cast<int>(vertices_.size()); }
   const Vertex& operator[](Id id) const { return vertices_[id]; }  // It stays valid.
 
@@ -71,7 +71,7 @@ class Formula {
   Id Instantiate(const ops::Primitive& map, const Sight* sight);
 
   TermIndex& index_;
-  const Shape frame_;
+  const Sizes frame_;
   const HullOf hull_of_;
   std::deque<Vertex> vertices_;
 };

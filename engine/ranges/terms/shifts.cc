@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/ranges/sizes/open_sizes.h"
+
 namespace einloom::ranges {
 namespace {
 
@@ -24,9 +26,10 @@ std::optional<ops::Axes> AxesOfReduction(Formula& f, Id id, Id x, Reduction redu
   return std::nullopt;
 }
 
+// At the greatest sizes.
 double CountAlong(const Formula& f, const ops::Axes& axes) {
   double count = 1;
-  for (const int axis : axes) count *= static_cast<double>(f.frame()[axis]);
+  for (const int axis : axes) count *= static_cast<double>(Greatest(f.frame()[axis]));
   return count;
 }
 
@@ -98,6 +101,9 @@ std::optional<Interval> BoundDeviation(Formula& f, Id x, Id mean, DType dtype) {
   const Scaled scaled = Unscale(f, mean);
   const auto axes = AxesOfReduction(f, scaled.core, x, Reduction::kSum);
   if (!axes || scaled.factor > 1 || KindOf(f.Look(scaled.core).dtype) != DTypeKind::kFloat)
+    return std::nullopt;
+  // A fixed factor makes no mean of an open number of elements.
+  if (std::ranges::any_of(*axes, [&](int axis) { return !f.frame()[axis].IsFixed(); }))
     return std::nullopt;
   const double count = CountAlong(f, *axes);
   const double own = 1 - scaled.factor;

@@ -18,6 +18,20 @@ const Term& Unviewed(const Term& term) {
   return term.primitive().kind == Kind::kView ? term.primitive().inputs[0] : term;
 }
 
+// These cost as much as so many blocks.
+constexpr double kWorkOfPrimitive = 100;
+constexpr double kWorkOfKernel = 10'000;
+constexpr double kWorkOfWeight = 1.0 / 16;
+
+double WorkBeyondBlocks(const Primitive& primitive) {
+  double work = primitive.kind == Kind::kOpaque ? kWorkOfKernel : 0;
+  for (const Term& input : primitive.inputs) {
+    if (primitive.kind == Kind::kContract && input.IsConstant())
+      work += kWorkOfWeight * static_cast<double>(input.count());
+  }
+  return work;
+}
+
 }  // namespace
 
 Interval Contained(const Interval& interval, DType dtype, Masks masks) {
@@ -31,6 +45,7 @@ Interval Contained(const Interval& interval, DType dtype, Masks masks) {
 TermBounds::Pointer TermBounds::Keep(AbstractTensor blocks) {
   constexpr int64_t kEntryBytes = 1024;
   const Interval hull = ranges::Hull(blocks);
+  work_ += kWorkOfPrimitive + static_cast<double>(blocks.blocks.size());
   Reservation reservation =
       budget_.Reserve(kEntryBytes + static_cast<int64_t>(blocks.blocks.size() * sizeof(Interval)),
                       "the model's bounds");
@@ -38,8 +53,14 @@ TermBounds::Pointer TermBounds::Keep(AbstractTensor blocks) {
 }
 
 Term TermBounds::Given(AbstractTensor all, AbstractTensor unspoilt) {
-  Term term = ops::Input(all.dtype, all.shape);
-  if (term.IsConstant()) return term;
+  const Sizes shape = all.shape;
+  return Given(std::move(all), std::move(unspoilt), shape);
+}
+
+Term TermBounds::Given(AbstractTensor all, AbstractTensor unspoilt, const Sizes& shape) {
+  Term term = ops::Input(all.dtype, shape);
+  if (term.count() == 0) return term;
+  Greatest(shape);
   const bool same = all == unspoilt;
   const Pointer first = Keep(std::move(all));
   known_[&term.primitive()] = {{first, same ? first : Keep(std::move(unspoilt))}};
@@ -62,7 +83,7 @@ Premises TermBounds::PremisesOf(Runs runs) {
             return Find(primitive, runs)->blocks;
           },
           [this, runs](const Primitive& primitive) { return Find(primitive, runs)->hull; },
-          max_blocks_};
+          max_blocks_, sizes_};
 }
 
 // NOLINTBEGIN(misc-no-recursion): a sum of squares has no product in it.
@@ -87,6 +108,7 @@ void TermBounds::Bound(const Term& term, std::vector<const Primitive*>& added) {
   CurrentContext().ThrowIfStopped();
   const Primitive& primitive = term.primitive();
   index_.Add(term);
+  work_ += WorkBeyondBlocks(primitive);
   if (primitive.kind != Kind::kOpaque) added.push_back(&primitive);
   if (primitive.kind == Kind::kResult) {
     known_[&primitive] = {known_.at(&primitive.inputs[0].primitive())[primitive.result]};
@@ -99,7 +121,7 @@ void TermBounds::Bound(const Term& term, std::vector<const Primitive*>& added) {
   }
   const bool spoilt = std::ranges::any_of(primitive.inputs, [&](const Term& input) {
     const Primitive& root = Unviewed(input).primitive();
-    return !input.IsConstant() && Find(root, kAllRuns) != Find(root, kUnspoiltRuns);
+    return root.kind != Kind::kConstant && Find(root, kAllRuns) != Find(root, kUnspoiltRuns);
   });
   std::vector<Both> results;
   for (const Runs runs : kBothRuns) {
@@ -133,7 +155,8 @@ Term TermBounds::AsConstant(const Term& term) {
   if (term.IsConstant()) return term;
   const AbstractTensor blocks = Blocks(term, kAllRuns);
   if (!std::ranges::all_of(blocks.blocks, &Interval::IsPoint)) return {};
-  if (blocks.blocks.size() == 1) return ops::Full(term.dtype(), term.shape(), blocks.blocks[0].lo);
+  const Shape shape = term.shape();  // Fixes it.
+  if (blocks.blocks.size() == 1) return ops::Full(term.dtype(), shape, blocks.blocks[0].lo);
   if (term.count() > kMostBlocks) return {};
   Splits each(term.rank());
   for (int axis = 0; axis < term.rank(); ++axis) {
@@ -141,7 +164,7 @@ Term TermBounds::AsConstant(const Term& term) {
   }
   std::vector<double> numbers;
   for (const Interval& point : SplitBy(blocks, each).blocks) numbers.push_back(point.lo);
-  return ops::Constant(term.dtype(), term.shape(), numbers);
+  return ops::Constant(term.dtype(), shape, numbers);
 }
 
 void TermBounds::Contain(const Primitive& primitive, Masks masks) {

@@ -22,10 +22,16 @@ enum class Masks : uint8_t { kKeep, kKeepIfGiven, kDrop };
 
 class TermBounds {
  public:
-  TermBounds(int64_t max_blocks, MemoryBudget& budget) : max_blocks_(max_blocks), budget_(budget) {}
+  TermBounds(int64_t max_blocks, MemoryBudget& budget, OpenSizes& sizes)
+      : max_blocks_(max_blocks), budget_(budget), sizes_(sizes) {}
+
+  OpenSizes& sizes() const { return sizes_; }
+  double work() const { return work_; }  // As GraphBounds::work.
 
   // A new Term of which only this is known.
   ops::Term Given(AbstractTensor all, AbstractTensor unspoilt);
+  // The two have the examples of `shape`.
+  ops::Term Given(AbstractTensor all, AbstractTensor unspoilt, const Sizes& shape);
 
   // Bounds all that the Term is made of. Returns the primitives that were new.
   std::vector<const ops::Primitive*> Update(const ops::Term& term);
@@ -55,6 +61,8 @@ class TermBounds {
 
   const int64_t max_blocks_;
   MemoryBudget& budget_;
+  OpenSizes& sizes_;
+  double work_ = 0;
   TermIndex index_;  // It keeps the primitives alive.
   // One for each of an opaque kernel's results.
   std::unordered_map<const ops::Primitive*, std::vector<Both>> known_;

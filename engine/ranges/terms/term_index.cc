@@ -21,14 +21,21 @@ void Append(std::string& key, const std::vector<int64_t>& items) {
   for (const int64_t item : items) Append(key, item);
 }
 
+void Append(std::string& key, const Sizes& sizes) {
+  Append(key, sizes.Examples());
+  if (!sizes.IsFixed()) key += sizes.ToString();
+  key += ';';
+}
+
+// The example is the greatest size of anything but a view.
 bool Varies(const Primitive& primitive, size_t axis) {
-  return primitive.shape[axis] > 1 &&
+  return primitive.shape[axis].example() > 1 &&
          (primitive.kind != Kind::kConstant || primitive.tensor.strides[axis] != 0);
 }
 
 Sight Whole(const Primitive& primitive) {
   const size_t rank = primitive.shape.size();
-  Sight sight{&primitive, ops::AxisMap(rank), Shape(rank)};
+  Sight sight{&primitive, ops::AxisMap(rank), Sizes(rank)};
   for (size_t axis = 0; axis < rank; ++axis) {
     if (Varies(primitive, axis)) sight.axes[axis] = {static_cast<int>(axis), 1};
   }
@@ -41,7 +48,7 @@ bool Holds(DType dtype, const Interval& literal) {
 
 }  // namespace
 
-Sight Through(const ops::AxisMap& axes, const Shape& origin, const Sight& inner) {
+Sight Through(const ops::AxisMap& axes, const Sizes& origin, const Sight& inner) {
   Sight sight{inner.root, ops::AxisMap(axes.size()), inner.origin};
   for (size_t axis = 0; axis < origin.size(); ++axis) {
     const ops::AxisStep& to = inner.axes[axis];
@@ -118,7 +125,7 @@ std::string TermIndex::KeyOf(const Primitive& primitive, const MapCode& code) {
     Append(key, sight.root->serial);
     Append(key, input.shape());
     Append(key, sight.origin);
-    for (const ops::AxisStep& to : sight.axes) Append(key, Shape{to.axis, to.step});
+    for (const ops::AxisStep& to : sight.axes) Append(key, Sizes{to.axis, to.step});
   }
   Append(key, code.result);
   for (const Operation& operation : code.operations) {

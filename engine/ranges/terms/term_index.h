@@ -14,13 +14,16 @@ namespace einloom::ranges {
 struct Sight {
   const ops::Primitive* root = nullptr;  // Not of the kind kView.
   ops::AxisMap axes;                     // One for each axis of the frame.
-  Shape origin;
+  Sizes origin;
 
-  bool operator==(const Sight&) const = default;
+  // In every run.
+  bool operator==(const Sight& other) const {
+    return root == other.root && axes == other.axes && Same(origin, other.origin);
+  }
 };
 
 // `inner` as seen from another frame, whose `axes` and `origin` lead into that of `inner`.
-Sight Through(const ops::AxisMap& axes, const Shape& origin, const Sight& inner);
+Sight Through(const ops::AxisMap& axes, const Sizes& origin, const Sight& inner);
 
 // Whether it is a constant that has one value all over.
 bool IsLiteral(const ops::Primitive& primitive);

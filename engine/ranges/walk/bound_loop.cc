@@ -10,6 +10,11 @@ using registry::TensorType;
 constexpr int64_t kMostOptionalRounds = 8;
 constexpr int kMostWidenings = 64;
 
+std::optional<Size> OpenCountOf(const Value& count) {
+  if (!count.term || count.term.primitive().elements.size() != 1) return std::nullopt;
+  return count.term.primitive().elements[0];
+}
+
 class LoopBounder {
  public:
   LoopBounder(const model::Op& op, const Values& inputs, const LoopBody& body,
@@ -20,6 +25,7 @@ class LoopBounder {
         ledger_(ledger),
         conditional_(op.inputs[1] != kLeftOut),
         count_(op.inputs[0] == kLeftOut ? Interval{0x1p63, 0x1p63} : Hull(inputs[0])),
+        open_count_(OpenCountOf(inputs[0])),
         condition_(conditional_ ? Hull(inputs[1]) : Point(1)),
         carried_(inputs.begin() + 2, inputs.end()),
         scans_(op.bodies[0].outputs.size() - 1 - carried_.size()) {}
@@ -38,7 +44,7 @@ class LoopBounder {
         FindFixedPoint(done);
         break;
       }
-      carried_ = RunRound(maker_.Of(ops::IntegerConstant(ShapeOfOne(0), {round})), carried_);
+      carried_ = RunRound(NumberOf(round), carried_);
     }
     Values results = std::move(left_);
     for (size_t i = 0; i < scans_.size(); ++i) results.push_back(Stack(i));
@@ -53,6 +59,15 @@ class LoopBounder {
     return Shape(dims ? dims->size() : 0, 1);
   }
 
+  // As a constant index, a round that only some sizes have would narrow the sizes to those.
+  Value NumberOf(int64_t round) const {
+    const auto number = static_cast<double>(round);
+    if (!open_count_ || number < count_.lo)
+      return maker_.Of(ops::IntegerConstant(ShapeOfOne(0), {round}));
+    const AbstractTensor exact = Uniform(DType::kInt64, ShapeOfOne(0), Point(number));
+    return maker_.Of(maker_.terms().Given(exact, exact));
+  }
+
   Value Either(const Value& a, const Value& b) const {
     Value either = maker_.Either(a, b);
     ledger_.RecordAlternative(b, either);
@@ -65,12 +80,14 @@ class LoopBounder {
   }
 
   Values RunRound(const Value& round, const Values& carried) {
+    breaks_ = breaks_ || Contains(condition_, Point(0));
     Values inputs = {round, maker_.Of(ops::Full(DType::kBool, ShapeOfOne(1), 1))};
     for (const size_t i : {0, 1}) ledger_.RecordSource(graph_.inputs[i].name, inputs[i]);
     inputs.insert(inputs.end(), carried.begin(), carried.end());
     const Values outputs = body_.run(inputs, !uncertain_);
     // With no condition given, ONNX ignores the body's, while ONNX Runtime obeys it.
     condition_ = conditional_ ? Hull(outputs[0]) : Join(Hull(outputs[0]), Point(1));
+    breaks_ = breaks_ || Contains(condition_, Point(0));
     const auto first_scan = outputs.begin() + 1 + std::ssize(carried);
     for (size_t i = 0; i < scans_.size(); ++i)
       scans_[i].push_back(first_scan[static_cast<ptrdiff_t>(i)]);
@@ -142,7 +159,7 @@ class LoopBounder {
     if (type.dims) type.dims->emplace(type.dims->begin());
     Value stack;
     if (any.term && !uncertain_ && !summarised_) {
-      Shape shape = any.term.shape();
+      Sizes shape = any.term.shape();
       shape.insert(shape.begin(), 1);
       ops::Terms parts;
       for (const Value& item : items) parts.push_back(Reshape(item.term, shape));
@@ -152,6 +169,8 @@ class LoopBounder {
     } else {
       if (type.dims && !uncertain_ && count_.IsPoint() && count_.lo < 0x1p32)
         type.dims->front() = static_cast<int64_t>(count_.lo);
+      if (type.dims && open_count_ && !breaks_ && count_.lo >= 0)
+        type.dims->front() = maker_.terms().sizes().DimOf(*open_count_);
       stack = maker_.Within(type, maker_.HullsOf(any));
     }
     stack.record = any.record;
@@ -166,11 +185,13 @@ class LoopBounder {
   Ledger& ledger_;
   const bool conditional_;
   const Interval count_;
+  const std::optional<Size> open_count_;
   Interval condition_;
   Values carried_;
   Values left_;  // What the variables may be when it stops.
   std::vector<Values> scans_;
   bool uncertain_ = false;  // The number of rounds is.
+  bool breaks_ = false;     // The condition may end it.
   bool summarised_ = false;
 };
 

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/call_scope.h"
 #include "base/error.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "engine/model/lower_node.h"
+#include "engine/ranges/walk/bound_padded.h"
 #include "engine/registry/attributes.h"
 #include "engine/registry/domain.h"
 
@@ -17,8 +19,23 @@ using model::kLeftOut;
 using ops::Term;
 using ops::Terms;
 using registry::TensorType;
+using Kind = ops::Primitive::Kind;
 
 constexpr std::string_view kOpenShape = "a shape that it works on depends on the values of tensors";
+
+// For a shape that is worked out from sizes in a way that has no formula.
+void FixSizesIn(const Term& term) {
+  std::set<const ops::Primitive*> seen;
+  for (Terms pending = {term}; !pending.empty();) {
+    const ops::Primitive& primitive = pending.back().primitive();
+    pending.pop_back();
+    if (!seen.insert(&primitive).second) continue;
+    static_cast<void>(Shape(primitive.shape));
+    static_cast<void>(Shape(primitive.elements));
+    for (const Sizes& origin : primitive.origins) static_cast<void>(Shape(origin));
+    pending.insert(pending.end(), primitive.inputs.begin(), primitive.inputs.end());
+  }
+}
 
 class NodeBounder {
  public:
@@ -39,6 +56,9 @@ class NodeBounder {
       return Listed();
     if (const std::optional<Terms> terms = Lowerable()) {
       try {
+        const auto lower = [this](const Terms& operands) { return Lower(operands); };
+        if (std::optional<NodeBounds> bounds = BoundPadded(op_, *terms, maker_, lower))
+          return *std::move(bounds);
         return Lower(*terms);
       } catch (const Error& error) {
         if (op_.what.definition != nullptr || error.code() != ErrorCode::kInvalidArgument) throw;
@@ -91,6 +111,9 @@ class NodeBounder {
     for (size_t i = 0; i < terms.size(); ++i) {
       if (!Has(i) || (!dynamic && std::ranges::count(needed, i) == 0)) continue;
       const Term constant = maker_.terms().AsConstant(terms[i]);
+      if (!constant && !dynamic && op_.what.definition != nullptr &&
+          around_.neighbours.IsFixed(op_.inputs[i]))
+        FixSizesIn(terms[i]);
       // A user's rule may not need all that could be shown to it.
       if (!constant && op_.what.definition != nullptr) return std::nullopt;
       if (constant) terms[i] = constant;
@@ -98,7 +121,15 @@ class NodeBounder {
     return terms;
   }
 
-  NodeBounds Lower(const Terms& terms) const {
+  NodeBounds Lower(Terms terms) const {
+    // A definition would fold what repeats a constant, which hides its roundings and its faults.
+    const bool computes =
+        op_.what.definition == nullptr || op_.what.definition->kind != ops::Kind::kView;
+    for (Term& term : terms) {
+      if (computes && term && !term.IsConstant() && ops::RootOf(term).kind == Kind::kConstant)
+        term = MapOf({{{.kind = Operation::Kind::kInput, .dtype = term.dtype()}}}, term.dtype(),
+                     {term});
+    }
     const auto [results, note] = peer::LowerForBoth(op_, terms, around_, services_);
     NodeBounds bounds{.results = Values(op_.outputs.size()), .peer_note = note};
     for (size_t i = 0; i < op_.outputs.size(); ++i) {
@@ -258,7 +289,7 @@ class NodeBounder {
       const size_t searched = name == "NonMaxSuppression" ? 1 : 0;
       if (op_.what.definition->dynamic && inputs_[searched].term &&
           inputs_[searched].term.count() > 0)
-        count.hi = static_cast<double>(inputs_[searched].term.count());
+        count.hi = static_cast<double>(Greatest(inputs_[searched].term.count()));
       bounds.results.push_back(maker_.Within(types[i], counts ? Hulls{count, count} : elements));
     }
     return bounds;

@@ -5,18 +5,24 @@ namespace einloom::ranges {
 using registry::TensorType;
 
 Value ValueMaker::Of(const ops::Term& term) const {
-  Value value{term,
-              {term.dtype(), std::vector<graph::Dim>(term.shape().begin(), term.shape().end())}};
+  std::vector<graph::Dim> dims;
+  for (const Size& size : term.shape()) dims.push_back(terms_.sizes().DimOf(size));
+  Value value{term, {term.dtype(), std::move(dims)}};
   if (!term.IsConstant())
     value.hulls = {terms_.Hull(term, kAllRuns), terms_.Hull(term, kUnspoiltRuns)};
   return value;
 }
 
 Value ValueMaker::Within(TensorType type, const Hulls& hulls) const {
-  const std::optional<Shape> shape = ShapeOf(type);
-  if (!shape || !type.dtype) return {{}, std::move(type), hulls};
-  return Of(terms_.Given(Uniform(*type.dtype, *shape, hulls[kAllRuns]),
-                         Uniform(*type.dtype, *shape, hulls[kUnspoiltRuns])));
+  if (!type.dtype || !type.dims || !type.type_name.empty()) return {{}, std::move(type), hulls};
+  Sizes shape;
+  for (const graph::Dim& dim : *type.dims) {
+    const std::optional<Size> size = terms_.sizes().SizeOf(dim);
+    if (!size) return {{}, std::move(type), hulls};
+    shape.push_back(*size);
+  }
+  return Of(terms_.Given(Uniform(*type.dtype, shape.Examples(), hulls[kAllRuns]),
+                         Uniform(*type.dtype, shape.Examples(), hulls[kUnspoiltRuns]), shape));
 }
 
 Value ValueMaker::Unknown(TensorType type) const {
@@ -27,11 +33,12 @@ Value ValueMaker::Unknown(TensorType type) const {
 Value ValueMaker::Either(const Value& a, const Value& b) const {
   if (a.term && b.term && &a.term.primitive() == &b.term.primitive()) return a;
   Value either;
-  if (a.term && b.term && a.term.dtype() == b.term.dtype() && a.term.shape() == b.term.shape()) {
+  if (a.term && b.term && a.term.dtype() == b.term.dtype() &&
+      Same(a.term.shape(), b.term.shape())) {
     const auto join = [&](Runs runs) {
       return Join(terms_.Blocks(a.term, runs), terms_.Blocks(b.term, runs), max_blocks_);
     };
-    either = Of(terms_.Given(join(kAllRuns), join(kUnspoiltRuns)));
+    either = Of(terms_.Given(join(kAllRuns), join(kUnspoiltRuns), a.term.shape()));
   } else {
     const Hulls first = HullsOf(a);
     const Hulls second = HullsOf(b);
