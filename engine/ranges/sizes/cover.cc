@@ -229,9 +229,10 @@ class Coverer {
 
   // Whether each of its suspects is one at some single size too, so that no halving would clear it.
   bool IsSettled(const Piece& piece) const {
-    return std::ranges::all_of(piece.bounds.suspects, [&](const Suspect& suspect) {
-      return sightings_.contains(KeyOf(suspect));
-    });
+    return VolumeOf(piece.box) == 1 ||
+           std::ranges::all_of(piece.bounds.suspects, [&](const Suspect& suspect) {
+             return sightings_.contains(KeyOf(suspect));
+           });
   }
 
   // Depth first, so that it soon comes to a single size that has the suspect, if there is one.

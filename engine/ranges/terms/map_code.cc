@@ -161,6 +161,9 @@ class Reader {
          op_type_ == "CausalConvWithState") &&
         IsSigmoid(apply))
       return Leeway{.absolute = kSigmoidError * format.unit, .least = recurrent ? -kInfinity : 0};
+    // The plain RNN takes 2 * Sigmoid(2 * x) - 1, which cancels near 0.
+    if (apply.Is(Op::kTanh) && op_type_ == "RNN")
+      return Leeway{kTanhError * format.unit, kTanhError * format.unit, true};
     if (apply.Is(Op::kTanh) &&
         (recurrent || op_type_ == "Tanh" || op_type_ == "Gelu" || op_type_ == "GeGLU" ||
          op_type_ == "Mish" || op_type_ == "Attention"))
