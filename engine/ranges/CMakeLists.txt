@@ -12,5 +12,7 @@ einloom_library(einloom_ranges
           terms/formula.cc terms/map_code.cc terms/quotients.cc terms/recipe.cc terms/shifts.cc
           terms/term_bounds.cc terms/term_index.cc walk/bound_loop.cc walk/bound_node.cc
           walk/ledger.cc walk/values.cc
+          linear/coefficients.cc linear/patch.cc linear/plan.cc linear/relaxation.cc linear/steps.cc
+          linear/substitute.cc linear/tightener.cc
   PUBLIC einloom_graph einloom_contract
   PRIVATE einloom_model einloom_ops einloom_registry einloom_spec fmt::fmt)
