@@ -65,6 +65,18 @@ Premises TermBounds::PremisesOf(Runs runs) {
           max_blocks_};
 }
 
+linear::Store TermBounds::AsStore() {
+  return {PremisesOf(kAllRuns),
+          [this](const Primitive& it) { return Find(it, kAllRuns) == Find(it, kUnspoiltRuns); },
+          [this](const Primitive& it, AbstractTensor blocks) {
+            known_.at(&it)[0].fill(Keep(std::move(blocks)));
+          }};
+}
+
+bool TermBounds::IsTightened(const Term& term) const {
+  return tightener_.HasTightened(Unviewed(term).primitive());
+}
+
 // NOLINTBEGIN(misc-no-recursion): a sum of squares has no product in it.
 std::vector<const Primitive*> TermBounds::Update(const Term& term) {
   std::map<uint64_t, Term> unknown;
@@ -115,6 +127,7 @@ void TermBounds::Bound(const Term& term, std::vector<const Primitive*>& added) {
     }
   }
   known_[&primitive] = std::move(results);
+  tightener_.Review(primitive);
 }
 // NOLINTEND(misc-no-recursion)
 

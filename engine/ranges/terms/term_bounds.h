@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "engine/core/memory_budget.h"
+#include "engine/ranges/linear/tightener.h"
 #include "engine/ranges/terms/bound_primitive.h"
 
 namespace einloom::ranges {
@@ -33,6 +34,8 @@ class TermBounds {
   // These need Update first.
   AbstractTensor Blocks(const ops::Term& term, Runs runs);
   Interval Hull(const ops::Term& term, Runs runs);
+  // Whether linear bounds have narrowed it since it was first bounded.
+  bool IsTightened(const ops::Term& term) const;
   // A constant in its place, if it has few elements and each can have only one value.
   ops::Term AsConstant(const ops::Term& term);
 
@@ -51,6 +54,7 @@ class TermBounds {
   Pointer Keep(AbstractTensor blocks);
   const Pointer& Find(const ops::Primitive& primitive, Runs runs);
   Premises PremisesOf(Runs runs);
+  linear::Store AsStore();
   void Bound(const ops::Term& term, std::vector<const ops::Primitive*>& added);
 
   const int64_t max_blocks_;
@@ -58,6 +62,7 @@ class TermBounds {
   TermIndex index_;  // It keeps the primitives alive.
   // One for each of an opaque kernel's results.
   std::unordered_map<const ops::Primitive*, std::vector<Both>> known_;
+  linear::Tightener tightener_{AsStore(), budget_};
 };
 
 // Without NaN, +Inf, and the unrounded numbers that the type has no room for.

@@ -45,6 +45,8 @@ Value ValueMaker::Either(const Value& a, const Value& b) const {
 }
 
 Hulls ValueMaker::HullsOf(const Value& value) const {
+  if (value.term && terms_.IsTightened(value.term))
+    return {terms_.Hull(value.term, kAllRuns), terms_.Hull(value.term, kUnspoiltRuns)};
   if (value.hulls) return *value.hulls;
   const Interval hull = terms_.Hull(value.term, kAllRuns);
   return {hull, hull};
