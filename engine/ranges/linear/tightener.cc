@@ -26,12 +26,12 @@ constexpr double kRunaway = 0x1p48;
 // A revisit costs about this much even where there is nothing to substitute.
 constexpr double kWorkOfRevisit = 100'000;
 
-// Whether it is computed from its inputs, in one result.
-bool IsComputed(const Primitive& primitive) {
+// Whether it is computed from its inputs, in one result, and had no open size when it was bounded.
+bool IsComputed(const Primitive& primitive, const Premises& premises) {
   const Kind kind = primitive.kind;
   return (kind == Kind::kMap || kind == Kind::kReduce || kind == Kind::kReshape ||
           kind == Kind::kAssemble || kind == Kind::kGather || kind == Kind::kContract) &&
-         HasFixedSizes(primitive);
+         HasFixedSizes(primitive) && premises.blocks_of(primitive).shape == Shape(primitive.shape);
 }
 
 // No block of it is wider than in `old`, so past the cap it keeps those splits.
@@ -65,7 +65,7 @@ bool Tightener::IsClear(const Primitive& primitive) const {
 }
 
 bool Tightener::IsFirstSuspect(const Primitive& primitive) const {
-  if (!IsComputed(primitive) || !steps_.Varies(primitive)) return false;
+  if (!IsComputed(primitive, store_.premises) || !steps_.Varies(primitive)) return false;
   const Causes causes = store_.premises.hull_of(primitive).causes;
   return causes != 0 && (causes & (kNothingKnown | kNanGiven)) == 0 &&
          std::ranges::all_of(primitive.inputs,
@@ -94,8 +94,8 @@ std::vector<const Primitive*> Tightener::WayTo(const Primitive& suspect) {
     if (primitive != &suspect) way.push_back(primitive);
     for (const ops::Term& input : primitive->inputs) {
       const Primitive& source = SourceOf(input);
-      if (IsComputed(source) && steps_.Varies(source) && !revisited_.contains(&source) &&
-          IsClear(source))
+      if (IsComputed(source, store_.premises) && steps_.Varies(source) &&
+          !revisited_.contains(&source) && IsClear(source))
         reached.emplace(source.serial, &source);
     }
   }
