@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "engine/core/memory_budget.h"
+#include "engine/ranges/linear/tightener.h"
 #include "engine/ranges/terms/bound_primitive.h"
 
 namespace einloom::ranges {
@@ -22,10 +23,16 @@ enum class Masks : uint8_t { kKeep, kKeepIfGiven, kDrop };
 
 class TermBounds {
  public:
-  TermBounds(int64_t max_blocks, MemoryBudget& budget) : max_blocks_(max_blocks), budget_(budget) {}
+  TermBounds(int64_t max_blocks, MemoryBudget& budget, OpenSizes& sizes)
+      : max_blocks_(max_blocks), budget_(budget), sizes_(sizes) {}
+
+  OpenSizes& sizes() const { return sizes_; }
+  double work() const { return work_; }  // As GraphBounds::work.
 
   // A new Term of which only this is known.
   ops::Term Given(AbstractTensor all, AbstractTensor unspoilt);
+  // The two have the examples of `shape`.
+  ops::Term Given(AbstractTensor all, AbstractTensor unspoilt, const Sizes& shape);
 
   // Bounds all that the Term is made of. Returns the primitives that were new.
   std::vector<const ops::Primitive*> Update(const ops::Term& term);
@@ -33,6 +40,8 @@ class TermBounds {
   // These need Update first.
   AbstractTensor Blocks(const ops::Term& term, Runs runs);
   Interval Hull(const ops::Term& term, Runs runs);
+  // Whether linear bounds have narrowed it since it was first bounded.
+  bool IsTightened(const ops::Term& term) const;
   // A constant in its place, if it has few elements and each can have only one value.
   ops::Term AsConstant(const ops::Term& term);
 
@@ -51,13 +60,17 @@ class TermBounds {
   Pointer Keep(AbstractTensor blocks);
   const Pointer& Find(const ops::Primitive& primitive, Runs runs);
   Premises PremisesOf(Runs runs);
+  linear::Store AsStore();
   void Bound(const ops::Term& term, std::vector<const ops::Primitive*>& added);
 
   const int64_t max_blocks_;
   MemoryBudget& budget_;
+  OpenSizes& sizes_;
+  double work_ = 0;
   TermIndex index_;  // It keeps the primitives alive.
   // One for each of an opaque kernel's results.
   std::unordered_map<const ops::Primitive*, std::vector<Both>> known_;
+  linear::Tightener tightener_{AsStore(), budget_};
 };
 
 // Without NaN, +Inf, and the unrounded numbers that the type has no room for.
