@@ -315,7 +315,10 @@ def deep_model(gain):
     cancelling = np.eye(4, dtype=f32) + f32(25) * np.outer([1, -1, 1, -1], np.ones(4, f32))
     weights = {"spread": np.full((4, 4), 0.25, f32), "w": f32(cancelling)}
     weights["last"] = f32(gain * np.eye(4))
-    text = "a = MatMul x spread; b = MatMul a w; c = MatMul b w; d = MatMul c w"
+    # Linear bounds would see the terms cancel, but end at a Gather.
+    weights["order"] = np.array([2, 0, 3, 1])
+    text = "a = MatMul x spread; p = Gather a order; b = MatMul p w; q = Gather b order"
+    text += "; c = MatMul q w; r = Gather c order; d = MatMul r w"
     return model_of(text + "; e = MatMul d last; f = Tanh e; y = Neg f", weights)
 
 

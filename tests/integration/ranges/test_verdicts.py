@@ -190,10 +190,13 @@ def test_a_defect_that_a_where_hides_does_not_reach(embedded):
 
 
 def test_growing_bounds_are_reported_once(embedded):
-    # A rotation keeps lengths, but widens a box by half each time.
+    # A rotation keeps lengths, but widens a box by half each time. Linear bounds would see
+    # through that, but end at a Gather.
     turn = np.linalg.qr(np.random.default_rng(1).normal(size=(16, 16)))[0].astype(F)
-    text = ";".join(f"x{i + 1} = MatMul x{i} w; side{i} = Mul x{i + 1} x{i}" for i in range(50))
-    result = ranges(embedded, program(text, {"x0": [1, 16]}, w=turn), {"x0": (-1, 1)})
+    layer = "g{0} = Gather x{0} order; x{1} = MatMul g{0} w; side{0} = Mul x{1} x{0}"
+    text = ";".join(layer.format(i, i + 1) for i in range(50))
+    order = np.random.default_rng(2).permutation(16)
+    result = ranges(embedded, program(text, {"x0": [16]}, w=turn, order=order), {"x0": (-1, 1)})
     (finding,) = result["findings"]
     assert (result["verdict"], finding["status"]) == ("unknown", "too_loose")
     assert finding["reason"].startswith("bounds too loose from this node on")
