@@ -315,19 +315,22 @@ def deep_model(gain):
     cancelling = np.eye(4, dtype=f32) + f32(25) * np.outer([1, -1, 1, -1], np.ones(4, f32))
     weights = {"spread": np.full((4, 4), 0.25, f32), "w": f32(cancelling)}
     weights["last"] = f32(gain * np.eye(4))
-    text = "a = MatMul x spread; b = MatMul a w; c = MatMul b w; d = MatMul c w"
+    # Linear bounds would see the terms cancel, but end at a Gather.
+    weights["order"] = np.array([2, 0, 3, 1])
+    text = "a = MatMul x spread; p = Gather a order; b = MatMul p w; q = Gather b order"
+    text += "; c = MatMul q w; r = Gather c order; d = MatMul r w"
     return model_of(text + "; e = MatMul d last; f = Tanh e; y = Neg f", weights)
 
 
 def test_loose_bounds_keep_nothing_and_say_so(embedded):
-    result, _ = convert(embedded, deep_model(1), {"x": (-1, 1)})
+    result, _ = convert(embedded, deep_model(1), {"x": (-1, 1)}, "--search-seconds", 0.5)
     assert (kept(result), result["mixed"]["verdict"]) == ("", "unknown")
 
 
 @pytest.mark.parametrize("by_samples", [False, True])
 def test_runs_choose_where_bounds_are_loose(embedded, by_samples):
     np.savez(embedded.folder / "in.npz", x=np.full(4, 1, f32))
-    flags = ("--samples", "in.npz", "--search-seconds", 0) if by_samples else ()
+    flags = ("--samples", "in.npz", "--search-seconds", 0) if by_samples else ("--search-seconds", 1)
     result, _ = convert(embedded, deep_model(4e4), {"x": (-2, 2)}, *flags)
     assert (kept(result), result["mixed"]["verdict"]) == ("e f", "unknown")
     assert not any(entry["proved"] for entry in result["keep_float32"])
