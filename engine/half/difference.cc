@@ -39,6 +39,8 @@ Difference Compare(const Tensor& wanted, const Tensor& got, double floor) {
       const double distance = std::isnan(y[i]) ? ranges::kInfinity : std::abs(x[i] - y[i]);
       difference.absolute = std::max(difference.absolute, distance);
       difference.magnitude = std::max(difference.magnitude, std::abs(x[i]));
+      difference.squares += distance * distance;
+      difference.magnitude_squares += x[i] * x[i];
     }
   }
   // Integers beyond 2^53 may differ and be the same double.

@@ -10,6 +10,9 @@ namespace einloom::half {
 struct Difference {
   double absolute = 0;   // The greatest. It is infinite if only the original's element is finite.
   double magnitude = 0;  // The greatest of the original's finite elements.
+  // The same two as sums of squares, which single elements sway less.
+  double squares = 0;
+  double magnitude_squares = 0;
 };
 
 // Both are row-major, and may differ in type. Elements of `wanted` that are NaN or infinite, or

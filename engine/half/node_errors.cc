@@ -1,6 +1,7 @@
 #include "engine/half/node_errors.h"
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "engine/half/difference.h"
@@ -12,6 +13,11 @@ namespace {
 // The results that one run returns, and of which there are two copies.
 constexpr double kMostElements = 1 << 28;
 
+struct Errors {
+  double greatest = 0;
+  double typical = 0;  // By the root of the mean square.
+};
+
 bool IsListed(const Outline& outline, const NodeInfo& node) {
   const auto is_wide = [&](int id) {
     return id != kNone && outline.values[id].IsWide() && !outline.values[id].literal;
@@ -22,7 +28,7 @@ bool IsListed(const Outline& outline, const NodeInfo& node) {
 
 // Sets the errors of these nodes' results.
 void CompareResults(const Comparison& graphs, const ranges::Feed& feed, std::span<const int> nodes,
-                    std::vector<double>& errors) {
+                    std::vector<Errors>& errors) {
   std::vector<int> values;
   std::vector<std::string> names;
   for (const int id : nodes) {
@@ -40,14 +46,15 @@ void CompareResults(const Comparison& graphs, const ranges::Feed& feed, std::spa
   const double floor = -ranges::FormatOf(graphs.outline.narrow).most;
   for (size_t i = 0; i < values.size(); ++i) {
     const Difference difference = Compare(wanted[i].tensor, got[i].tensor, floor);
-    errors[values[i]] = Share(difference.absolute, difference.magnitude);
+    errors[values[i]] = {Share(difference.absolute, difference.magnitude),
+                         std::sqrt(Share(difference.squares, difference.magnitude_squares))};
   }
 }
 
 // For each value.
-std::vector<double> MeasureValues(const Comparison& graphs, const ranges::Feed& feed,
+std::vector<Errors> MeasureValues(const Comparison& graphs, const ranges::Feed& feed,
                                   std::span<const int> nodes) {
-  std::vector<double> errors(graphs.outline.values.size());
+  std::vector<Errors> errors(graphs.outline.values.size());
   for (double most = kMostElements; !nodes.empty();) {
     size_t count = 1;
     double elements = graphs.work[nodes[0]].written;
@@ -70,21 +77,25 @@ std::vector<NodeError> ListNodeErrors(const Comparison& graphs, const ranges::Fe
   const Outline& outline = graphs.outline;
   std::vector<int> nodes = outline.top.nodes;
   std::erase_if(nodes, [&](int id) { return !IsListed(outline, outline.nodes[id]); });
-  const std::vector<double> errors = feed != nullptr ? MeasureValues(graphs, *feed, nodes)
-                                                     : std::vector<double>(outline.values.size());
+  const std::vector<Errors> errors = feed != nullptr ? MeasureValues(graphs, *feed, nodes)
+                                                     : std::vector<Errors>(outline.values.size());
   const auto worst = [&](const std::vector<int>& values) {
-    double greatest = 0;
-    for (const int value : values)
-      greatest = std::max(greatest, value != kNone ? errors[value] : 0);
-    return greatest;
+    Errors both;
+    for (const int value : values) {
+      if (value == kNone) continue;
+      both = {std::max(both.greatest, errors[value].greatest),
+              std::max(both.typical, errors[value].typical)};
+    }
+    return both;
   };
   std::vector<NodeError> list;
   for (const int id : nodes) {
     const NodeInfo& node = outline.nodes[id];
-    const double error = worst(node.outputs);
-    const double given = worst(node.reads);
+    const Errors own = worst(node.outputs);
+    const double given = worst(node.reads).typical;
+    const double added = own.typical > given ? own.greatest * (1 - given / own.typical) : 0;
     list.push_back({node.name(), node.node->op_type, !graphs.conversion.narrow[id],
-                    graphs.work[id].multiply_adds, error, error > given ? error - given : 0});
+                    graphs.work[id].multiply_adds, own.greatest, added});
   }
   return list;
 }
