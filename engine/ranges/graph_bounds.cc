@@ -156,6 +156,7 @@ class Walker {
     NodeBounds bounds =
         BoundNode(op, inputs, *body.graph, certain && !blind, maker_, around_, services_);
     const bool unknown = !bounds.why_unknown.empty();
+    if (!unknown && FollowsFromSizes(op, inputs)) Settle(bounds);
     std::vector<size_t> spoilt;
     Causes causes = 0;
     for (size_t i = 0; i < op.outputs.size(); ++i) {
@@ -192,11 +193,29 @@ class Walker {
     return std::move(bounds.results);
   }
 
+  bool FollowsFromSizes(const model::Op& op, const Values& inputs) const {
+    if (!terms_.sizes().HasSymbols() || op.what.draws) return false;
+    if (peer::Is(&op, {"Shape", "Size"})) return static_cast<bool>(inputs[0].term);
+    return std::ranges::any_of(inputs, &Value::from_sizes) &&
+           std::ranges::all_of(
+               inputs, [](const Value& input) { return input.record < 0 || input.IsSettled(); });
+  }
+
+  // At any one size the results would be constants, whose -Inf is taken for a mask.
+  void Settle(NodeBounds& bounds) {
+    for (const ops::Primitive* primitive : bounds.primitives) terms_.Excuse(*primitive);
+    for (Value& result : bounds.results) {
+      if (!result.term || result.IsConstant()) continue;
+      result = maker_.Of(result.term);
+      result.from_sizes = true;
+    }
+  }
+
   // Whether it is a constant with -Inf, made of finite ones. A view's constant has no hulls yet.
   bool MakesMask(const Values& inputs, const Value& result) const {
     return result.hulls && (*result.hulls)[kAllRuns].below &&
            std::ranges::all_of(inputs, [&](const Value& input) {
-             return input.record < 0 || ((result.IsConstant() || input.IsConstant()) &&
+             return input.record < 0 || ((result.IsSettled() || input.IsSettled()) &&
                                          maker_.HullsOf(input)[kAllRuns].IsFinite());
            });
   }

@@ -120,8 +120,8 @@ Sight IntoPart(const Sight& sight, const Sizes& frame, const Premises& premises)
   return sight;
 }
 
-// Bounds a map anew on a few of its elements, where its own blocks were merged. With fixed sizes a
-// mask is a constant, but with open ones it is made by maps, of which `maps_left` more are opened.
+// Bounds a map anew on a few of its elements, where its own blocks were merged. A mask is made by
+// several maps, so `maps_left` earlier ones are treated likewise.
 // NOLINTNEXTLINE(misc-no-recursion): that limits it.
 AbstractTensor BoundClosely(const Sight& seen, const Sizes& frame, const Premises& premises,
                             int& maps_left) {
@@ -131,12 +131,11 @@ AbstractTensor BoundClosely(const Sight& seen, const Sizes& frame, const Premise
   Tensors operands;
   operands.reserve(recipe.sights.size());
   for (const Sight& operand : recipe.sights) {
-    const bool opens = operand.root->kind == Kind::kMap && !operand.root->shape.IsFixed();
+    const bool opens = operand.root->kind == Kind::kMap;
     operands.push_back(opens && maps_left-- > 0 ? BoundClosely(operand, frame, premises, maps_left)
                                                 : BlocksAt(operand, frame, premises));
   }
   AbstractTensor result = Follow(recipe, sight.root->dtype, frame, std::move(operands), premises);
-  if (sight.root->shape.IsFixed()) return result;
   // Its own blocks may know that a suspect stayed finite.
   return Combine(result.dtype, frame, {BlocksAt(sight, frame, premises), result}, premises,
                  [](std::span<const Interval> x, int64_t /*blocks*/) { return Meet(x[0], x[1]); });

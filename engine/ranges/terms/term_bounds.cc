@@ -180,6 +180,16 @@ Term TermBounds::AsConstant(const Term& term) {
   return ops::Constant(term.dtype(), shape, numbers);
 }
 
+void TermBounds::Excuse(const Primitive& primitive) {
+  Both& both = known_.at(&primitive)[0];
+  if (both[kAllRuns] != both[kUnspoiltRuns] || !both[kAllRuns]->hull.below) return;
+  AbstractTensor blocks = both[kAllRuns]->blocks;
+  for (Interval& block : blocks.blocks) {
+    if (!block.above && !block.nan) block.causes = 0;
+  }
+  both.fill(Keep(std::move(blocks)));
+}
+
 void TermBounds::Contain(const Primitive& primitive, Masks masks) {
   if (primitive.kind == Kind::kConstant) return;
   Pointer& unspoilt = known_.at(&primitive)[0][kUnspoiltRuns];

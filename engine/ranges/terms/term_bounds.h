@@ -47,6 +47,8 @@ class TermBounds {
 
   // From now on, the unspoilt runs are those in which this primitive made no NaN or Inf.
   void Contain(const ops::Primitive& primitive, Masks masks);
+  // From now on its -Inf has no cause, like that of a constant.
+  void Excuse(const ops::Primitive& primitive);
 
  private:
   struct Known {

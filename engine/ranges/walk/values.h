@@ -21,8 +21,11 @@ struct Value {
   int record = -1;             // In the Ledger.
   bool saturated = false;      // It is near its type's limit because of a suspect.
   bool blind = false;          // Nothing is known of it, and a suspect already says so.
+  bool from_sizes = false;     // It follows from open sizes and constants alone.
 
   bool IsConstant() const { return term && term.IsConstant(); }
+  // Whether it would be a constant if all sizes were fixed.
+  bool IsSettled() const { return from_sizes || IsConstant(); }
 };
 
 using Values = std::vector<Value>;

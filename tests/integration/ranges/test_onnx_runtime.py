@@ -74,6 +74,11 @@ BREAKS = {
         LINE.reshape(1, -1, 1),
         w=np.ones((1, 3, 1), F),
     ),
+    "an rnn cancels": case(
+        "h = RNN<hidden_size=1>(x, w, w); y = Reciprocal(h)",
+        F([1e-9, 1]).reshape(1, -1, 1),
+        w=np.ones((1, 1, 1), F),
+    ),
     "elu cancels": case("e = Elu(x); y = Reciprocal(e)", F([-1e-9, -1])),
     "selu cancels": case("e = Selu(x); y = Reciprocal(e)", F([-1e-9, -1])),
     "celu cancels": case("e = Celu(x); y = Reciprocal(e)", F([-1e-9, -1])),

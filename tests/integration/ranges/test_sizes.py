@@ -16,7 +16,7 @@ import soundness
 from test_operator_bounds import OPERATORS, draw_example
 
 from onnx_support import make_model, reference
-from service_api import ranges_pb
+from service_api import dtype_of, ranges_pb
 
 SEEDS = range(int(os.environ.get("EINLOOM_TEST_SEEDS", "3")))
 
@@ -202,6 +202,14 @@ def test_causal_attention_with_a_cache_is_safe_unless_it_hides_a_row(runner, mas
         assert bad.findings[0].reason.endswith("past=0" if past else "new=1")
 
 
+def test_a_long_causal_mask_is_seen_through_the_maps_after_it(runner):
+    text = MASKS[1].format("Greater").replace("mask =", "m =") + "; k = Add(m, z); mask = Mul(k, one)"
+    inputs = {"x": ["new", 4], "cache": [0, 4], "z": []}
+    model = model_of(CAUSAL.format(text), inputs, never=-np.inf, zero=0.0, axis=[1])
+    for size in (2048, (1, 2048)):
+        assert soundness.is_safe(analyse(runner, model, {"*": (-2, 3)}, {"new": size}))
+
+
 # Halving could not clear so many sizes one by one.
 MANY = (1, 50_000)
 
@@ -242,6 +250,23 @@ def test_a_place_has_what_any_size_puts_there_and_no_more(runner, moved, place, 
     text = f"i = Range(i0, len, i1); r = Cast<to = 1>(i); m = {moved}; y = Gather(m, place)"
     model = model_of(text, place=np.int64(place), pads=[0, 3], back=[-1], end=[99])
     assert hull(analyse(runner, model, {"x": (-1, -1)}, {"n": (4, 10)})) == ends
+
+
+@pytest.mark.parametrize(
+    ("use", "safe"), [("Max(l, x)", True), ("Add(l, x)", False), ("Mul(l, r)", False)]
+)
+def test_minus_infinity_from_sizes_alone_is_a_mask_as_at_one_size(runner, use, safe):
+    model = model_of(f"i = Range(i0, len, i1); r = Cast<to = 1>(i); l = Log(r); y = {use}")
+    for sizes in (9, (2, MANY[1])):
+        assert soundness.is_safe(analyse(runner, model, {"x": (1, 2)}, {"n": sizes})) == safe
+
+
+def test_float16_overflows_at_two_sizes(runner):
+    model = model_of("d = Sub(size, bad); q = Div(x, d); y = Mul(q, q)", bad=37.5)
+    options = {"as_dtype": dtype_of(np.dtype("f2")), "search_seconds": 30}
+    report = analyse(runner, model, {"x": (0, 200)}, {"n": (1, 512)}, **options)
+    assert report.verdict == report.VERDICT_DEFECT
+    assert list(report.witness[0].tensor.shape) in ([37], [38])
 
 
 def test_a_position_is_below_the_length(runner):
