@@ -46,7 +46,7 @@ class NodeError:
     kept: bool  # In float32.
     multiply_adds: float
     error: float  # Of its results.
-    added: float  # What it has more than the worst of its operands.
+    added: float  # The part of it that its operands didn't have.
 
 
 @dataclass(frozen=True)
