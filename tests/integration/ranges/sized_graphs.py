@@ -224,7 +224,9 @@ def tensor_of(number):
 def draw(rng, name):
     """A model of the input x, in which that step stands among others, and its ranges of sizes."""
     g = Builder(rng)
-    shape = g.one((2, "n", 3), (1, 3, "n"), ("n", 1, 2), ("m", "n", 2), (1, "n", "m"), (2, "n", "n"))
+    shape = g.one(
+        (2, "n", 3), (1, 3, "n"), ("n", 1, 2), ("m", "n", 2), (1, "n", "m"), (2, "n", "n")
+    )
     chain = [positions(g, positions(g, "x"))]
     for each in [g.one(*STEPS) for _ in range(g.one(0, 1))] + [name, g.one(*STEPS)]:
         chain.append(STEPS[each](g, chain[-1]))
@@ -234,4 +236,8 @@ def draw(rng, name):
     least = g.one(1, 1, 2, 6, 7)
     sizes = {"n": (least, least + g.one(3, 9, 14)), "m": (g.one(1, 2, 5), 6)}
     outputs = [output for it in g.nodes for output in it.output]
-    return g.model({"x": ("float32", shape)}, outputs), shape, {k: sizes[k] for k in sizes if k in shape}
+    return (
+        g.model({"x": ("float32", shape)}, outputs),
+        shape,
+        {k: sizes[k] for k in sizes if k in shape},
+    )

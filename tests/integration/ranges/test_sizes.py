@@ -82,7 +82,9 @@ def test_no_size_has_a_value_outside_the_bounds_of_a_graph(runner, step):
             feeds.append({"x": x})
         fault = fault_in(runner, model, report, feeds)
         if soundness.is_safe(report):
-            fault = fault or soundness.escape(soundness.hulls(report), soundness.peer_runs(model, feeds))
+            fault = fault or soundness.escape(
+                soundness.hulls(report), soundness.peer_runs(model, feeds)
+            )
         assert not fault, f"seed {seed}: {fault[:500]}\n{soundness.describe(model, sizes)[:5000]}"
 
 
@@ -203,7 +205,9 @@ def test_causal_attention_with_a_cache_is_safe_unless_it_hides_a_row(runner, mas
 
 
 def test_a_long_causal_mask_is_seen_through_the_maps_after_it(runner):
-    text = MASKS[1].format("Greater").replace("mask =", "m =") + "; k = Add(m, z); mask = Mul(k, one)"
+    text = (
+        MASKS[1].format("Greater").replace("mask =", "m =") + "; k = Add(m, z); mask = Mul(k, one)"
+    )
     inputs = {"x": ["new", 4], "cache": [0, 4], "z": []}
     model = model_of(CAUSAL.format(text), inputs, never=-np.inf, zero=0.0, axis=[1])
     for size in (2048, (1, 2048)):
@@ -223,7 +227,7 @@ MANY = (1, 50_000)
         ("r = Range(i0, len, i1); d = Sub(len, r); y = Cast<to = 1>(d)", None, MANY[1]),
         ("c = CumSum(x, last); y = Div(one, c)", None, 1),
         ("p = MaxPool<kernel_shape = [3], strides = [2], pads = [1, 1]>(x); y = Log(p)", 0, 0.693),
-        ("c = Conv<strides = [3], auto_pad = \"SAME_UPPER\">(x, taps); y = Sqrt(c)", None, 8**0.5),
+        ('c = Conv<strides = [3], auto_pad = "SAME_UPPER">(x, taps); y = Sqrt(c)', None, 8**0.5),
         ("y = InstanceNormalization(x, unit, unit)", None, None),
         ("s = Slice(x, back, end, back); y = Log(s)", 0, 0.693),
     ],
