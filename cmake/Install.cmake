@@ -32,7 +32,7 @@ if(NOT EINLOOM_VALUE_ONLY)
           PATTERN __pycache__ EXCLUDE)
   install(EXPORT einloom_od NAMESPACE einloom:: FILE einloomOdTargets.cmake
           DESTINATION ${package_dir})
-  install(FILES cmake/AddDomain.cmake DESTINATION ${package_dir})
+  install(FILES cmake/AddCompiled.cmake cmake/AddDomain.cmake DESTINATION ${package_dir})
 endif()
 
 configure_file(cmake/einloomConfig.cmake.in package/einloomConfig.cmake @ONLY)

@@ -4,7 +4,7 @@ find_package(gRPC CONFIG REQUIRED GLOBAL)
 
 set(messages "")
 set(stubs "")
-set(names cache domain einsum lease model ranges server tensor)
+set(names cache compile domain einsum lease model ranges server tensor)
 set(EINLOOM_PROTO_NAMES ${names} PARENT_SCOPE)
 foreach(name IN LISTS names)
   set(proto ${CMAKE_CURRENT_SOURCE_DIR}/einloom/v1/${name}.proto)

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "einloom/v1/cache.grpc.pb.h"
+#include "einloom/v1/compile.grpc.pb.h"
 #include "einloom/v1/domain.grpc.pb.h"
 #include "einloom/v1/einsum.grpc.pb.h"
 #include "einloom/v1/lease.grpc.pb.h"
@@ -14,6 +15,7 @@
 #include "einloom/v1/tensor.grpc.pb.h"
 #include "server/results.h"
 #include "server/transfers.h"
+#include "wire/compile.h"
 #include "wire/domains.h"
 #include "wire/messages.h"
 #include "wire/models.h"
@@ -265,6 +267,27 @@ class RangesHandlers final : public v1::RangesService::Service, Handlers {
   }
 };
 
+class CompileHandlers final : public v1::CompileService::Service, Handlers {
+ public:
+  explicit CompileHandlers(const Handlers& shared) : Handlers(shared) {}
+
+  Status Compile(
+      ServerContext* rpc,
+      grpc::ServerReaderWriter<v1::CompileResponse, v1::CompileRequest>* stream) override {
+    return calls.Run("Compile", rpc, [&](RunningCall& call) {
+      Transfers transfers(call, *stream, engine.budget());
+      CompileRequest request;
+      wire::ModelAssembler files = transfers.ReadFiles<v1::CompileRequest>([&](const auto& given) {
+        request = wire::Decode(given, FinderIn(handles, call), engine.budget());
+        if (request.einsum) call.Allow(request.einsum->options.search_seconds);
+      });
+      if (!files.empty()) request.model = files.Finish();
+      const auto write = [&](const v1::CompileResponse& part) { return transfers.Write(part); };
+      if (!wire::WriteCode(engine.Compile(request, call.context()), write)) ThrowCallerLeft();
+    });
+  }
+};
+
 class TensorHandlers final : public v1::TensorService::Service, Handlers {
  public:
   explicit TensorHandlers(const Handlers& shared) : Handlers(shared) {}
@@ -363,6 +386,7 @@ std::vector<NamedService> MakeServices(Engine& engine, HandleTable& handles, Lea
   services.push_back(Make<v1::DomainService, DomainHandlers>(shared));
   services.push_back(Make<v1::ModelService, ModelHandlers>(shared));
   services.push_back(Make<v1::RangesService, RangesHandlers>(shared));
+  services.push_back(Make<v1::CompileService, CompileHandlers>(shared));
   services.push_back(Make<v1::TensorService, TensorHandlers>(shared));
   services.push_back(Make<v1::LeaseService, LeaseHandlers>(shared));
   services.push_back(Make<v1::CacheService, CacheHandlers>(shared));

@@ -34,7 +34,7 @@ class Transfers {
   // Reads a stream of a model's pieces to its end. `take_options` gets those of the first message,
   // or their defaults, before any piece is taken in.
   template <typename Message>
-  ModelSource ReadModel(const auto& take_options) {
+  wire::ModelAssembler ReadFiles(const auto& take_options) {
     wire::ModelAssembler files(budget_);
     Message message;
     for (bool is_first = true; Read(&message); is_first = false) {
@@ -43,7 +43,12 @@ class Transfers {
         Refuse("only the first message of a stream may have options");
       if (message.has_piece()) files.Add(message.piece());
     }
-    return files.Finish();
+    return files;
+  }
+
+  template <typename Message>
+  ModelSource ReadModel(const auto& take_options) {
+    return ReadFiles<Message>(take_options).Finish();
   }
 
   template <typename Message>

@@ -68,14 +68,6 @@ void Carry(Codec& codec, ExportedVersion& ours, v1::DomainExport::Version& their
   CarrySpec(codec, ours.spec, theirs);
 }
 
-void Carry(Codec& codec, std::optional<registry::TensorType>& ours,
-           v1::InferRequest::Argument& theirs) {
-  codec.tensor = fmt::format("argument {}", codec.index);
-  if (!codec.encodes && theirs.has_value()) ours = {.value = Tensor()};
-  if (ours && ours->value) return EINLOOM_FIELD(*ours->value, value);
-  EINLOOM_FIELD(ours, type);
-}
-
 void Carry(Codec& codec, registry::PendingCheck& ours, v1::InferResponse::Pending& theirs) {
   EINLOOM_SAME(file);
   EINLOOM_SAME(line);
@@ -157,6 +149,14 @@ void Carry(Codec& codec, DomainExport& ours, v1::DomainExport& theirs) {
 void Carry(Codec& codec, DomainImport& ours, v1::ImportDomainResponse& theirs) {
   EINLOOM_SAME(domain);
   EINLOOM_SAME(added);
+}
+
+void Carry(Codec& codec, std::optional<registry::TensorType>& ours,
+           v1::InferRequest::Argument& theirs) {
+  codec.tensor = fmt::format("argument {}", codec.index);
+  if (!codec.encodes && theirs.has_value()) ours = {.value = Tensor()};
+  if (ours && ours->value) return EINLOOM_FIELD(*ours->value, value);
+  EINLOOM_FIELD(ours, type);
 }
 
 void Carry(Codec& codec, InferRequest& ours, v1::InferRequest& theirs) {

@@ -23,6 +23,8 @@ EINLOOM_MESSAGE(GenerateResult, v1::GenerateResponse);
 EINLOOM_MESSAGE(CallRequest, v1::CallRequest);
 EINLOOM_MESSAGE(CallResult, v1::CallResponse);
 
+void Carry(Codec& codec, std::optional<registry::TensorType>& ours,
+           v1::InferRequest::Argument& theirs);
 void Carry(Codec& codec, CallMode& ours, v1::CallMode& theirs);
 void Carry(Codec& codec, graph::Attribute& ours, v1::AttributeValue& theirs);
 void Carry(Codec& codec, std::vector<graph::Dim>& ours, v1::ValueType::Dims& theirs);

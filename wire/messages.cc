@@ -60,11 +60,6 @@ void Carry(Codec& codec, Shape& ours, v1::Shape& theirs) { EINLOOM_FIELD(ours, s
 
 void Carry(Codec& codec, Strides& ours, v1::Strides& theirs) { EINLOOM_FIELD(ours, steps); }
 
-void Carry(Codec& codec, IntegerSubscripts& ours, v1::IntegerSubscripts& theirs) {
-  EINLOOM_SAME(inputs);
-  EINLOOM_SAME(output);
-}
-
 void Carry(Codec& codec, SliceRange& ours, v1::SliceRange& theirs) {
   EINLOOM_SAME(begin);
   EINLOOM_SAME(end);
@@ -81,21 +76,6 @@ void Carry(Codec& codec, NamedSlice& ours, v1::SlicedLabel& theirs) {
   // A block of 0 is a fault, which must not arrive as the default.
   if (codec.encodes) theirs.set_block(ours.block == 0 ? -1 : ours.block);
   if (!codec.encodes) ours.block = theirs.block() == 0 ? 1 : theirs.block();
-}
-
-void Carry(Codec& codec, PlanOptions& ours, v1::PlanOptions& theirs) {
-  EINLOOM_SAME(path);
-  EINLOOM_SAME(minimize);
-  EINLOOM_SAME(search_seconds);
-  CheckNotNegative(codec, ours.search_seconds);
-  EINLOOM_SAME(memory_limit_bytes);
-  CheckNotNegative(codec, ours.memory_limit_bytes);
-  EINLOOM_SAME(optimize_layout);
-  EINLOOM_SAME(sliced);
-  EINLOOM_SAME(seed);
-  EINLOOM_SAME(search_trials);
-  CheckNotNegative(codec, ours.search_trials);
-  EINLOOM_SAME(constants);
 }
 
 void Carry(Codec& codec, Operand& ours, v1::Operand& theirs) {
@@ -122,19 +102,6 @@ void CarryGradients(Codec& codec, ContractRequest& ours, v1::ContractRequest& th
 }
 
 // The fields that all three requests have.
-void CarryEinsum(Codec& codec, auto& ours, auto& theirs) {
-  EINLOOM_SAME(options);
-  if (!codec.encodes && !theirs.has_expr()) {
-    if (!theirs.has_labels()) Refuse("the request needs either expr or labels");
-    ours.subscripts = IntegerSubscripts();
-  }
-  if (auto* text = std::get_if<std::string>(&ours.subscripts)) {
-    EINLOOM_FIELD_AS(*text, expr, "expression");
-  } else {
-    EINLOOM_FIELD(std::get<IntegerSubscripts>(ours.subscripts), labels);
-  }
-}
-
 // Unless it is read, only its type and shape travel.
 void CarryOut(Codec& codec, ContractRequest& ours, v1::ContractRequest& theirs) {
   const bool is_read = ours.beta != 0.0;
@@ -164,6 +131,26 @@ void Carry(Codec& codec, DumpStage& ours, v1::DumpStage& theirs) {
                                       std::pair(DumpStage::kIr, v1::DUMP_STAGE_IR),
                                       std::pair(DumpStage::kAssembly, v1::DUMP_STAGE_ASSEMBLY)};
   CarryEnum(codec, kDumpStages, ours, theirs);
+}
+
+void Carry(Codec& codec, IntegerSubscripts& ours, v1::IntegerSubscripts& theirs) {
+  EINLOOM_SAME(inputs);
+  EINLOOM_SAME(output);
+}
+
+void Carry(Codec& codec, PlanOptions& ours, v1::PlanOptions& theirs) {
+  EINLOOM_SAME(path);
+  EINLOOM_SAME(minimize);
+  EINLOOM_SAME(search_seconds);
+  CheckNotNegative(codec, ours.search_seconds);
+  EINLOOM_SAME(memory_limit_bytes);
+  CheckNotNegative(codec, ours.memory_limit_bytes);
+  EINLOOM_SAME(optimize_layout);
+  EINLOOM_SAME(sliced);
+  EINLOOM_SAME(seed);
+  EINLOOM_SAME(search_trials);
+  CheckNotNegative(codec, ours.search_trials);
+  EINLOOM_SAME(constants);
 }
 
 void Carry(Codec& codec, PlanRequest& ours, v1::PlanRequest& theirs) {

@@ -22,6 +22,22 @@ EINLOOM_MESSAGE(CacheEntry, v1::CacheEntry);
 EINLOOM_MESSAGE(ServiceStatus, v1::StatusResponse);
 
 void Carry(Codec& codec, DumpStage& ours, v1::DumpStage& theirs);
+void Carry(Codec& codec, IntegerSubscripts& ours, v1::IntegerSubscripts& theirs);
+void Carry(Codec& codec, PlanOptions& ours, v1::PlanOptions& theirs);
+
+// The subscripts and the options of any message that has them.
+void CarryEinsum(Codec& codec, auto& ours, auto& theirs) {
+  EINLOOM_SAME(options);
+  if (!codec.encodes && !theirs.has_expr()) {
+    if (!theirs.has_labels()) Refuse("the request needs either expr or labels");
+    ours.subscripts = IntegerSubscripts();
+  }
+  if (auto* text = std::get_if<std::string>(&ours.subscripts)) {
+    EINLOOM_FIELD_AS(*text, expr, "expression");
+  } else {
+    EINLOOM_FIELD(std::get<IntegerSubscripts>(ours.subscripts), labels);
+  }
+}
 
 }  // namespace einloom::wire
 

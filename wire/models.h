@@ -65,6 +65,7 @@ class ModelAssembler {
   explicit ModelAssembler(MemoryBudget& budget) : budget_(budget) {}
 
   void Add(const v1::LoadRequest& chunk);
+  bool empty() const { return files_.empty(); }
   // Throws if bytes are missing.
   ModelSource Finish();
   // The same for a model that the engine made, which it reads.

@@ -32,35 +32,6 @@ void AddGlobalOptions(CLI::App& app, GlobalOptions& options) {
       "--insecure", [&] { options.insecure = true; }, "Send it to another machine without TLS");
 }
 
-void AddPlanOptions(CLI::App& app, PlanOptions& options) {
-  AddValue(app, "--memory-limit", "SIZE", options.memory_limit_bytes, ParseByteSize,
-           "For operands, intermediates and result: 512MiB, 2GB or none");
-  using enum Objective;
-  const auto goals = OneOf<Objective>({{"time", kTime}, {"flops", kFlops}, {"size", kSize}});
-  AddValue(app, "--minimize", "GOAL", options.minimize, goals, "time (default), flops or size");
-  auto* seconds = AddValue(app, "--search-seconds", "S", options.search_seconds, ParseSeconds,
-                           "How long to search for a path");
-  AddValue(app, "--search-trials", "N", options.search_trials, ParseCount,
-           "How many trials to make, for a search that can be repeated")
-      ->excludes(seconds);
-  AddValue(app, "--search-seed", "N", options.seed, ParseCount,
-           "For the search's random choices (default: 0)");
-  app.add_flag_callback(
-      "--no-layout", [&] { options.optimize_layout = false; }, "Switch the layout pass off");
-}
-
-// Returns --path and --plan, the two ways to give one's own plan.
-std::pair<CLI::Option*, CLI::Option*> AddOwnPlanOptions(CLI::App& app, PlanOptions& options,
-                                                        std::optional<std::string>& file) {
-  auto* path = AddValue(app, "--path", "PATH", options.path, ParsePath,
-                        "Contract in this order, such as [(1,2),(0,1)]");
-  AddValue(app, "--sliced", "LABEL[:BLOCK],...", options.sliced, ParseSlicedLabels,
-           "Take these labels a block at a time (default block: 1)")
-      ->needs(path);
-  auto* plan = AddText(app, "--plan", "FILE", file, "Follow a plan that `plan --json` printed");
-  return {path, plan->excludes(path)};
-}
-
 void AddSemiringOption(CLI::App& app, Semiring& semiring) {
   AddValue(app, "--semiring", "NAME", semiring, ParseSemiring,
            "plus-times (default), max-plus, min-plus or log");
@@ -241,6 +212,8 @@ Invocation ParseCommandLine(std::vector<std::string> arguments) {
       *app.add_subcommand("domain", "Register, inspect and generate domains of operators"),
       invocation);
   AddModelCommands(app, invocation);
+  AddCompileCommands(*app.add_subcommand("compile", "Write machine code that runs without einloom"),
+                     invocation);
   AddCacheCommands(*app.add_subcommand("cache", "List or clear the stored plans"), invocation);
   app.add_subcommand("status", "Show the version, instruction set, load and cache")->callback([&] {
     invocation.run = RunStatus;

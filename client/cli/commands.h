@@ -131,6 +131,19 @@ struct RangesArgs {
   std::optional<std::string> report;
 };
 
+// For the commands under `compile`, each of which declares the part that it takes.
+struct CompileArgs {
+  std::optional<std::string> model;
+  std::optional<std::string> expression;
+  OperatorArgs op;  // Its arguments are an expression's operands too.
+  DType dtype = DType::kFloat32;
+  PlanOptions options;
+  std::optional<std::string> plan;
+  CompileSettings settings;  // `output` decides its format.
+  std::string output;
+  std::optional<std::string> header;
+};
+
 ExitStatus RunEinsum(const EinsumArgs& args, Session& session);
 ExitStatus RunBatch(const BatchArgs& args, Session& session);
 ExitStatus RunPlan(const PlanArgs& args, Session& session);
@@ -143,6 +156,7 @@ ExitStatus RunDomainExport(const DomainArgs& args, Session& session);
 ExitStatus RunDomainImport(const DomainArgs& args, Session& session);
 ExitStatus RunDomainRemove(const DomainArgs& args, Session& session);
 ExitStatus RunDomainList(Session& session);
+ExitStatus RunCompile(const CompileArgs& args, Session& session);
 ExitStatus RunInfer(const InferArgs& args, Session& session);
 ExitStatus RunCall(const CallArgs& args, Session& session);
 ExitStatus RunModel(const RunArgs& args, Session& session);

@@ -6,7 +6,9 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -81,6 +83,73 @@ inline void AddDumpOption(CLI::App& app, DumpStage& stage) {
   AddValue(app, "--dump", "STAGE", stage, stages,
            "Show its primitives, groups, program, ir or assembly");
 }
+
+// It takes one value each time, so that positionals may follow it.
+inline CLI::Option* AddRepeatable(CLI::App& app, const std::string& name,
+                                  const std::string& value_name, std::vector<std::string>& target,
+                                  const std::string& help) {
+  return app.add_option(name, target, help)->type_name(value_name)->allow_extra_args(false);
+}
+
+inline void DeclareOperator(CLI::App& app, OperatorArgs& args, const std::string& arguments_help) {
+  AddText(app, "OPERATOR", "", args.name, "DOMAIN.OP, such as nn.CONV")->required();
+  app.add_option("ARGUMENTS", args.arguments, arguments_help)->type_name("");
+  AddRepeatable(app, "--attr", "NAME=JSON", args.attributes, "An attribute, such as pads=[1,1]");
+  AddVersionOption(app, args.version);
+  AddValue(app, "--opset", "N", args.opset, ParseCount,
+           "Ignore descriptions with a later since_version");
+  AddValue(app, "--results", "N", args.result_count, ParseCount,
+           "How many results, where the operator lets the caller choose");
+}
+
+// Adds a repeatable option whose texts `parse` turns into `target` together.
+template <typename T, typename Parse>
+void AddValues(CLI::App& app, const std::string& name, const std::string& value_name, T& target,
+               Parse parse, const std::string& help) {
+  const auto assign = [&target, parse, name](std::vector<std::string> texts) {
+    for (std::string& text : texts) text = Unshielded(text);
+    target = NamingFile(name, [&] { return parse(texts); });
+  };
+  app.add_option_function<std::vector<std::string>>(name, assign, help)
+      ->type_name(value_name)
+      ->allow_extra_args(false);
+}
+
+inline void AddDimOption(CLI::App& app, std::map<std::string, int64_t>& dims,
+                         const std::string& help) {
+  AddValues(app, "--dim", "NAME=SIZE", dims, ParseNamedSizes, help);
+}
+
+inline void AddPlanOptions(CLI::App& app, PlanOptions& options) {
+  AddValue(app, "--memory-limit", "SIZE", options.memory_limit_bytes, ParseByteSize,
+           "For operands, intermediates and result: 512MiB, 2GB or none");
+  using enum Objective;
+  const auto goals = OneOf<Objective>({{"time", kTime}, {"flops", kFlops}, {"size", kSize}});
+  AddValue(app, "--minimize", "GOAL", options.minimize, goals, "time (default), flops or size");
+  auto* seconds = AddValue(app, "--search-seconds", "S", options.search_seconds, ParseSeconds,
+                           "How long to search for a path");
+  AddValue(app, "--search-trials", "N", options.search_trials, ParseCount,
+           "How many trials to make, for a search that can be repeated")
+      ->excludes(seconds);
+  AddValue(app, "--search-seed", "N", options.seed, ParseCount,
+           "For the search's random choices (default: 0)");
+  app.add_flag_callback(
+      "--no-layout", [&] { options.optimize_layout = false; }, "Switch the layout pass off");
+}
+
+// Returns --path and --plan, the two ways to give one's own plan.
+inline std::pair<CLI::Option*, CLI::Option*> AddOwnPlanOptions(CLI::App& app, PlanOptions& options,
+                                                               std::optional<std::string>& file) {
+  auto* path = AddValue(app, "--path", "PATH", options.path, ParsePath,
+                        "Contract in this order, such as [(1,2),(0,1)]");
+  AddValue(app, "--sliced", "LABEL[:BLOCK],...", options.sliced, ParseSlicedLabels,
+           "Take these labels a block at a time (default block: 1)")
+      ->needs(path);
+  auto* plan = AddText(app, "--plan", "FILE", file, "Follow a plan that `plan --json` printed");
+  return {path, plan->excludes(path)};
+}
+
+void AddCompileCommands(CLI::App& compile, Invocation& invocation);
 
 // The commands that run or analyse operators and models.
 void AddModelCommands(CLI::App& app, Invocation& invocation);

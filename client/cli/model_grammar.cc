@@ -7,23 +7,6 @@
 namespace einloom {
 namespace {
 
-// It takes one value each time, so that positionals may follow it.
-CLI::Option* AddRepeatable(CLI::App& app, const std::string& name, const std::string& value_name,
-                           std::vector<std::string>& target, const std::string& help) {
-  return app.add_option(name, target, help)->type_name(value_name)->allow_extra_args(false);
-}
-
-void DeclareOperator(CLI::App& app, OperatorArgs& args, const std::string& arguments_help) {
-  AddText(app, "OPERATOR", "", args.name, "DOMAIN.OP, such as nn.CONV")->required();
-  app.add_option("ARGUMENTS", args.arguments, arguments_help)->type_name("");
-  AddRepeatable(app, "--attr", "NAME=JSON", args.attributes, "An attribute, such as pads=[1,1]");
-  AddVersionOption(app, args.version);
-  AddValue(app, "--opset", "N", args.opset, ParseCount,
-           "Ignore descriptions with a later since_version");
-  AddValue(app, "--results", "N", args.result_count, ParseCount,
-           "How many results, where the operator lets the caller choose");
-}
-
 void DeclareInfer(CLI::App& app, InferArgs& args) {
   DeclareOperator(app, args.op, "Such as Nx3x?, int64:4, a constant =[2,-1] or @FILE, or none");
   AddValue(app, "--dtype", "TYPE", args.dtype, ParseDType,
@@ -59,23 +42,6 @@ void DeclareRun(CLI::App& app, RunArgs& args) {
   app.add_flag("--profile", args.options.profile, "Show the time of each node");
   AddRunOptions(app, args);
   AddDumpOption(app, args.options.dump);
-}
-
-// Adds a repeatable option whose texts `parse` turns into `target` together.
-template <typename T, typename Parse>
-void AddValues(CLI::App& app, const std::string& name, const std::string& value_name, T& target,
-               Parse parse, const std::string& help) {
-  const auto assign = [&target, parse, name](std::vector<std::string> texts) {
-    for (std::string& text : texts) text = Unshielded(text);
-    target = NamingFile(name, [&] { return parse(texts); });
-  };
-  app.add_option_function<std::vector<std::string>>(name, assign, help)
-      ->type_name(value_name)
-      ->allow_extra_args(false);
-}
-
-void AddDimOption(CLI::App& app, std::map<std::string, int64_t>& dims, const std::string& help) {
-  AddValues(app, "--dim", "NAME=SIZE", dims, ParseNamedSizes, help);
 }
 
 void DeclareOptimize(CLI::App& app, OptimizeArgs& args) {

@@ -88,6 +88,26 @@ void PlanFile::ApplyTo(ContractRequest& request) const {
   Apply(shapes, request.options);
 }
 
+void PlanFile::ApplyTo(aot::Einsum& einsum) const {
+  if (semiring_.value_or(Semiring::kPlusTimes) != Semiring::kPlusTimes) {
+    Refuse("{}: the semiring {} can't be compiled ahead of time", file_, SemiringName(*semiring_));
+  }
+  std::vector<Shape> shapes;
+  for (const std::optional<registry::TensorType>& type : einsum.operands) {
+    const Shape planned =
+        shapes_ && shapes.size() < shapes_->size() ? (*shapes_)[shapes.size()] : Shape();
+    Shape& shape = shapes.emplace_back(type && type->value ? type->value->shape : Shape());
+    if (!type || type->value || !type->dims) continue;
+    for (const graph::Dim& dim : *type->dims) {
+      const auto* size = std::get_if<int64_t>(&dim);
+      shape.push_back(size != nullptr                 ? *size
+                      : shape.size() < planned.size() ? planned[shape.size()]
+                                                      : 1);
+    }
+  }
+  Apply(shapes, einsum.options);
+}
+
 void PlanFile::Apply(const std::vector<Shape>& shapes, PlanOptions& options) const {
   if (shapes_ && shapes_->size() != shapes.size()) {
     Refuse("{}: the plan is for {} operands, not {}", file_, shapes_->size(), shapes.size());

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/aot/einsum_graph.h"
 #include "engine/contract/requests.h"
 
 namespace einloom {
@@ -23,6 +24,7 @@ class PlanFile {
   // other shapes than the request has, or names another semiring.
   void ApplyTo(PlanRequest& request) const;
   void ApplyTo(ContractRequest& request) const;
+  void ApplyTo(aot::Einsum& einsum) const;  // A size that is a name suits any.
 
  private:
   void Parse(const std::string& text);

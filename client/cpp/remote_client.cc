@@ -13,6 +13,7 @@
 #include "client/cpp/connection.h"
 #include "client/cpp/lease.h"
 #include "einloom/v1/cache.grpc.pb.h"
+#include "einloom/v1/compile.grpc.pb.h"
 #include "einloom/v1/domain.grpc.pb.h"
 #include "einloom/v1/einsum.grpc.pb.h"
 #include "einloom/v1/model.grpc.pb.h"
@@ -20,6 +21,7 @@
 #include "einloom/v1/server.grpc.pb.h"
 #include "einloom/v1/tensor.grpc.pb.h"
 #include "engine/contract/call_layout.h"
+#include "wire/compile.h"
 #include "wire/domains.h"
 #include "wire/lease_headers.h"
 #include "wire/messages.h"
@@ -83,28 +85,32 @@ class Transfer {
     return response;
   }
 
-  // Makes an RPC that takes `first` and then a model's files. `take` gets each answer that is no
-  // piece of a model, and the pieces are returned.
+  // Makes an RPC that takes `first` and then a model's files. `take` gets each answer.
   template <typename Stub, typename Request, typename Response>
-  wire::ModelAssembler StreamModel(Stub& stub,
-                                   std::unique_ptr<grpc::ClientReaderWriter<Request, Response>> (
-                                       Stub::*method)(grpc::ClientContext*),
-                                   const Request& first, std::span<const wire::ModelFile> files,
-                                   const auto& take) {
-    wire::ModelAssembler written(budget_);
+  void Stream(Stub& stub,
+              std::unique_ptr<grpc::ClientReaderWriter<Request, Response>> (Stub::*method)(
+                  grpc::ClientContext*),
+              const Request& first, std::span<const wire::ModelFile> files, const auto& take) {
     Call([&](grpc::ClientContext* rpc) {
       const auto stream = (stub.*method)(rpc);
       const auto write = [&](const Request& message) { return stream->Write(message); };
       // If the stream closes early, the status says why.
       if (write(first) && wire::WritePieces<Request>(files, write)) stream->WritesDone();
-      for (Response part; stream->Read(&part);) {
-        if (part.has_piece()) {
-          written.Add(part.piece());
-        } else {
-          take(part);
-        }
-      }
+      for (Response part; stream->Read(&part);) take(part);
       return stream->Finish();
+    });
+  }
+
+  // The same, but the answers that are pieces of a model are returned.
+  wire::ModelAssembler StreamModel(auto& stub, auto method, const auto& first,
+                                   std::span<const wire::ModelFile> files, const auto& take) {
+    wire::ModelAssembler written(budget_);
+    Stream(stub, method, first, files, [&](const auto& part) {
+      if (part.has_piece()) {
+        written.Add(part.piece());
+      } else {
+        take(part);
+      }
     });
     return written;
   }
@@ -213,6 +219,7 @@ class RemoteClient final : public Service {
         domains_(connection_.channel()),
         models_(connection_.channel()),
         ranges_(connection_.channel()),
+        compiler_(connection_.channel()),
         tensors_(connection_.channel()),
         leases_(connection_.channel()),
         cache_(connection_.channel()),
@@ -347,6 +354,19 @@ class RemoteClient final : public Service {
     });
   }
 
+  CompiledCode Compile(const CompileRequest& request, const CallContext& context) override {
+    const auto files =
+        request.model ? wire::FilesOf(*request.model) : std::vector<wire::ModelFile>();
+    return InTurn(context, [&](Transfer& transfer) {
+      v1::CompileRequest first;
+      *first.mutable_options() = wire::Encode(request, transfer.sender());
+      wire::CodeAssembler code(budget());
+      transfer.Stream(compiler_, &CompileStub::Compile, first, files,
+                      [&](const v1::CompileResponse& part) { code.Add(part); });
+      return code.Finish();
+    });
+  }
+
   AbstractResult Abstract(const AbstractRequest& request, const CallContext& context) override {
     return InTurn(context, [&](Transfer& transfer) {
       return wire::Decode(transfer.Invoke(ranges_, &RangesStub::Abstract,
@@ -405,6 +425,7 @@ class RemoteClient final : public Service {
   using EinsumStub = v1::EinsumService::Stub;
   using DomainStub = v1::DomainService::Stub;
   using ModelStub = v1::ModelService::Stub;
+  using CompileStub = v1::CompileService::Stub;
   using RangesStub = v1::RangesService::Stub;
   using CacheStub = v1::CacheService::Stub;
   using ServerStub = v1::ServerService::Stub;
@@ -463,6 +484,7 @@ class RemoteClient final : public Service {
   DomainStub domains_;
   ModelStub models_;
   RangesStub ranges_;
+  CompileStub compiler_;
   v1::TensorService::Stub tensors_;
   v1::LeaseService::Stub leases_;
   CacheStub cache_;

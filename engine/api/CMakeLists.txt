@@ -1,9 +1,9 @@
 einloom_library(einloom_facade
-  SOURCES analyse_model.cc contractions.cc domains.cc engine.cc models.cc
+  SOURCES analyse_model.cc compile_ahead.cc contractions.cc domains.cc engine.cc models.cc
           random_operands.cc request_limits.cc
   PUBLIC einloom_contract
-  PRIVATE einloom_half einloom_model einloom_od einloom_ops einloom_ranges einloom_registry
-          einloom_rewrite fmt::fmt)
+  PRIVATE einloom_aot einloom_half einloom_model einloom_od einloom_ops einloom_ranges
+          einloom_registry einloom_rewrite fmt::fmt)
 add_library(einloom::engine ALIAS einloom_facade)
 target_compile_definitions(einloom_facade PRIVATE EINLOOM_VERSION="${PROJECT_VERSION}")
 

@@ -70,13 +70,9 @@ bool GiveSameResults(const registry::Inference& a, const registry::Inference& b)
 CallResult RunAsModel(const CallRequest& request, const registry::Inference& inference,
                       const std::vector<model::AxisSet>& open, DumpStage dump,
                       const model::Services& services) {
-  const OperatorUse& use = request.op;
-  graph::Graph graph;
-  const std::string domain = registry::IsOnnxDomain(use.domain.name) ? "" : use.domain.name;
-  const int64_t newest = domain.empty() ? registry::kNewestOnnxOpset : INT64_MAX;
-  graph.opsets[domain] = use.opset > 0 ? use.opset : newest;
-  graph::Node& node = graph.nodes.emplace_back(graph::Node{
-      .domain = domain, .op_type = use.name, .name = use.name, .attributes = use.attributes});
+  graph::Graph graph = GraphOfUse(request.op);
+  graph::Node& node = graph.nodes[0];
+  const bool is_onnx = node.domain.empty();
   std::vector<NamedTensor> inputs;
   for (const std::optional<Tensor>& argument : request.arguments) {
     node.inputs.push_back(argument ? "argument " + std::to_string(node.inputs.size()) : "");
@@ -92,9 +88,9 @@ CallResult RunAsModel(const CallRequest& request, const registry::Inference& inf
     graph.outputs.push_back({node.outputs.emplace_back("result " + std::to_string(i))});
 
   // Some shapes of ONNX's operators come out only in the running, so those are inferred again.
-  ModelResult run = model::Model(std::move(graph), services,
-                                 domain.empty() || !open.empty() ? nullptr : &inference)
-                        .Run(inputs, {.compile = request.mode == CallMode::kCompile, .dump = dump});
+  ModelResult run =
+      model::Model(std::move(graph), services, is_onnx || !open.empty() ? nullptr : &inference)
+          .Run(inputs, {.compile = request.mode == CallMode::kCompile, .dump = dump});
   CallResult result{.dump = std::move(run.dump)};
   // An operator that only reshapes, or that passes an operand or an attribute on, gives its memory.
   for (auto& [name, tensor] : run.outputs)
@@ -114,6 +110,16 @@ GenerateResult GenerateUnregistered(const GenerateRequest& request) {
 }
 
 }  // namespace
+
+graph::Graph GraphOfUse(const OperatorUse& use) {
+  graph::Graph graph;
+  const std::string domain = registry::IsOnnxDomain(use.domain.name) ? "" : use.domain.name;
+  const int64_t newest = domain.empty() ? registry::kNewestOnnxOpset : INT64_MAX;
+  graph.opsets[domain] = use.opset > 0 ? use.opset : newest;
+  graph.nodes.push_back(
+      {.domain = domain, .op_type = use.name, .name = use.name, .attributes = use.attributes});
+  return graph;
+}
 
 Domains::Domains(const EngineOptions& options)
     : default_timeout_seconds_(CheckTimeout(options.default_timeout_seconds)),

@@ -18,6 +18,9 @@
 
 namespace einloom {
 
+// A graph of one node, which has no inputs or outputs yet.
+graph::Graph GraphOfUse(const OperatorUse& use);
+
 class Domains {
  public:
   explicit Domains(const EngineOptions& options);

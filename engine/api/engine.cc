@@ -9,6 +9,7 @@
 #include "base/call_scope.h"
 #include "base/refuse.h"
 #include "base/text.h"
+#include "engine/api/compile_ahead.h"
 #include "engine/api/contractions.h"
 #include "engine/api/default_timeout.h"
 #include "engine/api/domains.h"
@@ -209,6 +210,11 @@ AnalysedModel Engine::AnalyseRanges(const ModelSource& source, const RangesReque
   CheckSize(request);
   return FindRanges(source, request, impl_->ServicesForModels(),
                     impl_->domains.default_timeout_seconds());
+}
+
+CompiledCode Engine::Compile(const CompileRequest& request, const CallContext& context) {
+  const StandardScope scope{CallScope(context, impl_->limits)};
+  return CompileAhead(request, impl_->domains, impl_->ServicesForModels());
 }
 
 void Engine::FinishBackgroundWork() { impl_->background.Close(); }

@@ -67,6 +67,7 @@ class EINLOOM_EXPORT Engine final : public Service {
   OptimizedModel OptimizeModel(const ModelSource& source, const RewriteOptions& options,
                                const CallContext& context = {}) override;
   AbstractResult Abstract(const AbstractRequest& request, const CallContext& context = {}) override;
+  CompiledCode Compile(const CompileRequest& request, const CallContext& context = {}) override;
   AnalysedModel AnalyseRanges(const ModelSource& source, const RangesRequest& request,
                               const CallContext& context = {}) override;
   std::vector<CacheEntry> ListCache() override;

@@ -13,6 +13,7 @@
 #include "base/cancellation.h"
 #include "base/export.h"
 #include "engine/api/analysed_model.h"
+#include "engine/api/compile_request.h"
 #include "engine/api/domain_requests.h"
 #include "engine/api/loaded_model.h"
 #include "engine/api/optimized_model.h"
@@ -71,6 +72,10 @@ class EINLOOM_EXPORT Service {
   // an error. The result must not outlive the service.
   virtual AnalysedModel AnalyseRanges(const ModelSource& source, const RangesRequest& request,
                                       const CallContext& context = {}) = 0;
+
+  // Gives machine code that runs without einloom. Throws Error (kInvalidArgument) for a node that
+  // can't be compiled ahead of time, and names it. The result must not outlive the service.
+  virtual CompiledCode Compile(const CompileRequest& request, const CallContext& context = {}) = 0;
 
   // The cache has plans and machine code, and no domains.
   virtual std::vector<CacheEntry> ListCache() = 0;

@@ -23,11 +23,13 @@ namespace einloom {
 namespace value {
 class KernelCache;
 class Program;
+struct TargetCpu;
 }  // namespace value
 
 class Background;
 class MemoryBudget;
 class SizeValues;
+class StepExporter;
 class Workers;
 
 // What a program is made for.
@@ -39,6 +41,8 @@ struct Target {
   int64_t budget_bytes = INT64_MAX;       // For all calls together.
   DotProducts dots;
   Background* background = nullptr;  // For compiling. If null, the call that wants a kernel waits.
+  // If not null, the code will be taken away to run on this CPU, so no step may be prebuilt.
+  const value::TargetCpu* ahead = nullptr;
 };
 
 // Work under this many cycles is done before a second thread would have woken.
@@ -132,6 +136,9 @@ class StepKernel {
   // Shows the code that was generated for it, if any.
   using CodeVisitor = std::function<void(const value::Program&)>;
   virtual void VisitCode(const CodeVisitor& /*visit*/) const {}
+
+  // Says how compiled code runs it without the engine. Returns false if it can't.
+  virtual bool Export(StepExporter& /*exporter*/) const { return false; }
 
   const StepSize& size() const { return size_; }
 

@@ -12,7 +12,7 @@
 namespace einloom {
 namespace {
 
-constexpr std::array<std::string_view, 4> kNames = {"scalar", "baseline", "avx2", "avx512"};
+constexpr std::array<std::string_view, 5> kNames = {"scalar", "baseline", "neon", "avx2", "avx512"};
 
 }  // namespace
 

@@ -11,13 +11,18 @@ namespace einloom {
 
 enum class Isa : uint8_t {
   kScalar,    // Plain loops.
-  kBaseline,  // 128-bit vectors: SSE4 or NEON.
+  kBaseline,  // 128-bit vectors: SSE4.
+  kNeon,      // The same width, with fused multiply-adds and twice the registers.
   kAvx2,
   kAvx512,
 };
 
-constexpr int64_t VectorBytes(Isa isa) { return int64_t{8} << static_cast<int>(isa); }
-constexpr int VectorRegisters(Isa isa) { return isa == Isa::kAvx512 ? 32 : 16; }
+constexpr int64_t VectorBytes(Isa isa) {
+  return isa == Isa::kAvx512 ? 64 : isa == Isa::kAvx2 ? 32 : isa == Isa::kScalar ? 8 : 16;
+}
+constexpr int VectorRegisters(Isa isa) {
+  return isa == Isa::kAvx512 || isa == Isa::kNeon ? 32 : 16;
+}
 
 std::string_view IsaName(Isa isa);
 

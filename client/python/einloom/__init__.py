@@ -10,6 +10,7 @@ from einloom import _autoray, _native, _openblas, _plugins
 from einloom._abstract import AbstractTensor
 from einloom._analysis import Accuracy, Analysis, Finding, NodeError, OutputError, Range
 from einloom._backend import RemoteTensor
+from einloom._compiling import CompiledCode
 from einloom._connection import Connection, connect
 from einloom._domains import Domain
 from einloom._local import IN_PROCESS, get_num_threads, release_memory, set_num_threads
@@ -35,6 +36,7 @@ path_optimizer = _session.path_optimizer
 load_model = _session.load_model
 optimize_model = _session.optimize_model
 analyse_model = _session.analyse_model
+compile_model = _session.compile_model
 register_domain = _session.register_domain
 domain = _session.domain
 abstract = _session.abstract
@@ -46,6 +48,7 @@ __all__ = [
     "AbstractTensor",
     "Accuracy",
     "Analysis",
+    "CompiledCode",
     "Connection",
     "Domain",
     "EinsumReport",
@@ -61,6 +64,7 @@ __all__ = [
     "WrittenModel",
     "abstract",
     "analyse_model",
+    "compile_model",
     "connect",
     "domain",
     "einsum",

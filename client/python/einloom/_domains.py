@@ -3,12 +3,13 @@
 import os
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from einloom._backend import Backend, Message, any_remote, as_operand
+from einloom._backend import Backend, Exchange, Message, any_remote, as_operand
+from einloom._compiling import CompiledCode, Settings, compile_ahead, encode_argument
 from einloom._messages import encode_attributes, make
 
 
@@ -63,11 +64,7 @@ class Domain:
     def call(self, operator: str, /, *arguments: Any, **attributes: Any) -> Any:
         """None leaves out an optional argument. Several results come as a tuple."""
         with self._backend.exchange(keep=any_remote(arguments)) as exchange:
-            use = {
-                "domain": {"name": self.name, "version": self.version},
-                "name": operator,
-                "attributes": encode_attributes(attributes, exchange),
-            }
+            use = self._use(operator, attributes, exchange)
             sent = [
                 {} if it is None else {"tensor": exchange.send(as_operand(it))} for it in arguments
             ]
@@ -76,6 +73,37 @@ class Domain:
             )
             results = tuple(map(exchange.receive, response.results))
         return results[0] if len(results) == 1 else results
+
+    def compile(
+        self,
+        operator: str,
+        /,
+        *arguments: Any,
+        dtype: Any = "float32",
+        attributes: Mapping[str, Any] | None = None,
+        **settings: Unpack[Settings],
+    ) -> CompiledCode:
+        """Compiles an operator into code that runs without einloom.
+
+        An argument is a tuple of sizes and names, whose type is `dtype`, or a pair of a type and
+        such a tuple. An array is a constant, and None leaves one out.
+        """
+
+        def subject(exchange: Exchange) -> dict[str, Any]:
+            use = self._use(operator, attributes or {}, exchange)
+            known = [encode_argument(it, dtype, exchange) for it in arguments]
+            return {"op": {"op": use, "arguments": known}}
+
+        return compile_ahead(self._backend, settings, subject)
+
+    def _use(
+        self, operator: str, attributes: Mapping[str, Any], exchange: Exchange
+    ) -> dict[str, Any]:
+        return {
+            "domain": {"name": self.name, "version": self.version},
+            "name": operator,
+            "attributes": encode_attributes(attributes, exchange),
+        }
 
     def __getattr__(self, operator: str) -> Callable[..., Any]:
         if operator not in vars(self).get("opcodes", ()):

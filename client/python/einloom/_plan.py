@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from operator import index
 from sys import modules
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from einloom._backend import (
     PLUS_TIMES,
     Backend,
     Contraction,
+    Exchange,
     GradientRequest,
     Message,
     Operand,
@@ -23,6 +24,7 @@ from einloom._backend import (
     as_operand,
     options_for,
 )
+from einloom._compiling import CompiledCode, Settings, compile_ahead, encode_argument
 from einloom._contraction import as_target, cast, common_type, contract
 from einloom._dynamo import DYNAMO, is_traced, untraced
 from einloom._folding import Folder
@@ -225,6 +227,31 @@ class Plan:
             "extra_multiply_adds": self.extra_multiply_adds,
             "peak_bytes": self.peak_bytes,
         }
+
+    def compile(self, dtype: Any = None, **settings: Unpack[Settings]) -> CompiledCode:
+        """Compiles it into code that runs without einloom, for operands of `dtype`.
+
+        That is by default the type that it was planned for. Its constants become the weights.
+        """
+        if self.semiring != PLUS_TIMES:
+            raise ValueError(f"the semiring {self.semiring} can't be compiled ahead of time")
+        request = message_type("PlanRequest").FromString(self._request)
+        dtype = decode_dtype(request.dtype) if dtype is None else dtype
+        constants = self._folder.constants
+
+        def subject(exchange: Exchange) -> dict[str, Any]:
+            given = (constants.get(i, tuple(shape)) for i, shape in enumerate(self._shapes))
+            operands = [encode_argument(it, dtype, exchange) for it in given]
+            key = request.WhichOneof("subscripts")
+            return {
+                "einsum": {
+                    key: getattr(request, key),
+                    "operands": operands,
+                    "options": request.options,
+                }
+            }
+
+        return compile_ahead(self._backend, settings, subject)
 
     def __str__(self) -> str:
         return self._draw("text").rstrip()

@@ -208,11 +208,11 @@ class _Exchange:
         return loaded, handle
 
     def _stream(self, method: str, request: Message, source: object) -> tuple[list[Message], Any]:
-        pieces = _pieces(_native.files_of(source))
+        pieces = _pieces(() if source is None else _native.files_of(source))
         requests = itertools.chain([request], (type(request)(piece=piece) for piece in pieces))
         answers, written = [], []
         for answer in self._call(method, requests):
-            if answer.HasField("piece"):
+            if answer.WhichOneof("part") == "piece":
                 written.append(answer.piece.SerializeToString())
             else:
                 answers.append(answer)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import index
 from sys import modules
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -30,6 +30,7 @@ from einloom._backend import (
     as_operand,
     options_for,
 )
+from einloom._compiling import CompiledCode, Settings, compile_ahead
 from einloom._contraction import (
     Casting,
     as_target,
@@ -54,7 +55,7 @@ from einloom._in_numpy import (
 )
 from einloom._labels import Names, Subscripts, read_arguments
 from einloom._messages import encode_dtype
-from einloom._models import Model, ModelLike, WrittenModel, optimize
+from einloom._models import Model, ModelLike, WrittenModel, optimize, source_of
 from einloom._named_sizes import has_names, result_shape
 from einloom._native import try_einsum, try_in_semiring, try_tensordot
 from einloom._orders import SEARCHES, Sliced, read_order, read_sliced
@@ -362,6 +363,10 @@ class Session:
             convert_nodes=encode_patterns(convert_nodes),
             search_seconds=search_seconds,
         )
+
+    def compile_model(self, model: ModelLike, **settings: Unpack[Settings]) -> CompiledCode:
+        """Compiles a model into code that runs without einloom."""
+        return compile_ahead(self._backend, settings, lambda _: {}, source_of(model))
 
     def register_domain(self, path: str | os.PathLike[str]) -> Domain:
         """Registers a description, in Python or JSON. Doing so again changes nothing."""

@@ -4,6 +4,7 @@
 #include <complex>
 
 #include "base/byte_size.h"
+#include "base/output_file.h"
 #include "base/refuse.h"
 #include "client/python/native/arrays.h"
 #include "client/python/native/held_engine.h"
@@ -310,6 +311,17 @@ Object AssembleModel(Arguments arguments) {
   return Wrap(Written{nullptr, Assemble(pieces, budget)});
 }
 
+Object WriteWholeFile(Arguments arguments) {
+  const std::string path(BytesOf(arguments[0]));
+  const std::string_view bytes = BytesOf(arguments[1]);
+  WithoutGil([&](const CallContext& context) {
+    OutputFile file(path, context);
+    file.Write(bytes);
+    file.Commit();
+  });
+  return Share(Py_None);
+}
+
 Object Save(Arguments arguments) {
   const OptimizedModel& model = Unwrap<Written>(arguments[0]).model;
   const std::string path(BytesOf(arguments[1]));
@@ -385,6 +397,7 @@ Object MakeModule(Arguments /*arguments*/) {
       Method<FilesOfSource, 1>("files_of"),
       Method<AssembleModel, 1>("assemble"),
       Method<Save, 2>("save"),
+      Method<WriteWholeFile, 2>("write_file"),
       Method<Serialize, 1>("serialize"),
       Method<ReadAddress, 1>("read_address"),
       Method<ReadToken, 2>("read_token"),

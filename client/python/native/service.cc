@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/refuse.h"
 #include "engine/contract/constant_parts.h"
+#include "wire/compile.h"
 #include "wire/domains.h"
 #include "wire/ranges.h"
 #include "wire/tensors.h"
@@ -47,6 +48,8 @@ class Answerer {
       Optimize(*question_.source);
     } else if (method == "Analyse" && question_.source != nullptr) {
       Analyse(*question_.source);
+    } else if (method == "Compile") {
+      Compile();
     } else {
       throw Error(ErrorCode::kInternal, "there is no such call in the process");
     }
@@ -103,6 +106,16 @@ class Answerer {
     *response.mutable_result() = wire::Encode(analysed.result, Sender());
     Say(response);
     answer_.written = std::move(analysed.converted);
+  }
+
+  void Compile() {
+    CompileRequest request =
+        wire::Decode(Read<v1::CompileRequest>().options(), Finder(), engine_.budget());
+    if (question_.source != nullptr) request.model = *question_.source;
+    wire::WriteCode(engine_.Compile(request, context_), [this](const v1::CompileResponse& part) {
+      Say(part);
+      return true;
+    });
   }
 
   Engine& engine_;
