@@ -243,8 +243,7 @@ class RangesHandlers final : public v1::RangesService::Service, Handlers {
       wire::SendTensors send;
       const ModelSource source = transfers.ReadModel<v1::AnalyseRequest>([&](const auto& given) {
         request = wire::Decode(given, FinderIn(handles, call), engine.budget());
-        // The converted model has a search of its own.
-        call.Allow(request.search_seconds * (request.convert ? 2 : 1));
+        call.Allow(ExtraSecondsFor(request));
         location = wire::DecodeLocation(given.data_location());
         send = SenderOfResults(given.result_form(), call, handles);
       });

@@ -82,9 +82,7 @@ AnalysedModel FindRanges(const ModelSource& source, RangesRequest request,
     tensor = ToRowMajor(tensor, services.budget);
   }
   graph::Model model = ReadModel(source, services.budget);
-  // A conversion runs the model a hundred times or so, and has a search of its own.
-  const double seconds = default_timeout_seconds * (request.as ? 10 : 1) +
-                         request.search_seconds * (request.convert ? 2 : 1);
+  const double seconds = default_timeout_seconds + ExtraSecondsFor(request);
   half::Mix mix = WithinDefaultTimeout("the analysis", seconds,
                                        [&] { return Analyse(model, request, services); });
   AnalysedModel analysed{std::move(mix.result)};

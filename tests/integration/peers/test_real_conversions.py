@@ -23,9 +23,8 @@ def test_a_model_is_converted_within_1_percent_on_unseen_inputs(program, tmp_pat
     judged = halves.judge(program, model, written)
     assert judged.error <= 0.01
     assert answer["accuracy"]["converted_share"] == pytest.approx(judged.converted_share, abs=0.02)
-    # Basic Pitch takes the logarithm of a spectrum that its own convolutions make.
-    if name != "basic_pitch":
-        assert judged.converted_share >= 0.9
+    # Nearly any one product of whisper's first two layers passes 1% by itself.
+    assert judged.converted_share >= (0.4 if name == "whisper" else 0.9)
 
 
 def test_minilm_is_proved_safe_for_every_length(program):
