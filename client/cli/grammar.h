@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/byte_size.h"
 #include "client/cli/command_line.h"
 #include "client/cli/flag_values.h"
 #include "client/cli/naming_file.h"

@@ -59,6 +59,10 @@ class Folder:
         self.planned: object | None = None  # For _native.try_plan.
         self._planned_for: tuple[DType, object] | None = None
 
+    @property
+    def constants(self) -> Mapping[int, Operand]:
+        return self._constants
+
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "planned": None}
 

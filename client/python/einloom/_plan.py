@@ -236,8 +236,9 @@ class Plan:
         if self.semiring != PLUS_TIMES:
             raise ValueError(f"the semiring {self.semiring} can't be compiled ahead of time")
         request = message_type("PlanRequest").FromString(self._request)
-        dtype = decode_dtype(request.dtype) if dtype is None else dtype
-        constants = self._folder.constants
+        dtype = decode_dtype(request.dtype) if dtype is None else as_dtype(dtype)
+        known = self._folder.constants
+        constants = dict(zip(known, cast([*known.values()], dtype, "same_kind"), strict=True))
 
         def subject(exchange: Exchange) -> dict[str, Any]:
             given = (constants.get(i, tuple(shape)) for i, shape in enumerate(self._shapes))
