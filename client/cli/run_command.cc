@@ -167,7 +167,7 @@ void PrintText(const RunResult& result, const RunArgs& args) {
     PrintLine(fmt::format("The first result that is not finite is '{}', of node '{}' ({})",
                           found->tensor, found->node, found->op_type));
   } else if (args.options.find_non_finite) {
-    PrintLine("Every node's results are finite");
+    PrintLine("No node is to blame for NaN or an infinity");
   }
 }
 

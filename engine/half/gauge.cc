@@ -10,6 +10,8 @@ namespace {
 
 constexpr int64_t kMostKeptBytes = int64_t{512} << 20;
 constexpr int64_t kShareOfBudget = 8;
+// What lies below this may be a mask, such as -1e4 or -1e9, which says nothing of the other values.
+constexpr double kMaskFloor = -5e3;
 
 }  // namespace
 
@@ -36,7 +38,7 @@ Gauge::Gauge(const Outline& outline, ranges::Observer& original,
       samples_(samples.size()),
       room_(std::min(kMostKeptBytes, services.budget->limit() / kShareOfBudget)) {
   for (const ranges::Feed& sample : samples) Add(sample);
-  const std::vector<double> of_samples = GreatestScales(All());
+  const std::vector<double> of_samples = GreatestScales(All(), &Case::scales);
   for (Case& sample : cases_) sample.scales = of_samples;
 
   // On zeros or on small inputs an output may be next to nothing, and its digits don't matter.
@@ -45,7 +47,7 @@ Gauge::Gauge(const Outline& outline, ranges::Observer& original,
     if (TryToRun([&] { Add(std::move(trial.feed)); }) && trial.is_plain)
       plain.push_back(cases_.size() - 1);
   }
-  const std::vector<double> usual = GreatestScales(plain.empty() ? All() : plain);
+  const std::vector<double> usual = GreatestScales(plain.empty() ? All() : plain, &Case::unmasked);
   for (size_t i = samples_; i < cases_.size(); ++i) {
     std::vector<double>& scales = cases_[i].scales;
     std::ranges::transform(scales, usual, scales.begin(), std::ranges::max);
@@ -57,16 +59,18 @@ void Gauge::Add(ranges::Feed feed) {
   added.wanted = original_.Run(added.feed, {});
   for (const auto& [name, tensor] : added.wanted) {
     added.scales.push_back(Compare(tensor, tensor).magnitude);
+    added.unmasked.push_back(Compare(tensor, tensor, kMaskFloor).magnitude);
     room_ -= ByteSize(tensor.dtype, tensor.shape);
   }
   if (room_ < 0) added.wanted.clear();
   cases_.push_back(std::move(added));
 }
 
-std::vector<double> Gauge::GreatestScales(const Cases& cases) const {
+std::vector<double> Gauge::GreatestScales(const Cases& cases,
+                                          std::vector<double> Case::* scales) const {
   std::vector<double> greatest(outline_.top.outputs.size());
   for (const size_t position : cases)
-    std::ranges::transform(greatest, cases_[position].scales, greatest.begin(), std::ranges::max);
+    std::ranges::transform(greatest, cases_[position].*scales, greatest.begin(), std::ranges::max);
   return greatest;
 }
 

@@ -43,10 +43,11 @@ class Gauge {
     ranges::Feed feed;
     std::vector<NamedTensor> wanted;  // Empty if there was no room to keep them.
     std::vector<double> scales;       // For each output, what its error is a share of.
+    std::vector<double> unmasked;     // And its greatest magnitude, masks aside.
   };
 
   void Add(ranges::Feed feed);
-  std::vector<double> GreatestScales(const Cases& cases) const;
+  std::vector<double> GreatestScales(const Cases& cases, std::vector<double> Case::* scales) const;
 
   const Outline& outline_;
   ranges::Observer& original_;

@@ -25,6 +25,19 @@ bool AbsorbsMasks(const NodeInfo& node) {
                       "Clip", "Where", "ReduceMax", "ReduceLogSumExp", "MaxPool", "Attention"});
 }
 
+// Of whole numbers it makes whole numbers.
+bool KeepsWhole(const NodeInfo& node) {
+  return AddsOrSelects(node) ||
+         IsAny(node, {"Cast",      "CastLike",       "Identity", "Neg",       "Abs",
+                      "CumSum",    "Reshape",        "Flatten",  "Squeeze",   "Unsqueeze",
+                      "Transpose", "Expand",         "Tile",     "Slice",     "Split",
+                      "Gather",    "GatherElements", "GatherND", "ReduceMax", "ReduceMin"});
+}
+
+bool TakesAngle(const NodeInfo& node) { return IsAny(node, {"Sin", "Cos", "Tan"}); }
+
+bool Rounds(const NodeInfo& node) { return IsAny(node, {"Floor", "Ceil", "Round", "Mod"}); }
+
 class HazardFinder {
  public:
   HazardFinder(const Outline& outline, const ranges::GraphBounds& wide, double tolerance)
@@ -35,6 +48,7 @@ class HazardFinder {
         tolerance_(tolerance),
         loose_(outline.values.size()),
         masks_(outline.values.size()),
+        ordinals_(outline.values.size()),
         counted_(outline.values.size()) {}
 
   Reasons Find() && {
@@ -43,9 +57,11 @@ class HazardFinder {
     for (const int id : outline_.top.nodes) {
       FindAngle(id);
       FindInteger(id);
+      FindNeighbours(id);
       FindFaintScale(id);
       FindFalseMask(id);
     }
+    for (const NodeInfo& node : outline_.nodes) FindInBranch(node);
     for (const int output : outline_.top.outputs) {
       if (masks_[output]) HoldMask(outline_.values[output].producer, output);
     }
@@ -79,9 +95,13 @@ class HazardFinder {
         return std::ranges::any_of(node.reads, [&](int read) { return marks[read]; });
       };
       const bool is_loose = node.deep || (reads(loose_) && !IsAny(node, {"Shape", "Size"}));
+      const bool counts = IsAny(node, {"Range"}) ||
+                          (IsAny(node, {"Cast", "CastLike"}) && IsWhole(node.inputs[0])) ||
+                          (KeepsWhole(node) && reads(ordinals_));
       for (const int output : node.outputs) {
         if (output == kNone) continue;
         loose_[output] = is_loose;
+        ordinals_[output] = counts && MagnitudeOf(output) * format_.unit > 1;
         if (reads(masks_) && RangeOf(output).lo < -format_.most) masks_[output] = true;
       }
     }
@@ -127,7 +147,7 @@ class HazardFinder {
 
   void FindAngle(int id) {
     const NodeInfo& node = outline_.nodes[id];
-    if (!IsAny(node, {"Sin", "Cos", "Tan"}) || node.reads.empty()) return;
+    if (!TakesAngle(node) || node.reads.empty()) return;
     const auto is_coarse = [&](int value) {
       return MagnitudeOf(value) * format_.unit > tolerance_;
     };
@@ -140,18 +160,58 @@ class HazardFinder {
          });
   }
 
+  bool Steps(const NodeInfo& node) const {
+    return Rounds(node) || (IsAny(node, {"Cast", "CastLike"}) && IsWhole(node.outputs[0]) &&
+                            outline_.values[node.outputs[0]].dtype != DType::kBool);
+  }
+
   // Any error may cross a step, so all that leads to one counts.
   void FindInteger(int id) {
     const NodeInfo& node = outline_.nodes[id];
-    const bool steps = IsAny(node, {"Floor", "Ceil", "Round", "Mod"}) ||
-                       (IsAny(node, {"Cast", "CastLike"}) && IsWhole(node.outputs[0]) &&
-                        outline_.values[node.outputs[0]].dtype != DType::kBool) ||
-                       (MakesCounted(node) && !IsAny(node, {"Shape", "Size"}));
+    const bool steps = Steps(node) || (MakesCounted(node) && !IsAny(node, {"Shape", "Size"}));
     if (!steps || std::ranges::any_of(node.reads, [&](int read) { return loose_[read]; }) ||
         std::ranges::none_of(node.reads, [&](int read) { return MagnitudeOf(read) > 0; }))
       return;
     Hold(id, fmt::format("'{}' gives whole numbers, which must be exact", node.name()),
          [](const NodeInfo& /*reader*/, int /*read*/) { return true; });
+  }
+
+  bool MayCancel(const NodeInfo& node) const {
+    if (!IsAny(node, {"Add", "Sub"}) || node.inputs.size() != 2) return false;
+    const ranges::Interval a = RangeOf(node.inputs[0]);
+    ranges::Interval b = RangeOf(node.inputs[1]);
+    if (!a.HasNumbers() || !b.HasNumbers()) return false;
+    if (IsAny(node, {"Add"})) b = {-b.hi, -b.lo};
+    const double lo = std::max(a.lo, b.lo);
+    const double hi = std::min(a.hi, b.hi);
+    return lo <= hi && std::max(-lo, hi) * format_.unit > 1;
+  }
+
+  // Trials seldom draw two large integers that are close, which is where these go wrong.
+  void FindNeighbours(int id) {
+    const NodeInfo& node = outline_.nodes[id];
+    const auto large = std::ranges::find_if(node.reads, [&](int read) { return ordinals_[read]; });
+    const bool compares =
+        IsAny(node, {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"});
+    if (large == node.reads.end() || !(compares || MayCancel(node))) return;
+    Hold(id,
+         fmt::format("'{}' counts up to {:.6g}, where {} can't tell neighbours apart",
+                     outline_.values[*large].name, MagnitudeOf(*large), type_),
+         [&](const NodeInfo& /*reader*/, int read) -> bool { return ordinals_[read]; });
+  }
+
+  // A branch has no bounds of its own, and it may be that no trial takes it. One with products
+  // costs too much to keep on suspicion.
+  void FindInBranch(const NodeInfo& inner) {
+    const NodeInfo& outer = outline_.nodes[inner.outermost];
+    const auto is_wide = [&](int read) { return outline_.values[read].IsWide(); };
+    if (!Is(*outer.node, "If") || outer.deep || !(TakesAngle(inner) || Steps(inner)) ||
+        std::ranges::none_of(inner.reads, is_wide))
+      return;
+    Hold(inner.outermost,
+         fmt::format("a branch of '{}' has a {}, for which {} may be too coarse", outer.name(),
+                     inner.node->op_type, type_),
+         [&](const NodeInfo& /*reader*/, int read) { return !loose_[read]; });
   }
 
   void FindFaintScale(int id) {
@@ -194,6 +254,7 @@ class HazardFinder {
   std::vector<bool> loose_;
   std::vector<bool>
       masks_;  // It may hold a negative constant that the narrow type has no room for.
+  std::vector<bool> ordinals_;  // It comes of integers, and passes the narrow type's resolution.
   std::vector<bool> counted_;
   Reasons reasons_;
 };

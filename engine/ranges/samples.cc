@@ -7,6 +7,7 @@
 #include "base/call_scope.h"
 #include "base/refuse.h"
 #include "engine/graph/find_sequences.h"
+#include "engine/graph/visit.h"
 #include "engine/ranges/search/elements.h"
 #include "engine/registry/domain.h"
 
@@ -15,6 +16,27 @@ namespace {
 
 // A feed takes some hundred bytes that are not charged to the budget, however small its elements.
 constexpr int64_t kMostSamples = 100'000;
+
+bool Draws(const graph::Node& node) {
+  return (node.domain.empty() && node.op_type.starts_with("Random")) || Is(node, "Bernoulli") ||
+         Is(node, "Multinomial");
+}
+
+bool Draws(const graph::Graph& graph) {
+  bool draws = false;
+  VisitNodes(graph, [&](const graph::Node& node) { draws = draws || Draws(node); });
+  return draws;
+}
+
+// Gives a seed of its own to each node that draws numbers and has none.
+// NOLINTNEXTLINE(misc-no-recursion): graphs nest no deeper than graph::kMaxNesting.
+void Seed(graph::Graph& graph, int& count) {
+  for (graph::Node& node : graph.nodes) {
+    if (Draws(node)) node.attributes.try_emplace("seed", ++count + 0.25);
+    // NOLINTNEXTLINE(misc-no-recursion): as above.
+    graph::ChangeSubgraphs(node.attributes, [&](graph::Graph& body) { Seed(body, count); });
+  }
+}
 
 Extent ExtentOf(const Tensor& tensor) {
   double lo = kInfinity;
@@ -150,6 +172,13 @@ Observer::Observer(const graph::Graph& graph, const model::Services& services)
 }
 
 std::vector<NamedTensor> Observer::Run(const Feed& feed, std::vector<std::string> names) {
+  if (!model_ && Draws(graph_)) {
+    // A loaded model draws anew in each run, and then no two runs could be compared.
+    graph::Graph seeded = graph_;
+    int count = 0;
+    Seed(seeded, count);
+    return model::Model(seeded, services_).Run(feed, {.outputs = std::move(names)}).outputs;
+  }
   if (!model_) model_.emplace(graph_, services_);
   return model_->Run(feed, {.outputs = std::move(names)}).outputs;
 }
