@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <string>
 
 #include "base/error.h"
 
@@ -12,6 +13,21 @@ constexpr int64_t kMostKeptBytes = int64_t{512} << 20;
 constexpr int64_t kShareOfBudget = 8;
 // What lies below this may be a mask, such as -1e4 or -1e9, which says nothing of the other values.
 constexpr double kMaskFloor = -5e3;
+
+// Returns false if the graph refuses its inputs. To go on without the trials that are too large
+// would pass a model on its shortest inputs alone.
+bool TryWithinBudget(const std::function<void()>& trial) {
+  try {
+    trial();
+    return true;
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::kInvalidArgument) return false;
+    if (error.code() != ErrorCode::kResourceExhausted) throw;
+    throw Error(
+        error.code(),
+        std::string("the accuracy can't be measured at the greatest sizes: ") + error.what());
+  }
+}
 
 }  // namespace
 
@@ -44,8 +60,12 @@ Gauge::Gauge(const Outline& outline, ranges::Observer& original,
   // On zeros or on small inputs an output may be next to nothing, and its digits don't matter.
   Cases plain;
   for (Trial& trial : trials) {
-    if (TryToRun([&] { Add(std::move(trial.feed)); }) && trial.is_plain)
+    const auto add = [&] { Add(std::move(trial.feed)); };
+    if (!trial.is_plain) {
+      TryToRun(add);
+    } else if (TryWithinBudget(add)) {
       plain.push_back(cases_.size() - 1);
+    }
   }
   const std::vector<double> usual = GreatestScales(plain.empty() ? All() : plain, &Case::unmasked);
   for (size_t i = samples_; i < cases_.size(); ++i) {

@@ -27,7 +27,8 @@ struct Reading {
 
 class Gauge {
  public:
-  // A trial on which the original can't run is left out. The references must outlive this.
+  // A trial on which the original can't run is left out, but if a plain one doesn't fit the memory
+  // budget, it throws Error (kResourceExhausted). The references must outlive this.
   Gauge(const Outline& outline, ranges::Observer& original,
         const std::vector<ranges::Feed>& samples, std::vector<Trial> trials,
         const model::Services& services);

@@ -2,7 +2,10 @@
 
 import numpy as np
 import pytest
+from ranges_support import save_model
 from test_half_accuracy import convert, error_on, f32, kept, parse
+
+from cli_support import Cli
 
 BRANCHES = """(float[2] x, int64 b) => (float[2] y) { q = Equal(b, j) y = If(q) <
     then_branch = t () => (float[2] o) { a = Mul(x, c) o = Sin(a) },
@@ -55,3 +58,12 @@ def test_chance_is_no_error_and_hides_none(cli, seed):
     assert result["accuracy"]["met"]
     assert kept(result) == "a s"
     assert ((cli.folder / "mixed.onnx").read_bytes().count(b"seed") > 0) == bool(seed)
+
+
+def test_the_shortest_input_alone_passes_no_model(embedded, start_daemon):
+    model = parse("(float[n,1] x) => (float[n,n] y) { t = Transpose(x) y = Add(x, t) }")
+    address = start_daemon("--memory-budget", "24MiB").address
+    remote = Cli(embedded.program, embedded.folder, "--server", address)
+    flags = ["--input=x=0:1", "--dim=n=1:4000", "--as=float16", "-o", "mixed.onnx"]
+    message = remote.refusal("ranges", save_model(remote, model), *flags)
+    assert "can't be measured at the greatest sizes" in message

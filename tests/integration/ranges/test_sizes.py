@@ -205,7 +205,9 @@ def test_causal_attention_with_a_cache_is_safe_unless_it_hides_a_row(runner, mas
 
 
 def test_a_long_causal_mask_is_seen_through_the_maps_after_it(runner):
-    text = MASKS[1].format("Greater").replace("mask =", "m =") + "; k = Add(m, z); mask = Mul(k, one)"
+    text = (
+        MASKS[1].format("Greater").replace("mask =", "m =") + "; k = Add(m, z); mask = Mul(k, one)"
+    )
     inputs = {"x": ["new", 4], "cache": [0, 4], "z": []}
     model = model_of(CAUSAL.format(text), inputs, never=-np.inf, zero=0.0, axis=[1])
     for size in (2048, (1, 2048)):
