@@ -27,7 +27,8 @@ struct Reading {
 
 class Gauge {
  public:
-  // A trial on which the original can't run is left out. The references must outlive this.
+  // A trial on which the original can't run is left out, but if a plain one doesn't fit the memory
+  // budget, it throws Error (kResourceExhausted). The references must outlive this.
   Gauge(const Outline& outline, ranges::Observer& original,
         const std::vector<ranges::Feed>& samples, std::vector<Trial> trials,
         const model::Services& services);
@@ -43,10 +44,11 @@ class Gauge {
     ranges::Feed feed;
     std::vector<NamedTensor> wanted;  // Empty if there was no room to keep them.
     std::vector<double> scales;       // For each output, what its error is a share of.
+    std::vector<double> unmasked;     // And its greatest magnitude, masks aside.
   };
 
   void Add(ranges::Feed feed);
-  std::vector<double> GreatestScales(const Cases& cases) const;
+  std::vector<double> GreatestScales(const Cases& cases, std::vector<double> Case::* scales) const;
 
   const Outline& outline_;
   ranges::Observer& original_;
