@@ -82,7 +82,8 @@ void Chooser::Choose() {
     if (trusted && returns_[value] && Exceeds(bounds_, value)) return State::kHeld;
     const int producer = outline_.values[value].producer;
     const bool is_deep = producer != kNone && outline_.nodes[producer].deep;
-    return Exceeds(seen_, value, is_deep ? kDeepHeadroom : kHeadroom) ? State::kShown : State::kLeft;
+    return Exceeds(seen_, value, is_deep ? kDeepHeadroom : kHeadroom) ? State::kShown
+                                                                      : State::kLeft;
   };
   for (const auto& [name, id] : outline_.top.values) {
     const Value& value = outline_.values[id];

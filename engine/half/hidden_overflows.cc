@@ -80,10 +80,12 @@ Finding FindingOf(const NodeInfo& node, const Value& result, const Outline& outl
 }  // namespace
 
 void AddHiddenOverflows(RangesReport& report, const Outline& outline,
-                        const std::vector<ranges::Feed>& samples, const Extents& on_all, ranges::Observer& original) {
+                        const std::vector<ranges::Feed>& samples, const Extents& on_all,
+                        ranges::Observer& original) {
   if (report.verdict != Verdict::kDefect || samples.empty()) return;
   std::vector<ranges::Feed> inside = samples;
-  std::erase_if(inside, [&](const ranges::Feed& it) { return !LiesInRange(it, report.assumptions); });
+  std::erase_if(inside,
+                [&](const ranges::Feed& it) { return !LiesInRange(it, report.assumptions); });
   const Extents seen = inside.size() == samples.size() ? on_all : original.ObserveAll(inside);
   std::map<int, Finding> shown;
   for (const int id : outline.top.nodes) {

@@ -15,7 +15,8 @@ namespace einloom::half {
 // and whose result doesn't. `original` runs the problem's graph.
 // `on_all` is what the original had on all the samples.
 void AddHiddenOverflows(RangesReport& report, const Outline& outline,
-                        const std::vector<ranges::Feed>& samples, const ranges::Extents& on_all, ranges::Observer& original);
+                        const std::vector<ranges::Feed>& samples, const ranges::Extents& on_all,
+                        ranges::Observer& original);
 
 }  // namespace einloom::half
 

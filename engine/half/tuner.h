@@ -17,9 +17,9 @@ struct TuningTask {
   const Outline& outline;
   const Gauge& gauge;
   const std::vector<Work>& work;
-  const Kept& kept;    // For other reasons.
+  const Kept& kept;        // For other reasons.
   const Reading& reading;  // With those kept, on all cases.
-  const Kept& forced;  // To be converted.
+  const Kept& forced;      // To be converted.
   double tolerance = 0;
 };
 

@@ -75,7 +75,6 @@ class InputSpace {
   int64_t Below(int64_t count);
 
  private:
-
   double Signed() { return 2 * Unit() - 1; }
   double Octaves(double count) { return std::exp2(-count * Unit()); }
   double Anywhere(size_t input);
