@@ -21,6 +21,7 @@ sys.path.insert(0, _stubs.name)
 importlib.import_module("einloom").__path__.append(f"{_stubs.name}/einloom")
 
 cache_pb = importlib.import_module("einloom.v1.cache_pb2")
+compile_pb = importlib.import_module("einloom.v1.compile_pb2")
 domain_pb = importlib.import_module("einloom.v1.domain_pb2")
 einsum_pb = importlib.import_module("einloom.v1.einsum_pb2")
 lease_pb = importlib.import_module("einloom.v1.lease_pb2")
@@ -60,6 +61,7 @@ class Service:
     def __init__(self, address, *options):
         self.channel = grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0), *options])
         self.cache = self._stub("cache")
+        self.compiler = self._stub("compile")
         self.domains = self._stub("domain")
         self.einsum = self._stub("einsum")
         self.leases = self._stub("lease")
