@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "engine/ops/body/arithmetic.h"
+#include "engine/ops/body/whole.h"
 #include "engine/value/operators.h"
 
 namespace einloom::ops::body {
@@ -158,6 +159,7 @@ const List& AsIndexedList(const Stage& stage, const Object& container, size_t in
 }  // namespace
 
 std::string Describe(const Object& object) {
+  if (const Whole* whole = WholeOf(object)) return whole->Describe();
   if (const auto* number = std::get_if<Num>(&object))
     return fmt::format("a number of type {}", DTypeName(number->type.dtype));
   if (const auto* array = std::get_if<ArrayPointer>(&object))
@@ -169,6 +171,7 @@ std::string Describe(const Object& object) {
 }
 
 Num AsNumber(Stage& stage, const Object& object) {
+  if (const Whole* whole = WholeOf(object)) return whole->Number();
   if (const auto* number = std::get_if<Num>(&object)) return *number;
   const auto* array = std::get_if<ArrayPointer>(&object);
   if (array != nullptr && (*array)->shape.empty())
@@ -208,6 +211,8 @@ Num TruthOf(Stage& stage, const Object& object) {
 Num Equal(Stage& stage, const Object& a, const Object& b, int depth) {
   constexpr int kMostDepth = 64;
   if (depth > kMostDepth) stage.Fail("lists nest more than {} deep", kMostDepth);
+  if (const Whole* whole = WholeOf(a)) return whole->Equals(b);
+  if (const Whole* whole = WholeOf(b)) return whole->Equals(a);
   const auto numeric = [](const Object& object) {
     return std::holds_alternative<Num>(object) || std::holds_alternative<ArrayPointer>(object);
   };

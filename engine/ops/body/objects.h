@@ -81,9 +81,11 @@ struct Unusable {
 
 struct List;
 struct Sequence;
+class Whole;
 
 using Object = std::variant<Unusable, Absent, None, Num, std::string, DType, List*,
-                            std::shared_ptr<const Array>, std::shared_ptr<const Sequence>>;
+                            std::shared_ptr<const Array>, std::shared_ptr<const Sequence>,
+                            std::shared_ptr<const Whole>>;
 
 // A variable, or an item of a list. `born` orders it against the loops and branches around it.
 struct Cell {

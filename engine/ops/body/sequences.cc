@@ -4,6 +4,7 @@
 
 #include "engine/ops/body/arithmetic.h"
 #include "engine/ops/body/containers.h"
+#include "engine/ops/body/whole.h"
 #include "engine/value/operators.h"
 
 namespace einloom::ops::body {
@@ -56,6 +57,7 @@ SequencePointer InStep(Stage& stage, const std::vector<SequencePointer>& parts) 
 }  // namespace
 
 SequencePointer SequenceOf(Stage& stage, const Object& object) {
+  if (const Whole* whole = WholeOf(object)) return Make(whole->Items());
   if (const auto* sequence = std::get_if<SequencePointer>(&object)) {
     if (Cell* used = (*sequence)->used) {
       if (!Is(std::get<Num>(used->value), 0))

@@ -1,9 +1,7 @@
 #include "engine/ops/body/specialise.h"
 
-#include <algorithm>
-
 #include "einloom/v1/domain_spec.pb.h"
-#include "engine/graph/graph.h"
+#include "engine/ops/body/keywords.h"
 #include "engine/ops/body/walker.h"
 #include "engine/value/context.h"
 
@@ -28,44 +26,6 @@ class Arrays {
 
  private:
   Stage& stage_;
-};
-
-class AttributeReader {
- public:
-  AttributeReader(Stage& stage, Arrays& arrays, std::vector<Value>& tensors)
-      : stage_(stage), arrays_(arrays), tensors_(tensors) {}
-
-  Object Read(const v1::AttributeSpec& spec, const graph::Attribute& attribute) {
-    if (const auto* tensor = std::get_if<Tensor>(&attribute)) {
-      tensors_.emplace_back(ToRowMajor(*tensor));
-      return arrays_.Add(spec.name(), tensor->dtype, tensor->shape);
-    }
-    if (spec.type() == v1::AttributeSpec::BOOL) return Known(std::get<int64_t>(attribute) != 0);
-    if (spec.type() == v1::AttributeSpec::PRIME_TYPE)
-      return *std::ranges::find(kAllDTypes, std::get<int64_t>(attribute), graph::OnnxTypeCode);
-    return std::visit([&](const auto& item) { return ObjectOf(item); }, attribute);
-  }
-
- private:
-  template <typename T>
-  Object ObjectOf(const T& item) {
-    if constexpr (std::is_arithmetic_v<T>) {
-      return Known(item);
-    } else if constexpr (std::is_same_v<T, std::string>) {
-      return item;
-    } else if constexpr (requires { item.size(); }) {
-      std::vector<Object> items;
-      items.reserve(item.size());
-      for (const auto& each : item) items.push_back(ObjectOf(each));
-      return stage_.NewList(std::move(items));
-    } else {
-      return Unusable{"is a graph, which a body can't use"};
-    }
-  }
-
-  Stage& stage_;
-  Arrays& arrays_;
-  std::vector<Value>& tensors_;
 };
 
 // One for each of the body's parameters.
@@ -113,13 +73,10 @@ FillFunction Specialise(const OperatorCall& call) {
   Arrays arrays(stage);
   std::vector<Object> arguments = BindArrays(stage, arrays, call, body);
   std::vector<Value> tensors;
-  AttributeReader reader(stage, arrays, tensors);
-  for (const std::string& keyword : body.keywords()) {
-    const auto spec = std::ranges::find(call.op->attributes(), keyword, &v1::AttributeSpec::name);
-    const auto given = call.attributes.find(keyword);
-    const bool absent = spec == call.op->attributes().end() || given == call.attributes.end();
-    arguments.push_back(absent ? None() : reader.Read(*spec, given->second));
-  }
+  BindKeywords(stage, call, body, arguments, [&](const std::string& name, const Tensor& tensor) {
+    tensors.emplace_back(ToRowMajor(tensor));
+    return arrays.Add(name, tensor.dtype, tensor.shape);
+  });
   walker.Call(body, std::move(arguments));
 
   return [run = stage.Finish(), names = arrays.names, tensors](const std::vector<Value>& present,

@@ -12,26 +12,17 @@ namespace einloom::ops::body {
 using v1::Expression;
 using v1::Statement;
 
-class Walker::Nesting {
- public:
-  explicit Nesting(Walker& walker) : depth_(walker.depth_) {
-    constexpr int kMostDepth = 200;
-    walker.stage_.Spend();
-    if (depth_ == kMostDepth) {
-      walker.stage_.Fail(
-          "calls, blocks and expressions nest more than {} deep; turn a recursion "
-          "that depends on elements into a loop",
-          kMostDepth);
-    }
-    ++depth_;
+Walker::Nesting::Nesting(Walker& walker) : depth_(walker.depth_) {
+  constexpr int kMostDepth = 200;
+  walker.stage_.Spend();
+  if (depth_ == kMostDepth) {
+    walker.stage_.Fail(
+        "calls, blocks and expressions nest more than {} deep; turn a recursion "
+        "that depends on elements into a loop",
+        kMostDepth);
   }
-  Nesting(const Nesting&) = delete;
-  Nesting& operator=(const Nesting&) = delete;
-  ~Nesting() { --depth_; }
-
- private:
-  int& depth_;
-};
+  ++depth_;
+}
 
 const v1::FunctionSpec& Walker::Find(const std::string& name) {
   if (functions_.empty()) {

@@ -1,5 +1,5 @@
 // Goes through the statements and expressions of a validated domain's functions. Calls of helpers
-// are inlined.
+// are inlined. A body on whole arrays overrides what arrays take part in.
 #ifndef ENGINE_OPS_BODY_WALKER_H_
 #define ENGINE_OPS_BODY_WALKER_H_
 
@@ -16,13 +16,14 @@ namespace einloom::ops::body {
 class Walker {
  public:
   Walker(Stage& stage, const v1::DomainSpec& domain) : stage_(stage), domain_(domain) {}
+  virtual ~Walker() = default;
 
   const v1::FunctionSpec& Find(const std::string& name);
 
   // `arguments` has the parameters and then the keywords.
   Object Call(const v1::FunctionSpec& function, std::vector<Object> arguments);
 
- private:
+ protected:
   struct Frame {
     const v1::FunctionSpec* function = nullptr;
     std::map<std::string, Cell*> variables;
@@ -32,26 +33,35 @@ class Walker {
   };
 
   // Bounds the depth of the C++ stack.
-  class Nesting;
+  class Nesting {
+   public:
+    explicit Nesting(Walker& walker);
+    Nesting(const Nesting&) = delete;
+    Nesting& operator=(const Nesting&) = delete;
+    ~Nesting() { --depth_; }
+
+   private:
+    int& depth_;
+  };
 
   template <typename Statements>
   Exits Run(Frame& frame, const Statements& statements, int first = 0);
   Exits Run(Frame& frame, const v1::Statement& statement);
   Exits RunWhile(Frame& frame, const v1::Statement& statement);
   Exits Jump(const Frame& frame, Flow flow, Exits exits);
-  void Assert(Frame& frame, const v1::Statement& statement);
-  void Assign(Frame& frame, const v1::Expression& target, const Object& object);
-  void Update(Frame& frame, const v1::Statement& statement);
+  virtual void Assert(Frame& frame, const v1::Statement& statement);
+  virtual void Assign(Frame& frame, const v1::Expression& target, const Object& object);
+  virtual void Update(Frame& frame, const v1::Statement& statement);
   Cell* Variable(Frame& frame, const std::string& name);
 
-  Object Evaluate(Frame& frame, const v1::Expression& expression);
+  virtual Object Evaluate(Frame& frame, const v1::Expression& expression);
   std::vector<Object> EvaluateFrom(Frame& frame, const v1::Expression& expression, int first);
   Num Condition(Frame& frame, const v1::Expression& expression);
   Object Constant(const v1::Constant& constant);
-  Object Operate(const std::string& op, const Object& a, const Object& b);
+  virtual Object Operate(const std::string& op, const Object& a, const Object& b);
   Object Logical(Frame& frame, const v1::Expression& expression);
   Object Chain(Frame& frame, const v1::Expression& expression, int link, const Object& left);
-  Num Relate(const std::string& op, const Object& a, const Object& b);
+  virtual Num Relate(const std::string& op, const Object& a, const Object& b);
   Stream Items(Frame& frame, const v1::Expression& expression);
   void Filter(Frame& frame, const v1::Expression& comprehension, int condition,
               const Visitor& visit);
