@@ -5,6 +5,7 @@ docs/operator-descriptions.md is the reference.
 
 from air._domain import CREATE_DOMAIN, DomainDescEntry
 from air._enums import AttrType, OprCat, OprProp, PrimeType, TypeTrait
+from air._loops import reorder_sums
 from air._operators import REGISTER_OP, OpDescEntry
 from air._rules import UNKNOWN, Argument, Array, Attributes, Context, Shape, TypeRule, is_known
 from air._types import (
@@ -44,4 +45,5 @@ __all__ = [
     "TypeRule",
     "TypeTrait",
     "is_known",
+    "reorder_sums",
 ]

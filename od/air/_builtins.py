@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from air import _ir
 from air._faults import Refusal
 from air._ir import Json, binary, builtin, literal, node, variable
+from air._loops import reorder_sums
 from air._rules import is_known
 
 if TYPE_CHECKING:
@@ -25,13 +26,15 @@ _OF_PYTHON = (
 )
 _OF_MATH = (
     "prod floor ceil sqrt isnan isinf isfinite exp log log2 log10 tanh erf sin cos tan pow fabs "
-    "trunc hypot copysign"
+    "trunc hypot copysign log1p expm1 exp2 cbrt asin acos atan atan2 sinh cosh asinh acosh atanh "
+    "erfc gamma lgamma degrees radians fmod remainder modf frexp ldexp nextafter ulp isclose dist "
+    "gcd lcm isqrt factorial comb perm"
 )
 _NAMES = {
     id(getattr(module, name)): name
     for module, names in ((builtins, _OF_PYTHON), (math, _OF_MATH))
     for name in names.split()
-} | {id(is_known): "is_known"}
+} | {id(is_known): "is_known", id(reorder_sums): "reorder_sums"}
 _OPTIONS = {
     "enumerate": "start",
     "sum": "start",
@@ -47,6 +50,7 @@ _INSTEAD = {
     id(pow): "use **",
     id(map): "use a comprehension",
     id(filter): "use a comprehension",
+    id(math.fsum): "use sum() of float() of each item",
     id(set): "use a list",
     id(dict): "use a list of pairs",
     id(isinstance): "compare with None, or use air.is_known",
@@ -64,6 +68,8 @@ def hint(function: object) -> str:
 
 
 def translate(expressions: Expressions, call: ast.Call, name: str) -> Json:
+    if name == "isclose":
+        return _isclose(expressions, call)
     arguments, option = list(call.args), None
     for keyword in call.keywords:
         if keyword.arg != _OPTIONS.get(name):
@@ -85,6 +91,14 @@ def translate(expressions: Expressions, call: ast.Call, name: str) -> Json:
     if len(operands) != 1:
         raise Refusal(f"{name} with {_OPTIONS[name]}= takes one list", "put the items in a list")
     return _with_value(expressions, call, name, operands[0], option)
+
+
+def _isclose(expressions: Expressions, call: ast.Call) -> Json:
+    tolerances = {"rel_tol": literal(1e-9), "abs_tol": literal(0.0)}
+    if len(call.args) != 2 or any(each.arg not in tolerances for each in call.keywords):
+        raise Refusal("isclose is given the wrong arguments", "it takes (a, b, rel_tol=, abs_tol=)")
+    tolerances |= {each.arg: expressions(each.value) for each in call.keywords if each.arg}
+    return builtin("isclose", *map(expressions, call.args), *tolerances.values())
 
 
 def _with_flag(

@@ -7,7 +7,7 @@ import inspect
 import typing
 from typing import TYPE_CHECKING, Any
 
-from air import _builtins, _ir
+from air import _builtins, _ir, _numpy
 from air._faults import Refusal, is_ours
 from air._ir import REFUSED, Json
 from air._rules import Attributes, Context, TypeRule
@@ -52,6 +52,8 @@ def translate(expressions: Expressions, call: ast.Call) -> Json:
             return expressions(call.args[1])
         if builtin := _builtins.name_of(callee.value):
             return _builtins.translate(expressions, call, builtin)
+        if of_numpy := _numpy.translate(expressions, call, callee.value):
+            return of_numpy
         function = unwrap(callee.value)
         if function and function.code is TypeRule.rule:  # Through super(). It does nothing.
             return _ir.literal(None)
@@ -95,6 +97,8 @@ def _method(expressions: Expressions, call: ast.Call, method: ast.Attribute) -> 
         raise Refusal(f"the method {name} takes no keywords", "pass its arguments by position")
     if name == "reshape" and (len(arguments) > 1 or any(map(_is_starred, arguments))):
         operands = [expressions.display(arguments)]
+    elif name == "astype":
+        operands = [_numpy.dtype(expressions, argument) for argument in arguments]
     else:
         operands = [expressions(argument) for argument in arguments]
     if name in _SIGNATURES and "result" in _SIGNATURES[name].parameters.keys() - given:
@@ -140,6 +144,8 @@ def _helper(expressions: Expressions, call: ast.Call, function: Function) -> Jso
 
 
 def _specialises(value: object, names_an_attribute: bool) -> bool:
+    if _numpy.type_of(value):  # The helper may call it.
+        return True
     try:
         embed(value)
     except Refusal:

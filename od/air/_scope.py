@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from air import _ir
+from air import _ir, _numpy
 from air._faults import Fault, Place, Refusal
 from air._ir import Json
 from air._rules import UNKNOWN
@@ -47,6 +47,8 @@ def embed(value: object) -> Json:
         return _ir.builtin("range", *map(_ir.literal, (value.start, value.stop, value.step)))
     if isinstance(value, list | tuple) and any(item is UNKNOWN for item in value):
         return _ir.node("LIST", *map(embed, value))
+    if prime := _numpy.type_of(value):
+        return _ir.literal(prime)
     if callable(value):
         raise Refusal("a function or a class is not a value", "call it, or pass it to a helper")
     return _ir.literal(value)

@@ -32,6 +32,22 @@ inline constexpr Words kBuiltIns[] = {
     {"exp log2 log10 tanh erf sin cos tan fabs trunc", 1, 1, Scope::kBody},
     {"log", 1, 2, Scope::kBody},
     {"pow hypot copysign", 2, 2, Scope::kBody},
+    {"log1p expm1 exp2 cbrt asin acos atan sinh cosh asinh acosh atanh", 1, 1, Scope::kBody},
+    {"erfc gamma lgamma degrees radians modf frexp ulp isqrt factorial", 1, 1, Scope::kBody},
+    {"atan2 fmod remainder ldexp nextafter dist comb", 2, 2, Scope::kBody},
+    {"perm", 1, 2, Scope::kBody},
+    {"gcd lcm", 0, kMany, Scope::kBody},
+    {"isclose", 4, 4, Scope::kBody},
+    {"reorder_sums", 1, 1, Scope::kBody},
+    {"np.exp np.exp2 np.expm1 np.log np.log2 np.log10 np.log1p np.sqrt np.cbrt np.sin np.cos "
+     "np.tan np.sinh np.cosh np.tanh np.arcsin np.arccos np.arctan np.arcsinh np.arccosh "
+     "np.arctanh np.abs np.floor np.ceil np.trunc np.rint np.sign np.square np.isnan np.isinf "
+     "np.isfinite",
+     1, 1, Scope::kBody},
+    {"np.maximum np.minimum np.power np.arctan2 np.hypot np.copysign np.fmod np.logaddexp "
+     "np.astype np.zeros np.ones np.empty np.zeros_like np.ones_like np.empty_like",
+     2, 2, Scope::kBody},
+    {"np.where np.clip np.full np.full_like", 3, 3, Scope::kBody},
     {"is_known", 1, 1, Scope::kRule},
     {"unknown", 0, 0, Scope::kRule},
 };
@@ -42,6 +58,7 @@ inline constexpr Words kMethods[] = {
     {"pop", 0, 1},
     {"copy get_batch_size get_channels get_height get_width", 0, 0},
     {"reshape", 1, kMany, Scope::kBody},
+    {"astype", 1, 1, Scope::kBody},
     {"get_elem_type has_shape get_shape get_rank has_value get_value get_type_name", 0, 0,
      Scope::kArgument},
     {"has", 1, 1, Scope::kAttrs},
@@ -54,7 +71,7 @@ inline constexpr Words kMethods[] = {
     {"set_res_num", 1, 1, Scope::kCtx},
 };
 
-inline constexpr std::string_view kFields = "shape ndim size real imag";
+inline constexpr std::string_view kFields = "shape ndim size dtype real imag";
 inline constexpr std::string_view kUnaryOperators = "- + ~ not";
 inline constexpr std::string_view kArithmeticOperators = "+ - * / // % ** & | ^ << >>";
 inline constexpr std::string_view kLogicalOperators = "and or";
