@@ -43,8 +43,16 @@ JsonValue JsonOf(const RewriteCost& cost) {
                                            {"transposed_bytes", cost.transposed_bytes}});
 }
 
+// The report of a registered operator has "DOMAIN.NAME" in place of an equation.
+bool IsOperator(const EinsumReport& report) {
+  const std::string& text = report.equation;
+  const size_t dot = text.rfind('.');
+  return dot != std::string::npos && dot > 0 && text[dot - 1] != '.' &&
+         text.find_first_of(",>") == std::string::npos;
+}
+
 std::vector<JsonField> FieldsOf(const EinsumReport& report) {
-  const bool has_costs = report.skipped.empty();
+  const bool has_costs = report.skipped.empty() && !IsOperator(report);
   return {{"node", report.node},
           {"function", TextOrNull(report.function)},
           {"equation", report.equation},
@@ -96,6 +104,24 @@ void PrintTable(const std::vector<EinsumReport>& reports) {
   if (reports.size() > 1) print("in all", "", CostColumns(before, after));
 }
 
+void PrintOperators(const std::vector<EinsumReport>& reports) {
+  for (const EinsumReport& report : reports) {
+    PrintLine(
+        fmt::format("{} ({}): {}", NameOf(report), report.equation,
+                    report.skipped.empty() ? "written out" : "left alone: " + report.skipped));
+  }
+  const int64_t written = std::ranges::count(reports, "", &EinsumReport::skipped);
+  PrintLine(fmt::format("Registered operators written out: {}, left alone: {}", written,
+                        std::ssize(reports) - written));
+}
+
+void PrintEinsums(const std::vector<EinsumReport>& reports) {
+  PrintTable(reports);
+  const int64_t rewritten = std::ranges::count(reports, "", &EinsumReport::skipped);
+  PrintLine(fmt::format("Einsum nodes rewritten: {}, left alone: {}", rewritten,
+                        std::ssize(reports) - rewritten));
+}
+
 }  // namespace
 
 ExitStatus RunOptimize(const OptimizeArgs& args, Session& session) {
@@ -108,8 +134,12 @@ ExitStatus RunOptimize(const OptimizeArgs& args, Session& session) {
   } else if (reports.empty()) {
     PrintLine("The model has no Einsum nodes");
   } else {
-    PrintTable(reports);
-    PrintLine(fmt::format("Einsum nodes rewritten: {}, left alone: {}", rewritten, skipped));
+    std::vector<EinsumReport> operators;
+    std::vector<EinsumReport> einsums;
+    for (const EinsumReport& report : reports)
+      (IsOperator(report) ? operators : einsums).push_back(report);
+    if (!operators.empty()) PrintOperators(operators);
+    if (!einsums.empty()) PrintEinsums(einsums);
   }
   return ExitStatus::kDone;
 }

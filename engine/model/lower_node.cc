@@ -6,6 +6,8 @@
 #include "base/refuse.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "engine/model/fold_sizes.h"
+#include "engine/model/lower_body.h"
+#include "engine/ops/arrays/evaluate.h"
 #include "engine/ops/call.h"
 #include "engine/registry/attributes.h"
 #include "engine/registry/domain.h"
@@ -24,6 +26,10 @@ constexpr int64_t kSmallInput = 1024;
 
 bool IsKnown(const Operator& op, size_t input) {
   return op.definition != nullptr && std::ranges::count(op.definition->known, input) > 0;
+}
+
+const v1::FunctionSpec* ArrayBodyOf(const Operator& op) {
+  return ops::arrays::ArrayBodyOf(*op.domain->spec(), *op.spec);
 }
 
 size_t CountOutputs(const graph::Node& node, const Operator& op) {
@@ -172,13 +178,19 @@ Terms DefineUsers(const Operator& op, const ops::TypedNode& node, const Services
                                    : std::nullopt);
   }
   call.results = node.results;
+  const v1::FunctionSpec* body = ArrayBodyOf(op);
+  if (body != nullptr && (services.bodies == nullptr || !services.bodies->HasNode(call)))
+    return LowerBody(call, *body, node.inputs, services);
   return services.bodies->Define(call, present, /*folds=*/op.inference == nullptr);
 }
 
 }  // namespace
 
 std::vector<size_t> InputsToKnow(const graph::Node& node, const Operator& op, const Terms& inputs) {
-  const bool unsettled = op.definition == nullptr && !IsSettled(Infer(node, op, inputs));
+  // A body on whole arrays makes its shapes itself, so it needs the elements that the rule did.
+  Operator asked = op;
+  if (op.inference != nullptr && ArrayBodyOf(op) != nullptr) asked.inference = nullptr;
+  const bool unsettled = op.definition == nullptr && !IsSettled(Infer(node, asked, inputs));
   std::vector<size_t> positions;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] && !inputs[i].IsKnown() && !inputs[i].IsSequence() &&

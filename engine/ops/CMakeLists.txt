@@ -6,6 +6,7 @@ einloom_library(einloom_ops
   PUBLIC einloom_einsum einloom_exec einloom_graph einloom_value
   PRIVATE einloom_spec fmt::fmt)
 
+add_subdirectory(arrays)
 add_subdirectory(microsoft)
 add_subdirectory(onnx/layers)
 add_subdirectory(onnx/tensor)

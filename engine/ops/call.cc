@@ -63,6 +63,12 @@ void Bodies::SetBody(const std::string& domain, const std::string& op, NodeFacto
   nodes_[{domain, op}] = std::move(factory);
 }
 
+bool Bodies::HasNode(const OperatorCall& call) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = nodes_.find({call.domain->name(), call.op->name()});
+  return found != nodes_.end() && found->second;
+}
+
 Terms Bodies::Define(const OperatorCall& call, const Terms& present, bool folds) const {
   NodeFactory factory;
   {

@@ -33,6 +33,7 @@ class Bodies {
  public:
   // From now on, every version of this operator runs the node, whether or not it has a body.
   void SetBody(const std::string& domain, const std::string& op, NodeFactory factory);
+  bool HasNode(const OperatorCall& call) const;
 
   // The operator's results, from the arguments that are present. `folds` is as for Opaque. Throws
   // Error if there is no body, or if it is wrong for these arguments.

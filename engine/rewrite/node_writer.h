@@ -1,4 +1,4 @@
-// Collects the nodes and weights that replace one Einsum node, under names that the model doesn't
+// Collects the nodes and weights that replace one node, under names that the model doesn't
 // have yet, and in the forms of its opset.
 #ifndef ENGINE_REWRITE_NODE_WRITER_H_
 #define ENGINE_REWRITE_NODE_WRITER_H_
@@ -22,6 +22,8 @@ class NodeWriter {
 
   int64_t opset() const { return opset_; }
 
+  std::string NewName(const std::string& what);
+
   // Each returns the name of what it makes.
   std::string Add(const std::string& op_type, std::vector<std::string> inputs,
                   graph::Attributes attributes = {});
@@ -37,8 +39,6 @@ class NodeWriter {
   std::vector<graph::Initializer> initializers;
 
  private:
-  std::string NewName(const std::string& what);
-
   std::string stem_;
   NameSet& taken_;
   int64_t opset_;

@@ -10,8 +10,10 @@
 #include "engine/graph/inline_functions.h"
 #include "engine/graph/visit.h"
 #include "engine/model/folder.h"
+#include "engine/registry/onnx_domain.h"
 #include "engine/rewrite/bind_equations.h"
 #include "engine/rewrite/rewrite_graph.h"
+#include "engine/rewrite/write_out.h"
 
 namespace einloom::rewrite {
 namespace {
@@ -42,10 +44,18 @@ void Meet(graph::TensorInfo& input, const model::TensorFacts& facts, bool is_fir
   }
 }
 
+using Opsets = std::map<std::string, int64_t>;
+
+// Changes one graph, but not its subgraphs. The opsets are the model's, or its function's.
+using Pass = std::function<void(Graph&, const FactsOf&, const GraphSetting&, Opsets&)>;
+
+// Takes a pass through all the graphs of a model.
 class ModelRewriter {
  public:
-  ModelRewriter(graph::Model& model, const RewriteOptions& options, const model::Services& services)
-      : model_(model),
+  ModelRewriter(graph::Model& model, const RewriteOptions& options, const model::Services& services,
+                Pass pass)
+      : pass_(std::move(pass)),
+        model_(model),
         original_(model),
         options_(options),
         services_(services),
@@ -116,6 +126,7 @@ class ModelRewriter {
     const model::GraphFacts facts =
         model::InferGraph(inlined, services_, {.defaults_are_constant = false});
     setting.opset = graph.opsets.contains("") ? graph.opsets.at("") : 0;
+    opsets_ = &graph.opsets;
     Descend(
         graph, &inlined, &facts,
         [&](const std::string& /*name*/) -> const model::TensorFacts& { return nothing_; },
@@ -149,7 +160,7 @@ class ModelRewriter {
         ++count;
       });
     }
-    RewriteGraph(graph, lookup, setting);
+    pass_(graph, lookup, setting, *opsets_);
   }
 
   void NoteCall(size_t callee, const Node& node, const FactsOf& facts) {
@@ -160,6 +171,8 @@ class ModelRewriter {
       Meet(inputs[i], i < node.inputs.size() ? facts(node.inputs[i]) : nothing_, is_first);
   }
 
+  Pass pass_;
+  Opsets* opsets_ = nullptr;
   graph::Model& model_;
   const graph::Model original_;
   const RewriteOptions& options_;
@@ -172,6 +185,47 @@ class ModelRewriter {
   std::vector<EinsumReport> reports_;
 };
 
+// For a model that imports none of ONNX's operators: the newest that its IR version allows.
+int64_t OpsetFor(const graph::Model& model) {
+  constexpr std::pair<int64_t, int64_t> kByVersion[] = {{11, 23}, {10, 21}, {9, 20},
+                                                        {8, 18},  {7, 14},  {6, 11}};
+  if (model.graph.opsets.contains("")) return model.graph.opsets.at("");
+  for (const auto& [version, opset] : kByVersion) {
+    if (model.ir_version >= version) return opset;
+  }
+  return 0;
+}
+
+std::vector<EinsumReport> WriteOut(graph::Model& model, const RewriteOptions& options,
+                                   const model::Services& services) {
+  const graph::CallGraph calls(model.functions);
+  std::map<std::string, std::shared_ptr<const registry::Domain>, std::less<>> domains;
+  const auto note_domain = [&](const Node& node) {
+    if (services.find_domain && !registry::IsOnnxDomain(node.domain) &&
+        !domains.contains(node.domain))
+      domains[node.domain] = services.find_domain(node.domain);
+  };
+  VisitNodes(model.graph, note_domain);
+  for (const Function& function : model.functions) VisitNodes(function.body, note_domain);
+  std::erase_if(domains, [](const auto& entry) { return entry.second == nullptr; });
+  if (domains.empty()) return {};
+
+  const auto pass = [&](Graph& graph, const FactsOf& facts, GraphSetting setting, Opsets& opsets) {
+    const auto find = [&](const Node& node) -> std::optional<model::Operator> {
+      if (!domains.contains(node.domain) || !opsets.contains(node.domain) || calls.CalleeOf(node))
+        return std::nullopt;
+      const auto& domain = domains.at(node.domain);
+      const v1::OperatorSpec* spec = domain->FindOperator(node.op_type, opsets.at(node.domain));
+      return spec != nullptr ? std::optional(model::Operator{domain, spec}) : std::nullopt;
+    };
+    if (!opsets.contains("")) setting.opset = OpsetFor(model);
+    if (!WriteOutOperators(graph, facts, setting, find, services)) return;
+    opsets.try_emplace("", setting.opset);
+    model.graph.opsets.try_emplace("", setting.opset);
+  };
+  return ModelRewriter(model, options, services, pass).Run();
+}
+
 }  // namespace
 
 std::vector<EinsumReport> RewriteEinsums(graph::Model& model, const RewriteOptions& options,
@@ -180,7 +234,13 @@ std::vector<EinsumReport> RewriteEinsums(graph::Model& model, const RewriteOptio
   const value::RunOptions limits{&CurrentContext(), services.budget, &workers};
   const model::Folder folder(services, limits);
   BindEquations(model);
-  return ModelRewriter(model, options, services).Run();
+  // First, since a body may have einsums of its own.
+  std::vector<EinsumReport> reports = WriteOut(model, options, services);
+  const auto pass = [](Graph& graph, const FactsOf& facts, const GraphSetting& setting,
+                       Opsets& /*opsets*/) { RewriteGraph(graph, facts, setting); };
+  std::ranges::move(ModelRewriter(model, options, services, pass).Run(),
+                    std::back_inserter(reports));
+  return reports;
 }
 
 }  // namespace einloom::rewrite

@@ -6,8 +6,20 @@ docs/operator-descriptions.md is the reference.
 from air._domain import CREATE_DOMAIN, DomainDescEntry
 from air._enums import AttrType, OprCat, OprProp, PrimeType, TypeTrait
 from air._loops import reorder_sums
+from air._onnx import Opset
 from air._operators import REGISTER_OP, OpDescEntry
-from air._rules import UNKNOWN, Argument, Array, Attributes, Context, Shape, TypeRule, is_known
+from air._rules import (
+    UNKNOWN,
+    Argument,
+    Array,
+    Attributes,
+    Context,
+    Shape,
+    TypeRule,
+    WholeArray,
+    is_known,
+)
+from air._stand_in import numpy
 from air._types import (
     REGISTER_TY,
     ArrayType,
@@ -35,6 +47,7 @@ __all__ = [
     "OpDescEntry",
     "OprCat",
     "OprProp",
+    "Opset",
     "PointerTypeDescEntry",
     "PrimeType",
     "PrimeTypeDescEntry",
@@ -44,6 +57,8 @@ __all__ = [
     "TypeDescEntry",
     "TypeRule",
     "TypeTrait",
+    "WholeArray",
     "is_known",
+    "numpy",
     "reorder_sums",
 ]

@@ -7,7 +7,7 @@ import inspect
 import typing
 from typing import TYPE_CHECKING, Any
 
-from air import _builtins, _ir, _numpy
+from air import _builtins, _ir, _numpy, _onnx
 from air._faults import Refusal, is_ours
 from air._ir import REFUSED, Json
 from air._rules import Attributes, Context, TypeRule
@@ -52,6 +52,11 @@ def translate(expressions: Expressions, call: ast.Call) -> Json:
             return expressions(call.args[1])
         if builtin := _builtins.name_of(callee.value):
             return _builtins.translate(expressions, call, builtin)
+        if isinstance(callee.value, _onnx.Operator):
+            return _onnx.translate(expressions, call, callee.value)
+        if callee.value is slice and not call.keywords and 1 <= len(call.args) <= 3:
+            bounds = [None, *call.args] if len(call.args) == 1 else call.args
+            return expressions.slice(*bounds)
         if of_numpy := _numpy.translate(expressions, call, callee.value):
             return of_numpy
         function = unwrap(callee.value)
@@ -84,6 +89,8 @@ def _keywords(call: ast.Call) -> dict[str, ast.expr]:
 
 
 def _method(expressions: Expressions, call: ast.Call, method: ast.Attribute) -> Json:
+    if of_arrays := _numpy.translate_method(expressions, call, method):
+        return of_arrays
     name, owner = method.attr, expressions(method.value)
     if name in _INSTEAD_OF_METHOD:
         raise Refusal(f"there is no method {name} in a rule or a body", _INSTEAD_OF_METHOD[name])

@@ -39,7 +39,6 @@ _OUTSIDE: dict[type[ast.expr], tuple[str, str]] = {
     ast.Yield: ("'yield'", "return a list"),
     ast.YieldFrom: ("'yield'", "return a list"),
     ast.Starred: ("'*' in this place", "pass the list itself, or its items one by one"),
-    ast.Slice: ("a slice of an array", "loop over the elements"),
 }
 
 
@@ -49,7 +48,7 @@ def outside(what: str, hint: str) -> Refusal:
 
 def operator_name(op: ast.operator) -> str:
     if type(op) not in _BINARY:
-        raise outside("'@'", "write the loops, or describe the operator with einsum")
+        raise outside("'@='", "write a = a @ b")
     return _BINARY[type(op)]
 
 
@@ -78,6 +77,11 @@ class Expressions:
                 parts.append(_ir.node("LIST", self(item)))
         return reduce(lambda a, b: _ir.binary(a, "+", b), parts or [_ir.node("LIST")])
 
+    def slice(self, *bounds: ast.expr | None) -> Json:
+        """An index of an array, from the start, the stop and perhaps the step."""
+        three = [*bounds, None][:3]
+        return _ir.builtin("slice", *(self(each) if each else _ir.literal(None) for each in three))
+
     def target(self, node: ast.expr) -> Json:
         """What is assigned to. Raises Refusal."""
         match node:
@@ -86,7 +90,8 @@ class Expressions:
             case ast.Tuple() | ast.List():
                 return _ir.node("LIST", *map(self.target, node.elts))
             case ast.Subscript(slice=ast.Slice()):
-                raise outside("assigning to a slice", "assign the items in a loop")
+                self.require_changeable(node.value)
+                return _ir.node("INDEX", self(node.value), self(node.slice))
             case ast.Subscript():
                 self.require_changeable(node.value)
                 return self._subscript(node)
@@ -123,6 +128,10 @@ class Expressions:
                 return _ir.node("UNARY", self(node.operand), name=_UNARY[type(node.op)])
             case ast.BinOp(left=ast.Constant(value=str()), op=ast.Mod()):
                 raise outside("formatting with '%'", "use an f-string")
+            case ast.BinOp(op=ast.MatMult()):
+                return _ir.builtin("np.matmul", self(node.left), self(node.right))
+            case ast.Slice():
+                return self.slice(node.lower, node.upper, node.step)
             case ast.BinOp():
                 left, right = self(node.left), self(node.right)
                 return _ir.binary(left, operator_name(node.op), right)

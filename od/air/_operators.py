@@ -129,8 +129,11 @@ class OpDescEntry:
             self._rule = _attach(ty_rule, "rule")
         return self
 
-    def body(self, function: Callable[..., None]) -> Self:
-        """The function takes the arguments, then the results, then attributes by keyword."""
+    def body(self, function: Callable[..., object]) -> Self:
+        """The function takes the arguments, then the results, then attributes by keyword.
+
+        One on whole arrays doesn't take the results, but returns them.
+        """
         self._body = _attach(function, "body")
         return self
 

@@ -5,7 +5,7 @@ comparisons are defined on all three. docs/rules-and-bodies.md gives the meaning
 """
 
 from collections.abc import Sequence
-from typing import Any, Final, Protocol
+from typing import Any, Final, Protocol, TypeAlias
 
 from air._enums import PrimeType
 from air._types import TypeDescEntry
@@ -92,6 +92,10 @@ class Array(Protocol):
     def __len__(self) -> int: ...
     def __getitem__(self, index: int | tuple[int, ...], /) -> Any: ...
     def __setitem__(self, index: int | tuple[int, ...], value: Any, /) -> None: ...
+
+
+WholeArray: TypeAlias = Any
+"""An argument or a result of a body on whole arrays. It acts as one of NumPy's does."""
 
 
 class TypeRule:

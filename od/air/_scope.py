@@ -41,6 +41,8 @@ def embed(value: object) -> Json:
     """Copies a captured value into an expression, or raises Refusal."""
     if value is UNKNOWN:
         return _ir.builtin("unknown")
+    if value is Ellipsis:
+        return _ir.builtin("ellipsis")
     if isinstance(value, TypeDescEntry):
         return _ir.literal(value.get_name())
     if isinstance(value, range):

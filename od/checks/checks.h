@@ -35,7 +35,9 @@ struct FunctionUses {
   std::map<std::string_view, std::string> attributes;
   std::map<std::string, std::string> rule_only;
   std::map<std::string, std::string> body_only;
-  std::string returns_value;  // The place where it first does, if any.
+  std::map<std::string, std::string> arrays_only;
+  std::string returns_value;  // The place where it first surely does, if any.
+  bool may_return_value = false;
 };
 
 // How a fault of an operator starts: "PLACE: operator NAME". `place` defaults to its own.

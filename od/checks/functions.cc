@@ -196,6 +196,7 @@ class FunctionChecker {
     if ((kind == Statement::BREAK || kind == Statement::CONTINUE) && loops_ == 0) {
       Fault("{} is outside a loop", kind == Statement::BREAK ? "'break'" : "'continue'");
     }
+    uses_.may_return_value |= kind == Statement::RETURN && !node.operands().empty();
     if (kind == Statement::RETURN && uses_.returns_value.empty() && !node.operands().empty() &&
         !MayBeNone(node.operands(0))) {
       uses_.returns_value = Place();
@@ -259,8 +260,10 @@ class FunctionChecker {
       case Expression::FIELD:
         if (IsAmong(name, kFields)) {
           Confine(Scope::kBody, "the field ." + name);
+        } else if (IsAmong(name, kFieldsOfWholeArrays)) {
+          Confine(Scope::kArrays, "the field ." + name);
         } else {
-          Fault("{} is not a field; they are {}", Quoted(name), kFields);
+          Fault("{} is not a field; they are {} {}", Quoted(name), kFields, kFieldsOfWholeArrays);
         }
         break;
       case Expression::CALL:
@@ -345,7 +348,9 @@ class FunctionChecker {
 
   void Confine(Scope scope, const std::string& what) {
     if (scope == Scope::kAnywhere) return;
-    auto& uses = scope == Scope::kBody ? uses_.body_only : uses_.rule_only;
+    auto& uses = scope == Scope::kBody     ? uses_.body_only
+                 : scope == Scope::kArrays ? uses_.arrays_only
+                                           : uses_.rule_only;
     if (!uses.contains(what)) uses.emplace(what, Place());
   }
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "einloom/v1/domain_spec.pb.h"
+#include "od/bodies.h"
 #include "od/checks/checks.h"
 #include "od/master_file.h"
 #include "od/properties.h"
@@ -238,12 +239,12 @@ class OperatorChecker {
 
   void CheckBody() {
     const v1::FunctionSpec* body = FindFunction(op_.body(), "body");
-    if (body == nullptr || !arguments_) return;
+    if (body == nullptr || !arguments_ || ReturnsItsResults(op_, *body)) return;
     const int64_t results = op_.variadic_results() ? 1 : results_;
     if (body->parameters_size() != *arguments_ + results) {
       report_.Add(where_,
                   "its body {} takes {} parameter(s) by position, but needs {} for the arguments "
-                  "and then {} for the results{}; attributes follow a '*'",
+                  "and then {} for the results{}, unless it returns them; attributes follow a '*'",
                   Quoted(op_.body()), body->parameters_size(), *arguments_, results,
                   op_.variadic_results() ? ", which come as a list" : "");
     }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "einloom/v1/domain_spec.pb.h"
+#include "od/bodies.h"
 #include "od/checks/checks.h"
 #include "od/text.h"
 
@@ -19,6 +20,8 @@ namespace {
 // domain whose every rule reaches a hundred helpers takes a tenth of this.
 constexpr int64_t kMaxSteps = 4'000'000;
 
+constexpr std::string_view kOnArrays = "a body that returns whole arrays";
+
 class UseChecker {
  public:
   UseChecker(Validation& validation, const std::vector<FunctionUses>& uses)
@@ -28,14 +31,19 @@ class UseChecker {
     std::map<std::string_view, std::vector<int>> versions;
     Visits as_rule(uses_.size(), -1);
     Visits as_body(uses_.size(), -1);
+    Visits on_elements(uses_.size(), -1);
     for (int i = 0; i < spec_.operators_size() && steps_ <= kMaxSteps; ++i) {
       const v1::OperatorSpec& op = spec_.operators(i);
       versions[op.name()].push_back(i);
       for (const int function : Reach(op.rule(), as_rule, 0)) {
         RefuseAll(uses_[function].body_only, i, "a body", "rule");
+        RefuseAll(uses_[function].arrays_only, i, kOnArrays, "rule");
       }
       for (const int function : Reach(op.body(), as_body, 0)) {
         RefuseAll(uses_[function].rule_only, i, "a rule", "body");
+      }
+      for (const int function : Reach(IsOnArrays(op) ? "" : op.body(), on_elements, 0)) {
+        RefuseAll(uses_[function].arrays_only, i, kOnArrays, "body");
       }
       CheckBody(i);
     }
@@ -77,14 +85,27 @@ class UseChecker {
     }
   }
 
+  bool IsOnArrays(const v1::OperatorSpec& op) const {
+    const auto found = validation_.functions.find(op.body());
+    return found != validation_.functions.end() &&
+           ReturnsItsResults(op, spec_.functions(found->second));
+  }
+
   void CheckBody(int index) {
     const v1::OperatorSpec& op = spec_.operators(index);
     const auto found = validation_.functions.find(op.body());
     if (op.body().empty() || found == validation_.functions.end()) return;
     const v1::FunctionSpec& body = spec_.functions(found->second);
-    if (const std::string& place = uses_[found->second].returns_value; !place.empty()) {
+    if (const std::string& place = uses_[found->second].returns_value;
+        !place.empty() && !IsOnArrays(op)) {
       report_.Add(WhereOperator(spec_, index, place),
-                  "its body returns a value, which would be lost; assign to the result's elements");
+                  "its body returns a value, which would be lost; assign to the result's elements, "
+                  "or take no parameters for the results and return whole arrays");
+    }
+    if (IsOnArrays(op) && !uses_[found->second].may_return_value) {
+      report_.Add(WhereOperator(spec_, index, PlaceOf(body, "")),
+                  "its body {} has no parameters for the results, and doesn't return them either",
+                  Quoted(op.body()));
     }
     std::map<std::string_view, v1::AttributeSpec::Type> declared;
     for (const v1::AttributeSpec& attribute : op.attributes()) {

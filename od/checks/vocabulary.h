@@ -10,8 +10,9 @@ namespace einloom::od {
 
 inline constexpr int kMany = std::numeric_limits<int>::max();
 
-// Where a word may be used. The last three are for methods, and imply a rule.
-enum class Scope { kAnywhere, kBody, kRule, kArgument, kAttrs, kCtx };
+// Where a word may be used. kArrays is a body on whole arrays. The last three are for methods, and
+// imply a rule.
+enum class Scope { kAnywhere, kBody, kArrays, kRule, kArgument, kAttrs, kCtx };
 
 // Words that are alike. A method's object is not among its operands.
 struct Words {
@@ -48,6 +49,17 @@ inline constexpr Words kBuiltIns[] = {
      "np.astype np.zeros np.ones np.empty np.zeros_like np.ones_like np.empty_like",
      2, 2, Scope::kBody},
     {"np.where np.clip np.full np.full_like", 3, 3, Scope::kBody},
+    {"ellipsis", 0, 0, Scope::kArrays},
+    {"np.erf np.fabs np.round np.logical_not np.ravel np.flatten", 1, 1, Scope::kArrays},
+    {"np.logical_and np.logical_or np.logical_xor np.matmul np.dot np.outer np.einsum np.reshape "
+     "np.broadcast_to np.transpose np.expand_dims np.squeeze np.flip np.concatenate np.stack "
+     "np.tile np.array np.asarray np.tril np.triu",
+     2, 2, Scope::kArrays},
+    {"slice np.max np.min np.any np.all np.argmax np.argmin np.cumsum np.swapaxes np.moveaxis "
+     "np.split np.repeat np.roll np.take np.take_along_axis",
+     3, 3, Scope::kArrays},
+    {"np.sum np.prod np.mean np.pad np.arange np.eye np.tri", 4, 4, Scope::kArrays},
+    {"np.var np.std onnx", 5, 5, Scope::kArrays},
     {"is_known", 1, 1, Scope::kRule},
     {"unknown", 0, 0, Scope::kRule},
 };
@@ -72,6 +84,7 @@ inline constexpr Words kMethods[] = {
 };
 
 inline constexpr std::string_view kFields = "shape ndim size dtype real imag";
+inline constexpr std::string_view kFieldsOfWholeArrays = "T mT";
 inline constexpr std::string_view kUnaryOperators = "- + ~ not";
 inline constexpr std::string_view kArithmeticOperators = "+ - * / // % ** & | ^ << >>";
 inline constexpr std::string_view kLogicalOperators = "and or";

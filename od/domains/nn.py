@@ -1,7 +1,7 @@
-"""Layers of neural networks. Images are NCHW."""
+"""Layers of neural networks, with bodies on whole arrays. Images are NCHW."""
 
-from collections.abc import Callable, Sequence
-from math import erf, exp, inf, prod, sqrt
+from collections.abc import Callable
+from math import inf, prod, sqrt
 
 from air import (
     CREATE_DOMAIN,
@@ -9,18 +9,22 @@ from air import (
     REGISTER_TY,
     UNKNOWN,
     Argument,
-    Array,
     Attributes,
     AttrType,
     Context,
     OprProp,
+    Opset,
     PrimeType,
     TypeRule,
     TypeTrait,
+    WholeArray,
     is_known,
 )
+from air import numpy as np
 
 CREATE_DOMAIN("nn", 1).description("Layers of neural networks. Images are NCHW.")
+
+onnx = Opset(18)
 
 REALS = [PrimeType.FLOAT_32, PrimeType.FLOAT_64]
 tensor = REGISTER_TY("tensor", TypeTrait.ARRAY)
@@ -41,35 +45,19 @@ def require_axis(axis: int, rank: int) -> None:
     assert -rank <= axis < rank, f"there is no axis {axis} among {rank}"
 
 
-def around(shape: Sequence[int], axis: int) -> list[int]:
-    """A shape with all the axes before one merged, and all those after it."""
-    axis %= len(shape)
-    return [prod(shape[:axis]), shape[axis], prod(shape[axis + 1 :])]
-
-
 # Activations
 
 
-def rectify(v: float) -> float:
-    return 0.0 if v < 0 else v  # This way round, NaN stays NaN.
+def rectify(x: WholeArray) -> WholeArray:
+    return onnx.Relu(x)
 
 
-def logistic(v: float) -> float:
-    small = exp(-abs(v))  # It cannot overflow.
-    return (small if v < 0 else 1.0) / (1.0 + small)
+def logistic(x: WholeArray) -> WholeArray:
+    return onnx.Sigmoid(x)
 
 
-def gelu(v: float) -> float:
-    return 0.5 * v * (1.0 + erf(v / sqrt(2.0)))
-
-
-def for_each(function: Callable[[float], float]) -> Callable[[Array, Array], None]:
-    def body(x: Array, y: Array) -> None:
-        source, result = x.reshape(-1), y.reshape(-1)
-        for i in range(x.size):
-            result[i] = function(source[i])
-
-    return body
+def gelu(x: WholeArray) -> WholeArray:
+    return 0.5 * x * (1 + np.erf(x * sqrt(0.5)))
 
 
 for name, activation, description in [
@@ -84,7 +72,7 @@ for name, activation, description in [
         .add_arg("X", real, "the input")
         .add_prop(OprProp.EXPR)
         .type_and_shape_inference(TypeRule("LikeInput"))
-        .body(for_each(activation))
+        .body(activation)
     )
 
 
@@ -92,21 +80,8 @@ def softmax_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
     require_axis(attrs.get("axis"), args[0].get_rank())
 
 
-def softmax(x: Array, y: Array, *, axis: int) -> None:
-    outer, length, inner = around(x.shape, axis)
-    source, result = x.reshape([outer, length, inner]), y.reshape([outer, length, inner])
-    for i in range(outer):
-        for k in range(inner):
-            # With the largest taken off, no exponential overflows.
-            largest = -inf
-            for j in range(length):
-                largest = max(largest, source[i, j, k])
-            total = 0.0
-            for j in range(length):
-                result[i, j, k] = exp(source[i, j, k] - largest)
-                total += result[i, j, k]
-            for j in range(length):
-                result[i, j, k] /= total
+def softmax(x: WholeArray, *, axis: int) -> WholeArray:
+    return onnx.Softmax(x, axis=axis)
 
 
 (
@@ -148,28 +123,15 @@ def conv_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
 
 
 def conv(
-    x: Array,
-    w: Array,
-    b: Array | None,
-    y: Array,
+    x: WholeArray,
+    w: WholeArray,
+    b: WholeArray | None,
     *,
     strides: list[int],
     padding: list[int],
     groups: int,
-) -> None:
-    filters, channels, height, width = w.shape
-    for n in range(y.shape[0]):
-        for f in range(filters):
-            first = f // (filters // groups) * channels
-            for p in range(y.shape[2]):
-                for q in range(y.shape[3]):
-                    top, left = p * strides[0] - padding[0], q * strides[1] - padding[1]
-                    total = 0.0 if b is None else b[f]
-                    for c in range(channels):
-                        for i in range(max(-top, 0), min(height, x.shape[2] - top)):
-                            for j in range(max(-left, 0), min(width, x.shape[3] - left)):
-                                total += x[n, first + c, top + i, left + j] * w[f, c, i, j]
-                    y[n, f, p, q] = total
+) -> WholeArray:
+    return onnx.Conv(x, w, b, strides=strides, pads=padding * 2, group=groups)
 
 
 (
@@ -197,26 +159,14 @@ def pool_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
         assert margin < window[i] and shape[2 + i] > 0, "a window would hold only padding"
 
 
-def pool(average: bool) -> Callable[..., None]:
+def pool(average: bool) -> Callable[..., WholeArray]:
     def body(
-        x: Array, y: Array, *, window: list[int], strides: list[int], padding: list[int]
-    ) -> None:
-        for n in range(y.shape[0]):
-            for c in range(y.shape[1]):
-                for p in range(y.shape[2]):
-                    for q in range(y.shape[3]):
-                        top, left = p * strides[0] - padding[0], q * strides[1] - padding[1]
-                        bottom = min(top + window[0], x.shape[2])
-                        right = min(left + window[1], x.shape[3])
-                        top, left = max(top, 0), max(left, 0)
-                        value = 0.0 if average else -inf
-                        for i in range(top, bottom):
-                            for j in range(left, right):
-                                item = x[n, c, i, j]
-                                value = value + item if average else max(value, item)
-                        if average:
-                            value /= (bottom - top) * (right - left)
-                        y[n, c, p, q] = value
+        x: WholeArray, *, window: list[int], strides: list[int], padding: list[int]
+    ) -> WholeArray:
+        if average:
+            return onnx.AveragePool(x, kernel_shape=window, strides=strides, pads=padding * 2)
+        numbers = np.where(np.isnan(x), -inf, x)  # A NaN is passed over.
+        return onnx.MaxPool(numbers, kernel_shape=window, strides=strides, pads=padding * 2)
 
     return body
 
@@ -253,27 +203,22 @@ def gemm_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
 
 
 def gemm(
-    a: Array,
-    b: Array,
-    c: Array | None,
-    y: Array,
+    a: WholeArray,
+    b: WholeArray,
+    c: WholeArray | None,
     *,
     alpha: float,
     transpose_a: bool,
     transpose_b: bool,
-) -> None:
-    for i in range(y.shape[0]):
-        for j in range(y.shape[1]):
-            total = 0.0
-            for k in range(a.shape[0 if transpose_a else 1]):
-                left = a[k, i] if transpose_a else a[i, k]
-                total += left * (b[j, k] if transpose_b else b[k, j])
-            y[i, j] = alpha * total + (0.0 if c is None else c[j])
+) -> WholeArray:
+    product = (a.T if transpose_a else a) @ (b.T if transpose_b else b)
+    scaled = product if alpha == 1 else alpha * product
+    return scaled if c is None else scaled + c
 
 
 (
     REGISTER_OP("GEMM")
-    .description("alpha * A * B + C. For a plain product of large matrices, MATMUL is much faster")
+    .description("alpha * A * B + C")
     .set_arg_num(3)
     .add_arg("A", matrix, "the left factor")
     .add_arg("B", matrix, "the right factor")
@@ -311,23 +256,14 @@ def norm_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
     assert args[2] is None or args[2].get_shape() == [width], "BIAS needs one item for each column"
 
 
-def normalise(centred: bool) -> Callable[..., None]:
-    def body(x: Array, gain: Array, bias: Array | None, y: Array, *, epsilon: float) -> None:
-        rows, width, _ = around(x.shape, -1)
-        source, result = x.reshape([rows, width]), y.reshape([rows, width])
-        for i in range(rows):
-            mean = 0.0
-            if centred:
-                for j in range(width):
-                    mean += source[i, j]
-                mean /= width
-            squares = 0.0
-            for j in range(width):
-                squares += (source[i, j] - mean) * (source[i, j] - mean)
-            factor = 1.0 / sqrt(squares / width + epsilon)
-            for j in range(width):
-                scaled = (source[i, j] - mean) * factor * gain[j]
-                result[i, j] = scaled if bias is None else scaled + bias[j]
+def normalise(centred: bool) -> Callable[..., WholeArray]:
+    def body(
+        x: WholeArray, gain: WholeArray, bias: WholeArray | None, *, epsilon: float
+    ) -> WholeArray:
+        if centred:
+            x = x - x.mean(-1, keepdims=True)
+        scaled = x / np.sqrt((x * x).mean(-1, keepdims=True) + epsilon) * gain
+        return scaled if bias is None else scaled + bias
 
     return body
 
@@ -354,12 +290,6 @@ for name, centred, description in [
 # Shapes
 
 
-def copy(x: Array, y: Array) -> None:
-    source, result = x.reshape(-1), y.reshape(-1)
-    for i in range(x.size):
-        result[i] = source[i]
-
-
 def merged(dims: list[int]) -> int:
     """Their product. A single dimension keeps its name, which arithmetic would lose."""
     return dims[0] if len(dims) == 1 else prod(dims)
@@ -371,6 +301,10 @@ def flatten_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
     ctx.set_out_shape([merged(shape[:axis]), merged(shape[axis:])])
 
 
+def flatten(x: WholeArray, *, axis: int) -> WholeArray:
+    return x.reshape(prod(x.shape[:axis]), prod(x.shape[axis:]))
+
+
 (
     REGISTER_OP("FLATTEN")
     .description("The same elements as a matrix")
@@ -380,7 +314,7 @@ def flatten_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
     .add_prop(OprProp.EXPR)
     .add_prop(OprProp.ATTR)
     .type_and_shape_inference(flatten_rule)
-    .body(copy)
+    .body(flatten)
 )
 
 
@@ -399,8 +333,8 @@ def reshape_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
     ctx.set_out_shape(wanted)
 
 
-def reshape(x: Array, shape: Array, y: Array) -> None:
-    copy(x, y)
+def reshape(x: WholeArray, shape: WholeArray) -> WholeArray:
+    return x.reshape(shape)
 
 
 (
@@ -427,16 +361,8 @@ def concat_rule(ctx: Context, args: list[Argument], attrs: Attributes) -> None:
     ctx.set_out_dim(axis % len(first), sum(arg.get_shape()[axis] for arg in args))
 
 
-def concat(parts: list[Array], y: Array, *, axis: int) -> None:
-    result = y.reshape(around(y.shape, axis))
-    start = 0
-    for part in parts:
-        source = part.reshape(around(part.shape, axis))
-        for i in range(source.shape[0]):
-            for j in range(source.shape[1]):
-                for k in range(source.shape[2]):
-                    result[i, start + j, k] = source[i, j, k]
-        start += source.shape[1]
+def concat(parts: list[WholeArray], *, axis: int) -> WholeArray:
+    return np.concatenate(parts, axis)
 
 
 (

@@ -27,6 +27,7 @@ from benchmark import (
     training,
     typed_jobs,
 )
+from benchmark.arrays import section as arrays
 from benchmark.first_calls import section as first_calls
 from benchmark.first_calls.cases import find_families
 from benchmark.jobs import Job, read_jobs
@@ -279,6 +280,7 @@ def main() -> int:
         passed &= scale_over_workers(args.build, out)
     if only.search("operators"):
         print(operators.compare(einloom, threads), flush=True)
+        print(arrays.compare(args.build, threads), flush=True)
     if only.search("value"):
         passed &= subprocess.run([programs / "value_bench"], check=False).returncode == 0
     if converted:  # Last, since it brings PyTorch and its threads into this process.

@@ -179,7 +179,11 @@ def test_a_body_runs_as_python(name, arguments, attributes, oracle):
     code = body.__code__
     read = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
     operands = [arrays] if spec["arguments"][-1].get("variadic") else arrays
-    body(*operands, *results, **{key: (values | attributes)[key] for key in read})
+    keywords = {key: (values | attributes)[key] for key in read}
+    if code.co_argcount == len(operands):
+        results = [body(*operands, **keywords)]
+    else:
+        body(*operands, *results, **keywords)
     assert_close(results, expected)
 
 

@@ -1,0 +1,58 @@
+"""ONNX's operators in a body on whole arrays."""
+
+from __future__ import annotations
+
+import ast
+import importlib
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from air import _ir, _numpy
+from air._faults import Refusal
+from air._ir import Json
+
+if TYPE_CHECKING:
+    from air._expressions import Expressions
+
+_OUTPUTS = "outputs"  # The one keyword that is no attribute.
+_TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype")
+
+
+@dataclass(frozen=True)
+class Opset:
+    """ONNX's operators as one opset has them: `Opset(21).Softmax(x, axis=1)`."""
+
+    version: int
+
+    def __getattr__(self, name: str) -> Operator:
+        if not name[:1].isupper():
+            raise AttributeError(f"ONNX has no operator {name}; its names start with a capital")
+        return Operator(name, self.version)
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    opset: int
+
+    def __call__(self, *inputs: Any, outputs: int | None = None, **attributes: Any) -> Any:
+        """Computes it on NumPy's arrays, with the package onnx. einloom itself never calls this."""
+        reference = importlib.import_module("air._onnx_reference")
+        return reference.compute(self.name, self.opset, inputs, outputs, attributes)
+
+
+def translate(expressions: Expressions, call: ast.Call, operator: Operator) -> Json:
+    """The built-in "onnx" has a name, an opset, a count of outputs, inputs and attributes."""
+    if type(operator.opset) is not int:
+        raise Refusal(f"{operator.opset!r} is not an opset", "give Opset a number, such as 21")
+    outputs, attributes = _ir.literal(None), []
+    for keyword in call.keywords:
+        is_type = keyword.arg in _TYPE_ATTRIBUTES
+        value = _numpy.dtype(expressions, keyword.value) if is_type else expressions(keyword.value)
+        if keyword.arg == _OUTPUTS:
+            outputs = value
+        else:
+            attributes += [_ir.literal(keyword.arg), value]
+    name, opset = _ir.literal(operator.name), _ir.literal(operator.opset)
+    inputs = expressions.display(call.args)
+    return _ir.builtin("onnx", name, opset, outputs, inputs, _ir.node("LIST", *attributes))

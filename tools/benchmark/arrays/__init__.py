@@ -1,0 +1,1 @@
+"""Operators with bodies on whole arrays, beside ONNX's own."""
