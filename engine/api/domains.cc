@@ -234,7 +234,8 @@ CallResult Domains::Run(const CallRequest& request, DumpStage dump, model::Servi
   return RunAsModel(request, inference, open, dump, services);
 }
 
-// A body gives the same bits whichever of its sizes are open, so this may go by the earlier calls.
+// This may go by the earlier calls, since a body on elements gives the same bits whichever of its
+// sizes are open, and one on whole arrays promises no order of its sums.
 std::vector<model::AxisSet> Domains::OpenAxes(const CallRequest& request) {
   std::string key = FullName(request.op);
   std::vector<Shape> shapes;

@@ -33,7 +33,8 @@ def compute(
         [onnx.helper.make_empty_tensor_value_info(each) for each in arrays],
         [onnx.helper.make_empty_tensor_value_info(each) for each in results],
     )
-    made = reference.ReferenceEvaluator(graph, opsets={"": opset}).run(None, arrays)
+    with np.errstate(all="ignore"):  # It computes both sides of each choice.
+        made = reference.ReferenceEvaluator(graph, opsets={"": opset}).run(None, arrays)
     copies = [np.array(each) for each in made]
     return copies[0] if count == 1 and name != "Split" else copies
 

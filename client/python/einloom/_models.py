@@ -19,7 +19,10 @@ class _ModelProto(Protocol):
 
 @dataclass(frozen=True)
 class EinsumReport:
-    """What became of one Einsum node. `skipped` is empty, or why it was left alone."""
+    """What became of one Einsum node. `skipped` is empty, or why it was left alone.
+
+    A node of a registered operator has that one's name, such as "nn.RELU", as its `equation`.
+    """
 
     node: str
     equation: str

@@ -1,6 +1,7 @@
 """Bodies on whole arrays do what the same functions do on NumPy's, in einloom and written out."""
 
 import random
+import re
 import runpy
 import textwrap
 from pathlib import Path
@@ -327,7 +328,8 @@ def test_attention_leaves_its_sizes_open(embedded):
     model = parsed(CACHED, "y = whole.ATTENTION<causal = 1>(q, k, v)")
     q, k = np.ones((1, 2, 5, 8), np.float32), np.ones((1, 2, 11, 8), np.float32)
     _, dump = dump_of(embedded, model, ATTENTION, q=q, k=k, v=k)
-    assert not [line for line in dump.splitlines() if line.startswith("if ") and "==" in line]
+    conditions = [line for line in dump.splitlines() if line.startswith("if ")]
+    assert conditions and not any(re.search(r"== \d", line) for line in conditions)
 
 
 @pytest.mark.parametrize("causal", [0, 1])
