@@ -7,6 +7,7 @@ einloom_library(einloom_ranges
           peer/constants.cc peer/functions.cc peer/layers.cc peer/leeway.cc peer/neighbours.cc
           peer/norms.cc peer/peer.cc peer/products.cc query/blocks.cc query/query.cc
           scalar/floats.cc scalar/formats.cc scalar/functions.cc scalar/integers.cc scalar/sum.cc
+          scalar/special.cc
           search/dataflow.cc search/descent.cc search/harden.cc search/input_space.cc
           search/instrument.cc search/map_slopes.cc search/probe.cc search/steering.cc
           search/strided.cc search/tape.cc search/trace.cc search/weight_trials.cc

@@ -10,6 +10,9 @@ einloom_library(einloom_value
           emit_context.cc fold.cc function.cc indexing.cc kernel.cc kernel_cache.cc
           linear_algebra.cc memory_layout.cc numbers.cc operators.cc scalar.cc simd.cc task.cc
           value.cc
+          described_loops.cc special.cc
+          ir/builder.cc ir/cost.cc ir/hoist_checks.cc ir/hoist_invariants.cc ir/schedule.cc
+          ir/share_threads.cc ir/spans.cc ir/vectorise.cc ir/widen.cc
           ir/ir.cc ir/passes.cc ir/place_polls.cc ir/print.cc ir/remove_checks.cc
           ir/remove_dead_code.cc ir/simplify.cc ir/size.cc
           llvm/emit_into.cc llvm/host.cc llvm/loader.cc ${generator}

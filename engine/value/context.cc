@@ -71,6 +71,14 @@ Datum Semantics::RecordShuffle(const Datum& /*first*/, const Datum& /*second*/,
   RefuseOutsideKernel();
 }
 
+Datum Semantics::RecordSpecial(int64_t /*function*/, std::span<const Datum> /*operands*/) {
+  RefuseOutsideKernel();
+}
+
+void Semantics::RecordAllocation(Storage& /*storage*/, const Datum& /*count*/) {
+  RefuseOutsideKernel();
+}
+
 int32_t Semantics::RecordIf(const Datum& /*condition*/, const Body& /*body*/) {
   RefuseOutsideKernel();
 }

@@ -66,6 +66,16 @@ class Recorder final : public Semantics {
                    .lanes = {picks.begin(), picks.end()}});
   }
 
+  Datum RecordSpecial(int64_t function, std::span<const Datum> operands) override {
+    ir::Instruction instruction{Kind::kSpecial, operands[0].type, {}, function};
+    for (const Datum& operand : operands) instruction.operands.push_back(Use(operand));
+    return Append(std::move(instruction));
+  }
+
+  void RecordAllocation(Storage& storage, const Datum& count) override {
+    storage.pointer = Append({Kind::kAllocate, {storage.dtype}, {Use(count)}});
+  }
+
   Id RecordIf(const Datum& condition, const Body& body) override {
     const Id test = Use(condition);
     return Append({.kind = Kind::kIf, .operands = {test}, .blocks = {Within(false, body), {}}}).id;
@@ -140,7 +150,8 @@ class Recorder final : public Semantics {
     const Id id = Code().Add({.kind = loop.parallel ? Kind::kParallelFor : Kind::kFor,
                               .operands = {Use(loop.begin), Use(loop.end)},
                               .number = loop.step,
-                              .unroll = loop.unroll});
+                              .unroll = loop.unroll,
+                              .independent = loop.independent});
     ir::Block block = Within(true, [&] {
       const Override scope(parallel_scope_, loop.parallel ? Here().scope : parallel_scope_);
       body({{}, id, Here().scope});

@@ -65,6 +65,7 @@ struct LoopSpec {
   int64_t step = 1;
   int unroll = 0;
   bool parallel = false;
+  bool independent = false;
 };
 
 using Body = std::function<void()>;
@@ -90,6 +91,8 @@ class Semantics {
   virtual Datum Record(Op op, Type type, std::span<const Datum> operands);
   virtual Datum RecordShuffle(const Datum& first, const Datum& second,
                               std::span<const uint64_t> picks);
+  virtual Datum RecordSpecial(int64_t function, std::span<const Datum> operands);
+  virtual void RecordAllocation(Storage& storage, const Datum& count);
   // The first returns its branch. The second fills the else of the last of `branches`, each of
   // which is in the else of the one before.
   virtual int32_t RecordIf(const Datum& condition, const Body& body);

@@ -14,12 +14,6 @@ using BinaryFunction = Scalar (*)(In, In);
 
 DType Promote(DType a, DType b) { return PromoteTypes(std::array{a, b}); }
 
-NumType Common(NumType a, NumType b) {
-  if (a.weak == b.weak) return {Promote(a.dtype, b.dtype), a.weak};
-  if (a.weak) std::swap(a, b);
-  return b.kind() <= a.kind() ? a : NumType{b.dtype, false};
-}
-
 bool IsPythonInt(const Num& number) { return number.type == kPythonInt; }
 
 Scalar FitsIn(In integer, DType dtype) {
@@ -61,9 +55,7 @@ NumType TypeOfResult(const Stage& stage, std::string_view op, const Num& a, cons
   return type;
 }
 
-}  // namespace
-
-NumType Join(const Num& a, const Num& b) {
+NumType Holding(const Num& a, const Num& b) {
   const NumType type = Common(a.type, b.type);
   if (type.kind() != DTypeKind::kInteger || type.weak) return type;
   for (const Num* number : {&a, &b}) {
@@ -71,6 +63,30 @@ NumType Join(const Num& a, const Num& b) {
     if (!number->known() || !FitsIn(Scalar(number->number), type.dtype).Get<bool>())
       return {DType::kInt64, false};
   }
+  return type;
+}
+
+bool Survives(const Num& number, DType dtype) {
+  const DType own = number.type.dtype;
+  if (own == dtype) return true;
+  if (number.known()) {
+    const Scalar x(number.number);
+    return (Cast(Cast(x, dtype), own) == x).Get<bool>();
+  }
+  return Promote(own, dtype) == dtype && ElementSize(own) < ElementSize(RealPartOf(dtype));
+}
+
+}  // namespace
+
+NumType Common(NumType a, NumType b) {
+  if (a.weak == b.weak) return {Promote(a.dtype, b.dtype), a.weak};
+  if (a.weak) std::swap(a, b);
+  return b.kind() <= a.kind() ? a : NumType{b.dtype, false};
+}
+
+NumType Join(Stage& stage, const Num& a, const Num& b) {
+  const NumType type = Holding(a, b);
+  if (!Survives(a, type.dtype) || !Survives(b, type.dtype)) stage.NoteRounding();
   return type;
 }
 
@@ -97,7 +113,7 @@ Num Truth(Stage& stage, const Num& number) { return Convert(stage, number, kPyth
 
 Num Choose(Stage& stage, const Num& condition, const Num& yes, const Num& no) {
   if (condition.known()) return condition.integer() != 0 ? yes : no;
-  const NumType type = Join(yes, no);
+  const NumType type = Join(stage, yes, no);
   const Num first = Convert(stage, yes, type);
   Num result = stage.Apply(
       type, [](In c, In a, In b) { return Select(c, a, b); }, condition, first,
@@ -120,6 +136,7 @@ Num Binary(Stage& stage, std::string_view op, const Num& a, const Num& b) {
     return type.weak ? Convert(stage, number, type) : ConvertToElement(stage, number, type.dtype);
   };
   const Num x = convert(a);
+  if (op == "**" && !b.known()) stage.NoteRounding();  // Known, it might have been a square.
   if (op == "**" && b.known() && Scalar(b.number).Get<double>() == 2)
     return stage.Apply(type, BinaryFunctions().at("*"), x, x);
   Num result = stage.Apply(type, BinaryFunctions().at(op), x, convert(b));

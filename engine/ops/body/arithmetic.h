@@ -8,8 +8,10 @@
 
 namespace einloom::ops::body {
 
+// What both are converted to for arithmetic.
+NumType Common(NumType a, NumType b);
 // The type of a variable that may hold either.
-NumType Join(const Num& a, const Num& b);
+NumType Join(Stage& stage, const Num& a, const Num& b);
 
 Num Convert(Stage& stage, const Num& number, NumType type);
 // As Convert, but as NumPy does for an assignment to an element: a Python int has to fit.

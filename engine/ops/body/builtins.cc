@@ -1,12 +1,12 @@
 #include "engine/ops/body/builtins.h"
 
 #include <algorithm>
-#include <limits>
-#include <map>
-#include <numbers>
 
 #include "engine/ops/body/arithmetic.h"
 #include "engine/ops/body/containers.h"
+#include "engine/ops/body/local_arrays.h"
+#include "engine/ops/body/math_functions.h"
+#include "engine/ops/body/numpy_functions.h"
 #include "engine/value/operators.h"
 
 namespace einloom::ops::body {
@@ -14,77 +14,6 @@ namespace {
 
 using value::Scalar;
 using In = const Scalar&;
-using UnaryFunction = Scalar (*)(In);
-using Functions = std::map<std::string_view, UnaryFunction>;
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-// Exact for powers of the base, which is what bodies round to integers.
-Scalar LogInBase(In x, double base, double log_of_base) {
-  const Scalar rough = Log(x) / log_of_base;
-  return Select(Pow(base, Round(rough)) == x, Round(rough), rough);
-}
-
-Scalar Hypot(In a, In b) { return Abs(Complex(a, b)); }
-
-Scalar CopySign(In a, In b) { return Select(BitCast(b, DType::kInt64) < 0, -Abs(a), Abs(a)); }
-
-// Like Python's, they all work in float64.
-// clang-format off
-const Functions& RealFunctions() {
-  static const Functions kFunctions = {
-      {"float", [](In x) { return x; }},      {"fabs", [](In x) { return Abs(x); }},
-      {"sqrt", [](In x) { return Sqrt(x); }}, {"exp", [](In x) { return Exp(x); }},
-      {"log", [](In x) { return Log(x); }},   {"tanh", [](In x) { return Tanh(x); }},
-      {"erf", [](In x) { return Erf(x); }},   {"sin", [](In x) { return Sin(x); }},
-      {"cos", [](In x) { return Cos(x); }},   {"tan", [](In x) { return Sin(x) / Cos(x); }},
-      {"log2", [](In x) { return LogInBase(x, 2, std::numbers::ln2); }},
-      {"log10", [](In x) { return LogInBase(x, 10, std::numbers::ln10); }}};
-  return kFunctions;
-}
-
-const Functions& Predicates() {
-  static const Functions kFunctions = {
-      {"isnan", [](In x) { return !(x <= kInfinity); }},
-      {"isinf", [](In x) { return Abs(x) == kInfinity; }},
-      {"isfinite", [](In x) { return Abs(x) < kInfinity; }}};
-  return kFunctions;
-}
-
-const Functions& Roundings() {
-  static const Functions kFunctions = {
-      {"int", [](In x) { return x; }},          {"trunc", [](In x) { return x; }},
-      {"floor", [](In x) { return Floor(x); }}, {"ceil", [](In x) { return Ceil(x); }},
-      {"round", [](In x) { return Round(x); }}};
-  return kFunctions;
-}
-// clang-format on
-
-Num AsFloat(Stage& stage, const Object& object) {
-  const Num number = AsNumber(stage, object);
-  if (IsComplex(number.type.dtype)) stage.Fail("a real number is needed here; take .real or abs()");
-  return Convert(stage, number, kPythonFloat);
-}
-
-Num RoundToInteger(Stage& stage, UnaryFunction round, const Object& object) {
-  const Num number = AsNumber(stage, object);
-  if (number.type.kind() <= DTypeKind::kInteger) return Convert(stage, number, kPythonInt);
-  const Num whole = stage.Apply(kPythonFloat, round, AsFloat(stage, number));
-  stage.Require(stage.Apply(
-                    kPythonBool, [](In x) { return x >= -0x1p63 && x < 0x1p63; }, whole),
-                "NaN, an infinity or a number of over 63 bits can't become an integer");
-  return Convert(stage, whole, kPythonInt);
-}
-
-Num OfTwoReals(Stage& stage, std::string_view name, std::span<const Object> arguments) {
-  const Num a = AsFloat(stage, arguments[0]);
-  const Num b = AsFloat(stage, arguments[1]);
-  if (name == "pow") return Binary(stage, "**", a, b);
-  if (name == "log")
-    return stage.Apply(kPythonFloat, [](In x, In base) { return Log(x) / Log(base); }, a, b);
-  return stage.Apply(kPythonFloat, name == "hypot" ? &Hypot : &CopySign, a, b);
-}
-
 // As in Python, the first of equals stays, and so does a NaN that comes first.
 Num Extreme(Stage& stage, bool greatest, const Num& best, const Num& other) {
   return Choose(stage, Compare(stage, greatest ? ">" : "<", other, best), other, best);
@@ -170,14 +99,22 @@ Object Reduce(Stage& stage, std::string_view name, const Stream& items,
   if (!others.empty()) start = AsNumber(stage, others[0]);
   const char* op = name == "all" ? "&" : name == "any" ? "|" : name == "sum" ? "+" : "*";
   Cell* total = stage.NewCell(start);
+  total->is_sum = name == "sum";
   items([&](const Object& item) {
     const Num term = logical ? TruthOf(stage, item) : AsNumber(stage, item);
-    stage.Write(total, Binary(stage, op, std::get<Num>(total->value), term));
+    stage.Write(total, stage.NoteType(op, Binary(stage, op, std::get<Num>(total->value), term)));
   });
   return total->value;
 }
 
 Object CallBuiltin(Stage& stage, std::string_view name, std::span<const Object> arguments) {
+  if (constexpr std::string_view kNumpy = "np."; name.starts_with(kNumpy)) {
+    name.remove_prefix(kNumpy.size());
+    if (std::optional<Object> array = MakeArray(stage, name, arguments)) return *array;
+    return CallNumpy(stage, name, arguments);
+  }
+  if (const std::optional<Num> result = CallOnIntegers(stage, name, arguments)) return *result;
+  if (name == "reorder_sums") return ReorderSums(stage, arguments[0]);
   if (name == "range") return Range(stage, arguments);
   if (name == "zip") return Zip(stage, arguments);
   if (name == "enumerate") return Enumerate(stage, arguments);
@@ -207,18 +144,10 @@ Object CallBuiltin(Stage& stage, std::string_view name, std::span<const Object> 
   if (name == "divmod") {
     const Num a = AsNumber(stage, first);
     const Num b = AsNumber(stage, arguments[1]);
-    return stage.NewList({Binary(stage, "//", a, b), Binary(stage, "%", a, b)});
+    return stage.NewList(
+        {stage.NoteType(nullptr, Binary(stage, "//", a, b)), Binary(stage, "%", a, b)});
   }
-  if (arguments.size() == 2 &&
-      (name == "pow" || name == "log" || name == "hypot" || name == "copysign"))
-    return OfTwoReals(stage, name, arguments);
-  if (arguments.size() == 1) {
-    if (Roundings().contains(name)) return RoundToInteger(stage, Roundings().at(name), first);
-    if (Predicates().contains(name))
-      return stage.Apply(kPythonBool, Predicates().at(name), AsFloat(stage, first));
-    if (RealFunctions().contains(name))
-      return stage.Apply(kPythonFloat, RealFunctions().at(name), AsFloat(stage, first));
-  }
+  if (std::optional<Object> result = CallOnFloats(stage, name, arguments)) return *result;
   stage.Fail("a body can't call {}() with {} arguments", name, arguments.size());
 }
 
@@ -226,6 +155,8 @@ Object CallMethod(Stage& stage, const Object& object, std::string_view name,
                   std::span<const Object> arguments) {
   const auto* array = std::get_if<std::shared_ptr<const Array>>(&object);
   if (array != nullptr && name == "reshape") return Reshape(stage, **array, arguments);
+  if (name == "astype" && std::holds_alternative<Num>(object))
+    return Convert(stage, std::get<Num>(object), {AsElementType(stage, arguments[0]), false});
   if (const auto* list = std::get_if<List*>(&object)) {
     if (name == "copy") return stage.NewList(ItemsOf(stage, **list));
     if (name == "count") return Count(stage, object, arguments[0]);

@@ -1,5 +1,5 @@
-// The functions of Python and of `math` that a body may call, and the methods of lists and arrays.
-// The validator has checked their names and the number of their arguments.
+// The functions of Python, `math` and NumPy that a body may call, and the methods of lists and
+// arrays. The validator has checked their names and the number of their arguments.
 #ifndef ENGINE_OPS_BODY_BUILTINS_H_
 #define ENGINE_OPS_BODY_BUILTINS_H_
 

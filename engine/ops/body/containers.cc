@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "engine/ops/body/arithmetic.h"
+#include "engine/ops/body/lists.h"
 #include "engine/ops/body/whole.h"
 #include "engine/value/operators.h"
 
@@ -12,9 +13,6 @@ namespace {
 
 using value::Scalar;
 using ArrayPointer = std::shared_ptr<const Array>;
-
-// Each item costs an instruction wherever the list is indexed by what isn't known.
-constexpr size_t kMostChosenItems = 64;
 
 // One that is out of bounds stays as it is, for the error to show.
 Num FromStart(Stage& stage, const Num& index, const Num& size) {
@@ -41,49 +39,15 @@ Num CheckedPosition(Stage& stage, const Num& index, const List& list) {
   return position;
 }
 
-std::vector<Num> NumbersOf(Stage& stage, const List& list) {
-  std::vector<Num> numbers;
-  for (const Object& item : ItemsOf(stage, list)) {
-    if (!std::holds_alternative<Num>(item)) stage.FailUnknown("an index into this list");
-    numbers.push_back(std::get<Num>(item));
-  }
-  return numbers;
+Object ItemOfList(Stage& stage, List& list, const Num& index) {
+  if (index.known()) return ReadItem(stage, list.items[KnownPosition(stage, index, list)]);
+  return ItemAnywhere(stage, list, CheckedPosition(stage, index, list));
 }
 
-Num LookUp(Stage& stage, const std::vector<Num>& numbers, const Num& position) {
-  NumType type = numbers[0].type;
-  for (const Num& number : numbers) type = Join({type, 0}, number);
-  const value::Value table = value::Allocate(type.dtype, std::ssize(numbers));
-  for (size_t i = 0; i < numbers.size(); ++i)
-    table(i) = Cast(Scalar(numbers[i].number), type.dtype);
-  Num item = stage.Apply(type, [table](const Scalar& i) { return Scalar(table(i)); }, position);
-  item.non_negative = std::ranges::all_of(numbers, &Num::non_negative);
-  return item;
-}
-
-Object ItemOfList(Stage& stage, const List& list, const Num& index) {
-  if (index.known()) return stage.Read(list.items[KnownPosition(stage, index, list)]);
-  const std::vector<Num> numbers = NumbersOf(stage, list);
-  const Num position = CheckedPosition(stage, index, list);
-  if (numbers.empty()) return Int(0);
-  if (std::ranges::all_of(numbers, &Num::known)) return LookUp(stage, numbers, position);
-  if (numbers.size() > kMostChosenItems) stage.FailUnknown("an index into a long list");
-  Num item = numbers[0];
-  for (int64_t i = 1; i < std::ssize(numbers); ++i)
-    item = Choose(stage, Compare(stage, "==", position, Int(i)), numbers[i], item);
-  return item;
-}
-
-void SetItemOfList(Stage& stage, const List& list, const Num& index, const Object& item) {
+void SetItemOfList(Stage& stage, List& list, const Num& index, const Object& item) {
   if (index.known()) return stage.Write(list.items[KnownPosition(stage, index, list)], item);
-  if (list.items.size() > kMostChosenItems || !std::holds_alternative<Num>(item))
-    stage.FailUnknown("an index into this list");
-  const std::vector<Num> numbers = NumbersOf(stage, list);
-  const Num position = CheckedPosition(stage, index, list);
-  for (int64_t i = 0; i < std::ssize(numbers); ++i) {
-    stage.Write(list.items[i], Choose(stage, Compare(stage, "==", position, Int(i)),
-                                      std::get<Num>(item), numbers[i]));
-  }
+  if (!std::holds_alternative<Num>(item)) stage.FailUnknown("an index into this list");
+  SetItemAnywhere(stage, list, CheckedPosition(stage, index, list), std::get<Num>(item));
 }
 
 // Adds the indices to `path`.
@@ -135,7 +99,9 @@ Object ItemOfArray(Stage& stage, const Array& array, std::span<const Object> giv
 
 void SetElement(Stage& stage, const Array& array, std::span<const Object> given,
                 const Object& item) {
-  if (!array.writable) stage.Fail("'{}' is read-only; a body writes only its results", array.name);
+  if (!array.writable)
+    stage.Fail("'{}' is read-only; a body writes only its results and the arrays that it makes",
+               array.name);
   std::vector<Subscript> path = array.path;
   const std::vector<Num> indices = IndicesInto(stage, array, given, path);
   if (indices.size() != array.shape.size()) {
@@ -149,7 +115,7 @@ void SetElement(Stage& stage, const Array& array, std::span<const Object> given,
   stage.NoteAccess({array.root, true, std::move(path)});
 }
 
-const List& AsIndexedList(const Stage& stage, const Object& container, size_t indices) {
+List& AsIndexedList(const Stage& stage, const Object& container, size_t indices) {
   if (!std::holds_alternative<List*>(container))
     stage.Fail("{} can't be indexed", Describe(container));
   if (indices != 1) stage.Fail("a list takes one index, not {}", indices);
@@ -178,6 +144,18 @@ Num AsNumber(Stage& stage, const Object& object) {
     return std::get<Num>(ItemOfArray(stage, **array, {}));
   stage.Fail("a number is needed here, not {}{}", Describe(object),
              array != nullptr ? "; a body works on one element at a time" : "");
+}
+
+Num AsReal(Stage& stage, const Object& object) {
+  Num number = AsNumber(stage, object);
+  if (IsComplex(number.type.dtype)) stage.Fail("a real number is needed here; take .real or abs()");
+  return number;
+}
+
+DType AsElementType(const Stage& stage, const Object& object) {
+  if (!std::holds_alternative<DType>(object))
+    stage.Fail("an element type such as np.float32 is needed here, not {}", Describe(object));
+  return std::get<DType>(object);
 }
 
 Num AsInteger(Stage& stage, const Object& object) {
@@ -239,14 +217,14 @@ std::vector<Object> ItemsOf(Stage& stage, const List& list) {
   stage.Spend(std::ssize(list.items));
   std::vector<Object> items;
   items.reserve(list.items.size());
-  for (const Cell* cell : list.items) items.push_back(stage.Read(cell));
+  for (const Cell* cell : list.items) items.push_back(ReadItem(stage, cell));
   return items;
 }
 
 Object GetItem(Stage& stage, const Object& container, std::span<const Object> indices) {
   if (const auto* array = std::get_if<ArrayPointer>(&container))
     return ItemOfArray(stage, **array, indices);
-  const List& list = AsIndexedList(stage, container, indices.size());
+  List& list = AsIndexedList(stage, container, indices.size());
   return ItemOfList(stage, list, AsInteger(stage, indices[0]));
 }
 
@@ -254,7 +232,7 @@ void SetItem(Stage& stage, const Object& container, std::span<const Object> indi
              const Object& item) {
   if (const auto* array = std::get_if<ArrayPointer>(&container))
     return SetElement(stage, **array, indices, item);
-  const List& list = AsIndexedList(stage, container, indices.size());
+  List& list = AsIndexedList(stage, container, indices.size());
   SetItemOfList(stage, list, AsInteger(stage, indices[0]), item);
 }
 
@@ -288,9 +266,12 @@ Object FieldOf(Stage& stage, const Object& object, std::string_view name) {
     const auto part = [real = name == "real"](const Scalar& z) { return real ? Real(z) : Imag(z); };
     return stage.Apply({RealPartOf(number.type.dtype), number.type.weak}, part, number);
   }
+  if (const auto* number = std::get_if<Num>(&object); number != nullptr && name == "dtype")
+    return number->type.dtype;
   if (!std::holds_alternative<ArrayPointer>(object))
     stage.Fail("{} has no '{}'", Describe(object), name);
   const Array& array = *std::get<ArrayPointer>(object);
+  if (name == "dtype") return array.dtype;
   if (name == "ndim") return Int(std::ssize(array.shape));
   std::vector<Object> sizes;
   Num count = Int(1);
@@ -304,7 +285,8 @@ Object FieldOf(Stage& stage, const Object& object, std::string_view name) {
 }
 
 Num SizeOf(Stage& stage, const Array& array, size_t axis) {
-  if (array.shape[axis].IsFixed()) return Int(array.shape[axis]);
+  if (array.shape[axis].IsFixed() && !Same(array.shape[axis], kUnknownSize))
+    return Int(array.shape[axis]);
   Num size = stage.NewSlot(kPythonInt);
   size.non_negative = true;
   stage.Append(
@@ -319,6 +301,8 @@ Object Reshape(Stage& stage, const Array& array, std::span<const Object> sizes) 
   std::vector<Object> given(sizes.begin(), sizes.end());
   if (sizes.size() == 1 && std::holds_alternative<List*>(sizes[0]))
     given = ItemsOf(stage, *std::get<List*>(sizes[0]));
+  if (std::ranges::any_of(array.shape, [](const Size& size) { return Same(size, kUnknownSize); }))
+    stage.FailUnknown("the shape of an array that is reshaped");
   auto view = std::make_shared<Array>(array);
   Shape shape;
   for (const Object& size : given) shape.push_back(AsKnownInteger(stage, size, "a shape"));

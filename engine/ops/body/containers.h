@@ -16,6 +16,8 @@ std::string Describe(const Object& object);
 
 // These refuse an object of another kind. An array with no axes counts as a number.
 Num AsNumber(Stage& stage, const Object& object);
+Num AsReal(Stage& stage, const Object& object);
+DType AsElementType(const Stage& stage, const Object& object);
 Num AsInteger(Stage& stage, const Object& object);  // A Python int.
 int64_t AsKnownInteger(Stage& stage, const Object& object, std::string_view what);
 

@@ -5,6 +5,8 @@
 #include <map>
 
 #include "engine/ops/body/arithmetic.h"
+#include "engine/ops/body/lists.h"
+#include "engine/ops/body/run_loop.h"
 #include "engine/value/control_flow.h"
 
 namespace einloom::ops::body {
@@ -14,7 +16,6 @@ using value::Scalar;
 using Round = std::function<Exits(const Num&)>;
 
 constexpr int64_t kMostUnrolledRounds = 1024;
-constexpr double kAssumedRounds = 16;       // Of a loop whose count isn't known.
 constexpr double kLeastParallelWork = 1e5;  // Waking a thread costs about as much.
 
 constexpr Unusable kSometimesSet = {
@@ -30,9 +31,7 @@ bool Same(const Object& a, const Object& b) {
       [&]<typename T>(const T& first) {
         const T& second = std::get<T>(b);
         if constexpr (std::is_same_v<T, Num>) {
-          return first.type == second.type && first.slot == second.slot &&
-                 first.number.real.bits == second.number.real.bits &&
-                 first.number.imag.bits == second.number.imag.bits;
+          return body::Same(first, second);
         } else if constexpr (std::equality_comparable<T>) {
           return first == second;
         } else {
@@ -45,6 +44,7 @@ bool Same(const Object& a, const Object& b) {
 // A slot that is declared before a loop or a branch, and assigned to within it.
 Num Declare(Stage& stage, NumType type, const Num& initial) {
   Num variable = stage.NewSlot(type);
+  NoteUse(stage, initial, false);
   stage.Append([variable, initial](Machine& machine) {
     machine.scalars[variable.slot].emplace(Cast(machine.Get(initial), variable.type.dtype));
   });
@@ -52,15 +52,19 @@ Num Declare(Stage& stage, NumType type, const Num& initial) {
 }
 
 // Makes all the assignments at once, so that a value may be another of the variables.
-void AssignAtEnd(const Stage& stage, Block& block, std::vector<std::pair<Num, Num>> assignments) {
+void AssignAtEnd(Stage& stage, Block& block, std::vector<std::pair<Num, Num>> assignments) {
   if (assignments.empty()) return;
+  for (const auto& [variable, number] : assignments) {
+    NoteUse(stage, variable, true);
+    NoteUse(stage, number, false);
+  }
   block.push_back({stage.place(), [assignments = std::move(assignments)](Machine& machine) {
                      std::vector<Scalar> values;
                      values.reserve(assignments.size());
                      for (const auto& [variable, number] : assignments)
                        values.push_back(Cast(machine.Get(number), variable.type.dtype));
                      for (size_t i = 0; i < values.size(); ++i)
-                       machine.scalars[assignments[i].first.slot] = values[i];
+                       machine.Set(assignments[i].first, values[i]);
                    }});
 }
 
@@ -68,6 +72,19 @@ void AssignAtEnd(const Stage& stage, Block& block, std::vector<std::pair<Num, Nu
 class Merger {
  public:
   Merger(Stage& stage, int64_t born) : stage_(stage), born_(born) {}
+
+  // An item that is kept in an array stays there, if its type does.
+  Object MergeInto(const Cell& cell, const std::array<Object, 2>& last) {
+    const Num* home = std::get_if<Num>(&cell.value);
+    const std::array sides = {std::get_if<Num>(&last[0]), std::get_if<Num>(&last[1])};
+    if (home == nullptr || !home->kept() || sides[0] == nullptr || sides[1] == nullptr ||
+        Same(last[0], last[1]) || Join(stage_, *sides[0], *sides[1]) != home->type)
+      return Merge(last[0], last[1]);
+    for (size_t side = 0; side < 2; ++side) {
+      if (!Same(last[side], cell.value)) assignments[side].emplace_back(*home, *sides[side]);
+    }
+    return *home;
+  }
 
   Object Merge(const Object& a, const Object& b, int depth = 0) {
     if (Same(a, b)) return a;
@@ -81,7 +98,7 @@ class Merger {
     if (std::holds_alternative<Num>(first)) {
       const Num& x = std::get<Num>(first);
       const Num& y = std::get<Num>(second);
-      Num variable = Declare(stage_, Join(x, y), Int(0));
+      Num variable = Declare(stage_, Join(stage_, x, y), Int(0));
       variable.non_negative = x.non_negative && y.non_negative;
       if (!no_a) assignments[0].emplace_back(variable, x);
       if (!no_b) assignments[1].emplace_back(variable, y);
@@ -162,15 +179,17 @@ std::optional<Exits> Unroll(Stage& stage, Cell* flow, const std::optional<Num>& 
   return AfterLoop(all, goes_on);
 }
 
-// Whether each result that the rounds write is always reached by one index that differs in each.
-bool RoundsAreIndependent(std::span<const Access> accesses, int loop) {
+// Whether each array that the rounds write is always reached by one index that differs in each. One
+// that a round makes is its own.
+bool RoundsAreIndependent(const Stage& stage, const Stage::Mark& start, int loop) {
+  const std::span<const Access> accesses = stage.AccessesSince(start);
   const auto key = [&](const Access& access) {
     const auto found = std::ranges::find(access.path, loop, &Subscript::distinct_in);
     return found == access.path.end() ? std::nullopt : std::optional(*found);
   };
   std::map<int, std::optional<Subscript>> written;
   for (const Access& access : accesses) {
-    if (access.writes) written.emplace(access.root, key(access));
+    if (access.writes && access.root < start.arrays) written.emplace(access.root, key(access));
   }
   return std::ranges::all_of(accesses, [&](const Access& access) {
     const auto found = written.find(access.root);
@@ -178,102 +197,122 @@ bool RoundsAreIndependent(std::span<const Access> accesses, int loop) {
   });
 }
 
-// A cell that a loop changes. Only a number can be carried from one round to the next.
-struct Carried {
-  Cell* cell = nullptr;
-  Object initial;
-  std::optional<Num> widest;
+// The cells that a loop changes. Only a number can be carried from one round to the next.
+class Carried {
+ public:
+  explicit Carried(Stage& stage) : stage_(stage) {}
+
+  // Returns whether the loop has to be tried again.
+  bool Widen(Cell* cell, const Object& last) {
+    if (Same(last, cell->value) || std::holds_alternative<Unusable>(cell->value)) return false;
+    const Num* number = std::get_if<Num>(&last);
+    const auto [entry, is_new] = types_.try_emplace(cell);
+    std::optional<NumType>& type = entry->second;
+    if (is_new) {
+      cells_.push_back(cell);
+      const Num* first =
+          std::holds_alternative<Absent>(cell->value) ? number : std::get_if<Num>(&cell->value);
+      if (number != nullptr && first != nullptr) type = Join(stage_, *first, *number);
+      return true;
+    }
+    const std::optional<NumType> before = std::exchange(type, std::nullopt);
+    if (number == nullptr || !before) return true;
+    type = Join(stage_, {*before, 0}, *number);
+    return type != before;
+  }
+
+  // Gives each a variable, or a place in the array of its list.
+  void Prepare() {
+    std::map<const List*, bool> moved;
+    for (Cell* cell : cells_) {
+      if (cell->list != nullptr && cell->list->assigned_anywhere) {
+        const auto [entry, is_new] = moved.try_emplace(cell->list);
+        if (is_new) entry->second = Move(*cell->list);
+        if (entry->second) continue;
+      }
+      const Num* initial = std::get_if<Num>(&cell->value);
+      const std::optional<NumType> type = types_.at(cell);
+      stage_.Write(cell,
+                   type ? Object(Declare(stage_, *type, initial ? *initial : Int(0))) : kVaries);
+    }
+  }
+
+ private:
+  // Only if all items get one type, and none that stays as it is would cease to be known.
+  bool Move(List& list) {
+    std::optional<NumType> common;
+    for (Cell* item : list.items) {
+      const Num* number = std::get_if<Num>(&item->value);
+      const auto found = types_.find(item);
+      if (number == nullptr || (found == types_.end() && !number->kept())) return false;
+      const std::optional<NumType> type = found == types_.end() ? number->type : found->second;
+      if (!type || (common && common != type)) return false;
+      common = type;
+    }
+    if (common) MoveToArray(stage_, list, *common);
+    return common.has_value();
+  }
+
+  Stage& stage_;
+  std::vector<Cell*> cells_;
+  std::map<Cell*, std::optional<NumType>> types_;
 };
 
-// Returns whether the loop has to be tried again.
-bool Widen(std::vector<Carried>& carried, Cell* cell, const Object& last) {
-  if (Same(last, cell->value) || std::holds_alternative<Unusable>(cell->value)) return false;
-  const Num* number = std::get_if<Num>(&last);
-  const auto found = std::ranges::find(carried, cell, &Carried::cell);
-  if (found == carried.end()) {
-    Carried& entry = carried.emplace_back(Carried{cell, cell->value});
-    const Num* first =
-        std::holds_alternative<Absent>(cell->value) ? number : std::get_if<Num>(&cell->value);
-    if (number != nullptr && first != nullptr) entry.widest = Num{Join(*first, *number), 0};
-    return true;
-  }
-  const std::optional<Num> before = std::exchange(found->widest, std::nullopt);
-  if (number == nullptr || !before) return true;
-  found->widest = Num{Join(*before, *number), 0};
-  return found->widest->type != before->type;
-}
-
-void AppendLoop(Stage& stage, Region region, const std::optional<Num>& count, const Num& round,
-                const std::optional<Num>& flow, bool independent) {
-  const double work = region.work * (count && count->known() ? static_cast<double>(count->integer())
-                                                             : kAssumedRounds);
-  const bool parallel = independent && work >= kLeastParallelWork;
-  const auto run = [block = std::move(region.block), count, slot = round.slot, flow,
-                    parallel](Machine& machine) {
-    const auto body = [&](const Scalar& index) {
-      machine.scalars[slot].emplace(index);
-      machine.Run(block);
-    };
-    if (count && !flow) {
-      if (!parallel || machine.in_parallel) return For(machine.Get(*count), body);
-      machine.in_parallel = true;
-      ParallelFor(machine.Get(*count), body);
-      machine.in_parallel = false;
-      return;
+// `loop` has its counts already. `start` is where its body began.
+void AppendLoop(Stage& stage, Region region, const Stage::Mark& start, SettledLoop loop,
+                bool reorders_sums) {
+  std::vector<std::pair<Num, Num>> assignments;
+  for (const auto& [cell, last] : region.changes) {
+    if (std::holds_alternative<Unusable>(cell->value)) {
+      if (!std::get<Unusable>(cell->value).by_control_flow) stage.Write(cell, kSometimesSet);
+    } else if (!Same(last, cell->value)) {
+      const Num& variable = std::get<Num>(cell->value);
+      assignments.emplace_back(variable, std::get<Num>(last));
+      if (reorders_sums && !loop.flow && cell->is_sum && variable.type.dtype != DType::kBool)
+        loop.sums.push_back(variable);
     }
-    Scalar index = int64_t{0};
-    const auto goes_on = [&] {
-      const Scalar onward = flow ? machine.Get(*flow) < static_cast<int>(Flow::kBreak) : true;
-      return count ? onward && index < machine.Get(*count) : onward;
-    };
-    value::While(goes_on, [&] {
-      body(index);
-      index += 1;
-    });
-  };
-  stage.Append(run, work);
+  }
+  loop.independent =
+      assignments.size() == loop.sums.size() && RoundsAreIndependent(stage, start, loop.round);
+  AssignAtEnd(stage, region.block, std::move(assignments));
+  const bool counted = loop.count && loop.count->known();
+  const double work =
+      region.work * (counted ? static_cast<double>(loop.count->integer()) : kAssumedRounds);
+  loop.may_be_long = work >= kLeastParallelWork;
+  loop.block = stage.Accept(std::move(region));
+  stage.Append([loop = std::move(loop)](Machine& machine) { RunLoop(machine, loop); }, work);
 }
 
 // Tries the body until the variables that it changes, and their types, stay the same.
-Exits Loop(Stage& stage, Cell* flow, const std::optional<Num>& count, const Round& body) {
+Exits Loop(Stage& stage, Cell* flow, const std::optional<Num>& count, const Round& body,
+           bool reorders_sums) {
   Num round = stage.NewSlot(kPythonInt);
   round.non_negative = true;
   round.distinct_in = round.slot;
   const Stage::Mark mark = stage.Here();
-  std::vector<Carried> carried;
+  Carried carried(stage);
   while (true) {
-    for (const Carried& entry : carried) {
-      const Num* initial = std::get_if<Num>(&entry.initial);
-      stage.Write(entry.cell, entry.widest ? Object(Declare(stage, entry.widest->type,
-                                                            initial ? *initial : Int(0)))
-                                           : kVaries);
-    }
+    carried.Prepare();
+    const Stage::Mark start = stage.Here();
     Exits exits = 0;
-    Region region = stage.Speculate([&] {
-      stage.Write(flow, FlowNumber(Flow::kOnward));
-      exits = RunRound(stage, flow, body, round);
-    });
+    Region region = stage.Speculate(
+        [&] {
+          stage.Write(flow, FlowNumber(Flow::kOnward));
+          exits = RunRound(stage, flow, body, round);
+        },
+        round.slot);
     bool again = false;
-    for (const auto& [cell, last] : region.changes) again |= Widen(carried, cell, last);
+    for (const auto& [cell, last] : region.changes) again |= carried.Widen(cell, last);
     if (again) {
       stage.GoBack(mark);
       continue;
     }
-
-    std::vector<std::pair<Num, Num>> assignments;
-    for (const auto& [cell, last] : region.changes) {
-      if (std::holds_alternative<Unusable>(cell->value)) {
-        if (!std::get<Unusable>(cell->value).by_control_flow) stage.Write(cell, kSometimesSet);
-      } else if (!Same(last, cell->value)) {
-        assignments.emplace_back(std::get<Num>(cell->value), std::get<Num>(last));
-      }
-    }
-    const bool independent =
-        assignments.empty() && RoundsAreIndependent(stage.AccessesSince(mark), round.slot);
-    AssignAtEnd(stage, region.block, std::move(assignments));
     const Num stop = std::get<Num>(flow->value);
-    AppendLoop(stage, std::move(region), count, round,
-               stop.known() ? std::nullopt : std::optional(stop), independent);
+    AppendLoop(stage, std::move(region), start,
+               {.round = round.slot,
+                .count = count,
+                .flow = stop.known() ? std::nullopt : std::optional(stop)},
+               reorders_sums);
     LeaveLoop(stage, flow, exits);
     return AfterLoop(exits, count.has_value());
   }
@@ -308,18 +347,20 @@ Exits Branch(Stage& stage, const Num& condition, const Statements& yes, const St
       }
     }
     merger.returned = cell->is_result;
-    stage.Write(cell, merger.Merge(last[0], last[1]));
+    stage.Write(cell, merger.MergeInto(*cell, last));
   }
   for (size_t side = 0; side < 2; ++side)
     AssignAtEnd(stage, sides[side].block, std::move(merger.assignments[side]));
+  const double work = std::max(sides[0].work, sides[1].work);
+  Block yes_block = stage.Accept(std::move(sides[0]));
   stage.Append(
-      [condition, first = std::move(sides[0].block),
-       second = std::move(sides[1].block)](Machine& machine) {
+      [condition, first = std::move(yes_block),
+       second = stage.Accept(std::move(sides[1]))](Machine& machine) {
         value::If(machine.Get(condition), [&] { machine.Run(first); }).Else([&] {
           machine.Run(second);
         });
       },
-      std::max(sides[0].work, sides[1].work));
+      work);
   return exits[0] | exits[1];
 }
 
@@ -346,12 +387,13 @@ Exits Unless(Stage& stage, Cell* flow, Flow from, const Statements& rest) {
 }
 
 Exits Repeat(Stage& stage, Cell* flow, const std::optional<Num>& count, bool unroll,
-             const Round& body) {
-  if (count && !count->known()) return Loop(stage, flow, count, body);
+             const Round& body, bool reorders_sums) {
+  const auto loop = [&] { return Loop(stage, flow, count, body, reorders_sums); };
+  if (count && !count->known()) return loop();
   std::optional<Exits> exits;
   if (count && (unroll || count->integer() <= 1))
     return Unroll(stage, flow, count, count->integer(), body).value_or(0);
-  if (count && count->integer() > kMostUnrolledRounds) return Loop(stage, flow, count, body);
+  if (count && count->integer() > kMostUnrolledRounds) return loop();
 
   const Stage::Mark mark = stage.Here();
   const auto unrolled = [&] { exits = Unroll(stage, flow, count, kMostUnrolledRounds, body); };
@@ -359,7 +401,7 @@ Exits Repeat(Stage& stage, Cell* flow, const std::optional<Num>& count, bool unr
   if (exits) return *exits;
   stage.GoBack(mark);
   try {
-    return Loop(stage, flow, count, body);
+    return loop();
   } catch (const NeedsKnowing&) {
     stage.GoBack(mark);
     unrolled();

@@ -40,9 +40,10 @@ Object Either(Stage& stage, const Num& condition, const std::function<Object()>&
 Exits Unless(Stage& stage, Cell* flow, Flow from, const Statements& rest);
 
 // Runs `body` for each round below `count`, or without one until it breaks or returns. It is
-// unrolled if `unroll` says so, if that leaves nothing to run, or if it can't be made a loop.
+// unrolled if `unroll` says so, if that leaves nothing to run, or if it can't be made a loop. With
+// `reorders_sums`, a loop may add to the cells that are marked as sums in another order.
 Exits Repeat(Stage& stage, Cell* flow, const std::optional<Num>& count, bool unroll,
-             const std::function<Exits(const Num& round)>& body);
+             const std::function<Exits(const Num& round)>& body, bool reorders_sums = false);
 
 }  // namespace einloom::ops::body
 

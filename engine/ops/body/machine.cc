@@ -11,7 +11,13 @@ void Machine::Run(const Block& block) {
   }
 }
 
+void Machine::Set(const Num& variable, const value::Scalar& value) {
+  if (variable.kept()) return arrays[variable.slot](variable.position) = value;
+  scalars[variable.slot] = value;
+}
+
 value::Scalar Machine::Get(const Num& number) const {
+  if (number.kept()) return arrays[number.slot](number.position);
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): a slot is filled before it is read.
   return number.known() ? value::Scalar(number.number) : *scalars[number.slot];
 }

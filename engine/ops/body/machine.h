@@ -25,6 +25,7 @@ using Block = std::vector<Instruction>;
 struct Machine {
   void Run(const Block& block);
   value::Scalar Get(const Num& number) const;
+  void Set(const Num& variable, const value::Scalar& value);
 
   std::vector<std::optional<value::Scalar>> scalars;
   std::vector<value::Value> arrays;

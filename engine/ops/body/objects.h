@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <variant>
@@ -36,10 +37,18 @@ struct Num {
   value::internal::Number number;
   bool non_negative = false;  // So that indexing with it need not count from the end.
   int distinct_in = -1;       // The loop in no two rounds of which it is the same.
+  // Of an item of a list that is kept in an array, whose slot `slot` then is. Only cells hold such.
+  int64_t position = -1;
 
+  bool kept() const { return position >= 0; }
   bool known() const { return slot < 0; }
   int64_t integer() const { return number.real.integer(); }  // Of a known integer or bool.
 };
+
+inline bool Same(const Num& a, const Num& b) {
+  return a.type == b.type && a.slot == b.slot && a.position == b.position &&
+         a.number.real.bits == b.number.real.bits && a.number.imag.bits == b.number.imag.bits;
+}
 
 template <typename T>
 Num Known(T number) {
@@ -59,10 +68,13 @@ struct Subscript {
   bool operator==(const Subscript&) const = default;
 };
 
+// In the shape of a local array, for a size that only running tells.
+inline constexpr int64_t kUnknownSize = -1;
+
 // A row-major view.
 struct Array {
   int slot = 0;
-  int root = 0;  // The slot of the whole argument or result.
+  int root = 0;  // The slot of the whole argument, result or local array.
   DType dtype = DType::kFloat32;
   Sizes shape;
   std::string name;
@@ -92,12 +104,17 @@ struct Cell {
   Object value;
   int64_t born = 0;
   bool is_result = false;  // Of a function.
+  bool is_sum = false;     // The loop that is being specialised only adds to it.
+  List* list = nullptr;    // Of an item.
 };
 
 struct List {
   std::vector<Cell*> items;
   int64_t born = 0;
   bool returned = false;  // It was made to stand for what several paths return.
+  // Neither of these is taken back with a trial.
+  bool assigned_anywhere = false;  // By an index that isn't known.
+  std::map<int, size_t> arrays;    // The length of each that it has been kept in, by its slot.
 };
 
 // What can be iterated, such as a range or a zip. Its items are made on demand.
@@ -108,6 +125,7 @@ struct Sequence {
   int depth = 0;         // Of the sequences that it wraps.
   Cell* used = nullptr;  // Only an iterator has it, since Python goes through one only once.
   std::vector<std::pair<const List*, size_t>> lists;  // Those it reads, with their first lengths.
+  bool reorders_sums = false;
 };
 
 }  // namespace einloom::ops::body

@@ -39,6 +39,7 @@ SequencePointer InStep(Stage& stage, const std::vector<SequencePointer>& parts) 
       const Num shorter = Compare(stage, "<", part->length, zip.length);
       zip.length = Choose(stage, shorter, part->length, zip.length);
     }
+    zip.reorders_sums |= part->reorders_sums;
     zip.unroll |= part->unroll;
     zip.depth = std::max(zip.depth, part->depth + 1);
     zip.lists.insert(zip.lists.end(), part->lists.begin(), part->lists.end());
@@ -101,6 +102,11 @@ SequencePointer Range(Stage& stage, std::span<const Object> arguments) {
     item.distinct_in = position.distinct_in;
     return item;
   };
+  if (Is(step, 1) && start.known() && start.non_negative) {
+    // In this form, the checks of indices can be hoisted.
+    const auto length = [](const Scalar& from, const Scalar& to) { return Max(to, from) - from; };
+    return Make({stage.Apply(kPythonInt, length, start, stop), at});
+  }
   return Make({stage.Apply(kPythonInt, &RangeLength, start, stop, step), at});
 }
 
@@ -129,23 +135,36 @@ SequencePointer Reversed(Stage& stage, const Object& object) {
     back.distinct_in = position.distinct_in;
     return items->at(back);
   };
-  return Make({items->length, at, items->unroll, 1, stage.NewCell(Int(0)), items->lists});
+  return Make({items->length, at, items->unroll, 1, stage.NewCell(Int(0)), items->lists,
+               items->reorders_sums});
+}
+
+SequencePointer ReorderSums(Stage& stage, const Object& object) {
+  Sequence items = *SequenceOf(stage, object);
+  if (items.used != nullptr) items.used = stage.NewCell(Int(0));
+  items.reorders_sums = true;
+  return Make(std::move(items));
 }
 
 Exits ForEach(Stage& stage, Cell* flow, const Sequence& sequence,
               const std::function<Exits(const Object&)>& body) {
   const std::string* place = stage.place();
-  return Repeat(stage, flow, sequence.length, sequence.unroll, [&](const Num& round) {
-    const Exits exits = body(sequence.at(round));
-    const auto resized = [](const auto& list) { return list.first->items.size() != list.second; };
-    // The number of rounds is fixed beforehand, whereas Python would follow the list.
-    if ((exits & (kFallsThrough | kContinues)) != 0 &&
-        std::ranges::any_of(sequence.lists, resized)) {
-      stage.MoveTo(place);
-      stage.Fail("this loop changes the length of its list; go through a copy, or use while");
-    }
-    return exits;
-  });
+  return Repeat(
+      stage, flow, sequence.length, sequence.unroll,
+      [&](const Num& round) {
+        const Exits exits = body(sequence.at(round));
+        const auto resized = [](const auto& list) {
+          return list.first->items.size() != list.second;
+        };
+        // The number of rounds is fixed beforehand, whereas Python would follow the list.
+        if ((exits & (kFallsThrough | kContinues)) != 0 &&
+            std::ranges::any_of(sequence.lists, resized)) {
+          stage.MoveTo(place);
+          stage.Fail("this loop changes the length of its list; go through a copy, or use while");
+        }
+        return exits;
+      },
+      sequence.reorders_sums);
 }
 
 Stream StreamOf(Stage& stage, const Object& object) {

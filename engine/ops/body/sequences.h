@@ -21,6 +21,7 @@ SequencePointer Range(Stage& stage, std::span<const Object> arguments);
 SequencePointer Zip(Stage& stage, std::span<const Object> arguments);
 SequencePointer Enumerate(Stage& stage, std::span<const Object> arguments);
 SequencePointer Reversed(Stage& stage, const Object& object);
+SequencePointer ReorderSums(Stage& stage, const Object& object);
 
 Exits ForEach(Stage& stage, Cell* flow, const Sequence& sequence,
               const std::function<Exits(const Object&)>& body);

@@ -60,13 +60,7 @@ std::vector<Object> BindArrays(Stage& stage, Arrays& arrays, const OperatorCall&
   return objects;
 }
 
-}  // namespace
-
-FillFunction Specialise(const OperatorCall& call) {
-  // What is known is worked out with Scalars too, so that it has the same meaning.
-  value::ComputeContext folding({.name = call.domain->name() + "." + call.op->name()});
-  const value::ContextGuard guard(folding);
-  Stage stage;
+FillFunction SpecialiseOn(Stage& stage, const OperatorCall& call) {
   Walker walker(stage, *call.domain);
   const v1::FunctionSpec& body = walker.Find(call.op->body());
 
@@ -88,6 +82,41 @@ FillFunction Specialise(const OperatorCall& call) {
     }
     run(machine);
   };
+}
+
+// Gives nothing if the body can't be specialised that way.
+std::optional<FillFunction> TryOn(Stage& stage, const OperatorCall& call) {
+  try {
+    return SpecialiseOn(stage, call);
+  } catch (const Error& error) {
+    const ErrorCode code = error.code();
+    if (code != ErrorCode::kInvalidArgument && code != ErrorCode::kResourceExhausted) throw;
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+// A loop gives each variable one type, whereas its unrolled rounds have Python's own. A loop over a
+// long list that can be unrolled has those, so it stays a loop only if that gives the same bits.
+FillFunction Specialise(const OperatorCall& call) {
+  // What is known is worked out with Scalars too, so that it has the same meaning.
+  value::ComputeContext folding({.name = call.domain->name() + "." + call.op->name()});
+  const value::ContextGuard guard(folding);
+  Stage looping;
+  Stage unrolling(/*unrolls_long_lists=*/true);
+  FillFunction looped;
+  try {
+    looped = SpecialiseOn(looping, call);
+  } catch (const Error&) {
+    if (!looping.indexes_long_list()) throw;
+    if (std::optional<FillFunction> unrolled = TryOn(unrolling, call)) return *unrolled;
+    throw;
+  }
+  if (!looping.indexes_long_list()) return looped;
+  const std::optional<FillFunction> unrolled = TryOn(unrolling, call);
+  const std::optional<std::set<Typing>> typings = looping.Typings();
+  return !unrolled || (typings && typings == unrolling.Typings()) ? looped : *unrolled;
 }
 
 }  // namespace einloom::ops::body

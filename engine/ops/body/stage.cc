@@ -17,8 +17,10 @@ struct InstructionNeeded {};
 
 }  // namespace
 
-Stage::Stage()
-    : places_(std::make_shared<std::set<std::string>>()), place_(&*places_->emplace().first) {}
+Stage::Stage(bool unrolls_long_lists)
+    : places_(std::make_shared<std::set<std::string>>()),
+      place_(&*places_->emplace().first),
+      unrolls_long_lists_(unrolls_long_lists) {}
 
 void Stage::MoveTo(const std::string& file, uint32_t line) {
   place_ = &*places_->insert(line == 0 ? file + ": " : fmt::format("{}:{}: ", file, line)).first;
@@ -47,7 +49,7 @@ Cell* Stage::NewCell(Object value, int64_t born) {
 
 List* Stage::NewList(std::vector<Object> items) {
   List* list = &lists_.emplace_back(List{.born = clock_});
-  for (Object& item : items) list->items.push_back(NewCell(std::move(item)));
+  for (Object& item : items) list->items.emplace_back(NewCell(std::move(item)))->list = list;
   return list;
 }
 
@@ -65,7 +67,7 @@ void Stage::Splice(List* list, size_t position, size_t count, std::vector<Object
     list->items.insert(list->items.end(), tail.begin(), tail.end());
   }});
   list->items.resize(position);
-  for (Object& item : items) list->items.push_back(NewCell(std::move(item)));
+  for (Object& item : items) list->items.emplace_back(NewCell(std::move(item)))->list = list;
   list->items.insert(list->items.end(), tail.begin() + static_cast<ptrdiff_t>(count), tail.end());
 }
 
@@ -88,6 +90,43 @@ void Stage::Append(std::function<void(Machine&)> run, double work) {
   region_.work += work;
 }
 
+void Stage::AppendCopy(std::function<void(Machine&)> run) {
+  const bool allowed = std::exchange(instructions_allowed_, true);
+  Append(std::move(run));
+  instructions_allowed_ = allowed;
+}
+
+void Stage::AppendEarly(std::function<void(Machine&)> run, int newest_operand) {
+  if (newest_operand >= region_.first_slot) return Append(std::move(run));
+  if (!instructions_allowed_) throw InstructionNeeded();
+  region_.before.push_back({std::move(run), newest_operand});
+}
+
+Block Stage::Accept(Region region) {
+  for (EarlyInstruction& early : region.before)
+    AppendEarly(std::move(early.run), early.newest_operand);
+  return std::move(region.block);
+}
+
+void Stage::NoteIndexedList(size_t length) {
+  constexpr size_t kLongestShortList = 64;
+  if (length <= kLongestShortList) return;
+  if (unrolls_long_lists_) FailUnknown("an index into a long list");
+  indexes_long_list_ = true;
+}
+
+std::optional<std::set<Typing>> Stage::Typings() const {
+  if (rounds_early_) return std::nullopt;
+  std::set<Typing> all;
+  for (const auto& [place, site, dtype] : std::set(typings_.begin(), typings_.end()))
+    all.insert({*place, site, dtype});
+  const auto alike = [](const Typing& a, const Typing& b) {
+    return a.site == b.site && a.place == b.place;
+  };
+  if (std::ranges::adjacent_find(all, alike) != all.end()) return std::nullopt;
+  return all;
+}
+
 Num Stage::Fold(NumType type, const std::function<value::Scalar()>& compute) const {
   const value::ErrorPlace place(*place_);
   const value::Scalar result = compute();
@@ -102,7 +141,8 @@ void Stage::Require(const Num& holds, const std::string& message) {
 }
 
 Stage::Mark Stage::Here() const {
-  return {log_.size(), region_.block.size(), accesses_.size(), size_, region_.work};
+  return {log_.size(),  region_.block.size(),  accesses_.size(), size_,
+          region_.work, region_.before.size(), typings_.size(),  array_slots_};
 }
 
 void Stage::GoBack(const Mark& mark) {
@@ -118,11 +158,13 @@ void Stage::GoBack(const Mark& mark) {
   region_.work = mark.work;
   accesses_.resize(mark.accesses);
   size_ = mark.size;
+  region_.before.resize(mark.early);
+  typings_.resize(mark.typings);
 }
 
-Region Stage::Speculate(const std::function<void()>& body) {
+Region Stage::Speculate(const std::function<void()>& body, std::optional<int> first_slot) {
   if (!instructions_allowed_) throw InstructionNeeded();
-  Region other{.born = ++clock_};
+  Region other{.born = ++clock_, .first_slot = first_slot.value_or(scalar_slots_)};
   const size_t start = log_.size();
   const std::string* place = place_;
   std::swap(region_, other);

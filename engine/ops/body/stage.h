@@ -8,8 +8,10 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -26,11 +28,20 @@ class NeedsKnowing : public Error {
   explicit NeedsKnowing(const std::string& message) : Error(ErrorCode::kInvalidArgument, message) {}
 };
 
-// A read or a write of an element of a result.
+// Of a loop whose count isn't known. It errs towards threads, since the kernel has the last word.
+inline constexpr double kAssumedRounds = 1024;
+
+// A read or a write of an element of a result or a local array.
 struct Access {
   int root = 0;
   bool writes = false;
   std::vector<Subscript> path;
+};
+
+// An instruction that may as well run before the loops and branches that come after its operands.
+struct EarlyInstruction {
+  std::function<void(Machine&)> run;
+  int newest_operand = 0;  // Its slot.
 };
 
 // The body of a loop or a branch, and what it did to the cells that are older than it.
@@ -39,6 +50,17 @@ struct Region {
   double work = 0;  // Roughly the instructions that one run of it carries out.
   std::vector<std::pair<Cell*, Object>> changes;
   int64_t born = 0;
+  int first_slot = 0;  // Of the numbers that it makes or changes.
+  std::vector<EarlyInstruction> before;
+};
+
+// The type that the operator at a place in the source has worked in.
+struct Typing {
+  std::string place;
+  const void* site = nullptr;
+  DType dtype = DType::kInt64;
+
+  auto operator<=>(const Typing&) const = default;
 };
 
 class Stage {
@@ -50,9 +72,13 @@ class Stage {
     size_t accesses = 0;
     int64_t size = 0;
     double work = 0;
+    size_t early = 0;
+    size_t typings = 0;
+    int arrays = 0;  // Those from this slot on are made after it.
   };
 
-  Stage();
+  // With `unrolls_long_lists`, an index into a long list must be known.
+  explicit Stage(bool unrolls_long_lists = false);
   Stage(const Stage&) = delete;
   Stage& operator=(const Stage&) = delete;
 
@@ -84,6 +110,9 @@ class Stage {
   int NewArraySlot() { return array_slots_++; }
   Num NewSlot(NumType type) { return {.type = type, .slot = scalar_slots_++}; }
   void Append(std::function<void(Machine&)> run, double work = 1);
+  // One that only copies a number, which TryWithoutInstructions lets pass.
+  void AppendCopy(std::function<void(Machine&)> run);
+  void AppendEarly(std::function<void(Machine&)> run, int newest_operand);
   // `function` takes and gives Scalars. It is called at once if all its operands are known.
   template <typename F, typename... Nums>
   Num Apply(NumType type, const F& function, const Nums&... operands) {
@@ -102,11 +131,25 @@ class Stage {
     return std::span(accesses_).subspan(mark.accesses);
   }
 
+  // What tells whether unrolling the loops over long lists would give other bits.
+  void NoteIndexedList(size_t length);
+  void NoteType(const void* site, DType dtype) { typings_.emplace_back(place_, site, dtype); }
+  Num NoteType(const void* site, const Num& result) {
+    return NoteType(site, result.type.dtype), result;
+  }
+  void NoteRounding() { rounds_early_ = true; }
+  bool indexes_long_list() const { return indexes_long_list_; }
+  // Gives nothing if a number was rounded to fit a variable, or an operator had several types.
+  std::optional<std::set<Typing>> Typings() const;
+
   // Trials.
   Mark Here() const;
   void GoBack(const Mark& mark);
   // Collects the instructions of `body` apart, and takes its changes to older cells back.
-  Region Speculate(const std::function<void()>& body);
+  // A loop gives the first slot of the numbers that it changes.
+  Region Speculate(const std::function<void()>& body, std::optional<int> first_slot = {});
+  // Appends what the region wants to run before it, and returns the rest.
+  Block Accept(Region region);
   // Calls `body`, and keeps what it did only if that needed no instruction.
   bool TryWithoutInstructions(const std::function<void()>& body);
 
@@ -115,6 +158,7 @@ class Stage {
 
   // Variables that have no value on a path that has jumped to the end of the round or the loop.
   std::vector<Cell*> unset_after_jump;
+  std::string name_for_array;  // In errors, of one that the current statement makes.
 
  private:
   struct Change {
@@ -140,6 +184,11 @@ class Stage {
   int scalar_slots_ = 0;
   int array_slots_ = 0;
   std::vector<Access> accesses_;
+
+  bool unrolls_long_lists_;
+  bool indexes_long_list_ = false;
+  bool rounds_early_ = false;
+  std::vector<std::tuple<const std::string*, const void*, DType>> typings_;
 };
 
 }  // namespace einloom::ops::body

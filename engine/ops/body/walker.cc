@@ -6,6 +6,7 @@
 #include "engine/ops/body/arithmetic.h"
 #include "engine/ops/body/builtins.h"
 #include "engine/ops/body/containers.h"
+#include "engine/ops/body/sums.h"
 
 namespace einloom::ops::body {
 
@@ -72,7 +73,9 @@ Exits Walker::Run(Frame& frame, const Statement& statement) {
   const std::string& file = frame.function->place().file();
   stage_.MoveTo(file.empty() ? frame.function->name() : file, statement.line());
   const Nesting nesting(*this);
-  const std::string* place = stage_.place();
+  const bool names =
+      statement.kind() == Statement::ASSIGN && statement.operands(0).kind() == Expression::NAME;
+  stage_.name_for_array = names ? statement.operands(0).name() : "a local array";
   switch (statement.kind()) {
     case Statement::EVALUATE:
       Evaluate(frame, statement.operands(0));
@@ -92,13 +95,7 @@ Exits Walker::Run(Frame& frame, const Statement& statement) {
           [&] { return Run(frame, statement.body()); },
           [&] { return Run(frame, statement.else_body()); });
     case Statement::FOR:
-      return ForEach(stage_, frame.flow,
-                     *SequenceOf(stage_, Evaluate(frame, statement.operands(1))),
-                     [&](const Object& item) {
-                       stage_.MoveTo(place);
-                       Assign(frame, statement.operands(0), item);
-                       return Run(frame, statement.body());
-                     });
+      return RunFor(frame, statement);
     case Statement::WHILE:
       return RunWhile(frame, statement);
     case Statement::BREAK:
@@ -114,6 +111,25 @@ Exits Walker::Run(Frame& frame, const Statement& statement) {
     }
   }
   return kFallsThrough;
+}
+
+Exits Walker::RunFor(Frame& frame, const Statement& statement) {
+  const std::string* place = stage_.place();
+  const SequencePointer items = SequenceOf(stage_, Evaluate(frame, statement.operands(1)));
+  // Those that an outer loop has marked stay so.
+  std::vector<Cell*> sums;
+  for (const std::string& name :
+       items->reorders_sums ? SumsOf(statement) : std::set<std::string>()) {
+    if (!std::exchange(Variable(frame, name)->is_sum, true)) sums.push_back(Variable(frame, name));
+  }
+  const std::shared_ptr<void> unmark(nullptr, [&](void* /*none*/) {
+    for (Cell* sum : sums) sum->is_sum = false;
+  });
+  return ForEach(stage_, frame.flow, *items, [&](const Object& item) {
+    stage_.MoveTo(place);
+    Assign(frame, statement.operands(0), item);
+    return Run(frame, statement.body());
+  });
 }
 
 Exits Walker::RunWhile(Frame& frame, const Statement& statement) {
@@ -168,7 +184,7 @@ void Walker::Update(Frame& frame, const Statement& statement) {
     const Object operand = Evaluate(frame, statement.operands(1));
     if (std::holds_alternative<std::shared_ptr<const Array>>(old))
       stage_.Fail("a whole array can't be updated; a body works on one element at a time");
-    Object result = Operate(statement.name(), old, operand);
+    Object result = Noted(&statement, Operate(statement.name(), old, operand));
     const auto* list = std::get_if<List*>(&old);
     if (list == nullptr) return result;
     stage_.Splice(*list, 0, (*list)->items.size(), ItemsOf(stage_, *std::get<List*>(result)));
@@ -204,7 +220,8 @@ Object Walker::Evaluate(Frame& frame, const Expression& expression) {
     case Expression::LIST:
       return stage_.NewList(EvaluateFrom(frame, expression, 0));
     case Expression::UNARY:
-      if (name != "not") return Unary(stage_, name, AsNumber(stage_, operand(0)));
+      if (name != "not")
+        return Noted(&expression, Unary(stage_, name, AsNumber(stage_, operand(0))));
       return Compare(stage_, "==", Condition(frame, expression.operands(0)), Known(false));
     case Expression::COMPARE:
       return Chain(frame, expression, 0, operand(0));
@@ -221,7 +238,7 @@ Object Walker::Evaluate(Frame& frame, const Expression& expression) {
         const Stream items = Items(frame, expression.operands(0));
         return Reduce(stage_, name, items, EvaluateFrom(frame, expression, 1));
       }
-      return CallBuiltin(stage_, name, EvaluateFrom(frame, expression, 0));
+      return Noted(&expression, CallBuiltin(stage_, name, EvaluateFrom(frame, expression, 0)));
     case Expression::COMPREHENSION:
       return Collect(stage_, Items(frame, expression));
     case Expression::FORMAT:
@@ -233,7 +250,8 @@ Object Walker::Evaluate(Frame& frame, const Expression& expression) {
     return Logical(frame, expression);
   const Object first = operand(0);
   const std::vector<Object> rest = EvaluateFrom(frame, expression, 1);
-  if (expression.kind() == Expression::BINARY) return Operate(name, first, rest[0]);
+  if (expression.kind() == Expression::BINARY)
+    return Noted(&expression, Operate(name, first, rest[0]));
   if (expression.kind() == Expression::INDEX) return GetItem(stage_, first, rest);
   if (expression.kind() == Expression::SLICE) return SliceOf(stage_, first, rest);
   return CallMethod(stage_, first, name, rest);
@@ -275,6 +293,11 @@ Object Walker::Operate(const std::string& op, const Object& a, const Object& b) 
   return Binary(stage_, op, first, AsNumber(stage_, b));
 }
 
+Object Walker::Noted(const void* site, Object result) {
+  if (const auto* number = std::get_if<Num>(&result)) stage_.NoteType(site, *number);
+  return result;
+}
+
 Object Walker::Logical(Frame& frame, const Expression& expression) {
   Object first = Evaluate(frame, expression.operands(0));
   const std::function<Object()> left = [&] { return first; };
@@ -286,6 +309,9 @@ Object Walker::Logical(Frame& frame, const Expression& expression) {
 Object Walker::Chain(Frame& frame, const Expression& expression, int link, const Object& left) {
   const Nesting nesting(*this);
   const Object right = Evaluate(frame, expression.operands(link + 1));
+  if (const auto *a = std::get_if<Num>(&left), *b = std::get_if<Num>(&right);
+      a != nullptr && b != nullptr)
+    stage_.NoteType(&expression.comparisons(link), Common(a->type, b->type).dtype);
   Num holds = Relate(expression.comparisons(link), left, right);
   if (link + 1 == expression.comparisons_size()) return holds;
   return Either(

@@ -47,6 +47,7 @@ class Walker {
   template <typename Statements>
   Exits Run(Frame& frame, const Statements& statements, int first = 0);
   Exits Run(Frame& frame, const v1::Statement& statement);
+  Exits RunFor(Frame& frame, const v1::Statement& statement);
   Exits RunWhile(Frame& frame, const v1::Statement& statement);
   Exits Jump(const Frame& frame, Flow flow, Exits exits);
   virtual void Assert(Frame& frame, const v1::Statement& statement);
@@ -59,6 +60,7 @@ class Walker {
   Num Condition(Frame& frame, const v1::Expression& expression);
   Object Constant(const v1::Constant& constant);
   virtual Object Operate(const std::string& op, const Object& a, const Object& b);
+  Object Noted(const void* site, Object result);
   Object Logical(Frame& frame, const v1::Expression& expression);
   Object Chain(Frame& frame, const v1::Expression& expression, int link, const Object& left);
   virtual Num Relate(const std::string& op, const Object& a, const Object& b);

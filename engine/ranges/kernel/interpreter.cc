@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/ranges/scalar/special.h"
+
 namespace einloom::ranges::kernel {
 namespace {
 
@@ -19,7 +21,7 @@ bool Interpreter::RunKernel() {
   for (size_t slot = module_.globals.size(); slot < state_.slots.size(); ++slot)
     arguments.push_back({static_cast<int>(slot)});
   state_.loads.resize(state_.slots.size());
-  return Enter(module_.functions[0], arguments);
+  return Enter(module_.AsWritten(), arguments);
 }
 
 ValueId Interpreter::ValueOf(Id id) {
@@ -92,6 +94,12 @@ bool Interpreter::Execute(Id id) {
     case Kind::kShuffle:
       result.value = Shuffle(instruction);
       break;
+    case Kind::kSpecial:
+      result.value =
+          values_.Share({-3, instruction.number, ValueOf(in[0])},
+                        {dtype, scalar::OnSpecial(static_cast<value::Special>(instruction.number),
+                                                  dtype, values_[ValueOf(in[0])].bounds)});
+      break;
     case Kind::kVariable:
       result.slot = NewSlot({.dtype = dtype, .now = ValueOf(in[0])});
       break;
@@ -102,7 +110,7 @@ bool Interpreter::Execute(Id id) {
       state_.slots[frame_->registers[in[0]].slot].now = ValueOf(in[1]);
       break;
     case Kind::kAllocate:
-      result.slot = NewSlot({true, dtype, instruction.number});
+      result.slot = NewSlot({true, dtype, MostElementsOf(instruction)});
       break;
     case Kind::kFill:
       Fill(instruction);
@@ -128,6 +136,13 @@ bool Interpreter::Execute(Id id) {
       return Call(instruction);
   }
   return true;
+}
+
+int64_t Interpreter::MostElementsOf(const Instruction& allocation) {
+  if (allocation.operands.empty()) return allocation.number;
+  const double most = std::clamp(values_[ValueOf(allocation.operands[0])].bounds.hi, 1.0, 0x1p62);
+  if (!FirstCells(static_cast<int64_t>(most)).IsModest()) throw OutOfWork();
+  return static_cast<int64_t>(most);
 }
 
 ValueId Interpreter::Shuffle(const Instruction& shuffle) {

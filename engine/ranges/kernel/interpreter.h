@@ -57,6 +57,7 @@ class Interpreter {
   bool Enter(const value::ir::Function& function, const std::vector<Register>& arguments);
   bool Run(const Block& block);
   bool Execute(Id id);
+  int64_t MostElementsOf(const Instruction& allocation);
   ValueId Shuffle(const Instruction& shuffle);
   Access AccessOf(const Instruction& instruction, int lanes);
   ValueId Load(const Instruction& load);

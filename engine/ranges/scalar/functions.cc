@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "engine/ranges/scalar/operations.h"
+#include "engine/ranges/scalar/special.h"
 
 namespace einloom::ranges::scalar {
 namespace {
@@ -11,17 +12,6 @@ namespace {
 using std::numbers::pi;
 
 double RelativeError(DType dtype) { return kFunctionError * FormatOf(dtype).unit + 0x1p-50; }
-
-// The most that a function gives whose true value is about `value`. It keeps the sign, and may
-// flush a subnormal result to 0.
-double Upper(double value, DType dtype) {
-  const double normal = FormatOf(dtype).normal;
-  value = std::max(value, std::numeric_limits<double>::lowest());
-  const double upper = value + RelativeError(dtype) * std::max(std::abs(value), normal);
-  return std::signbit(value) && upper > -normal ? 0 : RoundNearest(upper, dtype);
-}
-
-double Lower(double value, DType dtype) { return 0 - Upper(-value, dtype); }
 
 // For a function that rises, and is exactly `level` at `pivot`.
 template <typename F>
@@ -57,12 +47,6 @@ template <typename F>
 Interval Saturating(const Interval& x, F function, DType dtype) {
   if (!IsOrdered(x)) return {};
   return Within(Rising({x.Least(), x.Greatest()}, function, 0, 0, dtype), -1, 1);
-}
-
-// Whether x may hold `phase` and some whole turns.
-bool Passes(const Interval& x, double phase) {
-  const double doubt = 0x1p-48 * (1 + x.Magnitude());
-  return std::ceil((x.lo - phase) / (2 * pi) - doubt) <= (x.hi - phase) / (2 * pi) + doubt;
 }
 
 Interval Wave(const Interval& x, bool sine, DType dtype) {
@@ -169,6 +153,20 @@ Interval OfOrdered(Op op, DType dtype, std::span<const Interval> operands) {
 }
 
 }  // namespace
+
+double Upper(double value, DType dtype) {
+  const double normal = FormatOf(dtype).normal;
+  value = std::max(value, std::numeric_limits<double>::lowest());
+  const double upper = value + RelativeError(dtype) * std::max(std::abs(value), normal);
+  return std::signbit(value) && upper > -normal ? 0 : RoundNearest(upper, dtype);
+}
+
+double Lower(double value, DType dtype) { return 0 - Upper(-value, dtype); }
+
+bool Passes(const Interval& x, double phase) {
+  const double doubt = 0x1p-48 * (1 + x.Magnitude());
+  return std::ceil((x.lo - phase) / (2 * pi) - doubt) <= (x.hi - phase) / (2 * pi) + doubt;
+}
 
 Interval OnFunctions(Op op, DType dtype, std::span<const Interval> operands) {
   Interval result = OfOrdered(op, dtype, operands);

@@ -1,13 +1,13 @@
 // What the emit context records: functions of typed registers, with structured loops and branches.
 // A register is the instruction that defines it, is set once, and is visible to the rest of its
-// block. What changes lives in a variable or an array. All numbers are real, and an array that a
-// kernel allocates has a fixed size.
+// block. What changes lives in a variable or an array. All numbers are real.
 #ifndef ENGINE_VALUE_IR_IR_H_
 #define ENGINE_VALUE_IR_IR_H_
 
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -33,12 +33,14 @@ enum class Kind : uint8_t {
   kParameter,  // The array that is parameter `number`.
   kGlobal,     // The array that is global `number`.
 
-  kApply,     // `op`(operands)
-  kShuffle,   // (first, second), picking `lanes`.
+  kApply,    // `op`(operands)
+  kShuffle,  // (first, second), picking `lanes`.
+  // (x[, value]) is the Special `number` at x. If there is no value yet, the C library gives it.
+  kSpecial,
   kVariable,  // (initial value)
   kGet,       // (variable)
   kSet,       // (variable, value)
-  kAllocate,  // An array of `number` elements.
+  kAllocate,  // ([count]) is an array of so many elements, or else of `number`.
   kFill,      // (array[, source]) sets `number` elements, to zero if there is no source.
   kLoad,      // (array, offset, count of lanes), which are `number` elements apart.
   kStore,     // (array, offset, count of lanes, value), likewise.
@@ -61,6 +63,8 @@ struct Instruction {
   std::vector<Block> blocks;
   int unroll = 0;
   int64_t poll_work = 0;  // If not 0, a loop polls for cancellation, and a round costs this much.
+  // A loop from 0 in steps of 1, in which no round writes what another touches.
+  bool independent = false;
 };
 
 // It takes arrays and returns nothing.
@@ -105,6 +109,11 @@ struct Module {
   std::vector<Global> globals;
   std::vector<internal::Complaint> complaints;
   bool recursive = false;
+  // The first function from before the passes of schedule.h, if they had work. It computes the
+  // same.
+  std::optional<Function> unscheduled;
+
+  const Function& AsWritten() const { return unscheduled ? *unscheduled : functions[0]; }
 };
 
 // Calls visit(id) for each instruction of a block, and then for those within it.

@@ -1,5 +1,7 @@
 #include "engine/value/ir/passes.h"
 
+#include "engine/value/ir/schedule.h"
+
 namespace einloom::value::ir {
 
 void FindWrites(Module& module) {
@@ -29,6 +31,7 @@ void RunPasses(Module& module) {
     RemoveChecks(function);
     RemoveDeadCode(function);
   }
+  Schedule(module);
   // Last, so that it counts only the work that is left.
   PlacePolls(module);
 }

@@ -6,7 +6,7 @@
 
 namespace einloom::value::ir {
 
-// Runs them all, in the order below.
+// Runs them all, in the order below, and those of schedule.h before the last.
 void RunPasses(Module& module);
 
 // Sets Function::writes.

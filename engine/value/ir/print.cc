@@ -10,8 +10,9 @@ namespace einloom::value::ir {
 namespace {
 
 constexpr auto kKindNames = std::to_array<std::string_view>(
-    {"constant", "parameter", "global", "apply", "shuffle", "variable", "get", "set", "allocate",
-     "fill", "load", "store", "prefetch", "check", "if", "for", "parallel_for", "while", "call"});
+    {"constant", "parameter", "global",   "apply",        "shuffle", "special", "variable",
+     "get",      "set",       "allocate", "fill",         "load",    "store",   "prefetch",
+     "check",    "if",        "for",      "parallel_for", "while",   "call"});
 static_assert(kKindNames.size() == static_cast<size_t>(Kind::kCall) + 1);
 
 std::string TypeText(Type type) {

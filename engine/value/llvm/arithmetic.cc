@@ -149,11 +149,10 @@ Wire Convert(Wire x, DType from, DType to) {
 }
 
 // Calls the C library for each lane. As a built-in, LLVM would fold it with other rounding.
-Wire CallLibrary(Op op, Wire a, std::span<llvm::Value* const> in) {
+Wire CallLibrary(std::string_view function, Wire a, std::span<llvm::Value* const> in) {
   llvm::IRBuilderBase& builder = *a.builder;
   llvm::Type* lane_type = a.value->getType()->getScalarType();
-  const std::string name =
-      std::string(op == Op::kRem ? "fmod" : OpName(op)) + (lane_type->isFloatTy() ? "f" : "");
+  const std::string name = std::string(function) + (lane_type->isFloatTy() ? "f" : "");
   const llvm::FunctionCallee callee = builder.GetInsertBlock()->getModule()->getOrInsertFunction(
       name, llvm::FunctionType::get(lane_type, std::vector(in.size(), lane_type), false));
   const auto call = [&](llvm::ArrayRef<llvm::Value*> arguments) {
@@ -199,7 +198,7 @@ Wire OnFloats(Op op, Wire a, Wire b, std::span<llvm::Value* const> in) {
     case Op::kCeil: return a.Call(intrinsic::ceil);
     case Op::kRound: return a.Call(intrinsic::nearbyint);
     case Op::kFma: return MulAdd(a, b, a.With(in[2]));
-    default: return CallLibrary(op, a, in);
+    default: return CallLibrary(op == Op::kRem ? "fmod" : OpName(op), a, in);
   }
   // clang-format on
 }
@@ -333,6 +332,11 @@ llvm::Value* EmitOperation(llvm::IRBuilderBase& builder, Op op, DType operand, T
   if (operand == DType::kFloat32) return OnFloats<float>(op, a, b, in).value;
   if (operand == DType::kFloat64) return OnFloats<double>(op, a, b, in).value;
   return OnIntegers(op, IsSignedInteger(operand), a, b, in).value;
+}
+
+llvm::Value* EmitSpecial(llvm::IRBuilderBase& builder, Special function,
+                         std::span<llvm::Value* const> in) {
+  return in.size() == 2 ? in[1] : CallLibrary(NameInC(function), {&builder, in[0]}, in).value;
 }
 
 llvm::Value* EmitShuffle(llvm::IRBuilderBase& builder, llvm::Value* first, llvm::Value* second,

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "engine/value/datum.h"
+#include "engine/value/special.h"
 
 namespace einloom::value::internal {
 
@@ -20,6 +21,9 @@ llvm::Constant* LlvmConstant(llvm::LLVMContext& context, Type type,
 // `operand` is the type of the last operand.
 llvm::Value* EmitOperation(llvm::IRBuilderBase& builder, Op op, DType operand, Type result,
                            std::span<llvm::Value* const> in);
+
+llvm::Value* EmitSpecial(llvm::IRBuilderBase& builder, Special function,
+                         std::span<llvm::Value* const> in);
 
 llvm::Value* EmitShuffle(llvm::IRBuilderBase& builder, llvm::Value* first, llvm::Value* second,
                          std::span<const uint64_t> picks);

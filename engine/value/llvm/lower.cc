@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <set>
 #include <unordered_map>
 
@@ -149,7 +150,33 @@ class FunctionLowering {
     builder_.SetInsertPoint(exit_);
     for (llvm::Value* array : heap)
       CallOut(unit_.hosted ? kReleaseHook : "free", builder_.getVoidTy(), {array});
+    for (const auto& [id, open] : open_arrays_) Release(open);
     builder_.CreateRet(status_);
+  }
+
+  // Where an array whose size only running tells has its address, and the bytes that it has there.
+  struct OpenArray {
+    llvm::Value* address = nullptr;
+    llvm::Value* room = nullptr;
+  };
+
+  void Release(const OpenArray& open) {
+    CallOut(unit_.hosted ? kReleaseHook : "free", builder_.getVoidTy(),
+            {builder_.CreateLoad(unit_.Pointer(), open.address)});
+  }
+
+  // It keeps the memory of an earlier round, if that is enough.
+  llvm::Value* AllocateOpen(const OpenArray& open, llvm::Value* bytes) {
+    IfRarely(builder_.CreateICmpSGT(bytes, builder_.CreateLoad(bytes->getType(), open.room)), [&] {
+      Release(open);
+      llvm::CallInst* array = unit_.hosted ? CallOut(kAllocateHook, unit_.Pointer(), {task_, bytes})
+                                           : CallOut("malloc", unit_.Pointer(), {bytes});
+      array->addRetAttr(llvm::Attribute::NoAlias);
+      builder_.CreateStore(array, open.address);
+      builder_.CreateStore(bytes, open.room);
+      ExitUnless(builder_.CreateIsNotNull(array), builder_.getInt32(kStatusStopped));
+    });
+    return builder_.CreateLoad(unit_.Pointer(), open.address);
   }
 
   void PlaceArrays(const ir::Block& block, int64_t& stack_bytes, std::vector<llvm::Value*>& heap) {
@@ -158,6 +185,14 @@ class FunctionLowering {
       if (instruction.kind == Kind::kParallelFor && unit_.hosted) continue;
       for (const ir::Block& inner : instruction.blocks) PlaceArrays(inner, stack_bytes, heap);
       if (instruction.kind != Kind::kAllocate) continue;
+      if (!instruction.operands.empty()) {
+        llvm::Value* array = OnStack(unit_.Pointer());
+        llvm::Value* room = OnStack(builder_.getInt64Ty());
+        builder_.CreateStore(llvm::ConstantPointerNull::get(unit_.Pointer()), array);
+        builder_.CreateStore(Int(0), room);
+        open_arrays_[id] = {array, room};
+        continue;
+      }
       const int64_t bytes = instruction.number * ElementSize(instruction.type.dtype);
       if (bytes <= 16 || stack_bytes + bytes <= kStackBytes) {
         stack_bytes += bytes;
@@ -206,6 +241,12 @@ class FunctionLowering {
         return EmitOperation(builder_, instruction.op, last.dtype, instruction.type, in);
       case Kind::kShuffle:
         return EmitShuffle(builder_, in[0], in[1], instruction.lanes);
+      case Kind::kSpecial:
+        return EmitSpecial(builder_, static_cast<Special>(instruction.number), in);
+      case Kind::kAllocate:
+        if (in.empty()) break;
+        return AllocateOpen(open_arrays_.at(id),
+                            builder_.CreateMul(in[0], Int(ElementSize(instruction.type.dtype))));
       case Kind::kVariable:
         return builder_.CreateStore(in[0], OnStack(type))->getPointerOperand();
       case Kind::kGet:
@@ -410,6 +451,7 @@ class FunctionLowering {
   llvm::BasicBlock* exit_;
   llvm::PHINode* status_ = nullptr;
   std::unordered_map<Id, llvm::Value*> values_;
+  std::map<Id, OpenArray> open_arrays_;
 };
 
 llvm::GlobalVariable* DefineGlobal(const ir::Global& global, llvm::Module& target) {
