@@ -30,6 +30,7 @@ from benchmark import (
 from benchmark.first_calls import section as first_calls
 from benchmark.first_calls.cases import find_families
 from benchmark.jobs import Job, read_jobs
+from benchmark.loops import section as loops
 from benchmark.machine import measure_machine
 from benchmark.model_files import ModelFile, find_models
 from benchmark.paths import section as paths
@@ -165,8 +166,8 @@ def main() -> int:
         default="",
         metavar="REGEX",
         help="to find in NAME, ccsd/TYPE or SECTION/NAME, with the sections first-calls, programs,"
-        " gradients, training, semiring, one-node, traffic, models, ranges, halves, rewrite and"
-        " paths",
+        " gradients, training, semiring, one-node, traffic, models, ranges, halves, rewrite,"
+        " loops and paths",
     )
     parser.add_argument("--models", type=Path, metavar="DIR", help="with an index.json of models")
     parser.add_argument(
@@ -212,6 +213,7 @@ def main() -> int:
     iterations = [case for case in ccsd.CASES if only.search(f"ccsd/{case.dtype}")]
     networks = paths.find_names(only)
     tropical = semiring.find_cases(only)
+    looped = loops.find_cases(only)
     steps = training.find_cases(only)
     converted = [name for name in TRAINED_MODELS if only.search(halves.FAMILY + name)]
     others = differentiated or graphical or any(map(only.search, ["value", "operators", "cluster"]))
@@ -230,6 +232,7 @@ def main() -> int:
             steps,
             networks,
             tropical,
+            looped,
             others,
         ]
     ):
@@ -275,6 +278,7 @@ def main() -> int:
     if tropical:
         versions = installed_versions([peer for peer in peers if peer == semiring.PEER])
         passed &= semiring.compare(tropical, versions, args.build, threads, out)
+    passed &= not looped or loops.compare(looped, einloom, threads, out)
     if only.search("cluster"):
         passed &= scale_over_workers(args.build, out)
     if only.search("operators"):

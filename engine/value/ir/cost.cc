@@ -11,7 +11,7 @@ namespace einloom::value::ir {
 namespace {
 
 constexpr double kAddress = 0.25;  // Most arithmetic on int64s folds into addresses.
-constexpr double kScatteredLane = 2.5;
+constexpr double kScatteredLane = 3;
 constexpr double kDivision = 8;
 constexpr double kElementary = 20;
 constexpr double kLibraryCall = 50;
@@ -87,16 +87,26 @@ double CostOfRound(const Function& function, Id loop, int vector_bytes) {
   const Block& body = function[loop].blocks[0];
   if (!IsInnermost(function, function[loop])) return kRound + CostOf(function, body, vector_bytes);
   const int lanes = vector_bytes / static_cast<int>(sizeof(float));
-  bool vectorises = function[loop].independent;
+  bool is_plain = true;
   bool carries = false;
+  Ids made;
+  Ids loaded;
+  Ids stored;
   double as_vectors = kRound;
   Walk(function, body, [&](Id id) {
     const Instruction& instruction = function[id];
-    vectorises = vectorises && instruction.kind != Kind::kCheck && instruction.type.lanes == 1;
-    carries = carries || instruction.kind == Kind::kSet;
+    const Kind kind = instruction.kind;
+    is_plain = is_plain && kind != Kind::kCheck && instruction.type.lanes == 1;
+    if (kind == Kind::kVariable) made.insert(id);
+    if (kind == Kind::kSet && !made.contains(instruction.operands[0])) carries = true;
+    if (kind == Kind::kLoad) loaded.insert(instruction.operands[0]);
+    if (kind == Kind::kStore) stored.insert(instruction.operands[0]);
     as_vectors += WeightOf(function, instruction, lanes, vector_bytes);
   });
-  if (vectorises) return kLlvmOverhead * as_vectors / lanes;
+  const bool may_depend =
+      !function[loop].independent &&
+      (carries || std::ranges::any_of(stored, [&](Id array) { return loaded.contains(array); }));
+  if (is_plain && !may_depend) return kLlvmOverhead * as_vectors / lanes;
   return std::max(kRound + CostOf(function, body, vector_bytes), carries ? kDependentRound : 0);
 }
 // NOLINTEND(misc-no-recursion)

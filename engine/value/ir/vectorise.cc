@@ -14,6 +14,7 @@ namespace {
 
 constexpr int64_t kLeastLanes = 4;
 constexpr int64_t kLongestSingleVector = 16;
+constexpr int64_t kThreads = 4;  // The code is the same for any number.
 constexpr double kLeastGain = 1.25;
 
 // NOLINTBEGIN(misc-no-recursion): recording limits how deep blocks nest.
@@ -40,9 +41,19 @@ class Vectoriser {
       return rounds == fitting && rounds > 1 && rounds <= kLongestSingleVector
                  ? static_cast<int>(rounds)
                  : 0;
-    // Two registers of float32s, so that a chain of additions has another to overlap with.
-    const int64_t lanes = std::min(fitting, 2 * vector_bytes_ / int64_t{sizeof(float)});
+    // Two registers of float32s, so that a chain of additions has another to overlap with,
+    // unless only one leaves no rounds over.
+    const int64_t one = vector_bytes_ / int64_t{sizeof(float)};
+    const int64_t lanes = std::min(fitting, rounds % (2 * one) == one ? one : 2 * one);
     return lanes < kLeastLanes ? 0 : static_cast<int>(lanes);
+  }
+
+  // A short parallel loop must also make up for the threads that it leaves idle.
+  double LeastGainOf(const Instruction& loop, int lanes) const {
+    const std::optional<int64_t> rounds = KnownRounds(function_, loop);
+    if (!rounds || loop.kind != Kind::kParallelFor) return kLeastGain;
+    const auto busy = [](int64_t tasks) { return static_cast<double>(std::min(tasks, kThreads)); };
+    return kLeastGain * busy(*rounds) / busy(*rounds / lanes);
   }
 
   void Visit(Id id, Builder& out) {
@@ -52,7 +63,7 @@ class Vectoriser {
     std::vector<Block> blocks = function_[id].blocks;
     for (Block& inner : blocks) inner = Run(inner);
     function_[id].blocks = std::move(blocks);
-    if (wide && kLeastGain * LiveCostOf(*wide) <
+    if (wide && LeastGainOf(function_[id], lanes) * LiveCostOf(*wide) <
                     lanes * CostOf(function_, function_[id].blocks[0], vector_bytes_)) {
       Replace(id, *wide, first, lanes, out);
     } else {

@@ -1,0 +1,1 @@
+"""Times operators whose bodies are loops, beside the same loops in C++."""
