@@ -282,41 +282,48 @@ def random_value(rng, indices, depth=0):
     j = rng.choice(indices)
     if depth > 1 or rng.random() < 0.3:
         own = ["a", "b", "c[1]", f"c[{j} % 5]", f"t[{j}]", f"y[i, {j}]", f"x[i, {j}]"]
-        return rng.choice([*own, *own, f"x[{j}, i]", f"x[3, {j}]", f"x[i - 1, {j}]", "2", "i"])
+        return rng.choice([*own, f"x[{j}, i]", f"x[3, {j}]", f"x[20 - i, {j}]", "np.float32(i)"])
     a, b = (random_value(rng, indices, depth + 1) for _ in "ab")
-    forms = ["({} + {})", "({} - {})", "({} * {} % 17)", "max({}, {})", "({} if {} > 1 else b)"]
+    forms = ["({} + {})", "({} - {})", "({} * {} / 64)", "max({}, {})", "({} if {} > 1 else b)"]
     return rng.choice(forms).format(a, b)
 
 
-def random_block(rng, indices):
+def random_block(rng, indices, depth=0):
     lines = []
-    for _ in range(rng.randint(2, 3)):
+    for _ in range(rng.randint(1, 3)):
         kind, j = rng.random(), rng.choice(indices)
-        if len(indices) < 3 and kind < 0.45:
-            over = rng.choice(["8", "8", "8", "3", "i % 4", "i // 3", "2, 7"])
-            over = rng.choice(["range({})", "range({})", "reorder_sums(range({}))"]).format(over)
-            index = f"j{len(indices)}"
-            inner = [index if each == "0" else each for each in indices] + [index]
-            lines += [f"for {index} in {over}:", *random_block(rng, inner)]
-        elif kind < 0.55:
-            lines += [f"if {random_value(rng, indices)} > 0:"]
-            lines += [f"    {rng.choice(['a', 'c[1]', f't[{j}]'])} = {random_value(rng, indices)}"]
+        if depth < 2 and kind < 0.8:
+            over = rng.choice(["8", "8", "3", "2, 7", "i % 4", "i // 3"][: 3 if depth else 6])
+            index = f"j{depth}"
+            inner = [index] if rng.random() < 0.9 else [index, *indices]
+            lines += [f"for {index} in range({over}):", *random_block(rng, inner, depth + 1)]
+        elif kind > 0.9:
+            lines += [f"if {rng.choice(['a', 'b', f't[{j}]', f'x[3, {j}]'])} > 0:"]
+            lines += [f"    {rng.choice(['a', 'c[1]', f't[{j}]'])} = b - x[2, {j}]"]
         else:
-            targets = ["a =", "b +=", "c[1] =", f"c[{j} % 5] =", f"t[{j}] +=", f"y[i, {j}] +="]
-            lines.append(f"{rng.choice(targets)} {random_value(rng, indices)} % 101")
+            targets = [
+                "a =",
+                "b +=",
+                "b +=",
+                "c[1] =",
+                f"c[{j} % 5] =",
+                f"t[{j}] +=",
+                f"y[i, {j}] +=",
+            ]
+            lines.append(f"{rng.choice(targets)} {random_value(rng, indices)} / 4")
     return [f"    {line}" for line in lines]
 
 
 def random_body(seed):
-    rng = random.Random(seed)
-    start = ["    a, b, c, t = 1, 2, [0, 1, 2, 3, 4], np.ones(8, int)"]
+    start = ["    a, b, c, t = x[0, i], x[1, i], [x[2, i]] * 5, np.ones(8, np.float32)"]
     end = ["    y[i, 9] = a + b + sum(c) + sum(t)"]
-    return "\n".join(["for i in range(x.shape[0]):", *start, *random_block(rng, ["0"]), *end])
+    block = random_block(random.Random(seed), ["0"])
+    return "\n".join(["for i in range(x.shape[0]):", *start, *block, *end])
 
 
 def test_random_nests_agree_with_python(embedded):
-    seeds = range(24)
-    domain, x = Domain(embedded, *map(random_body, seeds)), (floats(21, 21) * 9).astype("i8")
-    for seed in seeds:
-        ours = domain.call(x, N, seed, modes=["compile"])
-        np.testing.assert_array_equal(ours, domain.in_python(x, N, seed), random_body(seed))
+    bodies = [random_body(seed) for seed in range(24)]
+    domain, x = Domain(embedded, *bodies), floats(21, 21)
+    for which, body in enumerate(bodies):
+        ours = domain.call(x, N, which, modes=["compile"])
+        np.testing.assert_array_equal(ours, domain.in_python(x, N, which), body)
