@@ -105,10 +105,13 @@ int32_t RunInParallel(Task* task, Chunk chunk, void* captures, uint64_t count) n
 }  // namespace
 
 std::span<const Hook> Hooks() {
-  static const std::array kHooks = {Hook{kPollHook, reinterpret_cast<void*>(&Poll)},
-                                    Hook{kAllocateHook, reinterpret_cast<void*>(&AllocateArray)},
-                                    Hook{kReleaseHook, reinterpret_cast<void*>(&ReleaseArray)},
-                                    Hook{kParallelHook, reinterpret_cast<void*>(&RunInParallel)}};
+  static const std::array kHooks = {
+      Hook{kPollHook, reinterpret_cast<void*>(&Poll)},
+      Hook{kAllocateHook, reinterpret_cast<void*>(&AllocateArray)},
+      Hook{kReleaseHook, reinterpret_cast<void*>(&ReleaseArray)},
+      Hook{kAllocateOpenHook, reinterpret_cast<void*>(&AllocateArray)},
+      Hook{kReleaseOpenHook, reinterpret_cast<void*>(&ReleaseArray)},
+      Hook{kParallelHook, reinterpret_cast<void*>(&RunInParallel)}};
   return kHooks;
 }
 

@@ -37,6 +37,9 @@ struct Hook {
 inline constexpr const char* kPollHook = "einloom_poll";          // status(task)
 inline constexpr const char* kAllocateHook = "einloom_allocate";  // pointer or null (task, bytes)
 inline constexpr const char* kReleaseHook = "einloom_release";    // void(pointer or null)
+// The same two for an array whose size only running tells, which no workspace has planned for.
+inline constexpr const char* kAllocateOpenHook = "einloom_allocate_open";
+inline constexpr const char* kReleaseOpenHook = "einloom_release_open";
 inline constexpr const char* kParallelHook =
     "einloom_parallel";  // status(task, chunk, captures, count)
 std::span<const Hook> Hooks();

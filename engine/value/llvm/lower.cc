@@ -161,7 +161,7 @@ class FunctionLowering {
   };
 
   void Release(const OpenArray& open) {
-    CallOut(unit_.hosted ? kReleaseHook : "free", builder_.getVoidTy(),
+    CallOut(unit_.hosted ? kReleaseOpenHook : "free", builder_.getVoidTy(),
             {builder_.CreateLoad(unit_.Pointer(), open.address)});
   }
 
@@ -169,8 +169,9 @@ class FunctionLowering {
   llvm::Value* AllocateOpen(const OpenArray& open, llvm::Value* bytes) {
     IfRarely(builder_.CreateICmpSGT(bytes, builder_.CreateLoad(bytes->getType(), open.room)), [&] {
       Release(open);
-      llvm::CallInst* array = unit_.hosted ? CallOut(kAllocateHook, unit_.Pointer(), {task_, bytes})
-                                           : CallOut("malloc", unit_.Pointer(), {bytes});
+      llvm::CallInst* array = unit_.hosted
+                                  ? CallOut(kAllocateOpenHook, unit_.Pointer(), {task_, bytes})
+                                  : CallOut("malloc", unit_.Pointer(), {bytes});
       array->addRetAttr(llvm::Attribute::NoAlias);
       builder_.CreateStore(array, open.address);
       builder_.CreateStore(bytes, open.room);
