@@ -230,7 +230,7 @@ class Symbols::Table {
   std::vector<SizeCondition> ConditionsAfter(size_t skipped) const {
     std::vector<SizeCondition> list;
     for (const Condition& it : std::span(conditions_).subspan(skipped))
-      list.push_back({it.left, it.right, it.relation == Relation::kEqual, it.holds});
+      list.push_back({it.left, it.right, it.relation == Relation::kEqual, it.holds, it.cause});
     return list;
   }
 

@@ -4,6 +4,7 @@
 #ifndef ENGINE_CORE_SIZE_PARTS_H_
 #define ENGINE_CORE_SIZE_PARTS_H_
 
+#include <string_view>
 #include <vector>
 
 #include "engine/core/size.h"
@@ -32,6 +33,7 @@ struct SizeCondition {
   Size right;
   bool is_equality = true;
   bool holds = true;
+  std::string_view cause;  // As given to Symbols::Blame.
 };
 
 // In the order in which they came, without the first `skipped`.

@@ -9,8 +9,10 @@
 #include "engine/exec/place_buffers.h"
 #include "engine/model/lowerer.h"
 #include "engine/model/nested_steps.h"
+#include "engine/ops/positions.h"
 #include "engine/steps/choose_kernel.h"
 #include "engine/steps/point.h"
+#include "engine/steps/step_exporter.h"
 
 namespace einloom::model {
 namespace {
@@ -29,6 +31,12 @@ bool IsDense(const Placed& placed, const Term& term) {
     if (term.size(axis) != 1 && !Same(placed.strides[axis], wanted[axis])) return false;
   }
   return true;
+}
+
+TableContents ContentsOf(const Primitive& table) {
+  using enum TableContents::Kind;
+  if (ops::IsPositions(table)) return {kPositions, table.dtype, {ElementCount(table.shape)}};
+  return {table.elements.empty() ? kDraw : kSizes, table.dtype, table.elements};
 }
 
 // Threads of their own, since workers are for what doesn't wait.
@@ -78,7 +86,8 @@ LoweredTerms Lowerer::Run(const ops::Terms& inputs, const ops::Terms& outputs) &
     } else if (first.kind == Kind::kTable) {
       const Placed table =
           layout_.NewArray(first.dtype, first.shape, RowMajorOrder(first.shape.size()));
-      Append({MakeFill(first.table), {layout_.Set(first, table).location}}, group.members);
+      Append({MakeFill(first.table, ContentsOf(first)), {layout_.Set(first, table).location}},
+             group.members);
     } else if (first.kind == Kind::kContract) {
       AddProduct(group);
     } else if (first.kind != Kind::kResult) {

@@ -11,6 +11,7 @@
 #include "engine/core/memory_pool.h"
 #include "engine/einsum/parts.h"
 #include "engine/exec/executor.h"
+#include "engine/steps/step_exporter.h"
 
 namespace einloom::model {
 namespace {
@@ -106,6 +107,11 @@ class Recurrence final : public StepKernel {
 
   void VisitCode(const CodeVisitor& visit) const override {
     for (const Step& step : round_.program.steps) step.kernel->VisitCode(visit);
+  }
+
+  bool Export(StepExporter& exporter) const override {
+    exporter.step = ExportedRounds{&round_.program, rounds_, states_, sliced_, bytes_};
+    return true;
   }
 
  private:

@@ -15,6 +15,7 @@
 #include "engine/core/parallel.h"
 #include "engine/steps/loops.h"
 #include "engine/steps/point.h"
+#include "engine/steps/step_exporter.h"
 #include "engine/steps/tile_writer.h"
 #include "engine/value/ir/size.h"
 #include "engine/value/kernel.h"
@@ -33,8 +34,10 @@ value::ContextOptions ContextFor(std::string name, bool checked, const CodeOptio
       .vector_bytes = static_cast<int>(VectorBytes(std::max(options.target.isa, Isa::kBaseline)))};
 }
 
-// Machine code, and the open sizes that it takes as its last array.
+// Machine code, and the open sizes that it takes as its last array. For a target that is ahead,
+// there is only the program.
 struct Code {
+  value::Program program;
   std::shared_ptr<std::optional<value::Kernel>> kernel;
   std::optional<Sizes> sizes;
 };
@@ -44,7 +47,8 @@ Code Compile(const value::Program& program, const CodeOptions& options) {
   if (options.may_split &&
       IsPast(&Limits::kernel_instructions, value::ir::UnrolledSize(program.module())))
     throw FusedTooMuch();
-  Code code{std::make_shared<std::optional<value::Kernel>>()};
+  Code code{program, std::make_shared<std::optional<value::Kernel>>()};
+  if (options.target.ahead != nullptr) return code;
   auto compile = [program, kernel = code.kernel,
                   given = value::CompileOptions{options.target.kernels, options.budget}] {
     *kernel = value::Compile(program, given);
@@ -103,7 +107,12 @@ class Compiled : public StepKernel {
   }
 
   std::string Describe() const override { return description_; }
-  void VisitCode(const CodeVisitor& visit) const override { visit(kernel().program()); }
+  void VisitCode(const CodeVisitor& visit) const override { visit(code_.program); }
+
+  bool Export(StepExporter& exporter) const override {
+    exporter.step = ExportedKernel{&code_.program, code_.sizes, zeroed_};
+    return true;
+  }
 
  protected:
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it is compiled before it is used.
@@ -156,6 +165,13 @@ class CompiledProduct final : public Compiled {
     });
   }
 
+  bool Export(StepExporter& exporter) const override {
+    exporter.step = ExportedKernel{.program = &code_.program,
+                                   .sizes = code_.sizes,
+                                   .tiles = {{shifts_, units_, extents_, term_cycles_}}};
+    return true;
+  }
+
  private:
   // It fills in the addresses of the arrays and of the units.
   void RunUnits(const StepCall& call, const SizeValues& values, std::span<void*> addresses,
@@ -182,7 +198,8 @@ class CompiledProduct final : public Compiled {
 
 class Fill final : public StepKernel {
  public:
-  explicit Fill(std::function<void(void*, const SizeValues&)> fill) : fill_(std::move(fill)) {}
+  Fill(std::function<void(void*, const SizeValues&)> fill, TableContents contents)
+      : fill_(std::move(fill)), contents_(std::move(contents)) {}
 
   void RunTask(const StepCall& call, int64_t /*task*/, std::byte* /*scratch*/,
                WorkMeter& /*meter*/) const override {
@@ -191,8 +208,14 @@ class Fill final : public StepKernel {
 
   std::string Describe() const override { return "filled in for each run"; }
 
+  bool Export(StepExporter& exporter) const override {
+    exporter.step = contents_;
+    return true;
+  }
+
  private:
   std::function<void(void*, const SizeValues&)> fill_;
+  TableContents contents_;
 };
 
 class Interpreted final : public StepKernel {
@@ -322,9 +345,10 @@ std::shared_ptr<TunedKernel> MakeOpenOpaque(std::string name,
       std::vector<Nest>(), std::make_unique<Compiled>(std::move(code), "compiled body", bytes));
 }
 
-std::shared_ptr<TunedKernel> MakeFill(std::function<void(void*, const SizeValues&)> fill) {
-  return std::make_shared<TunedKernel>(std::vector<Nest>(),
-                                       std::make_unique<Fill>(std::move(fill)));
+std::shared_ptr<TunedKernel> MakeFill(std::function<void(void*, const SizeValues&)> fill,
+                                      TableContents contents) {
+  return std::make_shared<TunedKernel>(
+      std::vector<Nest>(), std::make_unique<Fill>(std::move(fill), std::move(contents)));
 }
 
 }  // namespace einloom

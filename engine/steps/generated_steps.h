@@ -56,8 +56,10 @@ std::shared_ptr<TunedKernel> MakeOpenOpaque(
     std::string name, const std::function<void(const std::vector<value::Value>&)>& fill,
     const std::vector<OpenArray>& arrays, size_t zeroed, const CodeOptions& options);
 
-// Has `fill` write its one array.
-std::shared_ptr<TunedKernel> MakeFill(std::function<void(void*, const SizeValues&)> fill);
+// Has `fill` write `contents` to its one array.
+struct TableContents;
+std::shared_ptr<TunedKernel> MakeFill(std::function<void(void*, const SizeValues&)> fill,
+                                      TableContents contents);
 
 }  // namespace einloom
 
