@@ -1,9 +1,11 @@
 find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
 # Linked statically, LLVM adds a third as much to the start of a program.
-llvm_map_components_to_libnames(EINLOOM_LLVM_LIBRARIES orcjit passes nativecodegen)
+llvm_map_components_to_libnames(EINLOOM_LLVM_LIBRARIES orcjit passes nativecodegen
+  X86CodeGen X86AsmParser AArch64CodeGen)
 
 set(generator
-  elementary.h semantics.h task.h ir/passes.h llvm/arithmetic.cc llvm/codegen.cc llvm/lower.cc llvm/memory_access.cc)
+  elementary.h semantics.h task.h ir/passes.h llvm/arithmetic.cc llvm/codegen.cc llvm/dot.cc
+  llvm/features.cc llvm/lower.cc llvm/memory_access.cc)
 
 einloom_library(einloom_value
   SOURCES complex.cc compute_context.cc context.cc control_flow.cc dump.cc elementwise.cc
@@ -12,7 +14,8 @@ einloom_library(einloom_value
           value.cc
           ir/ir.cc ir/passes.cc ir/place_polls.cc ir/print.cc ir/remove_checks.cc
           ir/remove_dead_code.cc ir/simplify.cc ir/size.cc
-          llvm/emit_into.cc llvm/host.cc llvm/loader.cc ${generator}
+          llvm/ahead.cc llvm/check_cpu.cc llvm/emit_into.cc llvm/host.cc llvm/loader.cc
+          ${generator}
           nodes/built_in.cc nodes/code_node.cc nodes/invoke.cc nodes/model.cc nodes/save.cc
   PUBLIC einloom_core
   PRIVATE einloom_graph fmt::fmt ${EINLOOM_LLVM_LIBRARIES})

@@ -1,14 +1,13 @@
 #include "engine/value/llvm/arithmetic.h"
 
-#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
-#include <array>
 #include <string>
 #include <vector>
 
 #include "base/error.h"
 #include "engine/value/elementary.h"
+#include "engine/value/llvm/dot.h"
 #include "engine/value/numbers.h"
 
 namespace einloom::value::internal {
@@ -218,47 +217,6 @@ Wire Divide(Op op, bool is_signed, Wire a, Wire b) {
   return Choose(b == 0, Like(a, 0), quotient);
 }
 
-// The caller has chosen a width that the CPU's registers have.
-Wire Dot(Op op, Wire a, Wire b, Wire sum) {
-  llvm::IRBuilderBase& builder = *a.builder;
-  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(a.value->getType());
-  const unsigned lanes = vector != nullptr ? vector->getNumElements() : 1;
-  const int bits = op == Op::kDotShorts ? 16 : 8;
-  if (!builder.GetInsertBlock()->getModule()->getTargetTriple().starts_with("x86_64") ||
-      (lanes != 4 && lanes != 8 && lanes != 16)) {
-    for (int above = 0; above < 32; above += bits) {
-      const auto part = [&](Wire word, bool is_signed) {
-        return is_signed ? word.With(builder.CreateAShr((word << above).value, 32 - bits))
-                         : (word << above) >> (32 - bits);
-      };
-      sum = sum + part(a, op == Op::kDotShorts) * part(b, true);
-    }
-    return sum;
-  }
-
-  using Widths = std::array<intrinsic::ID, 3>;
-  const auto call = [&](const Widths& ids, llvm::ArrayRef<llvm::Value*> operands) {
-    return a.With(builder.CreateIntrinsic(ids[lanes / 8], {}, operands));
-  };
-  if (op == Op::kDotBytes) {
-    return call({intrinsic::x86_avx512_vpdpbusd_128, intrinsic::x86_avx512_vpdpbusd_256,
-                 intrinsic::x86_avx512_vpdpbusd_512},
-                {sum.value, a.value, b.value});
-  }
-  llvm::Type* parts = llvm::FixedVectorType::get(builder.getIntNTy(bits), lanes * 32 / bits);
-  Wire left = a.With(builder.CreateBitCast(a.value, parts));
-  Wire right = a.With(builder.CreateBitCast(b.value, parts));
-  if (op == Op::kDotSmallBytes) {
-    left = call({intrinsic::x86_ssse3_pmadd_ub_sw_128, intrinsic::x86_avx2_pmadd_ub_sw,
-                 intrinsic::x86_avx512_pmaddubs_w_512},
-                {left.value, right.value});
-    right = Like(left, 1);
-  }
-  return sum + call({intrinsic::x86_sse2_pmadd_wd, intrinsic::x86_avx2_pmadd_wd,
-                     intrinsic::x86_avx512_pmaddw_d_512},
-                    {left.value, right.value});
-}
-
 Wire OnIntegers(Op op, bool is_signed, Wire a, Wire b, std::span<llvm::Value* const> in) {
   llvm::IRBuilderBase& builder = *a.builder;
   const unsigned width = a.value->getType()->getScalarSizeInBits();
@@ -270,7 +228,7 @@ Wire OnIntegers(Op op, bool is_signed, Wire a, Wire b, std::span<llvm::Value* co
     case Op::kDiv: case Op::kRem: return Divide(op, is_signed, a, b);
     case Op::kFma: return a * b + a.With(in[2]);
     case Op::kDotShorts: case Op::kDotBytes: case Op::kDotSmallBytes:
-      return Dot(op, a, b, a.With(in[2]));
+      return a.With(EmitDot(builder, op, a.value, b.value, in[2]));
     case Op::kMin: return a.Call(is_signed ? intrinsic::smin : intrinsic::umin, b);
     case Op::kMax: return a.Call(is_signed ? intrinsic::smax : intrinsic::umax, b);
     case Op::kAnd: return a & b;

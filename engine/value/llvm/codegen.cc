@@ -1,6 +1,8 @@
-// Optimises a lowered kernel, and turns it into machine code.
+#include "engine/value/llvm/codegen.h"
+
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/OptBisect.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -12,25 +14,12 @@
 #include <map>
 
 #include "base/refuse.h"
-#include "engine/value/llvm/backend.h"
+#include "engine/value/llvm/features.h"
 #include "engine/value/llvm/host.h"
 #include "engine/value/llvm/lower.h"
 
 namespace einloom::value::internal {
 namespace {
-
-const llvm::Target& NativeTarget() {
-  static const llvm::Target* const target = [] {
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
-    std::string problem;
-    const llvm::Target* found = llvm::TargetRegistry::lookupTarget(ThisCpu().triple, problem);
-    if (found == nullptr)
-      throw Error(ErrorCode::kUnavailable, "LLVM can't compile for this machine: " + problem);
-    return found;
-  }();
-  return *target;
-}
 
 std::unique_ptr<llvm::TargetMachine> MachineFor(const std::string& cpu,
                                                 const std::string& features) {
@@ -46,10 +35,7 @@ std::unique_ptr<llvm::TargetMachine> MachineFor(const std::string& cpu,
       Refuse("LLVM knows no CPU '{}' for {}", cpu, host.triple);
     }
   }
-  llvm::TargetOptions options;
-  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  return std::unique_ptr<llvm::TargetMachine>(NativeTarget().createTargetMachine(
-      host.triple, cpu.empty() ? host.name : cpu, features, options, llvm::Reloc::PIC_));
+  return NewMachine(NativeTarget(), host.triple, cpu.empty() ? host.name : cpu, features);
 }
 
 void Optimise(llvm::Module& module, llvm::TargetMachine& machine) {
@@ -59,7 +45,12 @@ void Optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   llvm::ModuleAnalysisManager modules;
   llvm::PipelineTuningOptions tuning;
   tuning.SLPVectorization = true;
-  llvm::PassBuilder builder(&machine, tuning);
+  llvm::PassInstrumentationCallbacks callbacks;
+  callbacks.registerShouldRunOptionalPassCallback([&](llvm::StringRef pass, const llvm::Any&) {
+    llvm::OptPassGate& gate = module.getContext().getOptPassGate();
+    return !gate.isEnabled() || gate.shouldRunPass(pass, "");
+  });
+  llvm::PassBuilder builder(&machine, tuning, std::nullopt, &callbacks);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(components);
   builder.registerFunctionAnalyses(functions);
@@ -75,8 +66,36 @@ std::string Generate(const ir::Module& source, Setting setting, const std::strin
   llvm::Module module("einloom", context);
   module.setTargetTriple(machine.getTargetTriple().str());
   module.setDataLayout(machine.createDataLayout());
+  NoteFeatures(module, KnownFeaturesOf(*machine.getMCSubtargetInfo()));
   Lower(source, setting, symbol, module);
+  return OptimiseAndEmit(module, machine, output);
+}
 
+}  // namespace
+
+const llvm::Target& NativeTarget() {
+  static const llvm::Target* const target = [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+    std::string problem;
+    const llvm::Target* found = llvm::TargetRegistry::lookupTarget(ThisCpu().triple, problem);
+    if (found == nullptr)
+      throw Error(ErrorCode::kUnavailable, "LLVM can't compile for this machine: " + problem);
+    return found;
+  }();
+  return *target;
+}
+
+std::unique_ptr<llvm::TargetMachine> NewMachine(const llvm::Target& target,
+                                                const std::string& triple, const std::string& cpu,
+                                                const std::string& features) {
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return std::unique_ptr<llvm::TargetMachine>(
+      target.createTargetMachine(triple, cpu, features, options, llvm::Reloc::PIC_));
+}
+
+std::string OptimiseAndEmit(llvm::Module& module, llvm::TargetMachine& machine, Output output) {
   llvm::SmallString<0> text;
   llvm::raw_svector_ostream stream(text);
   if (llvm::verifyModule(module, &stream)) {
@@ -95,8 +114,6 @@ std::string Generate(const ir::Module& source, Setting setting, const std::strin
   }
   return std::string(text);
 }
-
-}  // namespace
 
 std::string CompileForHost(const ir::Module& module, int max_vector_bytes) {
   // Each keeps its tables for the CPU from one kernel to the next, but serves one thread only.

@@ -5,10 +5,12 @@
 #include <llvm/Config/llvm-config.h>
 #include <llvm/Support/SHA256.h>
 #include <llvm/TargetParser/Host.h>
+#include <sys/auxv.h>
 
 #include <set>
 
 #include "engine/value/llvm/backend.h"
+#include "engine/value/llvm/features.h"
 
 namespace einloom::value::internal {
 
@@ -18,6 +20,14 @@ const Cpu& ThisCpu() {
     for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
       features.insert((feature.second ? "+" : "-") + feature.first().str());
     }
+#ifdef __aarch64__
+    // LLVM would infer these from the CPU's name, which a new CPU lacks and a virtual one belies.
+    for (const Feature& feature : KnownFeatures("aarch64")) {
+      const uint64_t word = getauxval(feature.word == FeatureWord::kHwcap ? AT_HWCAP : AT_HWCAP2);
+      features.insert(((word >> feature.bit & 1) != 0 ? "+" : "-") + std::string(feature.name));
+    }
+    if ((getauxval(AT_HWCAP) & HWCAP_SVE) == 0) features.insert("-sve");
+#endif
     return Cpu{llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(),
                llvm::join(features, ",")};
   }();
