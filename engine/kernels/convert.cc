@@ -98,7 +98,7 @@ struct Halves {
   template <typename D>
   static HWY_INLINE hn::Vec<D> Load(D d, const Stored* from, const CastTerms& /*cast*/) {
     const hn::RebindToFloat<D> floats;
-    if constexpr (kIsa == Isa::kBaseline) {
+    if constexpr (kIsa < Isa::kAvx2) {
       float lanes[hn::MaxLanes(floats)];
       for (float& lane : lanes) lane = static_cast<float>(Float16::FromBits(*from++));
       return hn::BitCast(d, hn::LoadU(floats, lanes));
@@ -110,7 +110,7 @@ struct Halves {
   template <typename D>
   static HWY_INLINE void Store(D /*d*/, hn::Vec<D> bits, Stored* to) {
     const hn::RebindToFloat<D> floats;
-    if constexpr (kIsa == Isa::kBaseline) {
+    if constexpr (kIsa < Isa::kAvx2) {
       float lanes[hn::MaxLanes(floats)];
       hn::StoreU(hn::BitCast(floats, bits), floats, lanes);
       for (const float lane : lanes) *to++ = Float16(lane).bits();

@@ -21,7 +21,9 @@ std::string_view IsaName(Isa isa) { return kNames[static_cast<size_t>(isa)]; }
 std::vector<Isa> SupportedIsas() {
   const int64_t targets = hwy::SupportedTargets() & HWY_TARGETS;
   std::vector<Isa> isas = {Isa::kScalar};
+  // On AArch64 the baseline is NEON's kernels, with small tiles and no compiled products.
   if ((targets & (HWY_SSE4 | HWY_NEON)) != 0) isas.push_back(Isa::kBaseline);
+  if ((targets & HWY_NEON) != 0) isas.push_back(Isa::kNeon);
   if ((targets & HWY_AVX2) != 0) isas.push_back(Isa::kAvx2);
   if ((targets & HWY_AVX3) != 0) isas.push_back(Isa::kAvx512);
   return isas;
@@ -34,7 +36,9 @@ Isa ChooseIsa(std::string_view cap) {
         ErrorCode::kInvalidArgument,
         fmt::format("unknown instruction set '{}'; use one of {}", cap, fmt::join(kNames, ", ")));
   }
-  return std::min(SupportedIsas().back(), static_cast<Isa>(named - kNames.begin()));
+  // A CPU needn't have every set below its widest: none has both NEON and AVX2.
+  const std::vector<Isa> isas = SupportedIsas();
+  return *std::prev(std::ranges::upper_bound(isas, static_cast<Isa>(named - kNames.begin())));
 }
 
 DotProducts DotProductsOf([[maybe_unused]] Isa isa) {

@@ -41,6 +41,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 inline constexpr Isa kIsa = HWY_TARGET == HWY_AVX3   ? Isa::kAvx512
                             : HWY_TARGET == HWY_AVX2 ? Isa::kAvx2
+                            : HWY_TARGET == HWY_NEON ? Isa::kNeon
                                                      : Isa::kBaseline;
 
 template <typename T>
@@ -64,7 +65,7 @@ class LaneRange {
   }
 
   HWY_INLINE Vec<T> Load(const T* from) const {
-    if constexpr (kIsa == Isa::kBaseline) {
+    if constexpr (kIsa < Isa::kAvx2) {
       T lanes[kLanes<T>] = {};
       std::memcpy(lanes + first_, from + first_, count_ * sizeof(T));
       return hn::LoadU(Tag<T>(), lanes);
@@ -74,7 +75,7 @@ class LaneRange {
   }
 
   HWY_INLINE void Store(Vec<T> value, T* to) const {
-    if constexpr (kIsa == Isa::kBaseline) {
+    if constexpr (kIsa < Isa::kAvx2) {
       T lanes[kLanes<T>];
       hn::StoreU(value, Tag<T>(), lanes);
       std::memcpy(to + first_, lanes + first_, count_ * sizeof(T));

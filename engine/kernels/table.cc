@@ -8,11 +8,12 @@ namespace {
 
 using enum DType;
 
+// NEON and all that come after it have fused multiply-adds.
 constexpr std::array kRows = {
-    KernelRow{KeyFor(kFloat32), LaneOp::kFloat32, 1, Isa::kAvx2, true},
-    KernelRow{KeyFor(kFloat64), LaneOp::kFloat64, 1, Isa::kAvx2, true},
-    KernelRow{KeyFor(kComplex64), LaneOp::kComplex64, 1, Isa::kAvx2, true},
-    KernelRow{KeyFor(kComplex128), LaneOp::kComplex128, 1, Isa::kAvx2, true},
+    KernelRow{KeyFor(kFloat32), LaneOp::kFloat32, 1, Isa::kNeon, true},
+    KernelRow{KeyFor(kFloat64), LaneOp::kFloat64, 1, Isa::kNeon, true},
+    KernelRow{KeyFor(kComplex64), LaneOp::kComplex64, 1, Isa::kNeon, true},
+    KernelRow{KeyFor(kComplex128), LaneOp::kComplex128, 1, Isa::kNeon, true},
     KernelRow{KeyFor(kFloat32), LaneOp::kFloat32},
     KernelRow{KeyFor(kFloat64), LaneOp::kFloat64},
     KernelRow{KeyFor(kComplex64), LaneOp::kComplex64},

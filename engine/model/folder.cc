@@ -6,8 +6,18 @@
 
 namespace einloom::model {
 
+Folder::Folder(const Services& services, const value::RunOptions& limits)
+    : services_(services), limits_(limits) {
+  Target& target = services_.target;
+  multiplies_bytes = target.isa > Isa::kBaseline && target.dots.bytes;
+  if (target.ahead == nullptr) return;
+  target.ahead = nullptr;
+  target.isa = ChooseIsa(IsaName(target.isa));
+  target.dots = {};
+}
+
 std::vector<Tensor> Folder::Evaluate(const ops::Terms& terms) {
-  const LoweredTerms lowered = LowerTerms({}, terms, options_);
+  const LoweredTerms lowered = LowerTerms({}, terms, {services_});
   return lowered.Run({}, {}, PlacesFor(lowered.program, {}), limits_);
 }
 

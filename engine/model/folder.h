@@ -10,18 +10,15 @@ namespace einloom::model {
 
 class Folder final : public ops::Evaluator {
  public:
-  // `limits` has all its parts. Both must outlive this.
-  Folder(const Services& services, const value::RunOptions& limits)
-      : options_{services}, limits_(limits) {
-    multiplies_bytes = services.target.isa == Isa::kAvx512 && services.target.dots.bytes;
-  }
+  // `limits` has all its parts. It must outlive this.
+  Folder(const Services& services, const value::RunOptions& limits);
 
   std::vector<Tensor> Evaluate(const ops::Terms& terms) override;
   Tensor Allocate(DType dtype, const Shape& shape) override;
   Reservation AdmitPrimitive() override;
 
  private:
-  LowerOptions options_;
+  Services services_;  // For this machine, whatever CPU the model is compiled for.
   const value::RunOptions& limits_;
 };
 

@@ -53,7 +53,7 @@ TEST(EngineTuningTest, HundredsOfCallsFromSeveralThreadsNeverChangeABit) {
 class StoredKernelTest : public StoreFixture {};
 
 TEST_F(StoredKernelTest, ASecondEngineLoadsTheCodeThatTheFirstCompiled) {
-  if (ChooseIsa("") < Isa::kAvx2) GTEST_SKIP() << "this CPU compiles no kernels";
+  if (ChooseIsa("") < Isa::kNeon) GTEST_SKIP() << "this CPU compiles no kernels";
   const ContractRequest request = RequestOf("bij,bjk->bik", {{4001, 2, 2}, {4001, 2, 2}});
   const EngineOptions options{.store_path = path, .threads = 1, .max_isa = "avx2"};
   Engine first(options);

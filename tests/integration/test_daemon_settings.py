@@ -74,7 +74,7 @@ def test_reads_a_file_as_people_save_it(start_daemon, tmp_path, text):
         ([], {"EINLOOMD_INSECURE": "perhaps"}, "neither true nor false"),
         ([], {"EINLOOMD_THREDS": "1"}, "EINLOOMD_THREDS is not a setting"),
         ([], {"file": b"\nthreds = 1"}, 'd.toml:2: "threds" is not a setting'),
-        ([], {"file": b"max-isa = neon"}, 'd.toml:1: "max-isa": "neon" is not avx512'),
+        ([], {"file": b"max-isa = sse2"}, 'd.toml:1: "max-isa": "sse2" is not avx512'),
         ([], {"file": b"threads = 1\nthreads = 2"}, 'd.toml:2: "threads" is set twice'),
         ([], {"file": b"[server]\nthreads = 1"}, "d.toml:1: settings have no sections"),
         ([], {"file": b"threads: 1"}, "d.toml:1: expected KEY = VALUE"),

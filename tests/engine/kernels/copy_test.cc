@@ -45,7 +45,7 @@ TEST(CopyTest, MovesEveryElementAndNothingElseByEveryMethod) {
       ASSERT_EQ(changed(old_span, ElementsOf(WholeSpanOf(to))), changed(old_elements, elements))
           << "wrote between the elements: " << IsaName(isa) << ", seed " << seed;
     }
-    EXPECT_GE(methods.size(), isa == Isa::kBaseline ? 3U : 4U) << IsaName(isa);
+    EXPECT_GE(methods.size(), VectorBytes(isa) == 16 ? 3U : 4U) << IsaName(isa);
   }
 }
 
@@ -53,6 +53,8 @@ TEST(IsaTest, ACapLowersTheChoiceAndNeverRaisesIt) {
   EXPECT_EQ(ChooseIsa(""), SupportedIsas().back());
   EXPECT_EQ(ChooseIsa("avx512"), SupportedIsas().back());
   for (const Isa isa : SupportedIsas()) EXPECT_EQ(ChooseIsa(IsaName(isa)), isa);
+  for (const char* cap : {"baseline", "neon", "avx2"})
+    EXPECT_EQ(std::ranges::count(SupportedIsas(), ChooseIsa(cap)), 1) << cap;
   EXPECT_THROW(ChooseIsa("mmx"), Error);
 }
 

@@ -81,7 +81,7 @@ TEST_P(CandidatesTest, OtherBlockingsGiveTheSameBits) {
 
 TEST_P(CandidatesTest, ACompiledKernelGivesTheSameBits) {
   for (const Isa isa : SimdIsas()) {
-    if (isa < Isa::kAvx2) continue;
+    if (isa < Isa::kNeon) continue;
     value::KernelCache kernels;
     const Target target{isa, 2, Machine(), &kernels};
     for (int seed = 0; seed < Seeds(24); ++seed) {
@@ -118,7 +118,7 @@ class DirectStepTest : public ::testing::Test {
   static constexpr int64_t kRows = 1001;
 
   void SetUp() override {
-    if (SupportedIsas().back() < Isa::kAvx2) GTEST_SKIP() << "this CPU compiles no kernels";
+    if (SupportedIsas().back() < Isa::kNeon) GTEST_SKIP() << "this CPU compiles no kernels";
     std::mt19937_64 random(1);
     tensors_ = {GuardedTensor(DType::kFloat32, {kRows, 3}, {3, 1}, random),
                 GuardedTensor(DType::kFloat32, {3, 5}, {5, 1}, random),
