@@ -20,9 +20,10 @@ struct Einsum {
 };
 
 // Operand `i` is the input "operand{i}", unless it is a constant, and the output is "result". The
-// path is searched for with `dims` as the sizes of those names.
+// path is searched for with `dims` as the sizes of those names. The graph is to be compiled with
+// `services`, which from now on find its one operator and its plan.
 graph::Graph GraphOf(const Einsum& einsum, const std::map<std::string, int64_t>& dims,
-                     const model::Services& services);
+                     model::Services& services);
 
 }  // namespace einloom::aot
 

@@ -87,9 +87,14 @@ void Lowerer::WantWords(const Primitive& product) {
 }
 
 void Lowerer::AddProduct(Group group) {
-  if (options_.compiles() && AddTiles(group)) return;
+  const bool is_ahead = IsAhead(options_);
+  if (options_.compiles() && (!is_ahead || SuitsTiles(group)) && AddTiles(group)) return;
   const Primitive& product = *group.members[0].primitive;
-  if (!AddOpenLoops(product)) AddContraction(product);
+  if (is_ahead) {
+    AddGeneratedProduct(product);
+  } else if (!AddOpenLoops(product)) {
+    AddContraction(product);
+  }
   group.members.erase(group.members.begin());
   if (!group.members.empty()) AddLoops(group);
 }

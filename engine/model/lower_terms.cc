@@ -9,6 +9,7 @@
 #include "engine/exec/place_buffers.h"
 #include "engine/model/lowerer.h"
 #include "engine/model/nested_steps.h"
+#include "engine/model/split_contractions.h"
 #include "engine/steps/choose_kernel.h"
 #include "engine/steps/point.h"
 
@@ -176,14 +177,21 @@ Draft Lowerer::Copy(const Term& term, const Placed& target) {
   return draft;
 }
 
+// Returns false if plain loops will do.
+bool Lowerer::AddTransposingCopy(const Draft& copy, const Primitive& reason) {
+  if (IsAhead(options_)) return AddBlockedCopy(copy, reason);
+  std::shared_ptr<TunedKernel> kernel = ChooseCopy(copy.nest, code_.target);
+  if (!kernel) return false;
+  Append({std::move(kernel), copy.arrays}, {{&reason}});
+  return true;
+}
+
 void Lowerer::AddCopies(std::vector<Draft> copies, const Primitive& reason) {
   std::vector<Nest> nests;
   std::vector<Location> arrays;
   for (Draft& copy : copies) {
     CheckInside(copy);
-    if (auto kernel = ChooseCopy(copy.nest, code_.target)) {
-      Append({std::move(kernel), copy.arrays}, {{&reason}});
-    } else {
+    if (!AddTransposingCopy(copy, reason)) {
       nests.push_back(std::move(copy.nest));
       arrays.insert(arrays.end(), copy.arrays.begin(), copy.arrays.end());
     }
@@ -345,9 +353,11 @@ LoweredTerms::Result Lowerer::AddOutput(const Term& term, int64_t position) {
 
 LoweredTerms LowerTerms(const ops::Terms& inputs, const ops::Terms& outputs,
                         const LowerOptions& options) {
+  const ops::Terms split =
+      IsAhead(options) ? SplitContractions(outputs, options.services) : outputs;
   for (LowerOptions tried = options;; tried.most_fused /= 4) {
     try {
-      return Lowerer(outputs, tried).Run(inputs, outputs);
+      return Lowerer(split, tried).Run(inputs, split);
     } catch (const FusedTooMuch&) {
       continue;
     }

@@ -1,4 +1,5 @@
-// The state of LowerTerms. lower_product.cc has its products, and lower_terms.cc the rest.
+// The state of LowerTerms. lower_product.cc has its products, lower_ahead.cc what differs for code
+// that is compiled ahead of time, and lower_terms.cc the rest.
 #ifndef ENGINE_MODEL_LOWERER_H_
 #define ENGINE_MODEL_LOWERER_H_
 
@@ -14,10 +15,16 @@
 #include "engine/model/fusion.h"
 #include "engine/model/layout.h"
 #include "engine/model/lower_terms.h"
+#include "engine/steps/blocked_plan.h"
 #include "engine/steps/generated_steps.h"
 #include "engine/steps/row_tile.h"
 
 namespace einloom::model {
+
+// Constants are folded here and now, so their steps may be prebuilt whatever the target is.
+inline bool IsAhead(const LowerOptions& options) {
+  return options.compiles() && options.services.target.ahead != nullptr;
+}
 
 // A kernel that is being put together.
 struct Draft {
@@ -59,6 +66,7 @@ class Lowerer {
   Placed CopyInOrder(const Term& term, const AxisOrder& order);
   int AddLoad(Draft& draft, const Term& term, const ops::AxisMap& map);
   Draft Copy(const Term& term, const Placed& target);
+  bool AddTransposingCopy(const Draft& copy, const Primitive& reason);
   void AddCopies(std::vector<Draft> copies, const Primitive& reason);
   void CheckInside(const Draft& draft, int skipped = -1) const;
   void Append(Step step, const std::vector<Member>& members);
@@ -80,6 +88,14 @@ class Lowerer {
   bool AddTiles(Group group);
   void ReadFromCopy(Draft& product, const RowTile& tile, const Primitive& reason);
   Location Packed(const Nest& nest, const RowTile& tile, const Tensor& weights);
+
+  static bool SuitsTiles(const Group& group);
+  Draft DraftOperands(const Primitive& product);
+  AxisOrder OrderOfProduct(const Primitive& product, const Nest& nest) const;
+  void AddGeneratedProduct(const Primitive& product);
+  bool AddBlockedCopy(const Draft& copy, const Primitive& reason);
+  void AddBlocks(const BlockedPlan& plan, const std::vector<Location>& arrays,
+                 const Primitive& reason);
 
   const LowerOptions& options_;
   std::vector<std::function<void()>> to_compile_;

@@ -84,6 +84,42 @@ int64_t MakeDense(Axes& axes) {
   return stride;
 }
 
+// A direct tile neither packs nor prefetches. It suits a product that stays in a cache, or that
+// goes once through one operand while what it needs of the other stays near.
+std::optional<TilePlan> DirectTileOf(const Nest& nest, const Target& target) {
+  const DType dtype = nest.arrays[kSideC].dtype;
+  if (!nest.IsFixed() || KindOf(dtype) < DTypeKind::kFloat ||
+      nest.CountOf(Role::kDepth) > kDeepestDirectSum)
+    return std::nullopt;
+  Axes axes;
+  for (const Nest::Axis& axis : nest.axes)
+    axes.push_back({axis.extent, {axis.strides[0], axis.strides[1], axis.strides[2]}});
+  axes = Simplify(std::move(axes));
+  const auto is_batch = [](const Axis& axis) { return std::ranges::count(axis.stride, 0) == 0; };
+  Axes one = axes;
+  std::erase_if(one, is_batch);
+  double all = 0;
+  double each = 0;
+  for (const Side side : kSides) {
+    all += ElementsOf(axes, side);
+    each += ElementsOf(one, side);
+  }
+  const auto fits = [&](double elements, int64_t bytes) {
+    return elements * static_cast<double>(ElementSize(dtype)) <= static_cast<double>(bytes);
+  };
+  const Machine& machine = target.machine;
+  if (!fits(all, machine.l2_bytes) && !fits(each, machine.l1_bytes) &&
+      !fits(std::min(ElementsOf(axes, kSideA), ElementsOf(axes, kSideB)), machine.l1_bytes / 16))
+    return std::nullopt;
+  if (std::ranges::all_of(axes, &Axis::summed)) return std::nullopt;
+  std::ranges::stable_sort(axes, {}, [](const Axis& axis) {
+    return std::abs(axis.stride[kSideA]) + std::abs(axis.stride[kSideB]);
+  });
+  TilePlan plan = PlanDirectTile(axes, dtype, std::max(target.isa, Isa::kBaseline));
+  plan.fuses = target.isa > Isa::kBaseline;
+  return plan;
+}
+
 }  // namespace
 
 std::shared_ptr<TunedKernel> ChooseCopy(const Axes& axes, const Conversion& conversion, bool scaled,
@@ -231,6 +267,20 @@ std::optional<RowTile> ChooseRowTile(const Nest& nest, const TileOperands& opera
 std::shared_ptr<TunedKernel> MakeRowTileKernel(Nest nest, const RowTile& tile,
                                                const CodeOptions& options) {
   const TilePlan plan = PlanRowTile(std::move(nest), tile, options.target);
+  return std::make_shared<TunedKernel>(std::vector{plan.nest},
+                                       MakeCompiledProduct(plan, TasksOfTiles, options));
+}
+
+GeneratedPlan PlanGenerated(const Nest& nest, const Target& target) {
+  GeneratedPlan plan{DirectTileOf(nest, target), PlanBlocks(nest, target)};
+  plan.cycles = plan.blocked.cycles;
+  if (plan.direct && plan.direct->cycles >= plan.blocked.core_cycles) plan.direct.reset();
+  if (plan.direct) plan.cycles *= plan.direct->cycles / plan.blocked.core_cycles;
+  return plan;
+}
+
+std::shared_ptr<TunedKernel> MakeDirectTileKernel(const TilePlan& plan,
+                                                  const CodeOptions& options) {
   return std::make_shared<TunedKernel>(std::vector{plan.nest},
                                        MakeCompiledProduct(plan, TasksOfTiles, options));
 }

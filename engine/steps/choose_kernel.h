@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 
+#include "engine/steps/blocked_plan.h"
 #include "engine/steps/generated_steps.h"
 #include "engine/steps/plain_steps.h"
 #include "engine/steps/product_step.h"
@@ -46,6 +47,17 @@ std::optional<RowTile> ChooseRowTile(const Nest& nest, const TileOperands& opera
 // `nest` is as PlanRowTile takes it.
 std::shared_ptr<TunedKernel> MakeRowTileKernel(Nest nest, const RowTile& tile,
                                                const CodeOptions& options);
+
+// The generated kernel for a product of two arrays into a third, with nothing prebuilt to call.
+struct GeneratedPlan {
+  std::optional<TilePlan> direct;  // If present, it is the better.
+  BlockedPlan blocked;
+  double cycles = 0;
+};
+
+GeneratedPlan PlanGenerated(const Nest& nest, const Target& target);
+
+std::shared_ptr<TunedKernel> MakeDirectTileKernel(const TilePlan& plan, const CodeOptions& options);
 
 }  // namespace einloom
 

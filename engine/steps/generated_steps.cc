@@ -272,6 +272,15 @@ std::shared_ptr<TunedKernel> MakeLoops(std::vector<Nest> nests, const CodeOption
   return std::make_shared<TunedKernel>(std::move(nests), std::move(kernel));
 }
 
+std::shared_ptr<TunedKernel> MakeWritten(
+    std::string description, const std::function<void(const Values&, KernelSizes&)>& write,
+    std::vector<Parameter> parameters, bool is_open, const CodeOptions& options) {
+  Code code = Write(write, std::move(parameters), is_open, ContextFor("blocks", false, options),
+                    Unsplit(options));
+  return std::make_shared<TunedKernel>(
+      std::vector<Nest>(), std::make_unique<Compiled>(std::move(code), std::move(description)));
+}
+
 std::shared_ptr<TunedKernel> MakeOpaque(std::string name, value::Definition definition,
                                         const std::vector<Parameter>& inputs,
                                         const std::vector<Parameter>& results,

@@ -16,6 +16,8 @@
 
 namespace einloom {
 
+class KernelSizes;
+
 struct CodeOptions {
   const Target& target;
   MemoryBudget* budget = nullptr;  // For a kernel's globals.
@@ -38,6 +40,12 @@ std::unique_ptr<StepKernel> MakeCompiledProduct(const TilePlan& plan, CountTasks
 
 // Runs the nests in turn, and takes all their arrays.
 std::shared_ptr<TunedKernel> MakeLoops(std::vector<Nest> nests, const CodeOptions& options);
+
+// A kernel that `write` gives, of an array for each parameter. It asks for sizes only if `is_open`.
+std::shared_ptr<TunedKernel> MakeWritten(
+    std::string description,
+    const std::function<void(const std::vector<value::Value>&, KernelSizes&)>& write,
+    std::vector<value::Parameter> parameters, bool is_open, const CodeOptions& options);
 
 // `definition` takes `inputs` and returns new row-major arrays like `results`. The kernel takes
 // both, and checks its indices.

@@ -71,6 +71,7 @@ struct TilePlan {
   bool halves = false;      // The last of an open number of rows may take half a tile.
   int64_t panel_elements = 0;
   std::array<bool, 2> conjugate = {};
+  bool fuses = true;  // If not, each term is rounded before it is added.
 
   double cycles = 0;  // Estimated for the whole step, if it is in the cache and of its likely size.
   double likely_terms = 1;  // The product of the extents that this was estimated for.

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "engine/steps/point.h"
+#include "engine/steps/shuffles.h"
 #include "engine/steps/sum_blocks.h"
 #include "engine/value/simd.h"
 
@@ -193,7 +194,9 @@ class Writer {
     for (size_t v = 0; v < tile.vectors.size(); ++v) {
       const auto& [base, offset] = tile.vectors[v];
       arrays_[kSideC](Lanes(tile.bases[base[kSideC]][kSideC] + offset[kSideC], width_)) =
-          parts_ == 1 ? tile.sums[v] : Join(tile.sums[2 * v], tile.sums[2 * v + 1]);
+          parts_ == 1
+              ? tile.sums[v]
+              : JoinComplex(tile.sums[2 * v], tile.sums[2 * v + 1], plan_.conjugate, plan_.fuses);
     }
   }
 
@@ -301,7 +304,9 @@ class Writer {
     for (size_t i = 0; i < tile.sums.size(); ++i) {
       const Simd& a = load(kSideA, tile.vectors[i / parts_], i % parts_);
       const Simd& b = load(kSideB, tile.vectors[i / parts_], 0);
-      tile.sums[i] = value::internal::Apply(nest_.formulas[0].multiply_add, {a, b, tile.sums[i]});
+      tile.sums[i] =
+          plan_.fuses ? value::internal::Apply(nest_.formulas[0].multiply_add, {a, b, tile.sums[i]})
+                      : a * b + tile.sums[i];
     }
   }
 
@@ -337,19 +342,6 @@ class Writer {
       result = Shuffle(Shuffle(window, window, picks), result, merged);
     }
     return result;
-  }
-
-  // As Finisher::Join does.
-  Simd Join(const Simd& by_real, const Simd& by_imag) const {
-    std::vector<int> crossed(width_);
-    for (int lane = 0; lane < width_; ++lane) crossed[lane] = lane ^ 1;
-    const Simd odd = (value::LaneNumbers(width_) & 1) != 0;
-    const auto signs = [&](int even_sign, int odd_sign) {
-      return Cast(Select(odd, odd_sign, even_sign), real_);
-    };
-    const int a = plan_.conjugate[kSideA] ? -1 : 1;
-    const int b = plan_.conjugate[kSideB] ? -1 : 1;
-    return Fma(Shuffle(by_imag, by_imag, crossed), signs(-a * b, a), by_real * signs(1, b));
   }
 
   // Of the tile's first so many rows. `totals` are wider than the sums if those go by blocks.

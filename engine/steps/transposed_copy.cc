@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/steps/point.h"
+#include "engine/steps/shuffles.h"
 #include "engine/value/simd.h"
 
 namespace einloom {
@@ -23,21 +24,6 @@ std::optional<int> DenseAxis(const Nest& nest, int array) {
   });
   if (found == nest.axes.end()) return std::nullopt;
   return static_cast<int>(found - nest.axes.begin());
-}
-
-// Each round swaps one bit of the row's number with that of the lane's.
-std::vector<Scalar> Transposed(std::vector<Scalar> rows) {
-  for (int bit = 1; bit < kSide; bit *= 2) {
-    std::vector<Scalar> next;
-    for (int row = 0; row < kSide; ++row) {
-      std::vector<int> picks(kSide);
-      for (int lane = 0; lane < kSide; ++lane)
-        picks[lane] = ((lane & bit) != 0 ? kSide : 0) + (lane & ~bit) + (row & bit);
-      next.push_back(Shuffle(rows[row & ~bit], rows[row | bit], picks));
-    }
-    rows.swap(next);
-  }
-  return rows;
 }
 
 }  // namespace
