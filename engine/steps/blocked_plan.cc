@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/call_scope.h"
+#include "engine/core/memory_pool.h"
 #include "engine/steps/rates.h"
 
 namespace einloom {

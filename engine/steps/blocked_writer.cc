@@ -9,6 +9,7 @@
 #include <span>
 #include <utility>
 
+#include "engine/core/memory_pool.h"
 #include "engine/steps/kernel_sizes.h"
 #include "engine/steps/shuffles.h"
 #include "engine/value/control_flow.h"
