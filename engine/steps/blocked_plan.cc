@@ -6,9 +6,11 @@
 #include <limits>
 #include <optional>
 #include <span>
+#include <tuple>
 #include <utility>
 
 #include "base/call_scope.h"
+#include "base/error.h"
 #include "engine/core/memory_pool.h"
 #include "engine/steps/rates.h"
 
