@@ -82,6 +82,7 @@ class Linker {
 
   SharedLibrary::Part PartOf(const Block& block) const {
     using llvm::orc::MemProt;
+    using llvm::operator&;
     const jitlink::Section& section = block.getSection();
     const auto allows = [&](MemProt use) { return (section.getMemProt() & use) == use; };
     if (allows(MemProt::Exec)) return SharedLibrary::kCode;

@@ -30,7 +30,7 @@
    : (isa) == Isa::kAvx2 ? HWY_CHOOSE_AVX2(function) \
                          : HWY_CHOOSE_SSE4(function))
 #else
-#define EINLOOM_FOR_ISA(isa, function) (HWY_CHOOSE_NEON(function))
+#define EINLOOM_FOR_ISA(isa, function) (static_cast<void>(isa), HWY_CHOOSE_NEON(function))
 #endif
 
 #if EINLOOM_SIMD_TARGET

@@ -12,6 +12,7 @@ add_subdirectory(steps)
 add_subdirectory(value)
 add_subdirectory(model)
 add_subdirectory(ranges)
+add_subdirectory(aot)
 
 einloom_test(engine_test
   SOURCES contraction_property_test.cc engine_test.cc engine_tuning_test.cc plan_cache_test.cc
