@@ -7,7 +7,7 @@
 
 #include "base/call_scope.h"
 #include "engine/aot/runtime_code.h"
-#include "engine/core/shape.h"
+#include "engine/core/polynomial.h"
 #include "engine/value/ir/ir.h"
 #include "engine/value/llvm/backend.h"
 #include "engine/value/llvm/lower.h"

@@ -85,7 +85,7 @@ std::unique_ptr<Variant> VariantMaker::Lower(const Point& example) {
     // What came before a size was fixed can now be folded and fused further.
     if (symbols.HasFixedAny()) stop = Walk(inputs, symbols, outputs);
     symbols.Blame("the kernels");
-    if (!stop) variant->lowered = LowerTerms(inputs, outputs, {ahead_, &constants_});
+    if (!stop) variant->lowered = model::LowerTerms(inputs, outputs, {ahead_, &constants_});
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kInvalidArgument) throw;
     variant->refusal = error;
