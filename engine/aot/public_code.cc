@@ -7,6 +7,7 @@
 
 #include "engine/aot/runtime_code.h"
 #include "engine/aot/size_code.h"
+#include "engine/core/memory_pool.h"
 #include "engine/value/llvm/ahead.h"
 
 namespace einloom::aot {

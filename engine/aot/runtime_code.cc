@@ -5,7 +5,7 @@
 #include <llvm/Support/SourceMgr.h>
 
 #include "base/error.h"
-#include "engine/core/machine.h"
+#include "engine/core/memory_pool.h"
 #include "engine/core/shape.h"
 
 namespace einloom::aot {

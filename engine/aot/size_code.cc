@@ -3,7 +3,7 @@
 #include <set>
 
 #include "base/call_scope.h"
-#include "engine/core/machine.h"
+#include "engine/core/memory_pool.h"
 
 namespace einloom::aot {
 
