@@ -94,7 +94,7 @@ class Splitter {
 
   static Term Alone(const Factor& factor, const Labels& kept) {
     if (factor.labels.size() == kept.size()) return Aligned(factor, kept);
-    return Contract({factor.term}, {factor.labels}, kept);
+    return ops::Contract({factor.term}, {factor.labels}, kept);
   }
 
   // Sums over the labels that nothing else has.
@@ -122,7 +122,7 @@ class Splitter {
         return Map(std::bit_and<>(), Aligned(a, kept), Aligned(b, kept));
       return Aligned(a, kept) * Aligned(b, kept);
     }
-    return Contract({a.term, b.term}, {a.labels, b.labels}, kept);
+    return ops::Contract({a.term, b.term}, {a.labels, b.labels}, kept);
   }
 
   const Primitive& product_;
