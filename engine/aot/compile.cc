@@ -59,14 +59,37 @@ graph::Bytes BytesOf(std::string text, MemoryBudget& budget) {
   return {owner->text, owner};
 }
 
+// Compiled code can't slice its work to fit, as the engine does.
+void CheckMemory(const Interface& interface, const Variant& variant, int64_t limit) {
+  if (limit == 0 || limit == kNoMemoryLimit) return;
+  if (!interface.sizes.empty()) {
+    Refuse("a memory limit can't hold for every value of the size '{}'; fix it, or drop the limit",
+           interface.sizes[0].given);
+  }
+  const Program& program = variant.lowered.program;
+  auto bytes = static_cast<double>(program.workspace_bytes);
+  for (const Program::Buffer& buffer : program.buffers) {
+    if (buffer.kind == Program::Buffer::Kind::kWorkspace) continue;
+    bytes += static_cast<double>(buffer.kind == Program::Buffer::Kind::kConstant
+                                     ? ReachOf(buffer.constant).end - ReachOf(buffer.constant).begin
+                                     : buffer.bytes.example());
+  }
+  if (bytes <= static_cast<double>(limit)) return;
+  Refuse(
+      "compiled code isn't sliced, so its arrays and its workspace need {} ({:.0f} bytes), but "
+      "the memory limit is {}",
+      FormatBytes(bytes), bytes, FormatBytes(static_cast<double>(limit)));
+}
+
 CompiledCode CompileWithin(const graph::Graph& graph, const CompileSettings& settings,
-                           const model::Services& services) {
+                           const model::Services& services, int64_t memory_limit) {
   const value::TargetCpu cpu = value::FindCpu(settings.cpu);
   const Interface interface = InterfaceOf(graph, settings);
   Target target = TargetFor(cpu, services.target);
   target.threads = kPlannedThreads;
   VariantMaker maker(graph, interface, services, target);
   Variants variants = FindVariants(maker, interface);
+  CheckMemory(interface, *variants[0], memory_limit);
   const std::vector<DType> output_types = OutputTypes(interface, variants);
 
   MemoryBudget& budget = *services.budget;
@@ -103,9 +126,9 @@ CompiledCode CompileWithin(const graph::Graph& graph, const CompileSettings& set
 }  // namespace
 
 CompiledCode Compile(graph::Graph graph, const CompileSettings& settings,
-                     const model::Services& services) {
+                     const model::Services& services, int64_t memory_limit) {
   const FloatModeScope standard_mode;  // For the constants that are folded.
-  CompiledCode made = CompileWithin(graph, settings, services);
+  CompiledCode made = CompileWithin(graph, settings, services, memory_limit);
   graph = {};
   ReturnUnusedMemory();
   return made;

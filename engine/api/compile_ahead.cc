@@ -75,7 +75,8 @@ CompiledCode CompileAhead(const CompileRequest& request, Domains& domains,
                          (request.einsum ? request.einsum->options.search_seconds : 0);
   return WithinDefaultTimeout("the compiling", seconds, [&] {
     graph::Graph graph = GraphOf(request, domains, services);
-    return aot::Compile(std::move(graph), request.settings, services);
+    return aot::Compile(std::move(graph), request.settings, services,
+                        request.einsum ? request.einsum->options.memory_limit_bytes : 0);
   });
 }
 

@@ -61,7 +61,9 @@ class Compiled:
         self.inputs, self.outputs = (
             [
                 Array(_unquoted(name), _dtype(dtype), shape.split(", ") if shape else [])
-                for name, dtype, shape in re.findall(rf' {word}_\w+, /\* "(.*)": (\w+) \[(.*)\]', text)
+                for name, dtype, shape in re.findall(
+                    rf' {word}_\w+, /\* "(.*)": (\w+) \[(.*)\]', text
+                )
             ]
             for word in ("in", "out")
         )

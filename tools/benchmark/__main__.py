@@ -15,6 +15,7 @@ from typing import TypeVar
 from benchmark import (
     ccsd,
     chart,
+    compiled,
     gradients,
     halves,
     models,
@@ -165,8 +166,8 @@ def main() -> int:
         default="",
         metavar="REGEX",
         help="to find in NAME, ccsd/TYPE or SECTION/NAME, with the sections first-calls, programs,"
-        " gradients, training, semiring, one-node, traffic, models, ranges, halves, rewrite and"
-        " paths",
+        " gradients, training, semiring, one-node, traffic, models, ranges, halves, rewrite,"
+        " paths and compiled",
     )
     parser.add_argument("--models", type=Path, metavar="DIR", help="with an index.json of models")
     parser.add_argument(
@@ -212,6 +213,7 @@ def main() -> int:
     iterations = [case for case in ccsd.CASES if only.search(f"ccsd/{case.dtype}")]
     networks = paths.find_names(only)
     tropical = semiring.find_cases(only)
+    ahead = compiled.find_cases(files, only)
     steps = training.find_cases(only)
     converted = [name for name in TRAINED_MODELS if only.search(halves.FAMILY + name)]
     others = differentiated or graphical or any(map(only.search, ["value", "operators", "cluster"]))
@@ -230,6 +232,7 @@ def main() -> int:
             steps,
             networks,
             tropical,
+            ahead,
             others,
         ]
     ):
@@ -275,6 +278,7 @@ def main() -> int:
     if tropical:
         versions = installed_versions([peer for peer in peers if peer == semiring.PEER])
         passed &= semiring.compare(tropical, versions, args.build, threads, out)
+    passed &= not ahead or compiled.compare(ahead, args.build, out)
     if only.search("cluster"):
         passed &= scale_over_workers(args.build, out)
     if only.search("operators"):
