@@ -181,7 +181,7 @@ def test_the_callers_path_is_followed_and_halves_are_rounded_once(embedded):
         (["NxK", "4xM", "--dim", "K=5"], "has size 5 in operand 0 but size 4"),
         (["Nx4", "4x4", "--memory-limit", "1GiB"], "can't hold for every value of the size 'N'"),
         (["200x200", "200x200", "--memory-limit", "480100"], "its workspace need"),
-        (["8x8", "8x8", "--path", "[[0,1]]", "--sliced", "j=2"], "a sliced plan can't be compiled"),
+        (["8x8", "8x8", "--path", "[[0,1]]", "--sliced", "j:2"], "a sliced plan can't be compiled"),
     ],
 )
 def test_what_cannot_be_kept_is_refused(embedded, arguments, message):
