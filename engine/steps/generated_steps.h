@@ -16,6 +16,8 @@
 
 namespace einloom {
 
+class KernelSizes;
+
 struct CodeOptions {
   const Target& target;
   MemoryBudget* budget = nullptr;  // For a kernel's globals.
@@ -39,6 +41,12 @@ std::unique_ptr<StepKernel> MakeCompiledProduct(const TilePlan& plan, CountTasks
 // Runs the nests in turn, and takes all their arrays.
 std::shared_ptr<TunedKernel> MakeLoops(std::vector<Nest> nests, const CodeOptions& options);
 
+// A kernel that `write` gives, of an array for each parameter. It asks for sizes only if `is_open`.
+std::shared_ptr<TunedKernel> MakeWritten(
+    std::string description,
+    const std::function<void(const std::vector<value::Value>&, KernelSizes&)>& write,
+    std::vector<value::Parameter> parameters, bool is_open, const CodeOptions& options);
+
 // `definition` takes `inputs` and returns new row-major arrays like `results`. The kernel takes
 // both, and checks its indices.
 std::shared_ptr<TunedKernel> MakeOpaque(std::string name, value::Definition definition,
@@ -56,8 +64,10 @@ std::shared_ptr<TunedKernel> MakeOpenOpaque(
     std::string name, const std::function<void(const std::vector<value::Value>&)>& fill,
     const std::vector<OpenArray>& arrays, size_t zeroed, const CodeOptions& options);
 
-// Has `fill` write its one array.
-std::shared_ptr<TunedKernel> MakeFill(std::function<void(void*, const SizeValues&)> fill);
+// Has `fill` write `contents` to its one array.
+struct TableContents;
+std::shared_ptr<TunedKernel> MakeFill(std::function<void(void*, const SizeValues&)> fill,
+                                      TableContents contents);
 
 }  // namespace einloom
 

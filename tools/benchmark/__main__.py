@@ -15,6 +15,7 @@ from typing import TypeVar
 from benchmark import (
     ccsd,
     chart,
+    compiled,
     gradients,
     halves,
     models,
@@ -167,7 +168,7 @@ def main() -> int:
         metavar="REGEX",
         help="to find in NAME, ccsd/TYPE or SECTION/NAME, with the sections first-calls, programs,"
         " gradients, training, semiring, one-node, traffic, models, ranges, halves, rewrite,"
-        " loops and paths",
+        " loops, paths and compiled",
     )
     parser.add_argument("--models", type=Path, metavar="DIR", help="with an index.json of models")
     parser.add_argument(
@@ -214,6 +215,7 @@ def main() -> int:
     networks = paths.find_names(only)
     tropical = semiring.find_cases(only)
     looped = loops.find_cases(only)
+    ahead = compiled.find_cases(files, only)
     steps = training.find_cases(only)
     converted = [name for name in TRAINED_MODELS if only.search(halves.FAMILY + name)]
     others = differentiated or graphical or any(map(only.search, ["value", "operators", "cluster"]))
@@ -233,6 +235,7 @@ def main() -> int:
             networks,
             tropical,
             looped,
+            ahead,
             others,
         ]
     ):
@@ -279,6 +282,7 @@ def main() -> int:
         versions = installed_versions([peer for peer in peers if peer == semiring.PEER])
         passed &= semiring.compare(tropical, versions, args.build, threads, out)
     passed &= not looped or loops.compare(looped, einloom, threads, out)
+    passed &= not ahead or compiled.compare(ahead, args.build, out)
     if only.search("cluster"):
         passed &= scale_over_workers(args.build, out)
     if only.search("operators"):
