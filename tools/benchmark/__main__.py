@@ -15,6 +15,7 @@ from typing import TypeVar
 from benchmark import (
     ccsd,
     chart,
+    compiled,
     gradients,
     halves,
     models,
@@ -31,6 +32,7 @@ from benchmark.arrays import section as arrays
 from benchmark.first_calls import section as first_calls
 from benchmark.first_calls.cases import find_families
 from benchmark.jobs import Job, read_jobs
+from benchmark.loops import section as loops
 from benchmark.machine import measure_machine
 from benchmark.model_files import ModelFile, find_models
 from benchmark.paths import section as paths
@@ -166,8 +168,8 @@ def main() -> int:
         default="",
         metavar="REGEX",
         help="to find in NAME, ccsd/TYPE or SECTION/NAME, with the sections first-calls, programs,"
-        " gradients, training, semiring, one-node, traffic, models, ranges, halves, rewrite and"
-        " paths",
+        " gradients, training, semiring, one-node, traffic, models, ranges, halves, rewrite,"
+        " loops, paths and compiled",
     )
     parser.add_argument("--models", type=Path, metavar="DIR", help="with an index.json of models")
     parser.add_argument(
@@ -213,6 +215,8 @@ def main() -> int:
     iterations = [case for case in ccsd.CASES if only.search(f"ccsd/{case.dtype}")]
     networks = paths.find_names(only)
     tropical = semiring.find_cases(only)
+    looped = loops.find_cases(only)
+    ahead = compiled.find_cases(files, only)
     steps = training.find_cases(only)
     converted = [name for name in TRAINED_MODELS if only.search(halves.FAMILY + name)]
     others = differentiated or graphical or any(map(only.search, ["value", "operators", "cluster"]))
@@ -231,6 +235,8 @@ def main() -> int:
             steps,
             networks,
             tropical,
+            looped,
+            ahead,
             others,
         ]
     ):
@@ -276,6 +282,8 @@ def main() -> int:
     if tropical:
         versions = installed_versions([peer for peer in peers if peer == semiring.PEER])
         passed &= semiring.compare(tropical, versions, args.build, threads, out)
+    passed &= not looped or loops.compare(looped, einloom, threads, out)
+    passed &= not ahead or compiled.compare(ahead, args.build, out)
     if only.search("cluster"):
         passed &= scale_over_workers(args.build, out)
     if only.search("operators"):
