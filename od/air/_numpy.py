@@ -73,7 +73,7 @@ _ALIASES = {
 _METHODS = (
     "sum prod mean max min any all argmax argmin var std cumsum ravel flatten transpose swapaxes "
     "squeeze repeat take clip round dot"
-).split()
+)
 _PARAMETERS = {name: each.split() for names, each in _FUNCTIONS.items() for name in names.split()}
 _TYPES = {
     "bool_": PrimeType.BOOL,
@@ -129,7 +129,7 @@ def translate_method(
     expressions: Expressions, call: ast.Call, method: ast.Attribute
 ) -> Json | None:
     """Returns None unless it is one that only arrays have."""
-    if method.attr not in _METHODS:
+    if method.attr not in _METHODS.split():
         return None
     arguments = call.args
     if method.attr == "transpose" and (len(arguments) > 1 or any(map(_is_starred, arguments))):

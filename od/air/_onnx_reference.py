@@ -1,6 +1,6 @@
 """Runs one of ONNX's operators on NumPy's arrays, so that a body can be tried as plain Python.
 
-It reads a call as engine/ops/arrays/onnx_call.cc does. Only this module of air needs other packages.
+It reads a call as engine/ops/arrays/onnx_call.cc does. No other module of air needs a package.
 """
 
 import importlib
@@ -51,9 +51,9 @@ def _array(schema: Any, inputs: Sequence[Any], position: int) -> Any:
     declared = [schema.inputs[min(i, len(schema.inputs) - 1)].type_str for i in range(len(inputs))]
     is_float = own.dtype.kind == "f" and own.size > 0
     for other, kind in zip(inputs, declared, strict=True):
-        if _is_array(other) and kind == declared[position]:
-            if other.dtype.kind == "f" or not is_float:
-                return own.astype(other.dtype)
+        is_alike = _is_array(other) and kind == declared[position]
+        if is_alike and (other.dtype.kind == "f" or not is_float):
+            return own.astype(other.dtype)
     floats = [other.dtype for other in inputs if _is_array(other) and other.dtype.kind == "f"]
     if is_float:
         return own.astype(floats[0] if floats else np.float32)

@@ -6,13 +6,13 @@ import runpy
 import textwrap
 from pathlib import Path
 
-import einloom
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 from onnx.helper import make_tensor_value_info, np_dtype_to_tensor_dtype
 
+import einloom
 from air import _record
 
 pytestmark = pytest.mark.usefixtures("package_environment")
@@ -61,6 +61,7 @@ np.full(x.shape, len(x) / 2) + np.zeros_like(k) + np.arange(1, 4, 0.5) + [1, 2, 
 x / math.sqrt(x.size) * min(len(x), 2) + math.prod(x.shape[:2]) + sum([x, x]) + float(len(x))
 y = np.zeros_like(x); z = y; y[..., ::2] = x[..., 3:]; y[-1, 1:3] += 2; y[x > 1] = 7; y *= k; z
 y = x.copy(); y[1:, 2] = x[:-1, 0]; y[3:1] = 9; y[None, 0, :, -1] = k[:, 0]; y
+y = x + np.zeros((), x.dtype); y[-1, 2, 3] = 5; y[0, 0, 0] -= y.max()[()]; y
 assert x.shape[0] > 0; a, b, c, d = x.transpose(1, 0, 2); a * b - c / (d * d + 1)
 op.Softmax(op.Clip(x, -1, 1), axis=-1) + op.LeakyRelu(x, alpha=2) + op.Cast(k, to=np.float32)
 values, places = op.TopK(x + np.arange(6) / 64, [2], axis=2); values + places
@@ -283,7 +284,8 @@ def test_a_network_of_nn_is_written_out(opsets):
     model = parsed(
         "(float[n,2,h,6] x, float[3,2,3,3] w, float[3] g, float[3,3] m) => (float[?,3] y)",
         """s = Constant<value = int64[2] {-1, 3}>()""" * bool(opsets)
-        + """ a = nn.CONV<padding = [1, 1]>(x, w, g) b = nn.GELU(a) c = nn.MAX_POOL<window = [2, 2]>(b)
+        + """ a = nn.CONV<padding = [1, 1]>(x, w, g) b = nn.GELU(a)
+        c = nn.MAX_POOL<window = [2, 2]>(b)
         d = nn.AVERAGE_POOL<window = [2, 3], padding = [1, 0]>(c) e = nn.CONCAT<axis = 2>(d, d)
         f = nn.LAYER_NORM(e, g, g) i = nn.FLATTEN<axis = 3>(f) j = nn.GEMM<alpha = 0.5>(i, m, g)
         l = nn.RELU(j) o = nn.SIGMOID(l) p = nn.RMS_NORM(o, g) """
@@ -297,6 +299,25 @@ def test_a_network_of_nn_is_written_out(opsets):
         shapes = {"x": (rows, 2, height, 6), "w": (3, 2, 3, 3), "g": (3,), "m": (3, 3)}
         feed = {name: rng.standard_normal(shape, np.float32) for name, shape in shapes.items()}
         assert_close(session.run(None, feed)[0], own.run(feed, mode="compute")["y"])
+
+
+def test_operators_are_written_out_in_functions_and_branches():
+    register(ROOT / "od/domains/nn.py")
+    model = onnx.parser.parse_model("""
+        <ir_version: 9, opset_import: ["": 17, "nn": 1, "local": 1]>
+        g (float[n,4,6] x, bool c) => (float[n,4,6] y) {
+            a = local.F(x)
+            y = If(c) <
+                then_branch = t () => (float[n,4,6] u) { u = nn.GELU(a) },
+                else_branch = e () => (float[n,4,6] w) {
+                    b = Transpose<perm = [0, 2, 1]>(a) z = nn.MATMUL(a, b) w = nn.MATMUL(z, a)
+                }>
+        }
+        <domain: "local", opset_import: ["nn": 1]> F (x) => (o) { o = nn.SOFTMAX<axis = 1>(x) }""")
+    session, own = peer(einloom.optimize_model(model)), einloom.load_model(model)
+    for rows in (1, 3):
+        feed = {"x": inputs(rows)["x"], "c": np.array(rows > 1)}
+        assert_close(session.run(None, feed)[0], own.run(feed)["y"])
 
 
 def dump_of(embedded, model, domain, **arrays):

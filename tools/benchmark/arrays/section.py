@@ -65,7 +65,8 @@ def _rows(build: Path, folder: Path) -> Iterator[str]:
             form: _model(case.shape, getattr(case, form)) for form in ("described", "built_in")
         }
         ways = {form: partial(einloom.load_model(it).run, feed) for form, it in models.items()}
-        np.testing.assert_allclose(*(way()["y"] for way in ways.values()), rtol=1e-4, atol=1e-6)
+        result, wanted = (way()["y"] for way in ways.values())
+        np.testing.assert_allclose(result, wanted, rtol=1e-4, atol=1e-6)
         for way in ways.values():
             time_runs(way, SETTLING_SECONDS, SETTLING_RUNS)
         ours, theirs = map(statistics.median, take_turns(ways).values())
