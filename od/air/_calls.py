@@ -7,7 +7,7 @@ import inspect
 import typing
 from typing import TYPE_CHECKING, Any
 
-from air import _builtins, _ir
+from air import _builtins, _ir, _numpy, _onnx
 from air._faults import Refusal, is_ours
 from air._ir import REFUSED, Json
 from air._rules import Attributes, Context, TypeRule
@@ -52,6 +52,13 @@ def translate(expressions: Expressions, call: ast.Call) -> Json:
             return expressions(call.args[1])
         if builtin := _builtins.name_of(callee.value):
             return _builtins.translate(expressions, call, builtin)
+        if isinstance(callee.value, _onnx.Operator):
+            return _onnx.translate(expressions, call, callee.value)
+        if callee.value is slice and not call.keywords and 1 <= len(call.args) <= 3:
+            bounds = [None, *call.args] if len(call.args) == 1 else call.args
+            return expressions.slice(*bounds)
+        if of_numpy := _numpy.translate(expressions, call, callee.value):
+            return of_numpy
         function = unwrap(callee.value)
         if function and function.code is TypeRule.rule:  # Through super(). It does nothing.
             return _ir.literal(None)
@@ -82,6 +89,8 @@ def _keywords(call: ast.Call) -> dict[str, ast.expr]:
 
 
 def _method(expressions: Expressions, call: ast.Call, method: ast.Attribute) -> Json:
+    if of_arrays := _numpy.translate_method(expressions, call, method):
+        return of_arrays
     name, owner = method.attr, expressions(method.value)
     if name in _INSTEAD_OF_METHOD:
         raise Refusal(f"there is no method {name} in a rule or a body", _INSTEAD_OF_METHOD[name])
@@ -95,6 +104,8 @@ def _method(expressions: Expressions, call: ast.Call, method: ast.Attribute) -> 
         raise Refusal(f"the method {name} takes no keywords", "pass its arguments by position")
     if name == "reshape" and (len(arguments) > 1 or any(map(_is_starred, arguments))):
         operands = [expressions.display(arguments)]
+    elif name == "astype":
+        operands = [_numpy.dtype(expressions, argument) for argument in arguments]
     else:
         operands = [expressions(argument) for argument in arguments]
     if name in _SIGNATURES and "result" in _SIGNATURES[name].parameters.keys() - given:
@@ -140,6 +151,8 @@ def _helper(expressions: Expressions, call: ast.Call, function: Function) -> Jso
 
 
 def _specialises(value: object, names_an_attribute: bool) -> bool:
+    if _numpy.type_of(value):  # The helper may call it.
+        return True
     try:
         embed(value)
     except Refusal:
