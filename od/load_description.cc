@@ -23,13 +23,15 @@ namespace fs = std::filesystem;
 constexpr int kAirFoundFaults = 2;
 
 // If air finds faults, the spec is the best that it could make.
-v1::DomainSpec Translate(const fs::path& file, Faults& faults, std::vector<fs::path>& sources) {
+v1::DomainSpec Translate(const fs::path& file, Faults& faults, std::vector<fs::path>& sources,
+                         const std::function<bool()>& should_stop) {
   const ScratchFolder scratch;
   const fs::path spec = scratch / "spec.json";
   const fs::path deps = scratch / "deps";
   const fs::path log = scratch / "log";
   const std::string python = PythonProgram();
-  const int status = RunPython("air", {fs::absolute(file), "-o", spec, "--deps", deps}, log);
+  const int status =
+      RunPython("air", {fs::absolute(file), "-o", spec, "--deps", deps}, log, should_stop);
   const std::string printed = ReadFile(log);
   if (!WIFEXITED(status)) {
     throw std::runtime_error(fmt::format("{} ended while it ran {}: {}\n{}", python, file.string(),
@@ -63,8 +65,8 @@ bool IsDescriptionName(const fs::path& file) {
   return HasExtension(file, ".py") || HasExtension(file, ".json");
 }
 
-v1::DomainSpec ReadDescription(const fs::path& file, Faults& faults,
-                               std::vector<fs::path>* sources) {
+v1::DomainSpec ReadDescription(const fs::path& file, Faults& faults, std::vector<fs::path>* sources,
+                               const std::function<bool()>& should_stop) {
   const std::string text = ReadFile(file);  // So that both kinds of file fail alike if it's absent.
   v1::DomainSpec spec;
   std::vector<fs::path> read;
@@ -72,7 +74,7 @@ v1::DomainSpec ReadDescription(const fs::path& file, Faults& faults,
     spec = SpecFromJson(text, file.string());
     read.push_back(fs::absolute(file));
   } else if (HasExtension(file, ".py")) {
-    spec = Translate(file, faults, read);
+    spec = Translate(file, faults, read, should_stop);
   } else {
     Refuse("{}: a description's name ends in .py or .json", file.string());
   }

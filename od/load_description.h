@@ -4,6 +4,7 @@
 #define OD_LOAD_DESCRIPTION_H_
 
 #include <filesystem>
+#include <functional>
 #include <vector>
 
 #include "od/spec_fwd.h"
@@ -22,9 +23,11 @@ v1::DomainSpec LoadDescription(const std::filesystem::path& file,
                                std::vector<std::filesystem::path>* sources = nullptr);
 
 // The same without the validator, for a caller that has the spec validated elsewhere. The faults of
-// `air` go to `faults`, and are thrown only if they leave no spec.
+// `air` go to `faults`, and are thrown only if they leave no spec. Python is killed once
+// `should_stop` returns true.
 v1::DomainSpec ReadDescription(const std::filesystem::path& file, Faults& faults,
-                               std::vector<std::filesystem::path>* sources = nullptr);
+                               std::vector<std::filesystem::path>* sources = nullptr,
+                               const std::function<bool()>& should_stop = {});
 
 // Whether the name ends in .py or .json, in either case.
 bool IsDescriptionName(const std::filesystem::path& file);

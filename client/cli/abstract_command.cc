@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
 #include "client/cli/json_line.h"
@@ -73,7 +75,8 @@ ExitStatus RunAbstract(const AbstractArgs& args, Session& session) {
       WithinTimeout("the query", session, InterruptibleContext(), [&](const CallContext& context) {
         return NamingFile(args.query, [&] { return client.Abstract(request, context); });
       });
-  for (const BlockTensor& output : result.outputs) (session.json() ? PrintJson : PrintText)(output);
+  session.PrintReport([&] { std::ranges::for_each(result.outputs, PrintJson); },
+                      [&] { std::ranges::for_each(result.outputs, PrintText); });
   return ExitStatus::kDone;
 }
 

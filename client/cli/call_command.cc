@@ -63,7 +63,7 @@ class Outputs {
 
 CallResult Call(const CallArgs& args, Session& session) {
   Service& client = session.client();
-  Progress progress;
+  Progress progress(session.title());
   CallRequest request = args.request;
   request.op = ParseOperatorUse(args.op, client.budget());
   Outputs outputs(args.outputs, progress.context());
@@ -86,25 +86,29 @@ std::vector<JsonField> FieldsOf(const Tensor& tensor) {
   return {{"shape", tensor.shape}, {"dtype", DTypeName(tensor.dtype)}};
 }
 
+void PrintJson(const CallResult& result, const CallArgs& args) {
+  std::vector<JsonField> fields;
+  if (!result.results.empty()) fields = FieldsOf(result.results[0]);
+  fields.emplace_back("results", JsonList(result.results, FieldsOf));
+  fields.emplace_back("seconds", result.seconds);
+  if (args.request.dump != DumpStage::kNone) fields.emplace_back("dump", result.dump);
+  PrintJsonLine(fields);
+}
+
+void PrintText(const CallResult& result, const CallArgs& args) {
+  PrintDump(result.dump);
+  if (args.outputs.empty()) {
+    for (const Tensor& tensor : result.results) PrintLines(Summarize(tensor));
+  }
+  const int64_t repeat = args.request.repeat;
+  if (repeat > 0) PrintLine(fmt::format("Best of {}: {:.3g} s", repeat, result.seconds));
+}
+
 }  // namespace
 
 ExitStatus RunCall(const CallArgs& args, Session& session) {
-  const auto [results, seconds, dump] = Call(args, session);
-  if (session.json()) {
-    std::vector<JsonField> fields;
-    if (!results.empty()) fields = FieldsOf(results[0]);
-    fields.emplace_back("results", JsonList(results, FieldsOf));
-    fields.emplace_back("seconds", seconds);
-    if (args.request.dump != DumpStage::kNone) fields.emplace_back("dump", dump);
-    PrintJsonLine(fields);
-    return ExitStatus::kDone;
-  }
-  PrintDump(dump);
-  if (args.outputs.empty()) {
-    for (const Tensor& result : results) PrintLines(Summarize(result));
-  }
-  const int64_t repeat = args.request.repeat;
-  if (repeat > 0) PrintLine(fmt::format("Best of {}: {:.3g} s", repeat, seconds));
+  const CallResult result = Call(args, session);
+  session.PrintReport([&] { PrintJson(result, args); }, [&] { PrintText(result, args); });
   return ExitStatus::kDone;
 }
 

@@ -22,8 +22,7 @@ void AddGlobalOptions(CLI::App& app, GlobalOptions& options) {
   AddText(app, "--store", "FILE", options.store, "Where plans and domains are kept");
   AddValue(app, "--threads", "N", options.threads, ParseThreads, "Threads (default: every core)");
   app.add_flag_callback("--json", [&] { options.json = true; }, "Print one JSON object a line");
-  AddValue(app, "--timeout", "SECONDS", options.timeout_seconds, ParseSeconds,
-           "For the work, or each job (default: none, or with --server the daemon's)");
+  AddTimeoutOption(app, options.timeout_seconds);
   app.add_flag_callback("--tls", [&] { options.tls = true; }, "Reach the daemon over TLS");
   AddText(app, "--tls-ca", "FILE", options.tls_ca, "The same, trusting these certificates alone");
   AddText(app, "--token-file", "FILE", options.token_file,
@@ -40,10 +39,10 @@ void AddSemiringOption(CLI::App& app, Semiring& semiring) {
 void DeclareEinsum(CLI::App& app, EinsumArgs& args) {
   ContractRequest& request = args.request;
   AddText(app, "EXPR", "", request.subscripts, "An expression such as ij,jk->ik")->required();
-  auto* inputs = app.add_option("FILES", args.inputs,
-                                "Operands: A.npy, FILE.npz:NAME or FILE.safetensors:NAME");
-  inputs->type_name("");
-  AddText(app, "-o,--output", "FILE", args.output, "Write the result as .npy (default: show it)");
+  auto* inputs =
+      AddRepeatable(app, "INPUTS", "", args.inputs,
+                    "Operands: A.npy, FILE.npz:NAME or FILE.safetensors:NAME", ValueForm::kFile);
+  AddOutput(app, "-o,--output", args.output, "Write the result as .npy (default: show it)");
   auto* shapes = AddValue(app, "--shapes", "SHAPES", args.shapes, ParseShapes,
                           "Use random operands, such as 2x3,3x4");
   shapes->excludes(inputs);
@@ -62,8 +61,8 @@ void DeclareEinsum(CLI::App& app, EinsumArgs& args) {
          "Give the result as a mantissa and a power of 2")
       ->excludes(add_to);
   AddSemiringOption(app, request.semiring);
-  auto* gradients = AddText(app, "--gradients", "FILE", args.gradients,
-                            "Write the operands' gradients as .npz, named 0, 1 and so on");
+  auto* gradients = AddOutput(app, "--gradients", args.gradients,
+                              "Write the operands' gradients as .npz, named 0, 1 and so on");
   gradients->excludes(add_to);
   AddValue(app, "--wrt", "I,J", args.wrt, ParseCounts, "Only those of these operands")
       ->needs(gradients);
@@ -77,10 +76,16 @@ void DeclareEinsum(CLI::App& app, EinsumArgs& args) {
   AddDumpOption(app, request.dump);
 }
 
-void DeclareBatch(CLI::App& app, BatchArgs& args) {
-  AddText(app, "JOBS", "", args.jobs, "JSON Lines of {name, expr, inputs, output}")->required();
+void AddBatchCommand(CLI::App& app, Invocation& invocation) {
+  const auto shared = std::make_shared<BatchArgs>(BatchArgs{.commands = invocation.job_commands});
+  BatchArgs& args = *shared;
+  AddText(app, "JOBS", "", args.jobs, "JSON Lines, each with a command and its options")
+      ->required();
   app.add_flag_callback("--resume", [&] { args.resume = true; }, "Skip the jobs that are done");
   AddPlanOptions(app, args.options);
+  app.callback([&invocation, shared] {
+    invocation.run = [shared](Session& session) { return RunBatch(*shared, session); };
+  });
 }
 
 void DeclarePlan(CLI::App& app, PlanArgs& args) {
@@ -153,8 +158,8 @@ void DeclareDomainImport(CLI::App& app, DomainArgs& args) {
 
 void AddDomainCommands(CLI::App& domain, Invocation& invocation) {
   domain.require_subcommand(1);
-  AddCommand(*domain.add_subcommand("register", "Add a domain, or a new version of one"),
-             invocation, DeclareDomainFile, RunDomainRegister);
+  AddJobCommand(*domain.add_subcommand("register", "Add a domain, or a new version of one"),
+                invocation, DeclareDomainFile, RunDomainRegister);
   AddCommand(*domain.add_subcommand("check", "Report what registering would refuse"), invocation,
              DeclareDomainCheck, RunDomainCheck);
   domain.add_subcommand("list", "List the registered domains")->callback([&] {
@@ -190,7 +195,7 @@ Invocation Printing(const std::string& text) {
 }  // namespace
 
 Invocation ParseCommandLine(std::vector<std::string> arguments) {
-  Invocation invocation;
+  Invocation invocation{.job_commands = std::make_shared<JobCommands>()};
   CLI::App app("Contracts tensors and runs operators and models, here or through einloomd.",
                "einloom");
   app.fallthrough();  // Commands inherit it, which lets global options follow them.
@@ -200,10 +205,9 @@ Invocation ParseCommandLine(std::vector<std::string> arguments) {
       "With --server, it also takes --tls, --tls-ca, --token-file and --insecure.");
   app.set_version_flag("--version", "einloom " + Version());
   AddGlobalOptions(app, invocation.options);
-  AddCommand(*app.add_subcommand("einsum", "Contract arrays"), invocation, DeclareEinsum,
-             RunEinsum);
-  AddCommand(*app.add_subcommand("batch", "Contract the arrays of each job in a file"), invocation,
-             DeclareBatch, RunBatch);
+  AddJobCommand(*app.add_subcommand("einsum", "Contract arrays"), invocation, DeclareEinsum,
+                RunEinsum);
+  AddBatchCommand(*app.add_subcommand("batch", "Run the jobs in a file"), invocation);
   AddCommand(*app.add_subcommand("plan", "Show how an expression would be contracted"), invocation,
              DeclarePlan, RunPlan);
   AddCommand(*app.add_subcommand("bench", "Time jobs on random operands"), invocation, DeclareBench,
@@ -235,7 +239,7 @@ Invocation ParseCommandLine(std::vector<std::string> arguments) {
   if (!invocation.run) {
     Refuse(
         "give a command: einsum, batch, plan, bench, domain, infer, call, run, onnx, "
-        "abstract, ranges, cache or status; see --help");
+        "abstract, ranges, compile, cache or status; see --help");
   }
   return invocation;
 }

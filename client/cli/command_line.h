@@ -3,6 +3,7 @@
 #define CLIENT_CLI_COMMAND_LINE_H_
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -13,7 +14,8 @@ namespace einloom {
 
 struct Invocation {
   GlobalOptions options;
-  std::function<ExitStatus(Session&)> run;  // For --help and --version, it prints them.
+  std::function<ExitStatus(Session&)> run;    // For --help and --version, it prints them.
+  std::shared_ptr<JobCommands> job_commands;  // The commands that can be jobs of a batch.
 };
 
 // `arguments` leaves out the program's name. Throws Error (kInvalidArgument).

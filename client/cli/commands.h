@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,10 +32,13 @@ struct EinsumArgs {
   std::optional<std::string> plan;  // A file, in place of the request's path and slicing.
 };
 
+struct JobCommands;
+
 struct BatchArgs {
   std::string jobs;
   bool resume = false;
   PlanOptions options;
+  std::shared_ptr<const JobCommands> commands;  // Those that a job may name.
 };
 
 enum class DrawingFormat : uint8_t { kText, kDot, kSvg, kStableHlo };
@@ -143,6 +147,9 @@ struct CompileArgs {
   std::string output;
   std::optional<std::string> header;
 };
+
+// Those that the output implies too.
+std::vector<std::string> FilesWrittenBy(const CompileArgs& args);
 
 ExitStatus RunEinsum(const EinsumArgs& args, Session& session);
 ExitStatus RunBatch(const BatchArgs& args, Session& session);

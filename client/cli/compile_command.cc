@@ -86,7 +86,7 @@ CompileRequest RequestOf(const CompileArgs& args, MemoryBudget& budget) {
 
 CompiledCode Compile(const CompileArgs& args, const Paths& paths, Session& session) {
   Service& client = session.client();
-  Progress progress;
+  Progress progress(session.title());
   const CompileRequest request = RequestOf(args, client.budget());
   CheckPaths(args, paths, request);
   // Opened now, so that a wrong path fails before the work.
@@ -114,10 +114,17 @@ CompiledCode Compile(const CompileArgs& args, const Paths& paths, Session& sessi
 
 }  // namespace
 
+std::vector<std::string> FilesWrittenBy(const CompileArgs& args) {
+  const Paths paths = PathsOf(args);
+  std::vector<std::string> files = {paths.code, paths.header};
+  if (paths.weights) files.push_back(*paths.weights);
+  return files;
+}
+
 ExitStatus RunCompile(const CompileArgs& args, Session& session) {
   const Paths paths = PathsOf(args);
   const CompiledCode made = Compile(args, paths, session);
-  if (session.json()) {
+  const auto json = [&] {
     PrintJsonLine({{"name", made.name},
                    {"cpu", made.cpu},
                    {"code", paths.code},
@@ -125,10 +132,11 @@ ExitStatus RunCompile(const CompileArgs& args, Session& session) {
                    {"weights", TextOrNull(paths.weights.value_or(""))},
                    {"code_bytes", std::ssize(made.code.view)},
                    {"weights_bytes", std::ssize(made.weights.view)}});
-  } else {
+  };
+  session.PrintReport(json, [&] {
     PrintLine(fmt::format("Compiled {} for {}: {}, {}{}", made.name, made.cpu, paths.code,
                           paths.header, paths.weights ? ", " + *paths.weights : ""));
-  }
+  });
   return ExitStatus::kDone;
 }
 

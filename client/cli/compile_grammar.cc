@@ -7,10 +7,12 @@ namespace {
 
 void AddCodeOptions(CLI::App& app, CompileArgs& args) {
   CompileSettings& settings = args.settings;
-  AddText(app, "-o,--output", "FILE", args.output, "An object file, .o, or a shared library, .so")
+  AddOutput(app, "-o,--output", args.output, "An object file, .o, or a shared library, .so")
       ->required();
-  AddText(app, "--header", "FILE", args.header, "The C header (default: the output's, with .h)");
-  AddText(app, "--name", "NAME", settings.name, "The C names' prefix (default: the output's name)");
+  AddOutput(app, "--header", args.header, "The C header (default: the output's, with .h)");
+  // A job has a "name" of its own, so there this is "prefix".
+  AddText(app, "--name,--prefix", "NAME", settings.name,
+          "The C names' prefix (default: the output's name)");
   AddText(app, "--cpu", "CPU", settings.cpu,
           "Such as x86-64-v3 or neoverse-n1 (default: the one that compiles)");
   app.add_flag("--separate-weights", settings.separate_weights,
@@ -24,14 +26,14 @@ void AddTypeOption(CLI::App& app, CompileArgs& args) {
 }
 
 void DeclareModel(CLI::App& app, CompileArgs& args) {
-  AddText(app, "MODEL", "", args.model, "An .onnx file")->required();
+  AddModel(app, args.model);
   AddCodeOptions(app, args);
 }
 
 void DeclareEinsum(CLI::App& app, CompileArgs& args) {
   AddText(app, "EXPR", "", args.expression, "An expression such as ij,jk->ik")->required();
-  app.add_option("OPERANDS", args.op.arguments, "Such as Nx3, float64:3x4, or a constant @FILE")
-      ->type_name("")
+  AddRepeatable(app, "OPERANDS", "", args.op.arguments,
+                "Such as Nx3, float64:3x4, or a constant @FILE", ValueForm::kType)
       ->required();
   AddTypeOption(app, args);
   AddOwnPlanOptions(app, args.options, args.plan);
@@ -49,12 +51,12 @@ void DeclareOneOperator(CLI::App& app, CompileArgs& args) {
 
 void AddCompileCommands(CLI::App& compile, Invocation& invocation) {
   compile.require_subcommand(1);
-  AddCommand(*compile.add_subcommand("model", "Compile an ONNX model"), invocation, DeclareModel,
-             RunCompile);
-  AddCommand(*compile.add_subcommand("einsum", "Compile a contraction"), invocation, DeclareEinsum,
-             RunCompile);
-  AddCommand(*compile.add_subcommand("operator", "Compile one operator"), invocation,
-             DeclareOneOperator, RunCompile);
+  AddJobCommand(*compile.add_subcommand("model", "Compile an ONNX model"), invocation, DeclareModel,
+                RunCompile);
+  AddJobCommand(*compile.add_subcommand("einsum", "Compile a contraction"), invocation,
+                DeclareEinsum, RunCompile);
+  AddJobCommand(*compile.add_subcommand("operator", "Compile one operator"), invocation,
+                DeclareOneOperator, RunCompile);
 }
 
 }  // namespace einloom

@@ -18,6 +18,8 @@ namespace {
 
 constexpr std::string_view kClearLine = "\r\x1b[K";
 
+thread_local std::vector<std::string>* kept_lines = nullptr;
+
 bool IsControl(uint32_t code) {
   const bool reorders = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
   return code < 0x20 || (code >= 0x7f && code < 0xa0) || reorders;
@@ -61,7 +63,21 @@ std::string EscapeControls(std::string_view text) {
   return shown;
 }
 
+std::vector<std::string> LinesPrintedBy(const std::function<void()>& print) {
+  std::vector<std::string> lines;
+  kept_lines = &lines;
+  try {
+    print();
+  } catch (...) {
+    kept_lines = nullptr;
+    throw;
+  }
+  kept_lines = nullptr;
+  return lines;
+}
+
 void PrintLine(std::string_view line) {
+  if (kept_lines != nullptr) return kept_lines->push_back(EscapeControls(line));
   if (!Write(stdout, EscapeControls(line) + '\n'))
     throw FileError("can't write to standard output: ");
 }

@@ -3,6 +3,7 @@
 #ifndef CLIENT_CLI_CONSOLE_H_
 #define CLIENT_CLI_CONSOLE_H_
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,9 @@ void PrintLine(std::string_view line);
 void PrintLines(std::string_view text);
 // The same, but tabs, which assembly has, become spaces.
 void PrintDump(std::string_view text);
+
+// Keeps what `print` prints with those three on this thread from standard output.
+std::vector<std::string> LinesPrintedBy(const std::function<void()>& print);
 
 // To standard error, as "einloom: SEVERITY: MESSAGE". Thread-safe.
 void PrintDiagnostic(std::string_view severity, std::string_view message);

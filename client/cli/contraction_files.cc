@@ -6,18 +6,20 @@
 
 #include "base/error.h"
 #include "base/refuse.h"
+#include "client/cli/naming_file.h"
+#include "client/cli/plan_file.h"
 #include "client/cli/timeout.h"
 #include "client/cpp/arrays/npy.h"
 #include "client/cpp/arrays/write_npz.h"
 
 namespace einloom {
+namespace {
 
-int64_t AddExponents(int64_t first, int64_t second) {
-  int64_t sum = 0;
-  if (!__builtin_add_overflow(first, second, &sum)) return sum;
-  Refuse("the exponent overflows 64 bits");
+size_t OperandCount(const EinsumArgs& args) {
+  return args.shapes ? args.shapes->size() : args.inputs.size();
 }
 
+// For the gradients of `wrt`, or else of all `count` operands.
 GradientRequest GradientsOf(const std::optional<std::vector<int64_t>>& wrt, size_t count) {
   GradientRequest gradients;
   if (!wrt) {
@@ -37,11 +39,63 @@ GradientRequest GradientsOf(const std::optional<std::vector<int64_t>>& wrt, size
   return gradients;
 }
 
+}  // namespace
+
+int64_t AddExponents(int64_t first, int64_t second) {
+  int64_t sum = 0;
+  if (!__builtin_add_overflow(first, second, &sum)) return sum;
+  Refuse("the exponent overflows 64 bits");
+}
+
+void CheckEinsum(const EinsumArgs& args) {
+  const size_t count = OperandCount(args);
+  if (count == 0) Refuse("give the operands' files as inputs, or --shapes for random operands");
+  for (const int64_t position : args.conjugated) {
+    if (std::cmp_less(position, count)) continue;
+    Refuse("--conjugate: there is no {} {}; they are numbered 0 to {}",
+           args.shapes ? "operand" : "input", position, count - 1);
+  }
+  if (args.request.slices && !args.plan && !args.request.options.path)
+    Refuse("--slices are those of one plan, so give --plan too, or --path and --sliced");
+  if (args.gradients) NamingFile("--wrt", [&] { GradientsOf(args.wrt, count); });
+}
+
 ContractionFiles::ContractionFiles(Session& session, const PlanOptions& options,
                                    ArrayReader& reader, Progress& progress)
     : session_(session), client_(session.client()), reader_(reader), progress_(progress) {
   const int64_t limit = options.memory_limit_bytes;
   if (limit > 0 && limit < client_.budget().limit()) limit_.emplace(limit);
+}
+
+void ContractionFiles::OpenOutputs(const EinsumArgs& args) {
+  if (args.output) OpenOutput(*args.output);
+  if (!args.gradients) return;
+  if (args.output && ResolveOutputPath(*args.output) == ResolveOutputPath(*args.gradients))
+    Refuse("--output and --gradients name the same file");
+  OpenGradients(*args.gradients);
+}
+
+ContractRequest ContractionFiles::ReadRequest(const EinsumArgs& args) {
+  std::optional<PlanFile> plan;
+  if (args.plan) plan.emplace(*args.plan);
+  ContractRequest request = args.request;
+  if (args.gradients) {
+    request.gradients = GradientsOf(args.wrt, OperandCount(args));
+    if (args.cotangent) request.gradients->cotangent = ReadCotangent(*args.cotangent);
+  }
+  if (args.shapes) {
+    MakeOperands(*args.shapes, args.dtype, args.seed, request);
+  } else {
+    ReadOperands(args.inputs, request);
+  }
+  if (plan) plan->ApplyTo(request);
+  for (const int64_t position : args.conjugated) request.operands[position].conjugate = true;
+  if (args.add_to) {
+    ReadOut(*args.add_to, request);
+  } else {
+    request.beta = 0;
+  }
+  return request;
 }
 
 void ContractionFiles::OpenOutput(const std::string& output) {

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/output_file.h"
+#include "client/cli/commands.h"
 #include "client/cli/progress.h"
 #include "client/cli/session.h"
 #include "client/cpp/arrays/read_array.h"
@@ -26,9 +27,8 @@ struct FileExponents {
 // Throws Error (kInvalidArgument) if the sum overflows.
 int64_t AddExponents(int64_t first, int64_t second);
 
-// For the gradients of `wrt`, or else of all `count` operands. Throws Error (kInvalidArgument) for
-// a position that is not among those, or is repeated.
-GradientRequest GradientsOf(const std::optional<std::vector<int64_t>>& wrt, size_t count);
+// Throws Error (kInvalidArgument) for what is wrong whatever the files hold.
+void CheckEinsum(const EinsumArgs& args);
 
 // What a gradient is called in its .npz: the position of its operand.
 inline std::string NameOfGradient(int operand) { return std::to_string(operand); }
@@ -39,23 +39,13 @@ class ContractionFiles {
                    Progress& progress);
 
   // Call it before long work, so that a path that can't be written is refused first.
-  void OpenOutput(const std::string& output);
-  void OpenGradients(const std::string& archive);
+  void OpenOutputs(const EinsumArgs& args);
 
   // What operands are charged to: the memory limit, or the client's budget if that is smaller.
   MemoryBudget& budget() { return limit_ ? *limit_ : client_.budget(); }
 
-  // Both give `request` its operands, but first refuse it if their shapes alone show that it is
-  // wrong or too large. A file that is named twice is read once.
-  void ReadOperands(std::span<const std::string> locations, ContractRequest& request);
-  void MakeOperands(const std::vector<Shape>& shapes, DType dtype, uint64_t seed,
-                    ContractRequest& request);
-
-  // Gives `request` the array to add to.
-  void ReadOut(const std::string& location, ContractRequest& request);
-
-  // Refuses a mantissa, as ReadOperands does for gradients.
-  Tensor ReadCotangent(const std::string& location);
+  // With its arrays and its plan. `args` have passed CheckEinsum.
+  ContractRequest ReadRequest(const EinsumArgs& args);
 
   // Of the files that were read.
   const FileExponents& exponents() const { return exponents_; }
@@ -66,6 +56,17 @@ class ContractionFiles {
   void Write(const ContractRequest& request, const ContractResult& result);
 
  private:
+  void OpenOutput(const std::string& output);
+  void OpenGradients(const std::string& archive);
+  // Both give `request` its operands, but first refuse it if their shapes alone show that it is
+  // wrong or too large. A file that is named twice is read once.
+  void ReadOperands(std::span<const std::string> locations, ContractRequest& request);
+  void MakeOperands(const std::vector<Shape>& shapes, DType dtype, uint64_t seed,
+                    ContractRequest& request);
+  // Gives `request` the array to add to.
+  void ReadOut(const std::string& location, ContractRequest& request);
+  // Refuses a mantissa, as ReadOperands does for gradients.
+  Tensor ReadCotangent(const std::string& location);
   Tensor Read(const std::string& location, int64_t& exponent);
   void CheckHeaders(std::span<const std::string> locations, const ContractRequest& request);
   void CheckResultFits(const ContractRequest& request, const std::vector<Shape>& shapes,

@@ -16,10 +16,12 @@
 #include "base/text.h"
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
+#include "client/cli/description.h"
 #include "client/cli/domain_text.h"
 #include "client/cli/json_line.h"
 #include "client/cli/naming_file.h"
 #include "client/cli/progress.h"
+#include "client/cli/timeout.h"
 #include "einloom/v1/domain_spec.pb.h"
 #include "od/files.h"
 #include "od/load_description.h"
@@ -32,12 +34,22 @@ namespace {
 
 namespace fs = std::filesystem;
 
-v1::DomainSpec Read(const std::string& file, od::Faults& faults) {
+v1::DomainSpec Read(const std::string& file, od::Faults& faults, const CallContext& context = {},
+                    std::vector<fs::path>* sources = nullptr) {
+  const auto should_stop = [&] {
+    try {
+      context.ThrowIfStopped();
+      return false;
+    } catch (const Error&) {
+      return true;
+    }
+  };
   try {
-    return od::ReadDescription(file, faults);
+    return od::ReadDescription(file, faults, sources, should_stop);
   } catch (const Error&) {
     throw;
   } catch (const std::runtime_error& error) {  // Python or `air` can't be run.
+    context.ThrowIfStopped();
     // The lines after the first are what Python printed.
     const std::vector<std::string> lines = SplitLines(error.what());
     for (size_t i = 1; i < lines.size(); ++i) PrintDiagnostic("python", lines[i]);
@@ -51,7 +63,10 @@ od::Faults FaultsOf(const std::function<void()>& work) {
     work();
     return {};
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::kUnavailable) throw;
+    if (error.code() == ErrorCode::kUnavailable || error.code() == ErrorCode::kCancelled ||
+        error.code() == ErrorCode::kDeadlineExceeded) {
+      throw;
+    }
     return SplitLines(error.what());
   }
 }
@@ -61,26 +76,15 @@ ExitStatus Reject(const od::Faults& faults) {
   return ExitStatus::kBadInput;
 }
 
-struct Checked {
-  v1::DomainSpec spec;
-  Registration outcome;
-};
-
 // Gathers the faults of `air`, the validator, the registry and a master file.
-Checked Check(const DomainArgs& args, Session& session) {
-  const std::string& file = args.subject;
-  od::ReadFile(file);  // A failure here is bad input, and not a finding.
-  Checked checked;
-  od::Faults faults;
-  if (od::Faults fatal = FaultsOf([&] { checked.spec = Read(file, faults); }); !fatal.empty()) {
-    return {.outcome = {.faults = std::move(fatal)}};
-  }
+Registration Check(const Description& description, const std::string& master, Session& session) {
+  if (!description.spec) return {.faults = description.faults};
   // The service validates it, and adds what clashes with other domains.
-  checked.outcome = session.client().CheckDomain(checked.spec, InterruptibleContext());
-  od::Faults& all = checked.outcome.faults;
-  all.insert(all.begin(), faults.begin(), faults.end());
-  if (all.empty()) all = FaultsOf([&] { od::CheckAgainstMasterFile(checked.spec, args.master); });
-  return checked;
+  Registration outcome = session.client().CheckDomain(*description.spec, InterruptibleContext());
+  od::Faults& all = outcome.faults;
+  all.insert(all.begin(), description.faults.begin(), description.faults.end());
+  if (all.empty()) all = FaultsOf([&] { od::CheckAgainstMasterFile(*description.spec, master); });
+  return outcome;
 }
 
 std::vector<JsonField> FieldsOf(const DomainInfo& info) {
@@ -150,22 +154,43 @@ std::vector<fs::path> GenerateFromFile(const DomainArgs& args) {
 
 }  // namespace
 
+Description ReadDescriptionFile(const std::string& file, const Session& session) {
+  od::ReadFile(file);  // A failure here is bad input, and not a finding.
+  Description read;
+  od::Faults fatal = FaultsOf([&] {
+    read.spec = std::make_shared<v1::DomainSpec>(WithinTimeout(
+        "the description", session, InterruptibleContext(), [&](const CallContext& context) {
+          return Read(file, read.faults, context, &read.sources);
+        }));
+    read.name = read.spec->name();
+  });
+  if (!fatal.empty()) read.faults = std::move(fatal);
+  return read;
+}
+
+od::Faults RegisterDescription(const Description& description, Session& session) {
+  if (od::Faults faults = Check(description, "", session).faults; !faults.empty()) return faults;
+  const Registration done =
+      session.client().RegisterDomain(*description.spec, InterruptibleContext());
+  std::vector<JsonField> fields = FieldsOf(done.domain);
+  fields.emplace_back("changed", done.changed);
+  session.PrintReport(
+      [&] { PrintJsonLine(fields); },
+      [&] {
+        PrintLine((done.changed ? "Registered " : "Already registered: ") + Headline(done.domain));
+      });
+  return {};
+}
+
 ExitStatus RunDomainRegister(const DomainArgs& args, Session& session) {
-  const Checked checked = Check(args, session);
-  if (!checked.outcome.faults.empty()) return Reject(checked.outcome.faults);
-  const Registration done = session.client().RegisterDomain(checked.spec, InterruptibleContext());
-  if (session.json()) {
-    std::vector<JsonField> fields = FieldsOf(done.domain);
-    fields.emplace_back("changed", done.changed);
-    PrintJsonLine(fields);
-  } else {
-    PrintLine((done.changed ? "Registered " : "Already registered: ") + Headline(done.domain));
-  }
-  return ExitStatus::kDone;
+  const od::Faults faults =
+      RegisterDescription(ReadDescriptionFile(args.subject, session), session);
+  return faults.empty() ? ExitStatus::kDone : Reject(faults);
 }
 
 ExitStatus RunDomainCheck(const DomainArgs& args, Session& session) {
-  const auto [faults, domain, changed] = Check(args, session).outcome;
+  const auto [faults, domain, changed] =
+      Check(ReadDescriptionFile(args.subject, session), args.master, session);
   for (const std::string& fault : faults) PrintDiagnostic("error", fault);
   if (session.json()) {
     PrintJsonLine({{"ok", faults.empty()},

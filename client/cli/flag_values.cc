@@ -135,6 +135,7 @@ bool IsWord(std::string_view text) {
 
 Path ParsePath(std::string_view text) {
   constexpr std::string_view kWanted = "a path such as [(0,1),(0,1)]";
+  if (Trim(text) == "[]") return {};  // One operand needs no step.
   std::string_view rest = text;
   std::string_view inner = text;
   const bool wrapped = Take(inner, "[(") && Trim(inner).find_first_of("[(") == 0;
@@ -197,6 +198,7 @@ int64_t ParseCount(std::string_view text) {
 
 std::vector<int64_t> ParseCounts(std::string_view text) {
   std::vector<int64_t> counts;
+  if (Trim(text).empty()) return counts;
   for (const std::string_view part : Split(text, ',')) counts.push_back(ParseCount(part));
   return counts;
 }

@@ -1,15 +1,18 @@
-// The pieces from which the commands and their options are declared. Only the files that make up
-// ParseCommandLine include it, since it brings in CLI11.
+// The pieces from which the commands and their options are declared. A declaration serves both the
+// command line and the jobs of a batch. Only the files that read those include this one, since it
+// brings in CLI11.
 #ifndef CLIENT_CLI_GRAMMAR_H_
 #define CLIENT_CLI_GRAMMAR_H_
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -17,6 +20,8 @@
 #include "client/cli/command_line.h"
 #include "client/cli/flag_values.h"
 #include "client/cli/naming_file.h"
+#include "client/cli/task.h"
+#include "client/cli/value_form.h"
 
 namespace einloom {
 
@@ -29,20 +34,69 @@ inline std::string Unshielded(std::string text) {
   return text;
 }
 
+// An option's callback, from which the reader of jobs also learns the form of its value.
+struct Setter {
+  std::string name;
+  ValueForm form;
+  std::function<void(const std::vector<std::string>&)> assign;
+
+  bool operator()(std::vector<std::string> texts) const {
+    for (std::string& text : texts) text = Unshielded(text);
+    NamingFile(name, [&] { assign(texts); });
+    return true;
+  }
+};
+
+// How a job spells a value that is parsed into a T.
+template <typename T>
+constexpr ValueForm FormOf() {
+  if (std::is_same_v<T, std::complex<double>>) return ValueForm::kFactor;
+  if (std::is_same_v<T, std::vector<int64_t>>) return ValueForm::kCounts;
+  if (std::is_same_v<T, SliceRange>) return ValueForm::kRange;
+  if (std::is_same_v<T, std::vector<Shape>>) return ValueForm::kShapes;
+  if (std::is_same_v<T, Path>) return ValueForm::kPath;
+  if (std::is_same_v<T, std::vector<NamedSlice>>) return ValueForm::kLabels;
+  return ValueForm::kScalar;
+}
+
+inline CLI::Option* AddSetter(CLI::App& app, const Setter& setter, const std::string& value_name,
+                              const std::string& help) {
+  return app.add_option(setter.name, CLI::callback_t(setter), help, false)->type_name(value_name);
+}
+
+// An option takes one value each time, so that positionals may follow it.
+inline CLI::Option* Repeating(CLI::Option* option) {
+  return option->expected(1, -1)->allow_extra_args(option->get_positional());
+}
+
 // Adds an option or a positional whose text `parse` turns into `target`.
 template <typename T, typename Parse>
 CLI::Option* AddValue(CLI::App& app, const std::string& name, const std::string& value_name,
-                      T& target, Parse parse, const std::string& help) {
-  const auto assign = [&target, parse, name](const std::string& text) {
-    target = NamingFile(name, [&] { return parse(Unshielded(text)); });
-  };
-  return app.add_option_function<std::string>(name, assign, help)->type_name(value_name);
+                      T& target, Parse parse, const std::string& help,
+                      ValueForm form = FormOf<std::invoke_result_t<Parse, std::string>>()) {
+  const auto assign = [&target, parse](const auto& texts) { target = parse(texts.at(0)); };
+  return AddSetter(app, {name, form, assign}, value_name, help);
+}
+
+// A FILE is one that the command reads, unless `form` says otherwise.
+template <typename T>
+CLI::Option* AddText(CLI::App& app, const std::string& name, const std::string& value_name,
+                     T& target, const std::string& help, std::optional<ValueForm> form = {}) {
+  const bool is_file = name == "FILE" || value_name == "FILE";
+  return AddValue(app, name, value_name, target, Unshielded, help,
+                  form.value_or(is_file ? ValueForm::kFile : ValueForm::kText));
+}
+
+// A file that the command writes.
+template <typename T>
+CLI::Option* AddOutput(CLI::App& app, const std::string& name, T& target, const std::string& help,
+                       ValueForm form = ValueForm::kOutput) {
+  return AddText(app, name, "FILE", target, help, form);
 }
 
 template <typename T>
-CLI::Option* AddText(CLI::App& app, const std::string& name, const std::string& value_name,
-                     T& target, const std::string& help) {
-  return AddValue(app, name, value_name, target, Unshielded, help);
+void AddModel(CLI::App& app, T& target) {
+  AddText(app, "MODEL", "", target, "An .onnx file", ValueForm::kModel)->required();
 }
 
 // A `parse` for AddValue, which takes one of a few words.
@@ -69,6 +123,23 @@ void AddCommand(CLI::App& command, Invocation& invocation, void (*declare)(CLI::
   });
 }
 
+// The same for a command that can also be a job of a batch.
+template <typename Args>
+void AddJobCommand(CLI::App& command, Invocation& invocation, void (*declare)(CLI::App&, Args&),
+                   ExitStatus (*run)(const Args&, Session&)) {
+  AddCommand(command, invocation, declare, run);
+  const CLI::App& parent = *command.get_parent();
+  const std::string group = parent.get_parent() == nullptr ? "" : parent.get_name() + " ";
+  invocation.job_commands->by_name[group + command.get_name()] = {
+      [declare](CLI::App& app, JobArgs& args) { declare(app, args.emplace<Args>()); },
+      [run](const JobArgs& args, Session& session) { return run(std::get<Args>(args), session); }};
+}
+
+inline CLI::Option* AddTimeoutOption(CLI::App& app, std::optional<double>& seconds) {
+  return AddValue(app, "--timeout", "SECONDS", seconds, ParseSeconds,
+                  "For the work, or each job (default: none, or with --server the daemon's)");
+}
+
 inline void AddVersionOption(CLI::App& app, int64_t& version) {
   AddValue(app, "--version", "N", version, ParseCount,
            "This registration of the domain (default: the latest)");
@@ -85,17 +156,19 @@ inline void AddDumpOption(CLI::App& app, DumpStage& stage) {
            "Show its primitives, groups, program, ir or assembly");
 }
 
-// It takes one value each time, so that positionals may follow it.
 inline CLI::Option* AddRepeatable(CLI::App& app, const std::string& name,
                                   const std::string& value_name, std::vector<std::string>& target,
-                                  const std::string& help) {
-  return app.add_option(name, target, help)->type_name(value_name)->allow_extra_args(false);
+                                  const std::string& help, ValueForm form = ValueForm::kText) {
+  const auto assign = [&target](const std::vector<std::string>& texts) { target = texts; };
+  return Repeating(AddSetter(app, {name, form, assign}, value_name, help));
 }
 
-inline void DeclareOperator(CLI::App& app, OperatorArgs& args, const std::string& arguments_help) {
+inline void DeclareOperator(CLI::App& app, OperatorArgs& args, const std::string& arguments_help,
+                            ValueForm arguments_form = ValueForm::kType) {
   AddText(app, "OPERATOR", "", args.name, "DOMAIN.OP, such as nn.CONV")->required();
-  app.add_option("ARGUMENTS", args.arguments, arguments_help)->type_name("");
-  AddRepeatable(app, "--attr", "NAME=JSON", args.attributes, "An attribute, such as pads=[1,1]");
+  AddRepeatable(app, "ARGUMENTS", "", args.arguments, arguments_help, arguments_form);
+  AddRepeatable(app, "--attr", "NAME=JSON", args.attributes, "An attribute, such as pads=[1,1]",
+                ValueForm::kNamedJson);
   AddVersionOption(app, args.version);
   AddValue(app, "--opset", "N", args.opset, ParseCount,
            "Ignore descriptions with a later since_version");
@@ -103,17 +176,12 @@ inline void DeclareOperator(CLI::App& app, OperatorArgs& args, const std::string
            "How many results, where the operator lets the caller choose");
 }
 
-// Adds a repeatable option whose texts `parse` turns into `target` together.
+// Adds a repeatable option of NAME=VALUE, whose texts `parse` turns into `target` together.
 template <typename T, typename Parse>
 void AddValues(CLI::App& app, const std::string& name, const std::string& value_name, T& target,
-               Parse parse, const std::string& help) {
-  const auto assign = [&target, parse, name](std::vector<std::string> texts) {
-    for (std::string& text : texts) text = Unshielded(text);
-    target = NamingFile(name, [&] { return parse(texts); });
-  };
-  app.add_option_function<std::vector<std::string>>(name, assign, help)
-      ->type_name(value_name)
-      ->allow_extra_args(false);
+               Parse parse, const std::string& help, ValueForm form = ValueForm::kNamedRange) {
+  const auto assign = [&target, parse](const auto& texts) { target = parse(texts); };
+  Repeating(AddSetter(app, {name, form, assign}, value_name, help));
 }
 
 inline void AddDimOption(CLI::App& app, std::map<std::string, int64_t>& dims,

@@ -3,18 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <functional>
+#include <map>
 #include <set>
 
 #include "base/error.h"
 #include "base/refuse.h"
-#include "client/cli/contraction_files.h"
-#include "client/cli/flag_values.h"
+#include "client/cli/job_values.h"
 #include "client/cli/json_values.h"
-#include "client/cli/naming_file.h"
-#include "client/cli/nearest_name.h"
 #include "client/cli/progress.h"
 #include "client/cpp/arrays/input_file.h"
 
@@ -25,32 +21,12 @@ using Json = nlohmann::json;
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
-// The options of `einsum` that bear on its result, and then the keys that only describe a job.
-constexpr auto kBatchKeys = std::to_array<std::string_view>(
-    {"expr",      "inputs", "output", "result_dtype", "conjugate", "alpha",    "add_to",    "beta",
-     "exponent",  "plan",   "path",   "sliced",       "slices",    "semiring", "gradients", "wrt",
-     "cotangent", "name",   "note",   "family",       "source",    "reference"});
-
 bool IsString(const Json& value) { return value.is_string(); }
-
-bool IsFileName(const Json& value) {
-  return value.is_string() && !value.get_ref<const std::string&>().empty();
-}
 
 bool IsStride(const Json& value) {
   if (value.is_number_float()) return IsCount(std::abs(value.get<double>()));
   return value.is_number_unsigned() ? IsCount(value) : value.is_number_integer();
 }
-
-bool IsBool(const Json& value) { return value.is_boolean(); }
-
-bool IsFactor(const Json& value) { return value.is_number() || value.is_string(); }
-
-bool IsFlat(const Json& value) {
-  return std::all_of(value.begin(), value.end(), std::mem_fn(&Json::is_primitive));
-}
-
-bool IsRange(const Json& value) { return IsListOf<IsCount>(value) && value.size() == 2; }
 
 // The parser's own words, without its error number and its "line 1".
 std::string Reason(const Json::exception& error) {
@@ -90,33 +66,14 @@ struct Job::Fields {
   std::string fault;
   std::optional<std::string> repeated;  // A key whose earlier value the parser has dropped.
 
-  bool Has(const char* key) const { return object.contains(key) && !object[key].is_null(); }
+  // The names in each key's object, which the parser sorts.
+  std::map<std::string, std::vector<std::string>> names;
 
   const Json& Get(const char* key, bool (*is_valid)(const Json&), std::string_view wanted) const {
     if (!fault.empty()) Refuse(fault);
     if (!object.contains(key)) Refuse("the job needs \"{}\": {}", key, wanted);
     if (!is_valid(object[key])) Refuse("\"{}\" must be {}", key, wanted);
     return object[key];
-  }
-
-  void CheckBatchKeys() const {
-    if (!fault.empty()) Refuse(fault);
-    if (repeated) Refuse("\"{:.64}\" is given twice", *repeated);
-    for (const auto& item : object.items()) {
-      const std::string& key = item.key();
-      if (key.starts_with('_') || std::ranges::count(kBatchKeys, key) > 0) continue;
-      Refuse(R"(a job has no key "{:.64}"; did you mean "{}"? A key of your own must )"
-             R"(start with "_")",
-             key, NearestName(key, kBatchKeys));
-    }
-  }
-
-  std::complex<double> Factor(const char* key) const {
-    if (!object.contains(key)) return 1;  // A null may be how its writer spells NaN.
-    const Json& value = Get(key, IsFactor, R"(a number, or a string such as "1-2j")");
-    if (value.is_number()) return value.get<double>();
-    return NamingFile(fmt::format("\"{}\"", key),
-                      [&] { return ParseComplex(value.get<std::string>()); });
   }
 };
 
@@ -126,10 +83,17 @@ Job::Job(std::string_view text, const std::string& file, size_t line)
   const auto fields = std::make_shared<Fields>();
   fields_ = fields;
   std::set<std::string> keys;
+  std::vector<std::string>* names = nullptr;
   const auto note_key = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-    if (depth != 1 || event != Json::parse_event_t::key) return true;
+    if (depth > 2 || event != Json::parse_event_t::key) return true;
     const auto& key = parsed.get_ref<const std::string&>();
-    if (!key.starts_with('_') && !keys.insert(key).second) fields->repeated = key;
+    if (depth == 1) {
+      if (!key.starts_with('_') && !keys.insert(key).second) fields->repeated = key;
+      names = &fields->names[key];
+      names->clear();
+    } else if (names != nullptr) {
+      names->push_back(key);
+    }
     return true;
   };
   try {
@@ -171,88 +135,29 @@ DType Job::ElementType() const {
   return ParseDType(fields_->Get("dtype", IsString, "a type's name").get<std::string>());
 }
 
-std::string Job::FileOf(const char* key) const {
-  return folder_ / fields_->Get(key, IsFileName, "a file name").get<std::string>();
+std::optional<std::string> Job::Command() const {
+  if (fields_->fault.empty() && (!Has("command") || IsNull("command"))) return std::nullopt;
+  return fields_->Get("command", IsString, "a string such as \"call\"").get<std::string>();
 }
 
-std::string Job::Output() const {
-  if (!fields_->Has("output")) fields_->CheckBatchKeys();  // It may be misspelt.
-  return FileOf("output");
+std::vector<std::string> Job::OptionKeys() const {
+  if (!fields_->fault.empty()) Refuse(fields_->fault);
+  if (fields_->repeated) Refuse("\"{:.64}\" is given twice", *fields_->repeated);
+  std::vector<std::string> keys;
+  for (const auto& item : fields_->object.items()) {
+    if (!IsKeyOfEveryJob(item.key())) keys.push_back(item.key());
+  }
+  return keys;
 }
 
-std::optional<std::string> Job::Gradients() const {
-  return fields_->Has("gradients") ? std::optional(FileOf("gradients")) : std::nullopt;
+JobValue Job::Value(const std::string& key, const ValueSyntax& syntax) const {
+  return ReadJobValue(key, fields_->object.at(key), fields_->names.at(key), syntax, folder_);
 }
 
-BatchJob Job::ForBatch() const {
-  const Fields& fields = *fields_;
-  fields.CheckBatchKeys();
-  const auto needs = [&](const char* key, const char* other) {
-    if (fields.Has(key) && !fields.Has(other)) Refuse(R"("{}" needs "{}")", key, other);
-  };
-  needs("beta", "add_to");
-  needs("sliced", "path");
-  needs("wrt", "gradients");
-  needs("cotangent", "gradients");
-  if (fields.Has("plan") && fields.Has("path")) Refuse(R"(give "plan" or "path", but not both)");
+bool Job::Has(const std::string& key) const { return fields_->object.contains(key); }
 
-  BatchJob job{.request = {.subscripts = Expression(), .alpha = fields.Factor("alpha")}};
-  ContractRequest& request = job.request;
-  for (const Json& input : fields.Get("inputs", IsListOf<IsFileName>, "a list of file names")) {
-    job.inputs.push_back(folder_ / input.get<std::string>());
-  }
-  if (fields.Has("result_dtype")) {
-    request.result_dtype =
-        ParseDType(fields.Get("result_dtype", IsString, "a type's name").get<std::string>());
-  }
-  if (fields.Has("conjugate")) {
-    job.conjugated = fields.Get("conjugate", IsListOf<IsCount>, "a list of positions, such as [1]")
-                         .get<std::vector<size_t>>();
-  }
-  for (const size_t position : job.conjugated) {
-    if (position < job.inputs.size()) continue;
-    Refuse(R"("conjugate": there is no input {}; they are counted from 0)", position);
-  }
-  request.separate_exponent =
-      fields.Has("exponent") && fields.Get("exponent", IsBool, "true or false").get<bool>();
-  if (fields.Has("add_to")) {
-    if (request.separate_exponent) Refuse(R"(give "exponent" or "add_to", but not both)");
-    job.add_to = FileOf("add_to");
-    request.beta = fields.Factor("beta");
-  }
-  if (fields.Has("semiring")) {
-    request.semiring =
-        ParseSemiring(fields.Get("semiring", IsString, "a semiring's name").get<std::string>());
-  }
-  if (fields.Has("gradients")) {
-    if (job.add_to) Refuse(R"(give "gradients" or "add_to", but not both)");
-    std::optional<std::vector<int64_t>> wrt;
-    if (fields.Has("wrt")) {
-      wrt = fields.Get("wrt", IsListOf<IsCount>, "a list of positions, such as [1]")
-                .get<std::vector<int64_t>>();
-    }
-    request.gradients = NamingFile(R"("wrt")", [&] { return GradientsOf(wrt, job.inputs.size()); });
-    if (fields.Has("cotangent")) job.cotangent = FileOf("cotangent");
-  }
-  if (fields.Has("slices")) {
-    const Json& range = fields.Get("slices", IsRange, "a start and an end, such as [0,16]");
-    if (!fields.Has("plan") && !fields.Has("path"))
-      Refuse(R"("slices" are those of one plan, so give "plan" too, or "path" and "sliced")");
-    request.slices = SliceRange{range[0].get<int64_t>(), range[1].get<int64_t>()};
-  }
-  return job;
-}
-
-std::optional<PlanFile> Job::OwnPlan() const {
-  if (fields_->Has("plan")) return PlanFile(FileOf("plan"));
-  if (!fields_->Has("path")) return std::nullopt;
-  // Checked here first, since writing out a deeply nested value would overflow the stack.
-  Json plan;
-  plan["path"] = fields_->Get("path", IsListOf<IsListOf<IsCount>>,
-                              "lists of positions, such as [[1,2],[0,1]]");
-  if (fields_->Has("sliced"))
-    plan["sliced"] = fields_->Get("sliced", IsListOf<IsFlat>, "a list of labels");
-  return PlanFile("its plan", plan.dump());
+bool Job::IsNull(const std::string& key) const {
+  return Has(key) && fields_->object[key].is_null();
 }
 
 std::vector<Job> ReadJobFile(const std::string& path) {

@@ -1,8 +1,10 @@
 // Reads a file of jobs in JSON Lines. A bad line spoils only itself: its fault is kept, and thrown
-// when the job is asked for a field. Only `batch` minds keys that it doesn't know.
+// when the job is asked for a field. What its keys mean to `batch` is in task.h.
 #ifndef CLIENT_CLI_JOB_FILE_H_
 #define CLIENT_CLI_JOB_FILE_H_
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -10,20 +12,30 @@
 #include <string_view>
 #include <vector>
 
-#include "client/cli/plan_file.h"
-#include "engine/contract/requests.h"
+#include "client/cli/value_form.h"
 #include "engine/core/dtype.h"
 #include "engine/core/shape.h"
 
 namespace einloom {
 
-// What a job of a batch asks for.
-struct BatchJob {
-  ContractRequest request;  // Without its tensors and options.
-  std::vector<std::string> inputs;
-  std::vector<size_t> conjugated;  // Positions in `inputs`.
-  std::optional<std::string> add_to;
-  std::optional<std::string> cotangent;
+// These choose a job's command or only describe it. So does any key that starts with "_".
+inline constexpr auto kKeysOfEveryJob =
+    std::to_array<std::string_view>({"command", "name", "note", "family", "source", "reference"});
+
+inline bool IsKeyOfEveryJob(std::string_view key) {
+  return key.starts_with('_') || std::ranges::count(kKeysOfEveryJob, key) > 0;
+}
+
+struct JobFiles {
+  std::vector<std::string> read;  // Each is a file, or FILE:MEMBER.
+  std::vector<std::string> models;
+  std::vector<std::string> written;
+};
+
+struct JobValue {
+  std::vector<std::string> texts;  // As on a command line. There are none for `false`.
+  JobFiles files;
+  std::string definition;  // The key and the texts, without the folder of the file.
 };
 
 class Job {
@@ -40,16 +52,16 @@ class Job {
   std::vector<Shape> Shapes() const;
   std::vector<Strides> OperandStrides() const;  // Empty if there are none.
   DType ElementType() const;                    // float32 if there is none.
-  std::string Output() const;
-  std::optional<std::string> Gradients() const;  // The archive to write them to.
-  // It refuses a key that is unknown or repeated, and keys that contradict each other.
-  BatchJob ForBatch() const;
-  std::optional<PlanFile> OwnPlan() const;
+  std::optional<std::string> Command() const;
+  // All but the keys of every job. It refuses any key that is repeated.
+  std::vector<std::string> OptionKeys() const;
+  JobValue Value(const std::string& key, const ValueSyntax& syntax) const;
+
+  bool Has(const std::string& key) const;
+  bool IsNull(const std::string& key) const;
 
  private:
   struct Fields;
-
-  std::string FileOf(const char* key) const;
 
   std::string name_;
   std::string location_;

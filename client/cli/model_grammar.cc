@@ -22,19 +22,21 @@ void AddRunOptions(CLI::App& app, Args& args) {
 }
 
 void DeclareCall(CLI::App& app, CallArgs& args) {
-  DeclareOperator(app, args.op, "A.npy, FILE.npz:NAME, or none to leave one out");
+  DeclareOperator(app, args.op, "A.npy, FILE.npz:NAME, or none to leave one out",
+                  ValueForm::kArgument);
   AddRepeatable(app, "-o,--output", "FILE", args.outputs,
-                "An .npy for each result, or one .npz (default: show them)");
+                "An .npy for each result, or one .npz (default: show them)", ValueForm::kOutput);
   AddRunOptions(app, args.request);
   AddDumpOption(app, args.request.dump);
 }
 
 void DeclareRun(CLI::App& app, RunArgs& args) {
-  AddText(app, "MODEL", "", args.model, "An .onnx file")->required();
+  AddModel(app, args.model);
   AddText(app, "--inputs", "FILE", args.input_archive,
           "An .npz or .safetensors of the inputs, by name");
-  AddRepeatable(app, "--input", "NAME=FILE", args.inputs, "One input: A.npy, or FILE.npz:NAME");
-  AddText(app, "-o", "FILE", args.archive, "Write the outputs as .npz (default: show them)");
+  AddRepeatable(app, "--input", "NAME=FILE", args.inputs, "One input: A.npy, or FILE.npz:NAME",
+                ValueForm::kNamedArray);
+  AddOutput(app, "-o,--outputs", args.archive, "Write the outputs as .npz (default: show them)");
   AddRepeatable(app, "--output", "NAME", args.options.outputs,
                 "Return this tensor of the graph (default: its outputs)");
   app.add_flag("--find-non-finite", args.options.find_non_finite,
@@ -45,8 +47,10 @@ void DeclareRun(CLI::App& app, RunArgs& args) {
 }
 
 void DeclareOptimize(CLI::App& app, OptimizeArgs& args) {
-  AddText(app, "MODEL", "", args.model, "An .onnx file")->required();
-  AddText(app, "-o,--output", "FILE", args.output, "Where to write the new model")->required();
+  AddModel(app, args.model);
+  AddOutput(app, "-o,--output", args.output, "Where to write the new model",
+            ValueForm::kModelOutput)
+      ->required();
   using enum RewriteStage;
   const auto stages =
       OneOf<RewriteStage>({{"tree", kTree}, {"layout", kLayout}, {"matmul", kMatMul}});
@@ -74,8 +78,8 @@ void DeclareCompare(CLI::App& app, CompareArgs& args) {
 
 void AddOnnxCommands(CLI::App& onnx, Invocation& invocation) {
   onnx.require_subcommand(1);
-  AddCommand(*onnx.add_subcommand("optimize", "Rewrite a model's Einsum nodes"), invocation,
-             DeclareOptimize, RunOptimize);
+  AddJobCommand(*onnx.add_subcommand("optimize", "Rewrite a model's Einsum nodes"), invocation,
+                DeclareOptimize, RunOptimize);
   AddCommand(*onnx.add_subcommand("compare", "Compare the results and times of two models"),
              invocation, DeclareCompare, RunCompare);
 }
@@ -86,23 +90,21 @@ void AddCapOption(CLI::App& app, int64_t& max_blocks) {
 }
 
 void DeclareAbstract(CLI::App& app, AbstractArgs& args) {
-  AddText(app, "QUERY", "", args.query, "JSON of {op, attrs, inputs} or {inputs, nodes, outputs}")
+  AddText(app, "QUERY", "", args.query, "JSON of {op, attrs, inputs} or {inputs, nodes, outputs}",
+          ValueForm::kFile)
       ->required();
   AddCapOption(app, args.max_blocks);
 }
 
 // One flag fills two fields, so AddValues can't declare it.
 void AddDimRangeOption(CLI::App& app, RangesRequest& request) {
-  const auto assign = [&request](std::vector<std::string> texts) {
-    for (std::string& text : texts) text = Unshielded(text);
-    SizesAndRanges given = NamingFile("--dim", [&] { return ParseSizesAndRanges(texts); });
+  const auto assign = [&request](const std::vector<std::string>& texts) {
+    SizesAndRanges given = ParseSizesAndRanges(texts);
     request.dims = std::move(given.sizes);
     request.dim_ranges = std::move(given.ranges);
   };
-  app.add_option_function<std::vector<std::string>>(
-         "--dim", assign, "The size of a named dimension, or a range such as seq=1:512")
-      ->type_name("NAME=SIZE|LO:HI")
-      ->allow_extra_args(false);
+  Repeating(AddSetter(app, {"--dim", ValueForm::kNamedRange, assign}, "NAME=SIZE|LO:HI",
+                      "The size of a named dimension, or a range such as seq=1:512"));
 }
 
 void AddConversionOptions(CLI::App& app, RangesArgs& args) {
@@ -110,8 +112,9 @@ void AddConversionOptions(CLI::App& app, RangesArgs& args) {
   const auto halves = OneOf<DType>({{"float16", DType::kFloat16}, {"bfloat16", DType::kBFloat16}});
   auto* as = AddValue(app, "--as", "TYPE", request.as, halves,
                       "Analyse it as if converted to float16 or bfloat16");
-  AddText(app, "-o,--output", "FILE", args.output,
-          "Write the mixed-precision model, which then sets the exit status")
+  AddOutput(app, "-o,--output", args.output,
+            "Write the mixed-precision model, which then sets the exit status",
+            ValueForm::kModelOutput)
       ->needs(as);
   AddValue(app, "--tolerance", "X", request.tolerance, ParseTolerance,
            "An output's greatest error, as a share of its greatest magnitude (default: 1%, or 5% "
@@ -127,19 +130,18 @@ void AddConversionOptions(CLI::App& app, RangesArgs& args) {
 
 void DeclareRanges(CLI::App& app, RangesArgs& args) {
   RangesRequest& request = args.request;
-  AddText(app, "MODEL", "", args.model, "An .onnx file")->required();
+  AddModel(app, args.model);
   AddValues(app, "--input", "PATTERN=LO:HI", request.inputs, ParseNamedRanges,
             "The values of inputs, such as x=-1:1 or 'past.*=0:inf'; * stands for any text");
   AddValues(app, "--weight", "PATTERN=LO:HI", request.weights, ParseNamedRanges,
             "The same for weights");
   AddDimRangeOption(app, request);
   AddValues(app, "--shape", "NAME=SHAPE", request.shapes, ParseNamedShapes,
-            "The shape of an input, such as x=1x3");
+            "The shape of an input, such as x=1x3", ValueForm::kNamedShape);
   AddConversionOptions(app, args);
   AddText(app, "--samples", "FILE", args.samples, "An .npz of real data, named as the inputs are");
-  AddText(app, "--witness", "FILE", args.witness, "Write inputs that show a defect, as .npz");
-  AddText(app, "--report", "FILE", args.report,
-          "Write a page of the ranges and the errors, as HTML");
+  AddOutput(app, "--witness", args.witness, "Write inputs that show a defect, as .npz");
+  AddOutput(app, "--report", args.report, "Write a page of the ranges and the errors, as HTML");
   AddCapOption(app, request.max_blocks);
   AddValue(app, "--search-seconds", "S", request.search_seconds, ParseSeconds,
            "The longest search for a witness (default: 10)");
@@ -150,15 +152,15 @@ void DeclareRanges(CLI::App& app, RangesArgs& args) {
 void AddModelCommands(CLI::App& app, Invocation& invocation) {
   AddCommand(*app.add_subcommand("infer", "Infer the types of an operator's results"), invocation,
              DeclareInfer, RunInfer);
-  AddCommand(*app.add_subcommand("call", "Run an operator on arrays"), invocation, DeclareCall,
-             RunCall);
-  AddCommand(*app.add_subcommand("run", "Run an ONNX model on arrays"), invocation, DeclareRun,
-             RunModel);
+  AddJobCommand(*app.add_subcommand("call", "Run an operator on arrays"), invocation, DeclareCall,
+                RunCall);
+  AddJobCommand(*app.add_subcommand("run", "Run an ONNX model on arrays"), invocation, DeclareRun,
+                RunModel);
   AddOnnxCommands(*app.add_subcommand("onnx", "Rewrite and compare ONNX models"), invocation);
-  AddCommand(*app.add_subcommand("abstract", "Apply operators to blocks of intervals"), invocation,
-             DeclareAbstract, RunAbstract);
-  AddCommand(*app.add_subcommand("ranges", "Find whether an ONNX model can give NaN or Inf"),
-             invocation, DeclareRanges, RunRanges);
+  AddJobCommand(*app.add_subcommand("abstract", "Apply operators to blocks of intervals"),
+                invocation, DeclareAbstract, RunAbstract);
+  AddJobCommand(*app.add_subcommand("ranges", "Find whether an ONNX model can give NaN or Inf"),
+                invocation, DeclareRanges, RunRanges);
 }
 
 }  // namespace einloom

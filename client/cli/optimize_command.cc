@@ -21,7 +21,7 @@ constexpr size_t kWidestColumn = 40;
 
 std::vector<EinsumReport> Optimize(const OptimizeArgs& args, Session& session) {
   Service& client = session.client();
-  Progress progress;
+  Progress progress(session.title());
   const ModelSource source = OpenModel(args.model);
   CheckOriginalSurvives(args.model, source, args.output);
   // So that a wrong path fails before the work. It also keeps the reader of a pipe waiting.
@@ -102,15 +102,15 @@ ExitStatus RunOptimize(const OptimizeArgs& args, Session& session) {
   const std::vector<EinsumReport> reports = Optimize(args, session);
   const int64_t rewritten = std::ranges::count(reports, "", &EinsumReport::skipped);
   const int64_t skipped = std::ssize(reports) - rewritten;
-  if (session.json()) {
+  const auto json = [&] {
     PrintJsonLine(
         {{"rewritten", rewritten}, {"skipped", skipped}, {"nodes", JsonList(reports, FieldsOf)}});
-  } else if (reports.empty()) {
-    PrintLine("The model has no Einsum nodes");
-  } else {
+  };
+  session.PrintReport(json, [&] {
+    if (reports.empty()) return PrintLine("The model has no Einsum nodes");
     PrintTable(reports);
     PrintLine(fmt::format("Einsum nodes rewritten: {}, left alone: {}", rewritten, skipped));
-  }
+  });
   return ExitStatus::kDone;
 }
 

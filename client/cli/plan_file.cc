@@ -45,9 +45,15 @@ NamedSlice ParseSlicedLabel(const Json& item, size_t position) {
 
 }  // namespace
 
-PlanFile::PlanFile(const std::string& file) : PlanFile(file, ReadJsonText(file)) {}
+std::vector<NamedSlice> SlicedLabelsOfJson(const std::string& list) {
+  std::vector<NamedSlice> sliced;
+  for (const Json& item : Json::parse(list))
+    sliced.push_back(ParseSlicedLabel(item, sliced.size()));
+  return sliced;
+}
 
-PlanFile::PlanFile(std::string name, const std::string& text) : file_(std::move(name)) {
+PlanFile::PlanFile(const std::string& file) : file_(file) {
+  const std::string text = ReadJsonText(file);
   NamingFile(file_, [&] { Parse(text); });
 }
 

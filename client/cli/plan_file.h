@@ -13,12 +13,13 @@
 
 namespace einloom {
 
+// The labels in the "sliced" of a plan, given as valid JSON.
+std::vector<NamedSlice> SlicedLabelsOfJson(const std::string& list);
+
 // Every method throws an Error that names the file.
 class PlanFile {
  public:
   explicit PlanFile(const std::string& file);
-  // For a plan that lies within another file. Errors call it `name`.
-  PlanFile(std::string name, const std::string& text);
 
   // Puts the path and the sliced labels in the request's options, unless the plan was made for
   // other shapes than the request has, or names another semiring.

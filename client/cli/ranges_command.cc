@@ -61,7 +61,7 @@ void WriteWitness(const RangesReport& report, OutputFile& file, MemoryBudget& bu
 
 RangesResult Analyse(const RangesArgs& args, Session& session) {
   Service& client = session.client();
-  Progress progress;
+  Progress progress(session.title());
   const ModelSource source = OpenModel(args.model);
   CheckPaths(args, source);
   // Opened now, so that a wrong path fails before the work.
@@ -212,11 +212,7 @@ void PrintJson(const RangesResult& result) {
 ExitStatus RunRanges(const RangesArgs& args, Session& session) {
   CheckMaxBlocks(args.request.max_blocks);
   const RangesResult result = Analyse(args, session);
-  if (session.json()) {
-    PrintJson(result);
-  } else {
-    PrintRanges(args, result);
-  }
+  session.PrintReport([&] { PrintJson(result); }, [&] { PrintRanges(args, result); });
   return result.passes ? ExitStatus::kDone : ExitStatus::kJobFailed;
 }
 

@@ -87,7 +87,7 @@ void Write(const std::vector<NamedTensor>& outputs, OutputFile& file, MemoryBudg
 
 RunResult Run(const RunArgs& args, Session& session) {
   Service& client = session.client();
-  Progress progress;
+  Progress progress(session.title());
   std::optional<OutputFile> file;
   OpenOutput(args, progress.context(), file);
   // Each is read only once, since it may be a pipe.
@@ -175,11 +175,7 @@ void PrintText(const RunResult& result, const RunArgs& args) {
 
 ExitStatus RunModel(const RunArgs& args, Session& session) {
   const RunResult result = Run(args, session);
-  if (session.json()) {
-    PrintJson(result, args.options);
-  } else {
-    PrintText(result, args);
-  }
+  session.PrintReport([&] { PrintJson(result, args.options); }, [&] { PrintText(result, args); });
   return result.best.first_non_finite ? ExitStatus::kJobFailed : ExitStatus::kDone;
 }
 

@@ -47,6 +47,11 @@ std::unique_ptr<Service> MakeClient(const GlobalOptions& options) {
 
 }  // namespace
 
+void Session::PrintReport(const std::function<void()>& json, const std::function<void()>& text) {
+  if (!job_) return options_.json ? json() : text();
+  job_->report = {LinesPrintedBy(json), LinesPrintedBy(text)};
+}
+
 Service& Session::client() {
   if (!client_) client_ = MakeClient(options_);
   return *client_;

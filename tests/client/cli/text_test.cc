@@ -33,7 +33,8 @@ TEST(FlagValuesTest, ReadsPathsAsPythonAndJsonPrintThem) {
   for (const char* text : {"[(1, 2), (0,)]", "[[1,2],[0]]", "(1,2),(0)", " ((1,2) (0,)) "}) {
     EXPECT_EQ(ParsePath(text), (Path{{1, 2}, {0}})) << text;
   }
-  for (const char* bad : {"", "[]", "1,2", "[(1,2)", "(1,2)]", "(1,-2)", "(1 2)", "[()]"}) {
+  EXPECT_EQ(ParsePath("[]"), Path());
+  for (const char* bad : {"", "[", "1,2", "[(1,2)", "(1,2)]", "(1,-2)", "(1 2)", "[()]"}) {
     EXPECT_THROW(ParsePath(bad), Error) << bad;
   }
 }
