@@ -85,6 +85,9 @@ class Linker {
     using llvm::operator&;
     const jitlink::Section& section = block.getSection();
     const auto allows = [&](MemProt use) { return (section.getMemProt() & use) == use; };
+    // JITLink would have it executable.
+    if (section.getName() == aarch64::GOTTableManager::getSectionName())
+      return SharedLibrary::kPointers;
     if (allows(MemProt::Exec)) return SharedLibrary::kCode;
     if (allows(MemProt::Write) && !section.getName().starts_with(".data.rel.ro"))
       return SharedLibrary::kVariables;

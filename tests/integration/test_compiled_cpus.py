@@ -163,7 +163,7 @@ def test_a_library_loads_at_run_time_and_shows_only_its_own_names(embedded):
     path = embedded.folder / "librows.so"
     shown = subprocess.check_output(["nm", "-Dj", "--defined-only", path], text=True).split()
     assert "rows_run" in shown
-    assert all(name in (embedded.folder / "rows.h").read_text() for name in shown)
+    assert all(name in (embedded.folder / "librows.h").read_text() for name in shown)
 
     library = ctypes.CDLL(path)
     a, b, c = normal(4, 3), normal(3), np.zeros(4, np.float32)
