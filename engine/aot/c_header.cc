@@ -64,7 +64,7 @@ const char* {name}_status_text(int status);
 #endif
 )";
 
-constexpr std::array<std::pair<Status, std::string_view>, 8> kStatusNames = {
+constexpr std::array<std::pair<Status, std::string_view>, 9> kStatusNames = {
     {{Status::kOk, "OK"},
      {Status::kUnsupportedCpu, "UNSUPPORTED_CPU"},
      {Status::kWrongSize, "WRONG_SIZE"},
@@ -72,6 +72,7 @@ constexpr std::array<std::pair<Status, std::string_view>, 8> kStatusNames = {
      {Status::kWrongArgument, "WRONG_ARGUMENT"},
      {Status::kSmallWorkspace, "SMALL_WORKSPACE"},
      {Status::kWrongWeights, "WRONG_WEIGHTS"},
+     {Status::kOutOfMemory, "OUT_OF_MEMORY"},
      {Status::kFailedCheck, "FAILED_CHECK"}}};
 
 // A bool is a byte, a 16-bit float is its bits, and a complex number is two reals.

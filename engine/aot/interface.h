@@ -20,6 +20,7 @@ enum class Status : uint8_t {
   kWrongArgument,
   kSmallWorkspace,
   kWrongWeights,
+  kOutOfMemory,
   kFailedCheck = 16,
 };
 

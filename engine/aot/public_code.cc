@@ -27,7 +27,8 @@ std::vector<std::string> StatusTexts(const value::TargetCpu& cpu, const SharedCo
       "a pointer is null or misaligned",
       "there is no such output, or the count of threads is less than 1",
       "the workspace is too small for these sizes and threads",
-      "the weights are not those that were made with this code"};
+      "the weights are not those that were made with this code",
+      "malloc has no memory for a local array of an operator's body"};
   texts.resize(static_cast<size_t>(Status::kFailedCheck), "unknown status");
   texts.insert(texts.end(), shared.failures.begin(), shared.failures.end());
   return texts;

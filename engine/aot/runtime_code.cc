@@ -51,6 +51,17 @@ define internal void @einloom_release(ptr %array) nounwind noinline optnone {
   ret void
 }
 
+; No workspace has room for an array whose size only running tells.
+define internal ptr @einloom_allocate_open(ptr %task, i64 %bytes) nounwind {
+  %array = call ptr @malloc(i64 %bytes)
+  ret ptr %array
+}
+
+define internal void @einloom_release_open(ptr %array) nounwind {
+  call void @free(ptr %array)
+  ret void
+}
+
 define internal void @einloom.work(ptr %job, i32 %index) nounwind {
 start:
   %own = alloca %task
@@ -148,6 +159,8 @@ share:
   ret i32 %status
 }
 
+declare ptr @malloc(i64)
+declare void @free(ptr)
 declare i64 @llvm.umin.i64(i64, i64)
 )";
 

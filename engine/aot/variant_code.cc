@@ -315,7 +315,10 @@ class RunWriter {
     builder_.CreateCondBr(builder_.CreateIsNull(status), next, failed);
     builder_.SetInsertPoint(failed);
     const int64_t shift = static_cast<int64_t>(Status::kFailedCheck) + first->second - 1;
-    builder_.CreateRet(builder_.CreateAdd(status, builder_.getInt32(shift)));
+    builder_.CreateRet(
+        builder_.CreateSelect(builder_.CreateIsNeg(status),
+                              builder_.getInt32(static_cast<uint32_t>(Status::kOutOfMemory)),
+                              builder_.CreateAdd(status, builder_.getInt32(shift))));
     builder_.SetInsertPoint(next);
   }
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from body_support import OF_ONE_FLOAT, Domain, in_rows
+from compiled_support import Compiled, CompiledError
 
 
 def floats(*shape):
@@ -131,8 +132,26 @@ def pairs(rows, dtype):
 OF_MATH = [
     *(
         f"math.{name}(v)"
-        for name in "log1p expm1 exp2 cbrt asin acos atan sinh cosh asinh acosh atanh erfc gamma "
-        "lgamma degrees radians ulp".split()
+        for name in [
+            "log1p",
+            "expm1",
+            "exp2",
+            "cbrt",
+            "asin",
+            "acos",
+            "atan",
+            "sinh",
+            "cosh",
+            "asinh",
+            "acosh",
+            "atanh",
+            "erfc",
+            "gamma",
+            "lgamma",
+            "degrees",
+            "radians",
+            "ulp",
+        ]
     ),
     *(f"math.{name}(v, w)" for name in ("atan2", "fmod", "remainder", "nextafter")),
     *(f"math.{name}(v)[{part}]" for name in ("modf", "frexp") for part in (0, 1)),
@@ -276,6 +295,22 @@ def test_threads_share_nested_loops(embedded):
     domain, x = Domain(embedded, body), floats(2, 3, 701)
     assert "parallel_for[1] int64(0) int64(252)" in domain.ir(x, N)
     np.testing.assert_array_equal(domain.call(x, N, modes=["compile"]), domain.in_python(x, N))
+
+
+def test_code_compiled_ahead_has_local_arrays_and_the_library_s_functions(embedded):
+    body = """
+        for i in range(x.shape[0]):
+            t = np.zeros(x.shape[1] << n[0], np.float32)
+            for j in range(x.shape[1]):
+                t[j] = math.erfc(x[i, j])
+            y[i, 0] = sum(t[n[j]] for j in reorder_sums(range(len(n))))
+    """
+    domain, x = Domain(embedded, body), floats(300, 70)
+    code = Compiled(embedded, "operator", "T.F0", "RxC", "int64:K")
+    for threads in (0, 2):
+        np.testing.assert_array_equal(code.run(x, N, threads=threads)[0], domain.call(x, N))
+    with pytest.raises(CompiledError, match="malloc has no memory"):
+        code.run(x, N + 45, threads=2)
 
 
 def random_value(rng, indices, depth=0):

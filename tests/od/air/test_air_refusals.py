@@ -19,7 +19,7 @@ op.type_and_shape_inference(rule)
 IN_A_RULE = [
     ("x = float(open('f').read())", "open cannot be called"),
     ("print(args)", "an assert's message"),
-    ("x = math.gamma(2)", "math.gamma cannot be called"),
+    ("x = math.fsum([2])", "math.fsum cannot be called"),
     ("x = REGISTER_OP('B')", "REGISTER_OP cannot be called"),
     ("x = {1: 2}", "a dictionary"),
     ("x = {a for a in args}", "a set"),

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+
 from air import (
     CREATE_DOMAIN,
     REGISTER_OP,

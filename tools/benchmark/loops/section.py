@@ -111,8 +111,8 @@ def _time(case: Case, einloom: Einloom) -> Timing:
         (compiled,) = worker.stream(_time_compiled, case, folder)
     if compiled is None:
         return Timing(case.name, ours, None, agrees=False)
-    results = (np.load(folder / f"{whose}.npy") for whose in ("ours", "theirs"))
-    return Timing(case.name, ours, compiled, np.allclose(*results, rtol=1e-4, atol=1e-5))
+    found, wanted = (np.load(folder / f"{whose}.npy") for whose in ("ours", "theirs"))
+    return Timing(case.name, ours, compiled, np.allclose(found, wanted, rtol=1e-4, atol=1e-5))
 
 
 def compare(cases: list[Case], program: Path, threads: int, out: Path) -> bool:
