@@ -109,7 +109,8 @@ Field Address(std::string& target) {
 
 Field Isa(std::string& target) {
   return {"ISA", "", [&target](const std::string& text) {
-            if (!text.empty() && text != "avx512" && text != "avx2" && text != "neon" && text != "baseline") {
+            if (!text.empty() && text != "avx512" && text != "avx2" && text != "neon" &&
+                text != "baseline") {
               Refuse("{:?} is not avx512, avx2, neon or baseline", text);
             }
             target = text;
@@ -155,7 +156,8 @@ std::vector<Setting> Describe(Settings& settings) {
        "Where plans and domains are kept; \"\" keeps them in memory only"},
       {"max-store-size", Size(engine.max_store_bytes), "For the store's plans and machine code"},
       {"threads", Count(engine.threads, 0, 4096), "Threads for each request (default: every core)"},
-      {"max-isa", Isa(engine.max_isa), "The widest instruction set: avx512, avx2, neon or baseline"},
+      {"max-isa", Isa(engine.max_isa),
+       "The widest instruction set: avx512, avx2, neon or baseline"},
       {"memory-budget", Size(engine.memory_budget_bytes),
        "For all requests and handles together, such as 8GiB (default: 4/5 of the memory)"},
       {"max-queue", Count(engine.max_queued, 0), "Requests that may wait for memory"},

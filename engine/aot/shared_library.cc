@@ -81,7 +81,8 @@ class Writer {
       : contents_(contents), page_(contents.is_aarch64 ? 64 << 10 : 4 << 10) {
     for (const char* library : {"libm.so.6", "libc.so.6"})
       name_tags_.push_back({DT_NEEDED, {AddString(names_, library)}});
-    if (!contents.soname.empty()) name_tags_.push_back({DT_SONAME, {AddString(names_, contents.soname)}});
+    if (!contents.soname.empty())
+      name_tags_.push_back({DT_SONAME, {AddString(names_, contents.soname)}});
     for (const SharedLibrary::Pointer& pointer : contents.pointers) {
       if (!pointer.import.empty()) AddSymbol(pointer.import);
     }

@@ -42,7 +42,11 @@ def test_each_kind_gives_the_engine_s_answer(cli):
 def test_the_output_s_name_decides_the_format_and_the_other_names(embedded):
     flags = "-o", "libgain.so", "--separate-weights"
     (made,) = embedded.json("compile", "model", save_model(embedded.folder), *flags)
-    assert (made["name"], made["header"], made["weights"]) == ("gain", "libgain.h", "libgain.weights")
+    assert (made["name"], made["header"], made["weights"]) == (
+        "gain",
+        "libgain.h",
+        "libgain.weights",
+    )
     assert (embedded.folder / "libgain.weights").stat().st_size == made["weights_bytes"]
     assert ctypes.CDLL(embedded.folder / "libgain.so").gain_run
 
