@@ -99,7 +99,17 @@ add_executable(program main.c)
 target_link_libraries(program PRIVATE gain relu)
 """
 MAIN = r"""
-MAINHERE
+#include <stdio.h>
+#include "gain.h"
+#include "relu.h"
+
+int main(void) {
+  static _Alignas(64) char workspace[1 << 16];
+  float x[4] = {1, -1, 1, -1}, y[4], z[4];
+  if (gain_run(x, y, workspace, sizeof workspace, NULL) != EINLOOM_OK) return 1;
+  if (relu_run(y, z, workspace, sizeof workspace, NULL) != EINLOOM_OK) return 1;
+  printf("%d %d %d %d\n", (int)z[0], (int)z[1], (int)z[2], (int)z[3]);
+}
 """
 
 
