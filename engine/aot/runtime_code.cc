@@ -28,6 +28,11 @@ constexpr const char* kHooks = R"(
 ; The task, the chunk, its captures, the rounds, the chunks, the next chunk, the first failure.
 %job = type { ptr, ptr, ptr, i64, i64, i64, i64 }
 
+; Nothing stops a run, but a loop with a condition always asks.
+define internal i32 @einloom_poll(ptr %task) nounwind {
+  ret i32 0
+}
+
 define internal ptr @einloom_allocate(ptr %task, i64 %bytes) nounwind noinline optnone {
   %top.at = getelementptr %task, ptr %task, i32 0, i32 1
   %top = load ptr, ptr %top.at

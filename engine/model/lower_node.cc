@@ -178,7 +178,13 @@ Terms DefineUsers(const Operator& op, const ops::TypedNode& node, const Services
 }  // namespace
 
 std::vector<size_t> InputsToKnow(const graph::Node& node, const Operator& op, const Terms& inputs) {
-  const bool unsettled = op.definition == nullptr && !IsSettled(Infer(node, op, inputs));
+  bool unsettled = false;
+  try {
+    unsettled = op.definition == nullptr && !IsSettled(Infer(node, op, inputs));
+  } catch (const Error& error) {
+    // LowerNode will say the same, once it has traced which condition on the sizes fails.
+    if (error.code() != ErrorCode::kInvalidArgument) throw;
+  }
   std::vector<size_t> positions;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] && !inputs[i].IsKnown() && !inputs[i].IsSequence() &&

@@ -24,7 +24,25 @@ def decay(x, y):
             total = 0.5 * total + x[row, i]
             y[row, i] = total
 
+def pairs_rule(ctx, args, attrs):
+    (n,) = args[0].get_shape()
+    assert n % 2 == 0 and args[1].get_shape() == [n // 2]
+
+def halvings(n):
+    count = 0
+    while n > 1:
+        n //= 2
+        count += 1
+    return count
+
+def pairs(x, scale, y):
+    squares = [i * i for i in range(1000)]
+    for i in range(x.shape[0]):
+        y[i] = x[i] * scale[i // 2] + halvings(i) + squares[i % 1000]
+
 CREATE_DOMAIN("own", 9)
+op = REGISTER_OP("PAIRS").description("pairs").set_arg_num(2).add_prop(OprProp.EXPR)
+op.type_and_shape_inference(pairs_rule).body(pairs)
 op = REGISTER_OP("DECAY").description("decay").set_arg_num(1).add_prop(OprProp.EXPR)
 op.type_and_shape_inference(rule).body(decay)
 """
@@ -96,6 +114,18 @@ def test_a_described_operator_gives_what_a_call_does(embedded):
         for threads in (0, 2):
             (y,) = code.run(x, threads=threads)
             np.testing.assert_array_equal(y, embedded.load("y.npy"), strict=True)
+
+
+def test_the_sizes_that_a_users_rule_accepts_are_found(embedded):
+    (embedded.folder / "own.py").write_text(DOMAIN)
+    embedded.run("domain", "register", "own.py")
+    code = Compiled(embedded, "operator", "own.PAIRS", "N", "M")
+    for half in (1, 2, 777):
+        x, scale = floats(2 * half), floats(half)
+        embedded.run("call", "own.PAIRS", *embedded.save(x=x, scale=scale), "-o", "y.npy")
+        np.testing.assert_array_equal(code.run(x, scale)[0], embedded.load("y.npy"), strict=True)
+    for lengths in ((7, 3), (8, 3)):
+        assert error_of(code, *map(floats, lengths)).name == "WRONG_SIZE"
 
 
 def test_a_plan_gives_what_the_engine_does(embedded):
