@@ -201,8 +201,9 @@ def test_a_kernels_own_arrays_lie_in_the_workspace(embedded, runner):
     feed = {"x": np.eye(70, dtype="f4") + floats(3, 70, 70) / 50, "z": floats(64, 3000)}
     for threads in (0, 4):
         check(code, runner, model, [feed], threads=threads)
-    imports = subprocess.check_output(["nm", "-u", code.code], text=True)
-    assert "alloc" not in imports
+    symbols = subprocess.check_output(["nm", code.code], text=True)
+    assert "einloom_allocate" in symbols
+    assert "malloc" not in symbols
 
 
 def test_a_failed_check_names_its_node(embedded):

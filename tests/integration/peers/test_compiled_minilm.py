@@ -1,4 +1,4 @@
-"""MiniLM, compiled ahead of time with both sizes open, gives a C program the engine's embeddings."""
+"""MiniLM, compiled with both sizes open, gives a C program the engine's embeddings."""
 
 import numpy as np
 import pytest
