@@ -190,7 +190,13 @@ std::vector<size_t> InputsToKnow(const graph::Node& node, const Operator& op, co
   // A body on whole arrays makes its shapes itself, so it needs the elements that the rule did.
   Operator asked = op;
   if (op.inference != nullptr && ArrayBodyOf(op) != nullptr) asked.inference = nullptr;
-  const bool unsettled = op.definition == nullptr && !IsSettled(Infer(node, asked, inputs));
+  bool unsettled = false;
+  try {
+    unsettled = op.definition == nullptr && !IsSettled(Infer(node, asked, inputs));
+  } catch (const Error& error) {
+    // LowerNode will say the same, once it has traced which condition on the sizes fails.
+    if (error.code() != ErrorCode::kInvalidArgument) throw;
+  }
   std::vector<size_t> positions;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] && !inputs[i].IsKnown() && !inputs[i].IsSequence() &&
