@@ -11,7 +11,8 @@ namespace einloom::value::ir {
 namespace {
 
 constexpr double kAddress = 0.25;  // Most arithmetic on int64s folds into addresses.
-constexpr double kScatteredLane = 3;
+// Rows that lie a power of two apart also evict each other from the cache.
+constexpr double kScatteredLane = 12;
 constexpr double kDivision = 8;
 constexpr double kElementary = 20;
 constexpr double kLibraryCall = 50;

@@ -278,7 +278,7 @@ def test_outer_loops_become_lanes_and_long_lists_stay_loops(embedded):
     long = RECURRENCE.format(start="np.float32(0)", length=500)
     domain = Domain(embedded, ATTENTION, RECURRENCE.format(start=0.0, length=64), long)
     for which in range(3):
-        ir = domain.ir(X, N, which)
+        ir = domain.ir(floats(70, 70), N, which)
         assert "float32x" in ir
         assert len(ir.splitlines()) < 500
 
