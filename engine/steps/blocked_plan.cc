@@ -431,6 +431,9 @@ class Planner {
     const Size terms = nest.CountOf(Role::kDepth);
     if (common_.sum == DType::kFloat32 && (!terms.IsFixed() || terms > kMostNarrowTerms))
       common_.total = DType::kFloat64;
+    // LLVM would run out of registers. It reorders an unrolled sum of integers, and on NEON it
+    // loads two terms of each row at once.
+    common_.unrolls = KindOf(common_.sum) == DTypeKind::kFloat && target.isa != Isa::kNeon;
     common_.fuses = target.isa > Isa::kBaseline && KindOf(common_.sum) == DTypeKind::kFloat;
     common_.near_bytes = target.machine.l2_bytes / 2;
     for (const int64_t extent : extents_) common_.points *= Real(extent);

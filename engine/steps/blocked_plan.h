@@ -59,6 +59,7 @@ struct BlockedPlan {
   bool lanewise = false;          // A strip of either edge is one vector along the same batch axis.
   bool scatters = false;          // A strip of columns is not side by side in the result.
   bool fuses = true;              // Whether there is a fused multiply-add.
+  bool unrolls = true;            // The loop over a tile's terms.
   DType sum = DType::kFloat32;    // Of the panels and the tile. It is real.
   DType total = DType::kFloat32;  // In which the blocks of a sum are added.
   int64_t most_terms = 1;         // In a block.

@@ -528,8 +528,7 @@ class Task {
                        tables_(rows_.at.in_operand + EntryOf(down, row)));
     }
     std::vector<Simd> sums(height_ * parts_ * strips, Splat(value::Cast(0, plan_.sum), width_));
-    // LLVM would reorder an unrolled sum of integers, and run out of registers.
-    const int unroll = KindOf(plan_.sum) == DTypeKind::kFloat ? kUnrolledTerms : 1;
+    const int unroll = plan_.unrolls ? kUnrolledTerms : 1;
     For(Range(ProductOf(plan_.summed, block.terms)).Unroll(unroll), [&](const Scalar& term) {
       const std::vector<Simd> vectors = VectorsOf(across, term);
       const Scalar place =

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "engine/steps/rates.h"
+#include "engine/value/target_cpu.h"
 
 namespace einloom {
 namespace {
@@ -103,8 +104,13 @@ int SharedPanel(Nest nest, RowTile tile, int registers) {
 }
 
 // For a product before it is added, and for the ones that add up its halves.
-int SpareRegisters(value::internal::Op multiply_add) {
+int SpareRegisters(value::internal::Op multiply_add, const Target& target) {
   using value::internal::Op;
+  if (target.isa == Isa::kNeon && multiply_add != Op::kFma) {
+    // Only usdot takes its operands as they are. Otherwise each needs two registers.
+    const bool has_usdot = target.ahead != nullptr && target.ahead->Has("i8mm");
+    return multiply_add != Op::kDotBytes ? 9 : has_usdot ? 0 : 7;
+  }
   return multiply_add == Op::kDotSmallBytes ? 2 : multiply_add == Op::kDotShorts ? 1 : 0;
 }
 
@@ -218,7 +224,7 @@ std::optional<RowTile> BestRowTile(const Nest& nest, const TileOperands& operand
       tile.copied = is_reread && (apart || (!nest.IsFixed() && Crowds(trial, shared)));
       if (!tile.packed && !tile.copied && !HasLanes(trial.axes[axis], shared)) continue;
       const int registers =
-          VectorRegisters(target.isa) - SpareRegisters(nest.formulas[0].multiply_add);
+          VectorRegisters(target.isa) - SpareRegisters(nest.formulas[0].multiply_add, target);
       const bool shares = tile.packed && operands.are_shared && bytes >= kLeastSharedBytes;
       tile = BestTile(trial, tile, registers,
                       trial.CountOf(Role::kRows).IsFixed()

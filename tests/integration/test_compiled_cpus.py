@@ -94,7 +94,10 @@ def test_a_model_with_a_symbolic_size(embedded, cpu, output):
     save_model_of_every_type(embedded)
     code = compiled(embedded, cpu, "model", "m.onnx", output=output)
     for rows, threads in [(1, 0), (37, 2)]:
-        feed = {"x": 3 * normal(rows, 40), "q": RANDOM.integers(-64, 64, (rows, 32), np.int8) * 2 + 1}
+        feed = {
+            "x": 3 * normal(rows, 40),
+            "q": RANDOM.integers(-64, 64, (rows, 32), np.int8) * 2 + 1,
+        }
         wanted, got = engine_answers(embedded, feed), code.run_feed(feed, threads=threads)
         assert_allclose(got.pop("soft"), wanted["soft"], rtol=1e-4)
         assert_allclose(got.pop("sine"), wanted["sine"], atol=1e-6)
@@ -149,7 +152,9 @@ def test_a_lesser_cpu_gets_an_error(embedded, cpu, lesser):
 
 def test_a_product_on_neon_keeps_more_sums_than_sixteen_registers_hold(embedded):
     embedded.save(w=normal(256, 256))
-    embedded.run("compile", "einsum", "ij,jk->ik", "240x256", "@w.npy", "--cpu=aarch64", "-o", "a.o")
+    embedded.run(
+        "compile", "einsum", "ij,jk->ik", "240x256", "@w.npy", "--cpu=aarch64", "-o", "a.o"
+    )
     dump = ["aarch64-linux-gnu-objdump", "-d", "--no-show-raw-insn", embedded.folder / "a.o"]
     blocks = re.split(r"\t(?:b|b\.\w+|cbn?z)\t", subprocess.check_output(dump, text=True))
     loop = max(blocks, key=lambda block: block.count("fmla"))

@@ -113,8 +113,9 @@ class Dot {
   // A product of two bytes fits 16 bits, and so does a sum of two if they are small.
   llvm::Value* BytesOnNeon(llvm::Value* a, llvm::Value* b, llvm::Value* sum) {
     const auto products = [&](unsigned above) {
-      llvm::Value* left = Field(Parts(a, 16), above, 8, false);
-      return builder_.CreateMul(left, Field(Parts(b, 16), above, 8, true));
+      // In whole words, since LLVM makes poor code for the halves of one that is broadcast.
+      llvm::Value* left = builder_.CreateAnd(builder_.CreateLShr(a, 8 - above), 0x00ff00ff);
+      return builder_.CreateMul(Parts(left, 16), Field(Parts(b, 16), above, 8, true));
     };
     const auto add_pairs = [&](llvm::Value* onto, llvm::Value* shorts) {
       return builder_.CreateAdd(
