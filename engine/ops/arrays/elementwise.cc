@@ -97,6 +97,16 @@ DType TypeOfComparison(X x, X y) {
   return (x.weak ? x : y).integer().value_or(0) < 0 ? DType::kFloat64 : dtype;
 }
 
+// No type holds both a uint64 and a signed integer, so a negative one is dealt with apart.
+Operand CompareAcrossSigns(Builder& b, std::string_view op, X x, X y) {
+  const bool first_is_signed = IsSignedInteger(x.dtype);
+  const Operand negative = Compare(b, "<", first_is_signed ? x : y, 0);
+  const Operand bits = Compare(b, op, b.Cast(x, DType::kUint64), b.Cast(y, DType::kUint64));
+  if (op == "!=" || op.starts_with(first_is_signed ? '<' : '>'))
+    return b.Op("Or", {negative, bits});
+  return b.Op("And", {b.Op("Not", {negative}), bits});
+}
+
 Operand Extreme(Builder& b, bool greatest, X x, X y) {
   if (x.integer() && y.integer()) return (y.integer() > x.integer()) == greatest ? y : x;
   if (IsBool(x) && IsBool(y)) return b.Op(greatest ? "Or" : "And", {x, y});
@@ -138,8 +148,8 @@ Operand IsFinite(Builder& b, A a) {
   return Compare(b, "<", b.Op("Abs", {AsFloat(b, a[0])}), std::numeric_limits<double>::infinity());
 }
 
-Operand IsInfinite(Builder& b, A a) {
-  return Compare(b, "==", b.Op("Abs", {AsFloat(b, a[0])}), std::numeric_limits<double>::infinity());
+Operand IsInfinite(Builder& b, X x) {
+  return Compare(b, "==", b.Op("Abs", {AsFloat(b, x)}), std::numeric_limits<double>::infinity());
 }
 
 // Unlike a comparison, this sees the sign of zero.
@@ -161,7 +171,11 @@ std::pair<Operand, Operand> Ratio(Builder& b, X x, X y) {
 
 Operand Hypot(Builder& b, X x, X y) {
   const auto [greater, share] = Ratio(b, x, y);
-  return Binary(b, "*", greater, b.Op("Sqrt", {Binary(b, "+", Binary(b, "**", share, 2), 1)}));
+  const Operand length =
+      Binary(b, "*", greater, b.Op("Sqrt", {Binary(b, "+", Binary(b, "**", share, 2), 1)}));
+  // An infinity prevails over a NaN.
+  return Where(b, b.Op("Or", {IsInfinite(b, x), IsInfinite(b, y)}),
+               std::numeric_limits<double>::infinity(), length);
 }
 
 Operand Angle(Builder& b, X y, X x) {
@@ -224,7 +238,7 @@ void AddRealFunctions(Functions& all) {
   all["expm1"] = {Expm1};
   all["trunc"] = {Truncate};
   all["isfinite"] = {IsFinite};
-  all["isinf"] = {IsInfinite};
+  all["isinf"] = {[](Builder& b, A a) { return IsInfinite(b, a[0]); }};
 }
 
 }  // namespace
@@ -263,6 +277,10 @@ Operand Binary(Builder& b, std::string_view op, X x, X y) {
 
 Operand Compare(Builder& b, std::string_view op, X x, X y) {
   if (x.number && y.number) return body::Compare(b.stage, op, *x.number, *y.number);
+  const auto differ_in_sign = [](X one, X other) {
+    return one.dtype == DType::kUint64 && IsSignedInteger(other.dtype) && !other.number;
+  };
+  if (differ_in_sign(x, y) || differ_in_sign(y, x)) return CompareAcrossSigns(b, op, x, y);
   const DType dtype = TypeOfComparison(x, y);
   const Operands both = {b.Cast(x, dtype), b.Cast(y, dtype)};
   if (op == "!=") {

@@ -76,6 +76,14 @@ BY_SIZE = [
     "x[: int(math.sqrt(len(x)))]",
 ]
 
+# These are only run in einloom.
+EDGES = [
+    "np.hypot(x / 0, x[::-1] / 0)",
+    "s = k.astype(np.int64) << 58; u = (s + k % 3 - 1).astype(np.uint64); "
+    "np.stack([s == u, s != u, s < u, s <= u, s > u, s >= u, u < s, u <= s, u > s, u >= s])",
+    "u = k.astype(np.uint64); np.stack([u > len(x) - 4, u == len(x) - 4, len(x) - 4 >= u])",
+]
+
 REFUSED = {
     "x + x[:, :3]": "don't broadcast",
     "x if x.sum() > 0 else -x": "np.where",
@@ -133,7 +141,7 @@ def source_of(text):
 def described(tmp_path_factory):
     """The file, and each body's name and function."""
     path = tmp_path_factory.mktemp("arrays") / "bodies.py"
-    names = {text: f"F{i}" for i, text in enumerate([*BODIES, *BY_SIZE, *REFUSED])}
+    names = {text: f"F{i}" for i, text in enumerate([*BODIES, *BY_SIZE, *EDGES, *REFUSED])}
     functions = [
         f"def {name}(x, k, like):\n{source_of(text)}\ndeclare('{name}', {name})\n"
         for text, name in names.items()
@@ -198,7 +206,7 @@ def peer(written):
     return onnxruntime.InferenceSession(bytes(written), options)
 
 
-@pytest.mark.parametrize("text", BODIES + BY_SIZE)
+@pytest.mark.parametrize("text", BODIES + BY_SIZE + EDGES)
 def test_a_body_agrees_with_numpy(bodies, text):
     name, function = bodies[text]
     feeds = [with_result(function, rows) for rows in (5, 2)]
