@@ -15,6 +15,7 @@
 #include "engine/contract/call_layout.h"
 #include "engine/model/live.h"
 #include "engine/model/model.h"
+#include "engine/ops/arrays/evaluate.h"
 #include "engine/registry/onnx_domain.h"
 #include "od/validate.h"
 
@@ -64,6 +65,13 @@ bool GiveSameResults(const registry::Inference& a, const registry::Inference& b)
          std::ranges::equal(a.results, b.results, [](const TensorType& x, const TensorType& y) {
            return x.dtype == y.dtype && x.dims == y.dims;
          });
+}
+
+// Only loops fix the order of their sums. That of an einsum or of a body on whole arrays may depend
+// on which sizes are open.
+bool HasLoops(const registry::Domain& domain, const OperatorUse& use) {
+  const v1::OperatorSpec& op = domain.GetOperator(use.name, use.opset);
+  return op.einsum().empty() && ops::arrays::ArrayBodyOf(*domain.spec(), op) == nullptr;
 }
 
 // The results are new and row-major. `open` has an item for each argument, or none.
@@ -227,15 +235,16 @@ CallResult Domains::Run(const CallRequest& request, DumpStage dump, model::Servi
   }
   services.find_domain = [domain](std::string_view /*name*/) { return domain; };
   std::vector<model::AxisSet> open;
-  // The model's rule won't see the arguments' elements.
-  if (domain != registry::OnnxDomain() && request.mode == CallMode::kCompile)
+  if (domain != registry::OnnxDomain() && request.mode == CallMode::kCompile &&
+      HasLoops(*domain, use))
     open = OpenAxes(request);
+  // The model's rule won't see the arguments' elements.
   if (!open.empty() && !GiveSameResults(infer(-1), inference)) open.clear();
   return RunAsModel(request, inference, open, dump, services);
 }
 
-// This may go by the earlier calls, since a body on elements gives the same bits whichever of its
-// sizes are open, and one on whole arrays promises no order of its sums.
+// This may go by the earlier calls, since a body with loops gives the same bits whichever of its
+// sizes are open, unless a branch on a size chooses the type of a variable.
 std::vector<model::AxisSet> Domains::OpenAxes(const CallRequest& request) {
   std::string key = FullName(request.op);
   std::vector<Shape> shapes;
