@@ -21,7 +21,11 @@ using Edge = BlockedPlan::Edge;
 using Packing = BlockedPlan::Packing;
 
 constexpr double kNever = std::numeric_limits<double>::infinity();
-constexpr int64_t kMostRows = 8;  // More would run out of registers for their addresses.
+// More would run out of registers for their addresses, and be bound by their loads.
+constexpr int64_t kMostRows = 8;
+constexpr int64_t kMostRowsOfFewRegisters = 6;
+// If the sum is cut, each task packs all its columns again, and needs so many rows to repay that.
+constexpr double kLeastRowsInTask = 192;
 constexpr int64_t kMostStrips = 8;
 constexpr int64_t kMostLanes = 16;  // It bounds the code of a transposed square.
 constexpr int64_t kMostTermsInBlock = 384;
@@ -39,9 +43,11 @@ constexpr double kBlockedTileCycles = 30;
 constexpr double kTableEntryCycles = 2;
 constexpr double kPackedStripCycles = 1.5;
 constexpr double kTransposedStripCycles = 3.5;
-constexpr double kMovedElementCycles = 1.2;  // Gathered or scattered.
-constexpr double kPanelLoadCycles = 0.15;    // A panel comes from the second-level cache.
-constexpr double kFarRowsCycles = 0.6;       // Of a term whose rows are in a page of their own.
+constexpr double kGatheredElementCycles = 1.5;
+constexpr double kScatteredElementCycles = 2.5;
+constexpr double kPanelBytesInCycle = 16;
+constexpr double kPanelLoadCycles = 0.15;  // A panel comes from the second-level cache.
+constexpr double kFarRowsCycles = 0.6;     // Of a term whose rows are in a page of their own.
 constexpr double kLastCacheLineCycles = 4;
 constexpr double kMemoryLineCycles = 10;
 constexpr double kLinesOfJump = 3;  // What starting a run costs.
@@ -131,10 +137,17 @@ class BlockSearch {
   // Its cycles are infinite if no block fits.
   BlockedPlan Run() && {
     ChooseTile();
-    plan_.blocks = least_;
-    double cycles = Cycles();
-    for (bool gains = cycles < kNever; gains;) gains = Grow(cycles);
-    for (bool gains = cycles < kNever; gains;) gains = Trade(cycles);
+    // The search is local, so it starts from the least block, and from a wide one.
+    std::pair best(kNever, least_);
+    for (const bool starts_wide : {false, true}) {
+      plan_.blocks = least_;
+      if (starts_wide) Widen();
+      double cycles = Cycles();
+      for (bool gains = cycles < kNever; gains;) gains = Grow(cycles);
+      for (bool gains = cycles < kNever; gains;) gains = Trade(cycles);
+      best = std::min(best, {cycles, plan_.blocks});
+    }
+    plan_.blocks = best.second;
     plan_.cycles = Cycles();
     if (plan_.cycles < kNever) Finish();
     return std::move(plan_);
@@ -213,10 +226,13 @@ class BlockSearch {
     const double height = Real(Height() * plan_.parts());
     const auto strips = Real(plan_.columns.strips);
     const double sums = height * strips;
-    const double term = TermCycles(sums * (plan_.fuses ? 1 : 2), height + strips, true) +
-                        kUnhiddenLoad * height + kPanelLoadCycles * strips + kLoopCycles;
+    const double term =
+        std::max(TermCycles(sums * (plan_.fuses ? 1 : 2), height + strips, true),
+                 Real(plan_.columns.size() * SumBytes()) /
+                     std::max(kPanelBytesInCycle, Real(VectorBytes(target_.isa)) / 2)) +
+        kUnhiddenLoad * height + kPanelLoadCycles * strips + kLoopCycles;
     const double stored =
-        plan_.scatters ? kMovedElementCycles * Real(plan_.columns.lanes) : Real(plan_.parts());
+        plan_.scatters ? kScatteredElementCycles * Real(plan_.columns.lanes) : Real(plan_.parts());
     return (plan_.rows.array < 0 ? 0 : terms * term) + kBlockedTileCycles +
            Real(Height()) * strips * (1 + stored);
   }
@@ -228,7 +244,8 @@ class BlockSearch {
     const double terms = std::min(ProductOf(plan_.summed, extents_), Real(kMostTermsInBlock));
     std::tuple<double, int64_t, int64_t> best = {kNever, 1, 1};
     int64_t& strips = plan_.columns.strips;
-    for (Height() = 1; Height() <= kMostRows; ++Height()) {
+    const int64_t most_rows = registers > 2 * kMostRows ? kMostRows : kMostRowsOfFewRegisters;
+    for (Height() = 1; Height() <= most_rows; ++Height()) {
       const int64_t height = Height() * plan_.parts();
       for (strips = 1; strips <= kMostStrips; ++strips) {
         if (height * strips + (height == 1 ? 0 : strips) > registers) break;
@@ -238,6 +255,17 @@ class BlockSearch {
     }
     Height() = std::get<1>(best);
     strips = std::get<2>(best);
+    // Panels that only one tile would read are not worth making.
+    Edge& columns = plan_.columns;
+    const auto is_fixed = [&](int axis) { return plan_.nest.axes[axis].extent.IsFixed(); };
+    if (columns.packing == Packing::kRuns && plan_.rows.array >= 0 && TilesOf(plan_.rows) == 1 &&
+        std::ranges::all_of(plan_.rows.axes, is_fixed) && columns.run_axes == 1 &&
+        is_fixed(columns.axes[0]) &&
+        RealPartOf(plan_.nest.arrays[columns.array].dtype) == plan_.sum) {
+      columns.packing = Packing::kNone;
+      const int axis = columns.axes[0];
+      least_[axis] = std::max(least_[axis], columns.lanes);
+    }
   }
 
   // For each term of a tile's edge.
@@ -246,7 +274,7 @@ class BlockSearch {
     if (edge.packing == Packing::kRuns) return kPackedStripCycles * Real(edge.strips);
     if (edge.packing == Packing::kTransposes && plan_.blocks[edge.dense_axis] >= edge.lanes)
       return kTransposedStripCycles * Real(edge.strips);
-    return kMovedElementCycles * Real(edge.size());
+    return kGatheredElementCycles * Real(edge.size());
   }
 
   // How many of an array's dense axes a block has whole, and one more.
@@ -345,6 +373,23 @@ class BlockSearch {
     return std::clamp(RoundUp(even, unit), least_[axis], most_[axis]);
   }
 
+  // Gives the block long runs of the columns' operand and of the result.
+  void Widen() {
+    constexpr int64_t kWideRun = 256;
+    for (const int array : {plan_.columns.array, plan_.result()}) {
+      const BlockedPlan::Lines& lines = plan_.lines[array];
+      int64_t run = 1;
+      for (const int axis : std::span(lines.axes).first(lines.run_axes)) {
+        int64_t& block = plan_.blocks[axis];
+        const int64_t own = block;
+        block = std::max(own, Scaled(axis, std::max<int64_t>(kWideRun / run, 1), 1));
+        if (Cycles() == kNever) block = own;
+        run *= block;
+        if (block < extents_[axis]) break;
+      }
+    }
+  }
+
   // Takes the one longer block that gains most for its size.
   bool Grow(double& cycles) {
     Poll();
@@ -404,9 +449,20 @@ class BlockSearch {
       BlockedPlan::Lines& lines = plan_.lines[array];
       lines.most = lines.run_axes > 0 ? TrafficOf(array).lines : 0;
       lines.run_axes = RunAxesOf(lines);
+      // The hardware follows long runs by itself, and one tile has no time to spare.
+      const std::vector<int> run(lines.axes.begin(),
+                                 lines.axes.begin() + static_cast<int64_t>(lines.run_axes));
+      if (array == plan_.columns.array && plan_.columns.packing == Packing::kNone &&
+          ProductOf(run, plan_.blocks) * Real(SizeOf(array)) >= kFirstLevelWayBytes)
+        lines.most = 0;
     }
-    const double tasks =
-        std::min(std::sqrt(plan_.cycles / kCyclesOfFirstBlockedTask), BlocksAlong(plan_.loops));
+    if (plan_.cuts_sum) {
+      plan_.least_blocks = static_cast<int64_t>(
+          std::min(std::ceil(kLeastRowsInTask / ProductOf(plan_.rows.axes, plan_.blocks)),
+                   BlocksAlong(plan_.rows.axes)));
+    }
+    const double tasks = std::min(std::sqrt(plan_.cycles / kCyclesOfFirstBlockedTask),
+                                  BlocksAlong(plan_.loops) / Real(plan_.least_blocks));
     plan_.most_tasks = plan_.nest.IsFixed()
                            ? static_cast<int64_t>(std::clamp(tasks, 1.0, Real(kMostTasks)))
                            : kMostOpenTasks;

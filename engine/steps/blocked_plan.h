@@ -18,7 +18,7 @@ namespace einloom {
 
 struct BlockedPlan {
   enum class Packing : uint8_t {
-    kNone,        // Rows are read where they lie.
+    kNone,        // It is read where it lies.
     kRuns,        // A strip is side by side in the operand.
     kTransposes,  // Squares of a strip by as many steps along `dense_axis`.
     kGathers,     // One element at a time.
@@ -66,8 +66,9 @@ struct BlockedPlan {
   // panels. Their totals wait in scratch memory.
   int64_t group = 1;
   bool cuts_sum = false;
-  int64_t near_bytes = 0;  // An array of no more isn't worth prefetching.
-  int64_t most_tasks = 1;  // Each has scratch memory of its own.
+  int64_t near_bytes = 0;    // An array of no more isn't worth prefetching.
+  int64_t most_tasks = 1;    // Each has scratch memory of its own.
+  int64_t least_blocks = 1;  // Of the result in a task, if the sum has several.
 
   // Estimates, for the likely extents.
   double cycles = 0;

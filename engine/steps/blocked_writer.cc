@@ -193,8 +193,8 @@ class Task {
           const Scalar ends_sum = part + 1 == sum_blocks_;
           const Scalar next_part = Select(ends_group, Select(ends_sum, kZero, part + 1), part);
           const Scalar next = Select(ends_group && !ends_sum, first, kept + 1);
-          RunBlock({OriginsOf(kept, part), terms, part, kept - first}, OriginsOf(next, next_part),
-                   {next < end, next_part + 1 == sum_blocks_}, packed);
+          RunBlock({OriginsOf(kept, part), terms, part, kept - first},
+                   {OriginsOf(next, next_part), next < end, next_part + 1 == sum_blocks_}, packed);
         });
       });
     });
@@ -220,8 +220,16 @@ class Task {
   };
 
   struct Next {
+    Index origins;
     Scalar exists;
     Scalar ends_sum;
+  };
+
+  // For each array, what to prefetch of the next block, in all and in each turn.
+  struct Lookahead {
+    Index origins;
+    Index lines;
+    Index shares;
   };
 
   Side SideOf(const Edge& edge, const Scratch::OfEdge& at) const {
@@ -410,8 +418,8 @@ class Task {
     const auto inside = static_cast<size_t>(std::ranges::find(axes, axis) - axes.begin());
     const Scalar step = unit * ProductOf(axes.first(inside), counts);
     For(Rolled(ProductOf(axes.subspan(inside + 1), counts)), [&](const Scalar& outer) {
-      For(Rolled(step), [&](const Scalar& inner) {
-        For(Range(0, counts[axis], lanes).Unroll(1), [&](const Scalar& first) {
+      For(Range(0, counts[axis], lanes).Unroll(1), [&](const Scalar& first) {
+        For(Rolled(step), [&](const Scalar& inner) {
           visit((outer * counts[axis] + Min(first, counts[axis] - lanes)) * step + inner, step);
         });
       });
@@ -455,7 +463,40 @@ class Task {
     });
   }
 
-  void RunBlock(const Block& block, const Index& ahead, const Next& next, Index& packed) const {
+  void RunBlock(const Block& block, const Next& next, Index& packed) const {
+    const Edge& edge = plan_.columns;
+    const auto by_tiles = [&] { RunTiles(block, next, packed); };
+    if (plan_.rows.array >= 0 || edge.packing != Packing::kTransposes || plan_.scatters)
+      return by_tiles();
+    If(Min(cuts_.blocks[edge.dense_axis], columns_.run) >= edge.lanes, [&] {
+      CopySquares(block, next);
+    }).Else(by_tiles);
+  }
+
+  // A copy needs no panels, if a square is whole vectors in both arrays.
+  void CopySquares(const Block& block, const Next& next) const {
+    const Edge& edge = plan_.columns;
+    const int result = plan_.result();
+    const Scalar& dense = cuts_.blocks[edge.dense_axis];
+    const Lookahead ahead =
+        LookaheadOf(block, next, columns_.strips / dense * Ceiling(dense, edge.lanes));
+    Scalar done = kZero;
+    EachSquare(AxisList(edge.axes).subspan(edge.run_axes), edge.dense_axis, cuts_.blocks,
+               columns_.strips_in_run, edge.lanes,
+               [&](const Scalar& strip, const Scalar& /*step*/) {
+                 Prefetch(ahead, done);
+                 done += 1;
+                 const Index lanes = LanesOf(columns_, strip, block.origins[edge.array]);
+                 Scalar place =
+                     block.origins[result] + tables_(columns_.at.in_result + strip * edge.lanes);
+                 for (const Simd& column : Square(columns_, lanes, kZero)) {
+                   arrays_[result](Lanes(place, width_)) = column;
+                   place += cuts_.strides[result][edge.dense_axis];
+                 }
+               });
+  }
+
+  void RunTiles(const Block& block, const Next& next, Index& packed) const {
     for (const Side* side : {&columns_, &rows_}) {
       if (side->edge.packing == Packing::kNone) continue;
       const int array = side->edge.array;
@@ -464,21 +505,11 @@ class Task {
         packed[array] = block.origins[array];
       });
     }
-    Index wanted;
-    Index shares;
-    for (int array = 0; array <= plan_.result(); ++array) {
-      const Scalar is_new =
-          array == plan_.result() ? next.ends_sum : ahead[array] != block.origins[array];
-      wanted.push_back(Select(next.exists && is_new, lines_[array], kZero));
-      shares.push_back(Ceiling(wanted.back(), rows_.tiles * columns_.tiles));
-    }
+    const Lookahead ahead = LookaheadOf(block, next, rows_.tiles * columns_.tiles);
     For(Rolled(rows_.tiles), [&](const Scalar& down) {
       For(Rolled(columns_.tiles), [&](const Scalar& across) {
         const Scalar tile = down * columns_.tiles + across;
-        for (int array = 0; array <= plan_.result(); ++array) {
-          const Scalar first = tile * shares[array];
-          Prefetch(array, ahead[array], first, Min(first + shares[array], wanted[array]));
-        }
+        Prefetch(ahead, tile);
         std::vector<Simd> sums = Multiply(block, down, across);
         if (plan_.cuts_sum) AddToTotals(sums, block, tile);
         If(block.part + 1 == sum_blocks_, [&] { Store(sums, block, down, across); });
@@ -486,11 +517,27 @@ class Task {
     });
   }
 
-  void Prefetch(int array, const Scalar& origin, const Scalar& begin, const Scalar& end) const {
-    if (!Prefetches(array)) return;
-    For(Range(begin, end).Unroll(1), [&](const Scalar& line) {
-      value::internal::Prefetch(arrays_[array], origin + tables_(scratch_.lines[array] + line));
-    });
+  Lookahead LookaheadOf(const Block& block, const Next& next, const Scalar& turns) const {
+    Lookahead ahead{next.origins};
+    for (int array = 0; array <= plan_.result(); ++array) {
+      const Scalar is_new =
+          array == plan_.result() ? next.ends_sum : next.origins[array] != block.origins[array];
+      ahead.lines.push_back(Select(next.exists && is_new, lines_[array], kZero));
+      ahead.shares.push_back(Ceiling(ahead.lines.back(), turns));
+    }
+    return ahead;
+  }
+
+  void Prefetch(const Lookahead& ahead, const Scalar& turn) const {
+    for (int array = 0; array <= plan_.result(); ++array) {
+      if (!Prefetches(array)) continue;
+      const Scalar first = turn * ahead.shares[array];
+      const Range lines(first, Min(first + ahead.shares[array], ahead.lines[array]));
+      For(lines.Unroll(1), [&](const Scalar& line) {
+        value::internal::Prefetch(arrays_[array],
+                                  ahead.origins[array] + tables_(scratch_.lines[array] + line));
+      });
+    }
   }
 
   // The entry of a tile's row in the tables.
@@ -498,10 +545,14 @@ class Task {
     return down * plan_.rows.size() + row * (plan_.lanewise ? plan_.rows.lanes : 1);
   }
 
-  std::vector<Simd> VectorsOf(const Scalar& across, const Scalar& term) const {
+  // `starts` has each strip's offset in the operand, unless they are packed.
+  std::vector<Simd> VectorsOf(const Scalar& across, const Index& starts, const Scalar& term) const {
+    std::vector<Simd> vectors;
+    for (const Scalar& start : starts)
+      vectors.push_back(Read(columns_, start + TermOffset(columns_, term), plan_.columns.lanes));
+    if (!starts.empty()) return vectors;
     const Scalar place =
         columns_.at.panels + across * columns_.panel + term * (plan_.columns.size() * parts_);
-    std::vector<Simd> vectors;
     for (int64_t strip = 0; strip < plan_.columns.strips; ++strip)
       vectors.push_back(panels_(Lanes(place + strip * width_, width_)));
     return vectors;
@@ -519,7 +570,7 @@ class Task {
 
   // The vectors of a tile, row by row.
   std::vector<Simd> Multiply(const Block& block, const Scalar& down, const Scalar& across) const {
-    if (plan_.rows.array < 0) return VectorsOf(across, kZero);
+    if (plan_.rows.array < 0) return VectorsOf(across, {}, kZero);
     const bool is_packed = plan_.rows.packing != Packing::kNone;
     const int64_t strips = plan_.columns.strips;
     Index starts;
@@ -527,11 +578,17 @@ class Task {
       starts.push_back(block.origins[plan_.rows.array] +
                        tables_(rows_.at.in_operand + EntryOf(down, row)));
     }
+    Index columns;
+    for (int64_t strip = 0; strip < strips && plan_.columns.packing == Packing::kNone; ++strip) {
+      columns.push_back(
+          block.origins[plan_.columns.array] +
+          tables_(columns_.at.in_operand + (across * strips + strip) * plan_.columns.lanes));
+    }
     std::vector<Simd> sums(height_ * parts_ * strips, Splat(value::Cast(0, plan_.sum), width_));
     // LLVM would reorder an unrolled sum of integers, and run out of registers.
     const int unroll = KindOf(plan_.sum) == DTypeKind::kFloat ? kUnrolledTerms : 1;
     For(Range(ProductOf(plan_.summed, block.terms)).Unroll(unroll), [&](const Scalar& term) {
-      const std::vector<Simd> vectors = VectorsOf(across, term);
+      const std::vector<Simd> vectors = VectorsOf(across, columns, term);
       const Scalar place =
           is_packed ? rows_.at.panels + down * rows_.panel + term * (plan_.rows.size() * parts_)
                     : TermOffset(rows_, term);
@@ -633,7 +690,9 @@ void WriteBlocks(const BlockedPlan& plan, const Scratch& scratch, std::vector<Va
   if (plan.most_tasks == 1) return Task(plan, cuts, scratch, arrays, kZero).Run(kZero, blocks);
   Scalar work = plan.cycles / plan.points / kCyclesOfFirstBlockedTask;
   for (const Scalar& extent : cuts.extents) work *= value::Cast<double>(extent);
-  const Scalar tasks = Min(Min(Max(value::Cast<int64_t>(Sqrt(work)), 1), plan.most_tasks), blocks);
+  const Scalar most =
+      Select(ProductOf(plan.summed, cuts.counts) > 1, blocks / plan.least_blocks, blocks);
+  const Scalar tasks = Min(Max(Min(value::Cast<int64_t>(Sqrt(work)), most), 1), plan.most_tasks);
   value::ParallelFor(tasks, [&](const Scalar& task) {
     Task(plan, cuts, scratch, arrays, task).Run(blocks * task / tasks, blocks * (task + 1) / tasks);
   });
