@@ -74,7 +74,9 @@ template <typename T, typename Parse>
 CLI::Option* AddValue(CLI::App& app, const std::string& name, const std::string& value_name,
                       T& target, Parse parse, const std::string& help,
                       ValueForm form = FormOf<std::invoke_result_t<Parse, std::string>>()) {
-  const auto assign = [&target, parse](const auto& texts) { target = parse(texts.at(0)); };
+  const auto assign = [&target, parse = std::move(parse)](const auto& texts) {
+    target = parse(texts.at(0));
+  };
   return AddSetter(app, {name, form, assign}, value_name, help);
 }
 

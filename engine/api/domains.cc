@@ -244,7 +244,7 @@ CallResult Domains::Run(const CallRequest& request, DumpStage dump, model::Servi
 }
 
 // This may go by the earlier calls, since a body with loops gives the same bits whichever of its
-// sizes are open, unless a branch on a size chooses the type of a variable.
+// sizes are open.
 std::vector<model::AxisSet> Domains::OpenAxes(const CallRequest& request) {
   std::string key = FullName(request.op);
   std::vector<Shape> shapes;

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from body_support import Domain
 from compiled_support import Compiled, CompiledError
 
 ROOT = Path(__file__).parents[2]
@@ -90,3 +91,28 @@ def test_a_call_does_not_depend_on_earlier_ones(with_nn, name, count):
     first, _, last = with_nn.json("batch", "jobs.jsonl")
     assert first["result"]["dump"] == last["result"]["dump"]
     np.testing.assert_array_equal(with_nn.load("y0.npy"), with_nn.load("y2.npy"))
+
+
+@pytest.mark.parametrize(
+    "widening",
+    [
+        "if x.shape[1] > 600:\n        s = np.float64(1)",
+        "s = np.float64(1) if x.shape[1] > 600 else s",
+        "for _ in range(x.shape[1] // 600):\n        s = np.float64(1)",
+    ],
+)
+def test_a_size_that_chooses_a_type_gives_the_same_bits_when_it_has_changed(embedded, widening):
+    body = f"""
+for i in range(x.shape[0]):
+    s = x[i, 0]
+    {widening}
+    y[i, 0] = s * 1.1 / 3 + 0.7"""
+    Domain(embedded, body)
+    embedded.save(a=floats(21, 37), b=floats(18, 70), n=np.int64(0))
+    jobs = [
+        {"command": "call", "operator": "T.F0", "arguments": [f"{it}.npy", "n.npy"]}
+        | {"output": f"y{i}.npy"}
+        for i, it in enumerate("aba")
+    ]
+    embedded.json("batch", embedded.save_jobs(*jobs))
+    np.testing.assert_array_equal(embedded.load("y0.npy"), embedded.load("y2.npy"))

@@ -113,6 +113,7 @@ Num Truth(Stage& stage, const Num& number) { return Convert(stage, number, kPyth
 
 Num Choose(Stage& stage, const Num& condition, const Num& yes, const Num& no) {
   if (condition.known()) return condition.integer() != 0 ? yes : no;
+  if (condition.of_sizes && yes.type != no.type) stage.FailUnknown("a size that chooses a type");
   const NumType type = Join(stage, yes, no);
   const Num first = Convert(stage, yes, type);
   Num result = stage.Apply(

@@ -288,6 +288,7 @@ Num SizeOf(Stage& stage, const Array& array, size_t axis) {
   if (array.shape[axis].IsFixed() && !Same(array.shape[axis], kUnknownSize))
     return Int(array.shape[axis]);
   Num size = stage.NewSlot(kPythonInt);
+  size.of_sizes = !array.shape[axis].IsFixed();
   size.non_negative = true;
   stage.Append(
       [from = array.slot, axis = static_cast<int>(axis), to = size.slot](Machine& machine) {

@@ -71,12 +71,14 @@ void AssignAtEnd(Stage& stage, Block& block, std::vector<std::pair<Num, Num>> as
 // Joins what the two sides of a branch leave in the cells.
 class Merger {
  public:
-  Merger(Stage& stage, int64_t born) : stage_(stage), born_(born) {}
+  Merger(Stage& stage, int64_t born, bool by_sizes)
+      : stage_(stage), born_(born), by_sizes_(by_sizes) {}
 
   // An item that is kept in an array stays there, if its type does.
   Object MergeInto(const Cell& cell, const std::array<Object, 2>& last) {
     const Num* home = std::get_if<Num>(&cell.value);
     const std::array sides = {std::get_if<Num>(&last[0]), std::get_if<Num>(&last[1])};
+    if (sides[0] != nullptr && sides[1] != nullptr) CheckTypes(*sides[0], *sides[1]);
     if (home == nullptr || !home->kept() || sides[0] == nullptr || sides[1] == nullptr ||
         Same(last[0], last[1]) || Join(stage_, *sides[0], *sides[1]) != home->type)
       return Merge(last[0], last[1]);
@@ -98,7 +100,9 @@ class Merger {
     if (std::holds_alternative<Num>(first)) {
       const Num& x = std::get<Num>(first);
       const Num& y = std::get<Num>(second);
+      CheckTypes(x, y);
       Num variable = Declare(stage_, Join(stage_, x, y), Int(0));
+      variable.of_sizes = by_sizes_ && x.foreseen() && y.foreseen();
       variable.non_negative = x.non_negative && y.non_negative;
       if (!no_a) assignments[0].emplace_back(variable, x);
       if (!no_b) assignments[1].emplace_back(variable, y);
@@ -128,12 +132,18 @@ class Merger {
   bool returned = false;  // The cell is a result, which nothing reads before its function ends.
 
  private:
+  // With fixed sizes only one side would count, and the bits must be the same as then.
+  void CheckTypes(const Num& x, const Num& y) const {
+    if (by_sizes_ && x.type != y.type) stage_.FailUnknown("a size that chooses a type");
+  }
+
   bool IsPrivate(const List& list) const {
     return list.born >= born_ || (returned && list.returned);
   }
 
   Stage& stage_;
   int64_t born_;
+  bool by_sizes_;  // The condition follows from open sizes alone.
   std::map<std::pair<const List*, const List*>, List*> lists_;
 };
 
@@ -283,6 +293,14 @@ void AppendLoop(Stage& stage, Region region, const Stage::Mark& start, SettledLo
   stage.Append([loop = std::move(loop)](Machine& machine) { RunLoop(machine, loop); }, work);
 }
 
+// Python's own numbers give way to any type, so they don't count.
+bool Widens(const Object& first, const Object& last) {
+  const Num* before = std::get_if<Num>(&first);
+  const Num* after = std::get_if<Num>(&last);
+  return before != nullptr && after != nullptr && !before->type.weak && !after->type.weak &&
+         before->type != after->type;
+}
+
 // Tries the body until the variables that it changes, and their types, stay the same.
 Exits Loop(Stage& stage, Cell* flow, const std::optional<Num>& count, const Round& body,
            bool reorders_sums) {
@@ -302,7 +320,12 @@ Exits Loop(Stage& stage, Cell* flow, const std::optional<Num>& count, const Roun
         },
         round.slot);
     bool again = false;
-    for (const auto& [cell, last] : region.changes) again |= carried.Widen(cell, last);
+    for (const auto& [cell, last] : region.changes) {
+      // With fixed sizes a loop of one round or none is unrolled, and so widens nothing.
+      if (count && count->of_sizes && Widens(cell->value, last))
+        stage.FailUnknown("the count of a loop that changes a variable's type");
+      again |= carried.Widen(cell, last);
+    }
     if (again) {
       stage.GoBack(mark);
       continue;
@@ -334,7 +357,7 @@ Exits Branch(Stage& stage, const Num& condition, const Statements& yes, const St
       entry->second[side] = last;
     }
   }
-  Merger merger(stage, sides[0].born);
+  Merger merger(stage, sides[0].born, condition.of_sizes);
   for (Cell* cell : cells) {
     std::array<Object, 2>& last = values[cell];
     for (size_t side = 0; side < 2; ++side) {

@@ -39,8 +39,10 @@ struct Num {
   int distinct_in = -1;       // The loop in no two rounds of which it is the same.
   // Of an item of a list that is kept in an array, whose slot `slot` then is. Only cells hold such.
   int64_t position = -1;
+  bool of_sizes = false;  // It would be known if no size were open.
 
   bool kept() const { return position >= 0; }
+  bool foreseen() const { return known() || of_sizes; }
   bool known() const { return slot < 0; }
   int64_t integer() const { return number.real.integer(); }  // Of a known integer or bool.
 };

@@ -119,6 +119,7 @@ class Stage {
     if ((operands.known() && ...))
       return Fold(type, [&] { return function(value::Scalar(operands.number)...); });
     Num result = NewSlot(type);
+    result.of_sizes = (operands.foreseen() && ...);
     Append([function, slot = result.slot, operands...](Machine& machine) {
       machine.scalars[slot].emplace(function(machine.Get(operands)...));
     });
