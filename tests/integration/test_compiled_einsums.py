@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from compiled_support import Compiled
+from onnx_support import make_model, node
 
 # More find rarer faults: EINLOOM_TEST_COMPILED_SEEDS=500.
 SEEDS = int(os.environ.get("EINLOOM_TEST_COMPILED_SEEDS", "16"))
@@ -192,3 +193,14 @@ def test_a_memory_limit_that_suffices_is_accepted(embedded):
     code = Compiled(embedded, "einsum", "ij,jk->ik", "20x20", "20x20", "--memory-limit", "1MiB")
     x = np.eye(20, dtype="f4")
     np.testing.assert_array_equal(code.run(x, x)[0], x)
+
+
+@pytest.mark.parametrize("is_constant", [False, True])
+def test_bytes_are_summed_exactly_without_dot_instructions(embedded, is_constant):
+    rng = np.random.default_rng(0)
+    a, b = random_array(rng, (37, 520), "uint8"), random_array(rng, (520, 45), "int8")
+    feed, weights = ({"a": a}, {"b": b}) if is_constant else ({"a": a, "b": b}, {})
+    model = make_model([node("MatMulInteger", "a b", "y")], feed, "y", weights)
+    (embedded.folder / "m.onnx").write_bytes(model.SerializeToString())
+    got = Compiled(embedded, "model", "m.onnx", "--cpu", "x86-64").run_feed(feed)["y"]
+    np.testing.assert_array_equal(got, a.astype("i4") @ b.astype("i4"))

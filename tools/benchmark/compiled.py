@@ -146,7 +146,7 @@ def _time_both(case: Case, build: Path, folder: Path) -> Iterator[dict[str, Cell
         return
     time_runs(contest.engine, SETTLING_SECONDS, SETTLING_RUNS)
     times = take_turns({"engine": contest.engine, "compiled": library.run})
-    yield {"compiling": compiling} | {way: statistics.median(it) for way, it in times.items()}
+    yield {"compiling": compiling, **{way: statistics.median(it) for way, it in times.items()}}
 
 
 def slowdown(row: Row) -> float | None:
