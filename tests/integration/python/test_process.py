@@ -38,6 +38,7 @@ def python(package_environment, tmp_path, monkeypatch):
 
 def test_ctrl_c_stops_a_contraction_while_other_threads_run(python):
     code = """
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
     try:
         endless()
