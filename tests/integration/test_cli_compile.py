@@ -29,12 +29,13 @@ def save_model(folder, **how):
 def test_each_kind_gives_the_engine_s_answer(cli):
     rng = np.random.default_rng(0)
     x, large = rng.random((5, 4), "f4"), rng.random((4, 300_000), "f4")
-    cli.save(large=large)
+    spread = np.sqrt((x * x).mean(1, keepdims=True) + 1e-6)
+    cli.save(large=large, gain=GAIN)
     cli.run("domain", "register", HERE / "domains/nn.py")
     for args, want in [
         (["model", save_model(cli.folder, save_as_external_data=True, size_threshold=0)], x * GAIN),
         (["einsum", "ij,jk", "Nx4", "@large.npy", "--separate-weights"], x @ large),
-        (["operator", "nn.RELU", "Nx4"], x),
+        (["operator", "NN.RMS_NORM", "Nx4", "@gain.npy"], x * GAIN / spread),
     ]:
         assert_allclose(Compiled(cli, *args).run(x)[0], want, rtol=1e-5)
 
@@ -123,7 +124,7 @@ def test_cmake_compiles_again_when_the_model_changes(bin_dir, tmp_path):
     module = HERE.parents[1] / "cmake/AddCompiled.cmake"
     (tmp_path / "CMakeLists.txt").write_text(PROJECT.format(module=module))
     (tmp_path / "main.c").write_text(MAIN)
-    shutil.copy(HERE / "domains/nn.py", tmp_path)
+    shutil.copy(HERE.parents[1] / "od/domains/nn.py", tmp_path)
     folder = tmp_path / "my models"
     folder.mkdir()
     save_model(folder)

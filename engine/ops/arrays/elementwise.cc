@@ -139,7 +139,7 @@ Operand Expm1(Builder& b, A a) {
 }
 
 Operand Truncate(Builder& b, A a) {
-  const Operand x = a[0];
+  Operand x = a[0];
   if (x.kind() < DTypeKind::kFloat) return x;
   return Where(b, Compare(b, "<", x, 0), b.Op("Ceil", {x}), b.Op("Floor", {x}));
 }

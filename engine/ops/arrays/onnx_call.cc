@@ -47,7 +47,7 @@ DType TypeOfNumbers(const v1::OperatorSpec& spec, const std::vector<Object>& inp
 Wire InputOf(Builder& b, const v1::OperatorSpec& spec, const std::vector<Object>& inputs,
              size_t input) {
   if (std::holds_alternative<body::None>(inputs[input])) return {};
-  const Operand x = OperandOf(b, inputs[input]);
+  Operand x = OperandOf(b, inputs[input]);
   if (IsArray(inputs[input])) return x;
   const DType own = x.shape == Shape{0} ? DType::kInt64 : x.dtype;
   return b.Array(x, TypeOfNumbers(spec, inputs, input, own));

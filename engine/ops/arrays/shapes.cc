@@ -77,7 +77,7 @@ Operand Stacked(Builder& b, A a) {
 }
 
 Operand Tiled(Builder& b, A a) {
-  const Operand x = a.Array(0);
+  Operand x = a.Array(0);
   Operands counts = a.Sizes(1);
   if (std::ssize(counts) < x.rank()) counts.insert(counts.begin(), x.rank() - counts.size(), 1);
   if (counts.empty()) return x;

@@ -167,6 +167,14 @@ def bodies(described):
     return described[1]
 
 
+@pytest.fixture
+def with_nn(tmp_path):
+    """The shipped nn, but for its id, which other tests in this process give to their own."""
+    text = (ROOT / "od/domains/nn.py").read_text()
+    (tmp_path / "nn.py").write_text(text.replace('DOMAIN("nn", 1)', 'DOMAIN("nn", 24)'))
+    register(tmp_path / "nn.py")
+
+
 def inputs(rows):
     rng = np.random.default_rng(rows)
     x = rng.integers(-16, 17, (rows, 4, 6)).astype(np.float32) / 8
@@ -270,7 +278,7 @@ def test_several_results_with_optional_and_variadic_arguments(tmp_path):
         textwrap.dedent("""
         from air import *
         from air import numpy as np
-        CREATE_DOMAIN("many", 23)
+        CREATE_DOMAIN("many", 25)
         t = REGISTER_TY("t", TypeTrait.ARRAY)
         def body(x, scale, rest, *, shift):
             total = sum(rest, x)
@@ -287,8 +295,7 @@ def test_several_results_with_optional_and_variadic_arguments(tmp_path):
 
 
 @pytest.mark.parametrize("opsets", ["", '"": 11, ', '"": 20, '])
-def test_a_network_of_nn_is_written_out(opsets):
-    register(ROOT / "od/domains/nn.py")
+def test_a_network_of_nn_is_written_out(with_nn, opsets):
     model = parsed(
         "(float[n,2,h,6] x, float[3,2,3,3] w, float[3] g, float[3,3] m) => (float[?,3] y)",
         """s = Constant<value = int64[2] {-1, 3}>()""" * bool(opsets)
@@ -309,8 +316,7 @@ def test_a_network_of_nn_is_written_out(opsets):
         assert_close(session.run(None, feed)[0], own.run(feed, mode="compute")["y"])
 
 
-def test_operators_are_written_out_in_functions_and_branches():
-    register(ROOT / "od/domains/nn.py")
+def test_operators_are_written_out_in_functions_and_branches(with_nn):
     model = onnx.parser.parse_model("""
         <ir_version: 9, opset_import: ["": 17, "nn": 1, "local": 1]>
         g (float[n,4,6] x, bool c) => (float[n,4,6] y) {

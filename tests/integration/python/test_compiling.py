@@ -46,8 +46,11 @@ def test_a_plan_with_lists_of_labels_takes_a_type(api, tmp_path):
 
 
 def test_an_operator(api, tmp_path):
-    code = api.register_domain(NN).compile("RELU", ("float64", ("n", 3)), shared=True)
-    assert_allclose(run(code, tmp_path, [5], [X.astype("f8")], np.empty((5, 3))), X.clip(0))
+    nn, x, gain = api.register_domain(NN), X.astype("f8"), np.arange(3.0)
+    rows = ("float64", ("n", 3))
+    code = nn.compile("RMS_NORM", rows, gain, attributes={"epsilon": 0.5}, shared=True)
+    got = run(code, tmp_path, [5], [x], np.empty_like(x))
+    assert_allclose(got, x * gain / np.sqrt((x * x).mean(1, keepdims=True) + 0.5))
 
 
 def test_a_model_with_a_fixed_size(api, tmp_path):
