@@ -126,6 +126,8 @@ constexpr int MaxTileRows(Isa isa, int sums, int vectors) {
   // A lone row, as in a sum down columns, takes more of each row of B in one pass.
   if (vectors > 4) return paired ? 0 : 1;
   Row rows = paired ? Row{2, 2, 0, 0} : Row{4, 4, 0, 0};
+  // No operand of NEON's comes from memory, so each row's element takes a register too.
+  if (isa == Isa::kNeon) rows = paired ? Row{6, 4, 3, 2} : Row{8, 8, 6, 5};
   if (isa == Isa::kAvx2) rows = paired ? Row{4, 3, 2, 1} : Row{8, 6, 4, 2};
   if (isa == Isa::kAvx512) rows = paired ? Row{6, 6, 4, 3} : Row{8, 8, 8, 6};
   return rows[vectors - 1];
@@ -134,7 +136,7 @@ constexpr int MaxTileRows(Isa isa, int sums, int vectors) {
 // A tile of the other two forms has 1, 2 or 4 rows, and any number of columns, up to these.
 constexpr int MaxLaneTileRows(int sums) { return sums == 2 ? 2 : 4; }
 constexpr int MaxLaneTileColumns(Isa isa, int sums) {
-  return isa == Isa::kAvx512 ? 4 : isa == Isa::kAvx2 && sums == 1 ? 3 : 2;
+  return VectorRegisters(isa) == 32 ? 4 : isa == Isa::kAvx2 && sums == 1 ? 3 : 2;
 }
 
 // `isa` is one that the CPU has, and not kScalar.

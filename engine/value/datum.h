@@ -47,8 +47,8 @@ enum class Op : uint8_t {
   kEqual, kNotEqual, kLess, kLessEqual,
   kNeg, kNot, kAbs, kSqrt, kExp, kLog, kTanh, kErf, kSin, kCos, kFloor, kCeil, kRound,
   // Of int32s: the third, plus the products of the parts of the other two. Those are two int16s, or
-  // four bytes of which the first operand's have no sign. Only a CPU with VNNI can compile kDotBytes.
-  // kDotSmallBytes needs none, but the second operand's bytes must lie within 64 of 0.
+  // four bytes of which the first operand's have no sign. kDotBytes is fast only with VNNI or sdot.
+  // kDotSmallBytes needs neither, but the second operand's bytes must lie within 64 of 0.
   kDotShorts, kDotBytes, kDotSmallBytes,
   kFma, kSelect, kCast, kBitCast,
 };
