@@ -1,5 +1,5 @@
 # One daemon with TLS and a token. It needs secrets/token, secrets/tls.crt and secrets/tls.key
-# beside this file: see docs/deployment.md.
+# beside this file: see docs/how-to/deployment.md.
 name: einloom
 
 services:

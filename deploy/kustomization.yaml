@@ -1,4 +1,4 @@
-# For `kubectl apply --server-side -k deploy`: see docs/deployment.md.
+# For `kubectl apply --server-side -k deploy`: see docs/how-to/deployment.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 

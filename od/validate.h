@@ -1,8 +1,8 @@
 // Finds all that is wrong with a DomainSpec, in time linear in its size. In a spec with no faults,
 // every name resolves and every node of a syntax tree has the operands of its kind, so whatever
 // reads it may trust its shape. The types of values are known only when a function runs, and a
-// variable that is assigned somewhere may still be read before that. docs/domain-builds.md lists
-// the checks.
+// variable that is assigned somewhere may still be read before that. docs/how-to/domain-builds.md
+// lists the checks.
 #ifndef OD_VALIDATE_H_
 #define OD_VALIDATE_H_
 

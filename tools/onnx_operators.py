@@ -11,9 +11,9 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 # The page and the master file of each.
 DOMAINS = {
-    "ai.onnx": (ROOT / "docs/onnx-operators.md", ROOT / "od/domains/onnx/ai_onnx.master"),
+    "ai.onnx": (ROOT / "docs/reference/onnx-operators.md", ROOT / "od/domains/onnx/ai_onnx.master"),
     "com.microsoft": (
-        ROOT / "docs/microsoft-operators.md",
+        ROOT / "docs/reference/microsoft-operators.md",
         ROOT / "od/domains/microsoft/com_microsoft.master",
     ),
 }

@@ -1,4 +1,4 @@
-// The headers of a call that lease.proto and docs/service.md describe.
+// The headers of a call that lease.proto and docs/reference/service.md describe.
 #ifndef WIRE_LEASE_HEADERS_H_
 #define WIRE_LEASE_HEADERS_H_
 

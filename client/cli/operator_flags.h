@@ -22,7 +22,7 @@ std::optional<graph::Attribute> AttributeOfJson(std::string_view text);
 // Reads the files that attributes name, and charges them to `budget`.
 OperatorUse ParseOperatorUse(const OperatorArgs& args, MemoryBudget& budget);
 
-// One argument of `infer`, in the forms that docs/cli.md lists.
+// One argument of `infer`, in the forms that docs/reference/cli.md lists.
 std::optional<registry::TensorType> ParseArgumentType(const std::string& text, DType default_dtype,
                                                       MemoryBudget& budget);
 

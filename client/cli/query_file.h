@@ -1,5 +1,6 @@
-// Reads the JSON file of `einloom abstract`, in the forms that docs/cli.md gives. It checks what is
-// a matter of the file's form, and leaves it to the engine to judge whether the query makes sense.
+// Reads the JSON file of `einloom abstract`, in the forms that docs/reference/cli.md gives. It
+// checks what is a matter of the file's form, and leaves it to the engine to judge whether the
+// query makes sense.
 #ifndef CLIENT_CLI_QUERY_FILE_H_
 #define CLIENT_CLI_QUERY_FILE_H_
 

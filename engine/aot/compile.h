@@ -1,4 +1,4 @@
-// Compiles a graph into machine code that runs without einloom. docs/compiling.md has its C API.
+// Compiles a graph into machine code that runs without einloom. See docs/how-to/compiling.md.
 #ifndef ENGINE_AOT_COMPILE_H_
 #define ENGINE_AOT_COMPILE_H_
 

@@ -1,6 +1,6 @@
 """Describes a domain of operators. `python3 -m air FILE.py` turns it into a DomainSpec.
 
-docs/operator-descriptions.md is the reference.
+docs/reference/operator-descriptions.md is the reference.
 """
 
 from air._domain import CREATE_DOMAIN, DomainDescEntry

@@ -63,7 +63,7 @@ def name_of(function: object) -> str | None:
 
 def hint(function: object) -> str:
     """What to write in place of a call that is refused."""
-    general = "call helpers written in Python, or the built-ins in docs/rules-and-bodies.md"
+    general = "call helpers written in Python, or a built-in of docs/reference/rules-and-bodies.md"
     return _INSTEAD.get(id(function), general)
 
 

@@ -1,7 +1,7 @@
 """What rules and bodies see, as types for their authors' editors and type checkers.
 
 A dimension is typed as an int, though it may be a name or unknown, because arithmetic and
-comparisons are defined on all three. docs/rules-and-bodies.md gives the meaning of each method.
+comparisons are defined on all three. docs/reference/rules-and-bodies.md gives the meaning of each method.
 """
 
 from collections.abc import Sequence

@@ -363,7 +363,7 @@ class FunctionChecker {
       const bool fits = CheckCount(what, operands, {words.min_operands, words.max_operands});
       return fits ? &words : nullptr;
     }
-    Fault("there is no {} {}; docs/rules-and-bodies.md lists them", noun, Quoted(name));
+    Fault("there is no {} {}; docs/reference/rules-and-bodies.md lists them", noun, Quoted(name));
     return nullptr;
   }
 

@@ -26,7 +26,7 @@ constexpr uint32_t kMaxCount = 1024;
 
 using NamePair = std::pair<std::string_view, std::string_view>;
 
-// docs/domain-builds.md repeats these two tables.
+// docs/how-to/domain-builds.md repeats these two tables.
 constexpr NamePair kExclusiveProperties[] = {
     {"EXPR", "STMT"},    {"EXPR", "STORE"}, {"EXPR", "END_BB"}, {"STMT", "COMPARE"},
     {"STMT", "BOOLEAN"}, {"LOAD", "STORE"}, {"SCF", "NON_SCF"}, {"LEAF", "EX_CHILD"}};

@@ -1,5 +1,5 @@
 // The built-ins, methods and operators of the language of rules and bodies, as
-// docs/rules-and-bodies.md lists them.
+// docs/reference/rules-and-bodies.md lists them.
 #ifndef OD_CHECKS_VOCABULARY_H_
 #define OD_CHECKS_VOCABULARY_H_
 

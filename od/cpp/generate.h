@@ -1,5 +1,6 @@
 // Writes a domain as C++ that needs only the standard library: its opcodes, its tables and its type
-// rules. The same input always gives the same text. docs/generated-code.md describes the files.
+// rules. The same input always gives the same text. docs/reference/generated-code.md describes the
+// files.
 #ifndef OD_CPP_GENERATE_H_
 #define OD_CPP_GENERATE_H_
 

@@ -11,7 +11,7 @@ import pytest
 from deploy_files import COMPOSE, DEPLOY, KUSTOMIZATION, POD, POD_CONTAINER, POD_VARIABLES, load
 
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
-PAGE = (DEPLOY.parent / "docs/deployment.md").read_text()
+PAGE = (DEPLOY.parent / "docs/how-to/deployment.md").read_text()
 
 
 def test_the_compose_file_fits_its_schema():

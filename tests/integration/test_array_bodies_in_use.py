@@ -41,8 +41,8 @@ def with_nn(embedded):
 
 
 def test_the_first_program_of_the_manual_runs(embedded):
-    (embedded.folder / "main.c").write_text(first_block("compiling.md", "c"))
-    compiling, running = first_block("compiling.md", "sh").splitlines()
+    (embedded.folder / "main.c").write_text(first_block("how-to/compiling.md", "c"))
+    compiling, running = first_block("how-to/compiling.md", "sh").splitlines()
     embedded.run(*compiling.split()[1:])
     printed = subprocess.check_output(["sh", "-c", running], cwd=embedded.folder, text=True)
     assert printed == "0.090 0.245 0.665\n"
@@ -70,7 +70,8 @@ def test_a_compiled_convolution_keeps_its_rule(with_nn):
 
 
 def test_the_attention_of_the_manual_compiles(embedded):
-    (embedded.folder / "t.py").write_text(first_block("array-bodies.md", "python") + ATTENTION)
+    example = first_block("reference/array-bodies.md", "python")
+    (embedded.folder / "t.py").write_text(example + ATTENTION)
     embedded.run("domain", "register", "t.py")
     code = Compiled(embedded, "operator", "T.A", "2xSx8", "2xTx8", "2xTx8")
     for s, t in [(0, 0), (1, 1), (0, 4), (4, 0), (1, 7), (7, 1), (19, 23)]:

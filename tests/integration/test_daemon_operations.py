@@ -16,7 +16,7 @@ import pytest
 from admin_support import ADMIN, Admin, log_fields, wait_until
 from service_api import Service, domain_pb, einsum_pb, failure, shapes, tensor_pb
 
-OPERATIONS = Path(__file__).resolve().parents[2] / "docs/operations.md"
+OPERATIONS = Path(__file__).resolve().parents[2] / "docs/reference/operations.md"
 ENDLESS = einsum_pb.BenchmarkRequest(expr="ij,jk", shapes=shapes((9, 9), (9, 9)), min_seconds=3600)
 LONG_DRAIN = ("--drain-timeout", "3600")
 

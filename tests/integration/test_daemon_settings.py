@@ -9,7 +9,7 @@ import pytest
 
 from admin_support import ADMIN, Admin
 
-OPERATIONS = Path(__file__).resolve().parents[2] / "docs/operations.md"
+OPERATIONS = Path(__file__).resolve().parents[2] / "docs/reference/operations.md"
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Runs the commands of docs/grpcurl.md, and compares what they print with the page."""
+"""Runs the commands of docs/how-to/grpcurl.md, and compares what they print with the page."""
 
 import json
 import os
@@ -12,7 +12,7 @@ import pytest
 from service_api import PROTO
 from tls_support import make_server_files, tls_flags
 
-PAGE = (Path(__file__).parents[2] / "docs/grpcurl.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/how-to/grpcurl.md").read_text()
 EXAMPLES = re.findall(r"```sh\n([^`]*)```\n```json\n([^`]*)```", PAGE)
 ANY = "..."
 

@@ -78,7 +78,7 @@ def run(*command, cwd=None):
 @pytest.fixture(scope="module")
 def tutorial():
     """The tutorial's files. Each is the blocks of code that follow comments with its name."""
-    page = (ROOT / "docs/value-tutorial.md").read_text()
+    page = (ROOT / "docs/how-to/value-tutorial.md").read_text()
     files = defaultdict(str)
     for name, text in re.findall(r"<!-- file: (\S+) -->\n```\w*\n(.*?)```", page, re.DOTALL):
         files[name] += text

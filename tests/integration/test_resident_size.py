@@ -1,4 +1,4 @@
-"""The daemon's resident size stays within what docs/limits.md allows beside the budget."""
+"""The daemon's resident size stays within the margin of docs/reference/limits.md."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,7 @@ import einloom
 from admin_support import wait_until
 from onnx_support import make_model, node
 
-LIMITS = (Path(__file__).resolve().parents[2] / "docs/limits.md").read_text()
+LIMITS = (Path(__file__).resolve().parents[2] / "docs/reference/limits.md").read_text()
 FIXED_MIB = int(re.search(r"its memory budget plus (\d+) MiB", LIMITS)[1])
 BUDGET_MIB = 300
 

@@ -116,7 +116,7 @@ def test_lists_keep_64_bit_integers_and_complex_numbers(service):
 
 
 def test_the_manuals_request_gives_the_manuals_response(service):
-    manual = (PROTO.parent / "docs" / "service.md").read_text()
+    manual = (PROTO.parent / "docs/reference/service.md").read_text()
     request, response = re.findall(r"```json\n(.*?)```", manual, re.DOTALL)[:2]
     answer = service.einsum.Contract(json_format.Parse(request, einsum_pb.ContractRequest()))
     assert json_format.MessageToDict(answer)["result"] == json.loads(response)["result"]

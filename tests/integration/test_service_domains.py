@@ -106,7 +106,7 @@ def test_results_share_the_inline_limit_and_are_charged_to_the_budget(start):
 def test_the_manuals_call_works(start_daemon, embedded):
     embedded.run("domain", "register", NN)
     service = Service(start_daemon(store=embedded.options[-1]).address)
-    manual = (PROTO.parent / "docs" / "service.md").read_text()
+    manual = (PROTO.parent / "docs/reference/service.md").read_text()
     request = re.search(r"DomainService/Call.*?```json\n(.*?)```", manual, re.DOTALL)[1]
     (result,) = service.domains.Call(json_format.Parse(request, domain_pb.CallRequest())).results
     assert result.values == [1, -10]

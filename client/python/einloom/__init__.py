@@ -1,6 +1,6 @@
 """Tensor contractions, ONNX models and operators of your own, in this process or in a daemon.
 
-docs/python.md is the manual.
+docs/how-to/python.md is the manual.
 """
 
 import pkgutil

@@ -21,7 +21,7 @@ class Range(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    """A node that makes, or may make, NaN or an infinity. docs/ranges.md has the words."""
+    """A node that makes, or may make, NaN or an infinity. See docs/reference/ranges.md."""
 
     status: str
     node: str

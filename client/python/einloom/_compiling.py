@@ -22,7 +22,7 @@ class Settings(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class CompiledCode:
-    """An object file or a shared library, with its C header. docs/compiling.md has its API."""
+    """An object file or a shared library, with its C header. See docs/how-to/compiling.md."""
 
     name: str  # As it is in C.
     cpu: str

@@ -1,4 +1,4 @@
-"""Spreads a plan's slices over a cluster of dask.distributed. docs/distributed.md is the manual."""
+"""Spreads a plan's slices over a cluster of dask.distributed. See docs/how-to/distributed.md."""
 
 import pickle
 import uuid

@@ -2,7 +2,7 @@
 
 An einsum is linear in each operand, so the first alone could express every derivative. With the
 others, the gradients of all operands come from one reverse pass of the engine.
-docs/frameworks.md is the manual.
+docs/how-to/frameworks.md is the manual.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,6 +1,6 @@
 """einsum for PyTorch, as the operators einloom::einsum and einloom::gradients.
 
-docs/frameworks.md is the manual.
+docs/how-to/frameworks.md is the manual.
 """
 
 import ctypes

@@ -58,8 +58,8 @@ def give_to_group(path, group):
 
 @pytest.fixture(scope="module")
 def secrets(tmp_path_factory):
-    """The folder that the commands of docs/deployment.md make."""
-    page = (DEPLOY.parent / "docs/deployment.md").read_text()
+    """The folder that the commands of docs/how-to/deployment.md make."""
+    page = (DEPLOY.parent / "docs/how-to/deployment.md").read_text()
     commands = re.search(r"## Secrets\n.*?```sh\n(.*?)```", page, re.DOTALL)[1]
     top = tmp_path_factory.mktemp("checkout")
     (top / "deploy").mkdir()

@@ -107,7 +107,7 @@ def test_a_ring_of_more_labels_than_letters(embedded, options):
 
 
 def test_the_example_in_the_docs(embedded, monkeypatch):
-    page = (Path(__file__).parents[3] / "docs/planning.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/reference/planning.md").read_text(encoding="utf-8")
     command, code = re.search(r"einloom (plan .*) > .*\n```\n```python\n([^`]*)", page).groups()
     module, _ = embedded.run(*command.replace("'", "").split())
     (embedded.folder / "plan.mlir").write_text(module)

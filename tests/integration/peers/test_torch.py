@@ -357,7 +357,7 @@ def test_the_example_trains_a_layer():
 
 
 def test_the_blocks_of_the_manual_run():
-    page = (Path(__file__).parents[3] / "docs/frameworks.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/how-to/frameworks.md").read_text()
     blocks = [block.partition("```")[0] for block in page.split("```python\n")[1:]]
     assert python("\n".join(blocks)).splitlines() == ["torch.Size([64, 8])", "(32, 64, 8)"]
 

@@ -14,7 +14,7 @@ def run_blocks(page, address, ours):
     exec("\n".join(blocks).replace(address, ours), {})
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/gradients.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/how-to/python.md", "docs/how-to/gradients.md"])
 def test_the_blocks_of_a_page_run_in_order(page, daemon, package_environment, capsys):
     run_blocks(page, "127.0.0.1:7461", daemon.address)
     assert capsys.readouterr().out
@@ -22,5 +22,5 @@ def test_the_blocks_of_a_page_run_in_order(page, daemon, package_environment, ca
 
 def test_the_page_on_many_machines_runs_on_a_cluster(package_environment, tmp_path, capsys):
     with local_cluster(1, tmp_path) as client:
-        run_blocks("docs/distributed.md", "tcp://127.0.0.1:8786", client.scheduler.address)
+        run_blocks("docs/how-to/distributed.md", "tcp://127.0.0.1:8786", client.scheduler.address)
     assert int(capsys.readouterr().out.split()[0]) > 1

@@ -1,4 +1,4 @@
-"""The examples of docs/operator-descriptions.md register and run."""
+"""The examples of docs/reference/operator-descriptions.md register and run."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-PAGE = Path(__file__).resolve().parents[3] / "docs" / "operator-descriptions.md"
+PAGE = Path(__file__).resolve().parents[3] / "docs/reference/operator-descriptions.md"
 
 
 @pytest.mark.parametrize(
