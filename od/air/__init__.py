@@ -1,6 +1,14 @@
-"""Describes a domain of operators. `python3 -m air FILE.py` turns it into a DomainSpec.
+"""Describes a domain, which is a named set of operators with their types, rules and bodies.
 
-docs/reference/operator-descriptions.md is the reference.
+A description is a Python file that calls `CREATE_DOMAIN`, `REGISTER_TY` and `REGISTER_OP`.
+`einloom domain register FILE.py` runs it and registers the domain, and `python3 -m air FILE.py`
+prints the domain as JSON.
+
+These functions and their entries' methods don't raise an exception for a wrong value. They record
+the fault with its file and line, so that one run reports every fault.
+
+`Context`, `Argument`, `Attributes`, `Shape`, `Array` and `WholeArray` are for annotating rules and
+bodies. You never construct them.
 """
 
 from air._domain import CREATE_DOMAIN, DomainDescEntry

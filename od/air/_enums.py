@@ -4,7 +4,12 @@ from enum import Enum, auto
 
 
 class PrimeType(Enum):
-    """The type of one element. A complex type is named for the width of each of its parts."""
+    """The type of one element.
+
+    `INT_S8` to `INT_S64` are signed, and `INT_U8` to `INT_U64` unsigned. A complex type is named
+    for the width of each part, so `COMPLEX_32` is NumPy's `complex64` and `COMPLEX_64` is
+    `complex128`. `VOID` stands for no value.
+    """
 
     BOOL = auto()
     INT_S8 = auto()
@@ -25,7 +30,15 @@ class PrimeType(Enum):
 
 
 class TypeTrait(Enum):
-    """The kind of a declared type."""
+    """The kind of a declared type. Only operators on arrays and primitives can run.
+
+    Attributes:
+        PRIMITIVE: One element.
+        POINTER: The address of a value of another type.
+        ARRAY: A tensor.
+        RECORD: Named fields, in order.
+        SIGNATURE: The type of a function.
+    """
 
     PRIMITIVE = auto()
     POINTER = auto()
@@ -35,7 +48,21 @@ class TypeTrait(Enum):
 
 
 class AttrType(Enum):
-    """The values that an attribute takes."""
+    """The type of an attribute's value.
+
+    Attributes:
+        BOOL: A bool. A call may also pass 0 or 1.
+        INT: An integer of 64 bits.
+        FLOAT: A float. A call may also pass an integer.
+        STRING: A string.
+        INTS: A list of integers.
+        FLOATS: A list of floats. A call may also pass a list of integers.
+        STRINGS: A list of strings.
+        PRIME_TYPE: A `PrimeType`. A call may pass its name, such as `"float32"`.
+        TENSOR: A constant tensor, which a rule reads like an `Argument`. It can't have a default.
+        GRAPH: A subgraph, as in ONNX's `If`. A rule sees only that it is there. It can't have a
+            default.
+    """
 
     BOOL = auto()
     INT = auto()
@@ -50,7 +77,19 @@ class AttrType(Enum):
 
 
 class OprCat(Enum):
-    """The category of an operator's node in a compiler."""
+    """The category of an operator's node in a compiler.
+
+    An operator that sets none gets the first of these that its properties imply.
+
+    Attributes:
+        ENTRY: The entry of a function. The property `ENTRY` implies it.
+        CALL: A call. The property `CALL` implies it.
+        CFLOW: Control flow. `SCF`, `NON_SCF` and `END_BB` imply it.
+        LDST: A load or a store. `LOAD` and `STORE` imply it.
+        PRAGMA: A directive. `NOT_EXEC` without `EXPR` implies it.
+        STMT: Another statement. The property `STMT` implies it.
+        EXPR: An expression, which is the default.
+    """
 
     ENTRY = auto()
     PRAGMA = auto()
@@ -62,7 +101,13 @@ class OprCat(Enum):
 
 
 class OprProp(Enum):
-    """A property of an operator's node in a compiler."""
+    """A property of an operator's node in a compiler.
+
+    Every operator needs at least one, and `EXPR` suits one that computes tensors. einloom refuses
+    properties that contradict each other, such as `LOAD` and `STORE`, and derives the default
+    `OprCat` from them. It copies them into the generated C++ as bits. What they mean beyond that is
+    up to your compiler.
+    """
 
     EX_CHILD = auto()
     ENTRY = auto()

@@ -20,7 +20,24 @@ _TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype")
 
 @dataclass(frozen=True)
 class Opset:
-    """ONNX's operators as one opset has them: `Opset(21).Softmax(x, axis=1)`."""
+    """ONNX's operators as one opset defines them, for a body on whole arrays.
+
+    Each operator is a method with ONNX's name. Pass inputs by position, with `None` for an omitted
+    one, and attributes by keyword. `outputs=N` asks for optional outputs. A call returns one array,
+    or a list if there are several outputs. `Split` always returns a list.
+
+    When you run the body as Python, the operators need the packages `numpy` and `onnx`. A name that
+    doesn't start with a capital raises `AttributeError`.
+
+    ```python
+    onnx = Opset(21)
+    weights = onnx.Softmax(scores, axis=-1)
+    pooled, where = onnx.MaxPool(image, kernel_shape=[2, 2], outputs=2)
+    ```
+
+    Args:
+        version: The number of the opset, such as 21.
+    """
 
     version: int
 

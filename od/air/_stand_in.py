@@ -34,3 +34,8 @@ class _Numpy:
 
 
 numpy: Final[Any] = _Numpy()
+"""A stand-in for NumPy in bodies: `from air import numpy as np`.
+
+A description that uses it can be registered where NumPy isn't installed. It imports NumPy only
+when you run a body as Python. It also has `erf`, which NumPy lacks.
+"""

@@ -10,7 +10,11 @@ from air._ir import Json
 
 
 class TypeDescEntry:
-    """A named type of the domain. REGISTER_TY makes the subclass for a trait."""
+    """A named type of the domain. Use `REGISTER_TY`, which makes the subclass for a trait.
+
+    Args:
+        type_name: An ASCII identifier that no other type of the domain has.
+    """
 
     _trait: ClassVar[TypeTrait] = TypeTrait.ARRAY
 
@@ -23,10 +27,19 @@ class TypeDescEntry:
         _record.current.types.append(self)
 
     def description(self, desc: str) -> Self:
+        """Says what the type is for, for listings and the generated reference.
+
+        Args:
+            desc: The text.
+
+        Returns:
+            This entry.
+        """
         self._spec["description"] = _record.text(desc, "a description")
         return self
 
     def get_name(self) -> str:
+        """Returns the name that the type was declared with."""
         return str(self._spec["name"])
 
     def _set_prime_types(self, types: Collection[object]) -> Self:
@@ -52,17 +65,36 @@ def name_of(type: object) -> str:
 
 
 class ArrayTypeDescEntry(TypeDescEntry):
-    """A tensor, of any element type and shape until they are set."""
+    """A tensor type. It allows any element type and any shape until you restrict them.
+
+    ```python
+    points = REGISTER_TY("points", TypeTrait.ARRAY).set_dim([None, 3])
+    ```
+    """
 
     def set_elem_type(self, type: PrimeType | Collection[PrimeType]) -> Self:
-        """Allows one element type, or any of several."""
+        """Restricts the element type.
+
+        Args:
+            type: One `PrimeType`, or a list, tuple or set of those allowed. It may not be empty.
+
+        Returns:
+            This entry.
+        """
         types = type if isinstance(type, list | tuple | set | frozenset) else [type]
         if not types:
             _record.report("no element type is listed", "to allow any, leave out set_elem_type")
         return self._set_prime_types(types)
 
     def set_dim(self, dims: Sequence[int | None]) -> Self:
-        """Fixes the rank and the sizes. None or -1 allows any size."""
+        """Fixes the rank, and any of the sizes.
+
+        Args:
+            dims: A list or tuple with a size for each axis. `None` or -1 allows any size.
+
+        Returns:
+            This entry.
+        """
         if isinstance(dims, list | tuple) and all(_is_size(size) for size in dims):
             self._spec["dims"] = {"sizes": [str(-1 if size is None else size) for size in dims]}
         else:
@@ -75,6 +107,7 @@ def _is_size(size: object) -> bool:
 
 
 ArrayType = ArrayTypeDescEntry
+"""Another name for `ArrayTypeDescEntry`."""
 
 
 class PrimeTypeDescEntry(TypeDescEntry):
@@ -83,6 +116,14 @@ class PrimeTypeDescEntry(TypeDescEntry):
     _trait = TypeTrait.PRIMITIVE
 
     def set_elem_type(self, type: PrimeType) -> Self:
+        """Sets the element's type.
+
+        Args:
+            type: One `PrimeType`.
+
+        Returns:
+            This entry.
+        """
         return self._set_prime_types([type])
 
 
@@ -92,6 +133,14 @@ class PointerTypeDescEntry(TypeDescEntry):
     _trait = TypeTrait.POINTER
 
     def set_target(self, type: TypeDescEntry) -> Self:
+        """Sets the type that the pointer points to.
+
+        Args:
+            type: An entry from `REGISTER_TY`.
+
+        Returns:
+            This entry.
+        """
         self._spec["target"] = name_of(type)
         return self
 
@@ -102,6 +151,16 @@ class RecordTypeDescEntry(TypeDescEntry):
     _trait = TypeTrait.RECORD
 
     def add_field(self, name: str, type: TypeDescEntry) -> Self:
+        """Appends a field.
+
+        Args:
+            name: The field's name.
+            type: Its type, an entry from `REGISTER_TY`. A record may refer to itself only through a
+                pointer.
+
+        Returns:
+            This entry.
+        """
         return self._add_member(name, type)
 
 
@@ -111,9 +170,26 @@ class SignatureTypeDescEntry(TypeDescEntry):
     _trait = TypeTrait.SIGNATURE
 
     def add_param(self, name: str, type: TypeDescEntry) -> Self:
+        """Appends a parameter.
+
+        Args:
+            name: The parameter's name.
+            type: Its type, an entry from `REGISTER_TY`.
+
+        Returns:
+            This entry.
+        """
         return self._add_member(name, type)
 
     def set_result(self, type: TypeDescEntry) -> Self:
+        """Sets the type that the function returns.
+
+        Args:
+            type: An entry from `REGISTER_TY`.
+
+        Returns:
+            This entry.
+        """
         self._spec["target"] = name_of(type)
         return self
 
@@ -138,6 +214,15 @@ def REGISTER_TY(type_name: str, trait: Literal[TypeTrait.RECORD]) -> RecordTypeD
 @overload
 def REGISTER_TY(type_name: str, trait: Literal[TypeTrait.SIGNATURE]) -> SignatureTypeDescEntry: ...
 def REGISTER_TY(type_name: str, trait: TypeTrait) -> TypeDescEntry:
-    """Adds a type to the domain."""
+    """Adds a type to the domain.
+
+    Args:
+        type_name: An ASCII identifier that no other type of the domain has.
+        trait: The kind of type, such as `TypeTrait.ARRAY`.
+
+    Returns:
+        An entry of the class for that trait, such as `ArrayTypeDescEntry`. Its methods complete the
+        type, and `OpDescEntry.add_arg` takes it.
+    """
     checked = _record.instance(trait, TypeTrait, "a type's trait", "TypeTrait.ARRAY")
     return _CLASSES[checked or TypeTrait.ARRAY](type_name)
