@@ -48,6 +48,7 @@ plugins:
             allow_inspection: false
             docstring_style: google
             docstring_section_style: list
+            extensions: [client/python/reference_extension.py]
             filters: ["!^_", "^__call__$"]
             heading_level: 3
             members_order: source

@@ -1,6 +1,18 @@
 """Tensor contractions, ONNX models and operators of your own, in this process or in a daemon.
 
-docs/how-to/python.md is the manual.
+`einsum` is a replacement for `numpy.einsum`, and `plan` prepares a contraction that you run many
+times. `load_model` runs ONNX models. `connect` gives the same functions, run by a daemon.
+
+Each function lists the errors of its own arguments. Any call may also raise the following. If the
+store fails and only caching suffers, the call goes on with a `RuntimeWarning`.
+
+Raises:
+    MemoryError: The work doesn't fit the memory budget, or it is past another limit.
+    OSError: A file or the store can't be used.
+    ConnectionError: The daemon can't be reached.
+    PermissionError: The daemon refused the token or the user.
+    TimeoutError: A call to the daemon ran past its deadline.
+    LookupError: The daemon no longer has a `RemoteTensor` that the call uses.
 """
 
 import pkgutil

@@ -15,7 +15,19 @@ from einloom._messages import decode_dtype, encode_attributes, encode_dtype, mak
 
 @dataclass(frozen=True, eq=False)
 class AbstractTensor:
-    """A grid of blocks, with one range for all the elements of each. `splits` has their starts."""
+    """A set of tensors, given by bounds on their elements, which `abstract` makes.
+
+    The tensor is cut into a grid of blocks, and the elements of a block share one range. The
+    operators `+`, `-`, `*` and `@` combine it with other abstract tensors, numbers and arrays.
+
+    Attributes:
+        shape: The shape of every tensor in the set.
+        dtype: The type of the elements.
+        splits: For each axis, the indices at which its blocks start.
+        lo: The least value of each block.
+        hi: The greatest value of each block.
+        may_be_nan: Whether each block may hold NaN.
+    """
 
     shape: tuple[int, ...]
     dtype: DType
@@ -28,7 +40,20 @@ class AbstractTensor:
     __array_ufunc__ = None  # So that `array + tensor` comes here too.
 
     def apply(self, op_type: str, /, *others: Any, **attributes: Any) -> "AbstractTensor":
-        """The first output of an ONNX operator. A number or an array stands for itself alone."""
+        """Bounds what an ONNX operator gives when its first input is any tensor of this set.
+
+        Args:
+            op_type: The operator's name, such as `"Log"`.
+            *others: Its other inputs. Each is an abstract tensor, or a number or an array, which
+                stands for exactly that value.
+            **attributes: Its attributes, by their names in ONNX.
+
+        Returns:
+            The bounds of the operator's first output.
+
+        Raises:
+            ValueError: The operator is unknown, or the inputs or the attributes don't suit it.
+        """
         return self._apply(op_type, [self, *others], attributes)
 
     def __add__(self, other: Any) -> "AbstractTensor":

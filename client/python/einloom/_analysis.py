@@ -14,6 +14,14 @@ Limits = Mapping[str, tuple[float, float]]
 
 
 class Range(NamedTuple):
+    """The values that the elements of a tensor may have.
+
+    Attributes:
+        lo: The least value. If it is -Inf, the tensor may hold that infinity.
+        hi: The greatest value. If it is +Inf, the tensor may hold that infinity.
+        may_be_nan: Whether the tensor may hold NaN.
+    """
+
     lo: float
     hi: float
     may_be_nan: bool
@@ -21,7 +29,19 @@ class Range(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    """A node that makes, or may make, NaN or an infinity. See docs/reference/ranges.md."""
+    """A node that makes, or may make, NaN or Inf although no node before it has.
+
+    Attributes:
+        status: `"defect"` if a run has shown it, `"suspect"` if the bounds allow it but no input
+            was found that does it, or `"too_loose"` if the bounds overflow from here on.
+        node: The node's name, or its first output if it has none.
+        op_type: The node's operator.
+        tensor: The output at fault.
+        cause: The kind of fault, such as `"overflow"`, `"division_by_zero"` or `"log_of_zero"`.
+        reason: A sentence that explains it to a person.
+        reach: Whether it spoils an output of the model: `"reaches"` if a run has shown that,
+            `"masked"` if it is proved not to, and otherwise `"may_reach"`.
+    """
 
     status: str
     node: str
@@ -33,47 +53,94 @@ class Finding:
 
 
 class OutputError(NamedTuple):
+    """How far an output of the converted model is from the original's. It is not an exception.
+
+    Attributes:
+        absolute: The greatest difference. It is infinite if only one of the two is finite.
+        relative: That difference, divided by the greatest magnitude of the original's output.
+    """
+
     absolute: float
-    relative: float  # To the output's greatest magnitude.
+    relative: float
 
 
 @dataclass(frozen=True)
 class NodeError:
-    """Errors are relative, as an output's is."""
+    """The rounding error at one node of the converted model. It is not an exception.
+
+    Attributes:
+        node: The node's name, or its first output if it has none.
+        op_type: The node's operator.
+        kept: Whether the node stays in float32.
+        multiply_adds: Its arithmetic in one run at the greatest sizes.
+        error: The error of its results, relative to their greatest magnitude.
+        added: How much that exceeds the error of its worst operand.
+    """
 
     node: str
     op_type: str
-    kept: bool  # In float32.
+    kept: bool
     multiply_adds: float
-    error: float  # Of its results.
-    added: float  # The part of it that its operands didn't have.
+    error: float
+    added: float
 
 
 @dataclass(frozen=True)
 class Accuracy:
-    """What runs in true 16 bits have shown of the mixed-precision model. None of it is proved."""
+    """What runs in true 16 bits have shown of the converted model. None of it is proved.
+
+    Attributes:
+        tolerance: The relative error that was allowed.
+        met: Whether all samples and trials stayed within it, with integer outputs exact.
+        samples: How many of your samples were run.
+        trials: How many inputs were made up from the ranges and run.
+        trial_errors: The error on those trials, by the output's name.
+        converted_share: The share of the multiply-adds that is done in 16 bits, from 0 to 1.
+        nodes: The error at each node of the outermost graph, in the order of running.
+    """
 
     tolerance: float
     met: bool
     samples: int
-    trials: int  # Inputs that the ranges suggest.
+    trials: int
     trial_errors: dict[str, OutputError]
-    converted_share: float  # Of the multiply-adds, those in 16 bits.
+    converted_share: float
     nodes: list[NodeError] = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Analysis:
-    verdict: str  # "safe", "defect" or "unknown".
+    """What `analyse_model` found out about a model.
+
+    With `as_dtype`, the verdict and the findings are for the model with every node in that type.
+    `mixed` has those of the model that keeps some nodes in float32.
+
+    Attributes:
+        verdict: `"safe"` if it is proved that no node gives NaN or Inf, `"defect"` if one did on
+            the `witness`, and otherwise `"unknown"`.
+        findings: The nodes that stand in the way of a proof, with the defects first.
+        tensors: The bounds of each input and of each node's outputs, by name.
+        witness: Inputs that show the first defect, by name. It is empty if there is no defect.
+        dim_ranges: The named dimensions that have a range `(lo, hi)`. The verdict holds for every
+            size in it.
+        passes: Whether the command `einloom ranges` would exit with status 0.
+        keep_float32: With `as_dtype`, the nodes that should stay in float32, each with the reason.
+        converted: With `convert`, the model in mixed precision.
+        mixed: With `convert`, the analysis of that model.
+        errors: With `as_dtype` and `samples`, the error on the samples, by the output's name.
+        accuracy: With `as_dtype`, the measured accuracy of the model in mixed precision.
+    """
+
+    verdict: str
     findings: list[Finding]
     tensors: dict[str, Range] = field(repr=False)
-    witness: dict[str, Array] = field(repr=False)  # Inputs that show the first defect.
-    dim_ranges: dict[str, tuple[int, int]]  # For whose every size the verdict holds.
-    passes: bool  # Whether `einloom ranges` would exit with status 0.
-    keep_float32: dict[str, str] = field(default_factory=dict)  # Why, by node.
+    witness: dict[str, Array] = field(repr=False)
+    dim_ranges: dict[str, tuple[int, int]]
+    passes: bool
+    keep_float32: dict[str, str] = field(default_factory=dict)
     converted: WrittenModel | None = None
-    mixed: "Analysis | None" = None  # Of the converted model.
-    errors: dict[str, OutputError] = field(default_factory=dict)  # On the samples, by output.
+    mixed: "Analysis | None" = None
+    errors: dict[str, OutputError] = field(default_factory=dict)
     accuracy: Accuracy | None = None
 
 

@@ -18,7 +18,16 @@ class Handle(Protocol):
 
 
 class RemoteTensor:
-    """A tensor that a daemon holds, until it is released, collected or left unused for long."""
+    """A tensor that a daemon holds, which `Connection.upload` makes.
+
+    Its connection takes it as an operand or as `out`, and `numpy.asarray` downloads it. The daemon
+    frees it when you release it, close the connection, or leave it unused until it expires. Once
+    Python has collected it, the connection's next call frees it too.
+
+    Attributes:
+        shape: The size of each axis.
+        dtype: The type of the elements.
+    """
 
     __array_ufunc__ = None
 
@@ -29,12 +38,22 @@ class RemoteTensor:
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     def download(self) -> Array:
+        """Copies the tensor from the daemon, which keeps it.
+
+        Returns:
+            A new array.
+
+        Raises:
+            LookupError: The tensor was released, or has expired.
+        """
         return self._handle.download()
 
     def release(self) -> None:
+        """Frees the tensor in the daemon now. A second call does nothing."""
         self._handle.release()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

@@ -22,17 +22,35 @@ class Settings(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class CompiledCode:
-    """An object file or a shared library, with its C header. See docs/how-to/compiling.md."""
+    """An object file or a shared library that runs without einloom, with its C header.
 
-    name: str  # As it is in C.
+    `compile_model`, `Plan.compile` and `Domain.compile` return it.
+
+    Attributes:
+        name: The prefix of the C names, after it was made a valid identifier.
+        cpu: The CPU that the code is for.
+        shared: Whether `code` is a shared library rather than an object file.
+        header: The text of the C header.
+        code: The bytes of the object file or the library.
+        weights: The bytes of the weights' file with `separate_weights`, and otherwise `None`.
+    """
+
+    name: str
     cpu: str
     shared: bool
     header: str = field(repr=False)
     code: bytes = field(repr=False)
-    weights: bytes | None = field(repr=False)  # If they are separate.
+    weights: bytes | None = field(repr=False)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Writes NAME.h, any NAME.weights, and NAME.o or libNAME.so. Returns the last."""
+        """Writes `NAME.h`, `NAME.o` or `libNAME.so`, and `NAME.weights` if those are separate.
+
+        Args:
+            folder: The folder to write into.
+
+        Returns:
+            The path of the object file or the library.
+        """
         path = Path(folder, f"lib{self.name}.so" if self.shared else f"{self.name}.o")
         files = {
             path.with_name(f"{self.name}.h"): self.header.encode(),

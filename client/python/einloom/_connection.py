@@ -14,21 +14,47 @@ if TYPE_CHECKING:
 
 
 class Connection(Session):
-    """Its results are arrays, but stay in the daemon if an operand is there."""
+    """A connection to a daemon, which `connect` makes.
+
+    It has the package's functions as methods, with the same arguments: `einsum`, `value_and_grad`,
+    `einsum_path`, `tensordot`, `transpose`, `plan`, `path_optimizer`, `load_model`,
+    `optimize_model`, `analyse_model`, `compile_model`, `register_domain`, `domain` and `abstract`.
+    Their results are arrays, but stay in the daemon if an operand is a `RemoteTensor`.
+
+    The end of a `with` block closes it. A forked child can't use it, and must connect again.
+    """
 
     def __init__(self, remote: "Remote") -> None:
         super().__init__(remote)
         self._remote = remote
 
     def upload(self, array: Any) -> RemoteTensor:
+        """Copies an array to the daemon, so that many calls can use it with no transfer.
+
+        Args:
+            array: A NumPy array, or anything else that `einsum` takes as an operand.
+
+        Returns:
+            The daemon's copy.
+
+        Raises:
+            TypeError: einloom doesn't have the array's element type.
+        """
         return self._remote.upload(as_array(array))
 
     def with_timeout(self, seconds: float | None) -> "Connection":
-        """The same connection, with another deadline for each call."""
+        """Gives the same connection with another deadline for each call.
+
+        Args:
+            seconds: The time for each call, with its transfers. `None` means the daemon's default.
+
+        Returns:
+            A connection that shares this one's channel and tensors. Closing either closes both.
+        """
         return Connection(self._remote.with_timeout(seconds))
 
     def close(self) -> None:
-        """Releases the tensors and models that the daemon holds for it."""
+        """Releases the tensors and models that the daemon holds for it, and disconnects."""
         self._remote.channel.close()
 
     def __enter__(self) -> Self:
@@ -48,10 +74,23 @@ def connect(
     insecure: bool = False,
     timeout: float | None = None,
 ) -> Connection:
-    """Takes HOST:PORT or unix:PATH, and connects at the first call.
+    """Opens a connection to a daemon. Nothing is sent until the first call.
 
-    The token is by default that of EINLOOM_TOKEN. `insecure` lets it travel without TLS to another
-    machine. `timeout` is for each call, in seconds, in place of the daemon's default.
+    Args:
+        address: Where the daemon listens, as `HOST:PORT` or `unix:PATH`.
+        tls: Whether to use TLS, trusting gRPC's usual certificate authorities.
+        tls_ca: A PEM file of the authorities to trust instead. It turns TLS on.
+        token: The bearer token. The default is the value of `EINLOOM_TOKEN`.
+        token_file: A file that holds the token, in place of `token`.
+        insecure: Whether the token may travel to another machine without TLS.
+        timeout: The seconds for each call, with its transfers. `None` means the daemon's default.
+
+    Returns:
+        The connection.
+
+    Raises:
+        ValueError: The address is malformed, `tls_ca` holds no certificate, or the token would
+            travel to another machine in the clear.
     """
     from einloom._channel import Channel
     from einloom._remote import Remote

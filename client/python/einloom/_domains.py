@@ -50,7 +50,15 @@ def _read_description(path: Path) -> Message:
 
 
 class Domain:
-    """One version of a registered domain. domain.OP(*tensors, **attributes) calls an operator."""
+    """One version of a registered domain, which `register_domain` and `domain` return.
+
+    Each operator is also a method: `domain.RELU(x)` is `domain.call("RELU", x)`.
+
+    Attributes:
+        name: The domain's name.
+        version: The number of this version.
+        opcodes: The opcode of each operator, by name.
+    """
 
     def __init__(self, backend: Backend, name: str, version: int) -> None:
         self._backend = backend
@@ -62,7 +70,20 @@ class Domain:
         self.opcodes: dict[str, int] = dict(sorted(found.opcodes.items()))
 
     def call(self, operator: str, /, *arguments: Any, **attributes: Any) -> Any:
-        """None leaves out an optional argument. Several results come as a tuple."""
+        """Runs an operator.
+
+        Args:
+            operator: The operator's name.
+            *arguments: Its tensors, in order. `None` leaves out an optional one.
+            **attributes: Its attributes, by name. Those that you leave out have their defaults.
+
+        Returns:
+            The result, or a tuple if the operator has several.
+
+        Raises:
+            LookupError: The domain has no such operator.
+            ValueError: The operator refuses the arguments or the attributes, or its body fails.
+        """
         with self._backend.exchange(keep=any_remote(arguments)) as exchange:
             use = self._use(operator, attributes, exchange)
             sent = [
@@ -83,10 +104,25 @@ class Domain:
         attributes: Mapping[str, Any] | None = None,
         **settings: Unpack[Settings],
     ) -> CompiledCode:
-        """Compiles an operator into code that runs without einloom.
+        """Compiles an operator into machine code that runs without einloom.
 
-        An argument is a tuple of sizes and names, whose type is `dtype`, or a pair of a type and
-        such a tuple. An array is a constant, and None leaves one out.
+        Args:
+            operator: The operator's name.
+            *arguments: A description of each argument. A tuple of sizes and names, such as
+                `("rows", 8)`, is a shape. A pair such as `("int64", ("n",))` also gives the type.
+                An array is a constant, and `None` leaves out an optional argument.
+            dtype: The type of the arguments that are given as a shape alone.
+            attributes: The operator's attributes, by name.
+            **settings: `name`, `cpu`, `shared`, `separate_weights` and `dims`, as for
+                `compile_model`.
+
+        Returns:
+            The code and its C header.
+
+        Raises:
+            LookupError: The domain has no such operator.
+            ValueError: The operator refuses the arguments, or can't be compiled ahead of time.
+            TypeError: A keyword is unknown.
         """
 
         def subject(exchange: Exchange) -> dict[str, Any]:

@@ -168,17 +168,35 @@ IN_PROCESS = InProcess()
 
 
 def get_num_threads() -> int:
-    """How many threads one call may use."""
+    """Tells how many threads a call in this process may use.
+
+    Returns:
+        The number of threads, which is at least 1.
+    """
     return IN_PROCESS.threads()
 
 
 def set_num_threads(threads: int | None) -> None:
-    """Limits the threads of later calls. None restores the default."""
+    """Limits the threads of later calls in this process.
+
+    A model that is already loaded keeps the number that it was loaded with.
+
+    Args:
+        threads: The most threads for one call. `None` restores the default, which is
+            `OMP_NUM_THREADS` if that is set, and otherwise the number of usable cores.
+
+    Raises:
+        ValueError: `threads` is less than 1.
+    """
     if threads is not None and index(threads) < 1:
         raise ValueError(f"the number of threads is {threads}; give 1 or more, or None")
     IN_PROCESS.set_threads(index(threads or 0))
 
 
 def release_memory() -> int:
-    """Gives the system the memory that is kept for reuse, and returns how many bytes that was."""
+    """Gives the system the freed memory that einloom has kept for reuse.
+
+    Returns:
+        The number of bytes that were given back.
+    """
     return _native.release_memory()

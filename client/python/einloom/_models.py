@@ -19,9 +19,14 @@ class _ModelProto(Protocol):
 
 @dataclass(frozen=True)
 class EinsumReport:
-    """What became of one Einsum node. `skipped` is empty, or why it was left alone.
+    """What `optimize_model` did with one Einsum node, or one node of a registered operator.
 
-    A node of a registered operator has that one's name, such as "nn.RELU", as its `equation`.
+    Attributes:
+        node: The node's name.
+        equation: Its equation, or the name of the registered operator, such as `"nn.RELU"`.
+        skipped: Why the node was left alone. It is empty if the node was rewritten.
+        multiply_adds_before: The arithmetic of the node as it was.
+        multiply_adds_after: The arithmetic of the nodes that replace it.
     """
 
     node: str
@@ -33,13 +38,24 @@ class EinsumReport:
 
 @dataclass(frozen=True)
 class WrittenModel:
-    """A model that einloom has rewritten or converted. bytes() of it is an ONNX file."""
+    """An ONNX model that einloom has rewritten or converted.
+
+    `bytes(model)` is its ONNX file, and every function that takes a model takes this too.
+
+    Attributes:
+        einsums: A report on each node that `optimize_model` looked at. It is empty for a model that
+            `analyse_model` converted.
+    """
 
     _written: object = field(repr=False)
     einsums: list[EinsumReport]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Any external data goes to the same path with ".data" added."""
+        """Writes the model to a file.
+
+        Args:
+            path: The file to write. Any external data goes to the same path with `.data` added.
+        """
         _native.save(self._written, os.fsencode(path))
 
     def __bytes__(self) -> bytes:
@@ -62,7 +78,14 @@ def source_of(model: ModelLike) -> object:
 
 @dataclass(frozen=True)
 class TensorInfo:
-    """An input or an output. None stands for what the model doesn't say, and text names a size."""
+    """An input or an output of a model, as the model declares it.
+
+    Attributes:
+        name: The tensor's name in the graph.
+        dtype: The type of its elements, or `None` if the model doesn't say.
+        shape: For each axis a size, a name for the size, or `None` if the model gives neither. The
+            whole shape is `None` if the number of axes is unknown.
+    """
 
     name: str
     dtype: DType | None
@@ -80,7 +103,16 @@ def _info(message: Message) -> TensorInfo:
 
 
 class Model:
-    """A model that is ready to run. Any number of threads may share one."""
+    """An ONNX model that is ready to run, which `load_model` makes.
+
+    Any number of threads may share one. It can be pickled, unless it belongs to a connection. The
+    pickle holds the graph and the weights, and the process that reads it must have the domains that
+    the model uses.
+
+    Attributes:
+        inputs: The model's inputs.
+        outputs: The model's outputs.
+    """
 
     def __init__(self, backend: Backend, model: ModelLike) -> None:
         self._load(backend, source_of(model))
@@ -113,7 +145,22 @@ class Model:
     def run(
         self, inputs: Mapping[str, Any], *, outputs: Sequence[str] = (), mode: str = "compile"
     ) -> dict[str, Any]:
-        """Returns the model's outputs by name, or else the tensors that `outputs` names."""
+        """Runs the model.
+
+        Args:
+            inputs: An array for each input, by name. You may leave out one that has a default.
+            outputs: The names of the tensors to return, which may be any of the outermost graph.
+                The default is the model's outputs.
+            mode: `"compile"` fuses the nodes into machine code. `"compute"` interprets them one by
+                one, and rounds the result of each to its type.
+
+        Returns:
+            The requested tensors, by name.
+
+        Raises:
+            ValueError: An input is missing or has a wrong type or shape, a name is unknown, or a
+                node fails.
+        """
         with self._backend.exchange(keep=any_remote([*inputs.values()])) as exchange:
             request = make(
                 "RunRequest",

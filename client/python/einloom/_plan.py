@@ -95,7 +95,23 @@ def _svg_of_text(text: str) -> str:
 
 
 class Plan:
-    """Call it with the operands that are not constant. Any number of threads may share one."""
+    """A contraction that is planned once and run many times, which `plan` makes.
+
+    Call it with the operands that are not constant. Any number of threads may share one, and it can
+    be pickled. It prints as a tree of its steps, and a notebook shows that tree as SVG.
+
+    Attributes:
+        path: The order of the steps, as in opt_einsum. Each step takes the tensors at its positions
+            out of a list that starts as the operands, and appends their product.
+        sliced: For each sliced label, the number of its values in one slice.
+        slices: The number of slices, which is 1 if no label is sliced.
+        shape: The shape of the result. A named size appears as its name.
+        multiply_adds: The arithmetic of the whole contraction.
+        extra_multiply_adds: The part of that which slicing adds.
+        peak_bytes: The most memory that the operands, the intermediates and the result take at
+            once, without gradients.
+        semiring: The semiring of every call.
+    """
 
     semiring: str = PLUS_TIMES  # Also that of a plan which was pickled before there were others.
 
@@ -165,7 +181,28 @@ class Plan:
         slices: range | None = None,
         separate_exponent: bool = False,
     ) -> Any:
-        """With `slices`, only their sum. With `separate_exponent`, (mantissa, exponent)."""
+        """Runs the contraction.
+
+        Args:
+            *operands: The operands that are not constant, in order, with the planned shapes.
+            out: An array to write the result into.
+            alpha: A factor for the contraction. The result is `alpha * einsum(...) + beta * out`.
+            beta: A factor for what `out` held before. If it is 0, `out` is not read.
+            slices: Consecutive slices to sum, as a part of `range(plan.slices)`. The default is all
+                of them.
+            separate_exponent: Whether to return a power of two apart from the result, as for
+                `einsum`.
+
+        Returns:
+            `out` if you gave it, and otherwise a new array, or a NumPy scalar if the result has no
+                axes. With `separate_exponent` it is a pair `(mantissa, exponent)`.
+
+        Raises:
+            ValueError: An operand doesn't have the planned shape, or `slices` is empty, has a step
+                or is out of range.
+            TypeError: The number of operands is wrong, or NumPy's rule `"same_kind"` forbids a
+                conversion.
+        """
         if DYNAMO in modules and is_traced():
             return untraced(self.__call__, operands, locals())
         is_plain = slices is None and alpha == 1 and beta == 0 and not separate_exponent
@@ -191,9 +228,23 @@ class Plan:
         cotangent: Any = None,
         slices: range | None = None,
     ) -> tuple[Any, tuple[Any, ...]]:
-        """As einloom.value_and_grad. `wrt` counts the operands of this call, and so no constants.
+        """Runs the contraction and computes its gradients, as `einloom.value_and_grad` does.
 
-        With `slices`, the value and the gradients are those of that range's sum.
+        Args:
+            *operands: The operands that are not constant, in order, with the planned shapes.
+            wrt: The positions among `operands` whose gradients you want. The default is all of
+                them. Constants have no position and no gradient.
+            cotangent: A weight for each element of the result. The default is all ones.
+            slices: Consecutive slices, as a part of `range(plan.slices)`. The value and the
+                gradients are then those of their sum.
+
+        Returns:
+            The value, and a tuple with a gradient for each position in `wrt`.
+
+        Raises:
+            ValueError: An operand or the cotangent has a wrong shape, or `wrt` or `slices` is out
+                of range.
+            TypeError: The number of operands is wrong, or one can't be converted.
         """
         if DYNAMO in modules and is_traced():
             found: tuple[Any, tuple[Any, ...]] = untraced(self.value_and_grad, operands, locals())
@@ -213,7 +264,13 @@ class Plan:
         return result
 
     def export(self) -> dict[str, Any]:
-        """The plan without its constants, fit for json.dump. `optimize=` takes it back."""
+        """Describes the plan, so that another process can follow it with no search.
+
+        Returns:
+            A dictionary that `json.dump` can write, and that `einsum` and `plan` take as
+                `optimize`. It has the path, the sliced labels, the shapes and the costs, but no
+                constants.
+        """
         request = message_type("PlanRequest").FromString(self._request)
         return {
             **({"expr": request.expr} if request.HasField("expr") else {}),
@@ -229,9 +286,19 @@ class Plan:
         }
 
     def compile(self, dtype: Any = None, **settings: Unpack[Settings]) -> CompiledCode:
-        """Compiles it into code that runs without einloom, for operands of `dtype`.
+        """Compiles the plan into machine code that runs without einloom.
 
-        That is by default the type that it was planned for. Its constants become the weights.
+        Args:
+            dtype: The type of the operands. The default is the type that was planned for.
+            **settings: `name`, `cpu`, `shared`, `separate_weights` and `dims`, as for
+                `compile_model`.
+
+        Returns:
+            The code and its C header. The plan's constants become its weights.
+
+        Raises:
+            ValueError: The plan is sliced, or its semiring is not `"plus-times"`.
+            TypeError: A keyword is unknown, or a constant can't be converted to `dtype`.
         """
         if self.semiring != PLUS_TIMES:
             raise ValueError(f"the semiring {self.semiring} can't be compiled ahead of time")

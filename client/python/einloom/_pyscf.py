@@ -13,7 +13,7 @@ def _namespaces() -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 class PyscfPatch:
-    """What `patch_pyscf` did. `undo()` reverses it, and so does the end of a `with` block."""
+    """The change that `patch_pyscf` made. `undo()` or the end of a `with` block reverses it."""
 
     def __init__(self, einsum: Any) -> None:
         lib = import_module("pyscf.lib")
@@ -28,7 +28,10 @@ class PyscfPatch:
                 namespace["einsum"] = einsum
 
     def undo(self) -> None:
-        """Also reaches the solvers that have been imported since. A second call does nothing."""
+        """Gives PySCF its own einsum back, also in solvers that were imported since the patch.
+
+        A second call does nothing.
+        """
         before, self._before = self._before, None
         if before is None:
             return
@@ -44,5 +47,14 @@ class PyscfPatch:
 
 
 def patch_pyscf() -> PyscfPatch:
-    """Makes PySCF contract with einloom.einsum, in solvers that are imported before or after."""
+    """Makes `einloom.einsum` PySCF's `lib.einsum`, in solvers that are imported before or after.
+
+    Nothing changes where PySCF calls `numpy.einsum` or its own C code.
+
+    Returns:
+        The patch, which can be undone.
+
+    Raises:
+        ImportError: PySCF is not installed.
+    """
     return PyscfPatch(import_module("einloom").einsum)

@@ -1,4 +1,4 @@
-"""Spreads a plan's slices over a cluster of dask.distributed. See docs/how-to/distributed.md."""
+"""Spreads the slices of a plan over a cluster of `dask.distributed`."""
 
 import pickle
 import uuid
@@ -212,10 +212,27 @@ def contract(
     threads: int = 1,
     separate_exponent: bool = False,
 ) -> Any:
-    """Gives what `plan(*operands)` does, computed by the client's workers.
+    """Computes `plan(*operands)` on the workers of a cluster, and waits for the result.
 
-    The slices are cut into so many `ranges`, or one for each if they are fewer. A range is a task,
-    which uses so many `threads`. Neighbours are added in pairs, whichever workers ran them.
+    Args:
+        client: A blocking client of the cluster. The scheduler and the workers need the same
+            version of einloom as this process.
+        plan: A sliced plan.
+        *operands: The operands that are not constant in the plan.
+        ranges: The number of tasks to share the slices among. There is at most one task for each
+            slice. A few for each worker thread keep all workers busy.
+        threads: The threads of each task. A worker runs `--nthreads` tasks at once, so the product
+            of the two should be its number of cores.
+        separate_exponent: Whether to return a power of two apart from the result, as for
+            `einloom.einsum`.
+
+    Returns:
+        The result, or a pair `(mantissa, exponent)` with `separate_exponent`.
+
+    Raises:
+        ValueError: `ranges` or `threads` is less than 1, or an operand has a wrong shape.
+        TypeError: `plan` is not a `Plan`, the client is asynchronous, or the number of operands is
+            wrong.
     """
     _check(client, plan, ranges, threads)
     options = options_for(plan.semiring, separate_exponent)
@@ -235,7 +252,25 @@ def value_and_grad(
     ranges: int = 256,
     threads: int = 1,
 ) -> tuple[Any, tuple[Array, ...]]:
-    """Gives what `plan.value_and_grad(*operands)` does, with ranges as in `contract`."""
+    """Computes `plan.value_and_grad(*operands)` on the workers of a cluster.
+
+    Args:
+        client: A blocking client of the cluster, as for `contract`.
+        plan: A sliced plan, in any semiring.
+        *operands: The operands that are not constant in the plan.
+        wrt: The positions among `operands` whose gradients you want. The default is all of them.
+        cotangent: A weight for each element of the result. The default is all ones.
+        ranges: The number of tasks to share the slices among, as for `contract`.
+        threads: The threads of each task, as for `contract`.
+
+    Returns:
+        The value, and a tuple with a gradient for each position in `wrt`.
+
+    Raises:
+        ValueError: `wrt` or the cotangent is wrong, or `contract` would refuse the arguments.
+        TypeError: `plan` is not a `Plan`, the client is asynchronous, or the number of operands is
+            wrong.
+    """
     _check(client, plan, ranges, threads)
     call, request, given = plan._prepare_gradients(operands, wrt, cotangent, range(plan.slices))
     factors = [*map(_dense, call.operands)]

@@ -249,7 +249,19 @@ def _varying_alike(arrays: Sequence[Any]) -> list[Any]:
 
 
 def einsum(*arguments: Any) -> jax.Array:
-    """jax.numpy.einsum: text and then arrays, or arrays and lists of labels in turn."""
+    """Contracts arrays as `jax.numpy.einsum` does, under `jit`, `grad`, `jvp` and `vmap`.
+
+    Args:
+        *arguments: An expression and then the arrays. Or each array followed by a list of its
+            labels, and optionally a last list for the result.
+
+    Returns:
+        A new array, whose type is `jax.numpy.result_type` of the operands.
+
+    Raises:
+        ValueError: The expression is malformed, or the shapes don't match it.
+        TypeError: einloom doesn't have the result's element type.
+    """
     subscripts, operands, names = read_arguments(arguments)
     dtype = jnp.result_type(*operands)
     if name_of(dtype) is None:

@@ -289,5 +289,17 @@ torch.compiler.allow_in_graph(_einsum)
 
 
 def einsum(*arguments: Any) -> Tensor:
-    """torch.einsum: text and then tensors or a list of them, or tensors and sublists in turn."""
+    """Contracts tensors as `torch.einsum` does, under autograd, `torch.func` and `torch.compile`.
+
+    Args:
+        *arguments: An expression, and then the tensors or one list of them. Or each tensor followed
+            by a list of its labels, and optionally a last list for the result.
+
+    Returns:
+        A new tensor. One operand with no sum gives a view of that operand.
+
+    Raises:
+        ValueError: The expression is malformed, or the shapes don't match it.
+        TypeError: An operand is not a tensor, or einloom doesn't have its element type.
+    """
     return _einsum(*arguments)
