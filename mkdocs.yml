@@ -112,7 +112,9 @@ nav:
       - Architecture: internals/architecture.md
       - Execution: internals/execution.md
       - ONNX's layers: internals/onnx-layers.md
+      - Code generation: internals/code-generation.md
       - Store format: internals/store-format.md
       - Development: internals/development.md
+      - Testing the daemon: internals/daemon-tests.md
       - Benchmarks: internals/benchmarks.md
       - Packaging: internals/packaging.md
