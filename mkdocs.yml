@@ -111,7 +111,9 @@ nav:
   - Internals:
       - Architecture: internals/architecture.md
       - Execution: internals/execution.md
+      - The model compiler: internals/model-compiler.md
       - ONNX's layers: internals/onnx-layers.md
+      - Range analysis: internals/range-analysis.md
       - Code generation: internals/code-generation.md
       - Store format: internals/store-format.md
       - Development: internals/development.md
