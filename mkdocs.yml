@@ -110,11 +110,14 @@ nav:
       - Performance: reference/performance.md
   - Internals:
       - Architecture: internals/architecture.md
+      - The path search: internals/path-search.md
       - Execution: internals/execution.md
+      - How the work scales: internals/scaling.md
       - The model compiler: internals/model-compiler.md
       - ONNX's layers: internals/onnx-layers.md
       - Range analysis: internals/range-analysis.md
       - Code generation: internals/code-generation.md
+      - The service: internals/service.md
       - Store format: internals/store-format.md
       - Development: internals/development.md
       - Testing the daemon: internals/daemon-tests.md
