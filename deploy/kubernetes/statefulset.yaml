@@ -93,7 +93,7 @@ spec:
           emptyDir:
             sizeLimit: 256Mi
   volumeClaimTemplates:
-    # It has to be a disk: the daemon refuses a store on NFS, SMB or CephFS.
+    # Prefer a disk. On NFS, SMB or CephFS it keeps only domains, and each new pod compiles again.
     - metadata:
         name: store
       spec:

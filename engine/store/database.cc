@@ -72,10 +72,12 @@ std::string Rows::Bytes(int column) const {
   return {data, static_cast<size_t>(sqlite3_column_bytes(statement_.get(), column))};
 }
 
-Database::Database(const std::string& path, std::chrono::milliseconds busy_timeout)
+Database::Database(const std::string& path, std::chrono::milliseconds busy_timeout, Access access)
     : handle_(nullptr, sqlite3_close_v2), busy_timeout_(busy_timeout) {
   sqlite3* handle = nullptr;
-  const int status = sqlite3_open_v2(path.c_str(), &handle, SQLITE_OPEN_READWRITE, nullptr);
+  const int flags = access == Access::kUnlockedRead ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
+  const char* const layer = access == Access::kLocked ? nullptr : "unix-none";
+  const int status = sqlite3_open_v2(path.c_str(), &handle, flags, layer);
   handle_.reset(handle);
   Check(handle, status);
   sqlite3_busy_timeout(handle, static_cast<int>(busy_timeout.count()));

@@ -46,8 +46,12 @@ class Rows {
 
 class Database {
  public:
+  // The last two take no locks, so they are for a file that no one else writes.
+  enum class Access : uint8_t { kLocked, kUnlockedRead, kUnlockedWrite };
+
   // The file must exist. Reading leaves it as it is until UseWal is called.
-  Database(const std::string& path, std::chrono::milliseconds busy_timeout);
+  Database(const std::string& path, std::chrono::milliseconds busy_timeout,
+           Access access = Access::kLocked);
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
   ~Database();

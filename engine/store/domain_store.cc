@@ -10,6 +10,7 @@
 #include "engine/store/database.h"
 #include "engine/store/digest.h"
 #include "engine/store/format.h"
+#include "engine/store/shared_domains.h"
 
 namespace einloom {
 namespace {
@@ -109,50 +110,66 @@ int64_t EmptyDamagedMasterFiles(Database& database, std::string_view name) {
 }
 
 // Runs `change` in a transaction that is on the disk when this returns.
-template <typename Change>
-void WriteDurably(Database& database, const Change& change) {
+void WriteDurably(Database& database, const std::function<void(Database&)>& change) {
   database.Execute("PRAGMA synchronous = FULL");
   Transaction transaction(database);
   // The connection may be days old. Since then a newer einloom may have migrated the file, or
   // someone may have deleted it, and what is written to a deleted file is lost.
   ReadStoreFormat(database);
   if (database.HasMoved()) throw Error(ErrorCode::kUnavailable, "it has been moved or deleted");
-  change();
+  change(database);
   transaction.Commit();
 }
 
 }  // namespace
 
 DomainStore::DomainStore(std::string path, std::chrono::milliseconds busy_timeout)
-    : connection_(std::move(path), busy_timeout) {}
+    : connection_(path, busy_timeout, StoreConnection::IfRemote::kRefuse),
+      shared_(std::make_unique<SharedDomains>(std::move(path), busy_timeout)) {}
+
+DomainStore::~DomainStore() = default;
+
+void DomainStore::View(const std::function<void(Database&)>& action) {
+  if (shared_->InUse()) {
+    shared_->Read(action);
+  } else {
+    connection_.Use(IfMissing::kSkip, action);
+  }
+}
+
+void DomainStore::Change(IfMissing if_missing, const std::function<void(Database&)>& change) {
+  if (!shared_->InUse()) {
+    connection_.Use(if_missing, [&](Database& database) { WriteDurably(database, change); });
+  }
+  // Asked again, since on a file server, a client may have just taken the domains from the file.
+  if (shared_->InUse()) shared_->Write(/*creates=*/if_missing == IfMissing::kCreate, change);
+}
 
 std::vector<DomainKey> DomainStore::List() {
   std::vector<DomainKey> keys;
-  connection_.Use(IfMissing::kSkip, [&](Database& database) { keys = ListKeys(database); });
+  View([&](Database& database) { keys = ListKeys(database); });
   return keys;
 }
 
 std::optional<DomainKey> DomainStore::Find(std::string_view name, int64_t version) {
   std::optional<DomainKey> key;
-  connection_.Use(IfMissing::kSkip, [&](Database& database) {
+  View([&](Database& database) {
     Rows row = database.Query(
         fmt::format("SELECT {} FROM domains WHERE {}", kKeyColumns, kOneVersion), {name, version});
-    if (row.Next()) key = KeyOf(row);
+    key = row.Next() ? std::optional(KeyOf(row)) : std::nullopt;
   });
   return key;
 }
 
 std::optional<DomainRow> DomainStore::Read(std::string_view name, int64_t version) {
   std::optional<DomainRow> row;
-  connection_.Use(IfMissing::kSkip, [&](Database& database) {
-    row = ReadRow(database, kOneVersion, {name, version});
-  });
+  View([&](Database& database) { row = ReadRow(database, kOneVersion, {name, version}); });
   return row;
 }
 
 DomainHistory DomainStore::History(std::string_view name, int64_t id) {
   DomainHistory history;
-  connection_.Use(IfMissing::kSkip, [&](Database& database) {
+  View([&](Database& database) {
     const Transaction snapshot(database, Transaction::Kind::kRead);
     history = {ListKeys(database), LastVersion(database, name),
                ReadRow(database, "name = ? AND id = ? ORDER BY version DESC LIMIT 1", {name, id})};
@@ -167,21 +184,19 @@ std::optional<DomainKey> DomainStore::Add(std::string_view name, int64_t id,
                 std::chrono::system_clock::to_time_t(std::chrono::system_clock::now())};
   key.checksum = Checksum(key, spec);
   bool is_current = false;
-  connection_.Use(IfMissing::kCreate, [&](Database& database) {
-    WriteDurably(database, [&] {
-      is_current = LastVersion(database, name) == seen.last_version &&
-                   Clashing(ListKeys(database), key) == Clashing(seen.registered, key);
-      if (is_current) Insert(database, key, /*removed=*/false, master, spec);
-    });
+  Change(IfMissing::kCreate, [&](Database& database) {
+    is_current = LastVersion(database, name) == seen.last_version &&
+                 Clashing(ListKeys(database), key) == Clashing(seen.registered, key);
+    if (is_current) Insert(database, key, /*removed=*/false, master, spec);
   });
   return is_current ? std::optional(key) : std::nullopt;
 }
 
 DomainRecords DomainStore::Records(std::string_view name) {
   DomainRecords records;
-  connection_.Use(IfMissing::kSkip, [&](Database& database) {
+  View([&](Database& database) {
     const Transaction snapshot(database, Transaction::Kind::kRead);
-    records.registered = ListKeys(database);
+    records = {.registered = ListKeys(database)};
     Rows rows = SelectRows(database, "name = ? ORDER BY version", {name});
     while (rows.Next()) records.rows.push_back(RowOf(rows));
   });
@@ -191,25 +206,25 @@ DomainRecords DomainStore::Records(std::string_view name) {
 bool DomainStore::Apply(const DomainChanges& changes, const DomainRecords& seen) {
   const DomainKey& key = changes.added.at(0).key;
   bool is_current = false;
-  connection_.Use(IfMissing::kCreate, [&](Database& database) {
-    WriteDurably(database, [&] {
-      is_current = StillHas(database, key.name, seen.rows) &&
-                   Clashing(ListKeys(database), key) == Clashing(seen.registered, key);
-      if (!is_current) return;
-      for (const int64_t version : changes.dropped) {
-        database.Execute("DELETE FROM domains WHERE name = ? AND version = ?", {key.name, version});
-      }
-      for (const DomainRow& row : changes.added) {
-        Insert(database, row.key, row.removed, row.master.value_or(""), row.spec.value_or(""));
-      }
-    });
+  Change(IfMissing::kCreate, [&](Database& database) {
+    is_current = StillHas(database, key.name, seen.rows) &&
+                 Clashing(ListKeys(database), key) == Clashing(seen.registered, key);
+    if (!is_current) return;
+    for (const int64_t version : changes.dropped) {
+      database.Execute("DELETE FROM domains WHERE name = ? AND version = ?", {key.name, version});
+    }
+    for (const DomainRow& row : changes.added) {
+      Insert(database, row.key, row.removed, row.master.value_or(""), row.spec.value_or(""));
+    }
   });
   return is_current;
 }
 
 std::vector<DomainKey> DomainStore::FindDamaged() {
+  if (shared_->InUse()) shared_->Read(CheckStoreIntegrity);
   std::vector<DomainKey> keys;
-  connection_.Use(IfMissing::kSkip, [&](Database& database) {
+  View([&](Database& database) {
+    keys.clear();
     Rows rows = SelectRows(database, "NOT removed ORDER BY name, version", {});
     while (rows.Next()) {
       if (const DomainRow row = RowOf(rows); !row.master || !row.spec) keys.push_back(row.key);
@@ -220,13 +235,13 @@ std::vector<DomainKey> DomainStore::FindDamaged() {
 
 int64_t DomainStore::Remove(std::string_view name) {
   int64_t removed = 0;
-  connection_.Use(IfMissing::kSkip, [&](Database& database) {
-    WriteDurably(database, [&] {
-      const std::optional<DomainRow> last = ReadRow(database, kOneVersion, {name, int64_t{0}});
-      removed = database.Execute("DELETE FROM domains WHERE name = ? AND NOT removed", {name});
-      if (last) Insert(database, last->key, /*removed=*/true, last->master.value_or(""), "");
-      removed += EmptyDamagedMasterFiles(database, name);
-    });
+  Change(IfMissing::kSkip, [&](Database& database) {
+    const std::optional<DomainRow> last = ReadRow(database, kOneVersion, {name, int64_t{0}});
+    int64_t count = database.Execute("DELETE FROM domains WHERE name = ? AND NOT removed", {name});
+    if (last) Insert(database, last->key, /*removed=*/true, last->master.value_or(""), "");
+    count += EmptyDamagedMasterFiles(database, name);
+    // A second call finds nothing if the first took effect without our learning of it.
+    if (count > 0) removed = count;
   });
   return removed;
 }

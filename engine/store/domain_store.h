@@ -1,12 +1,15 @@
 // The store's table of domains. They are users' data, so unlike entries they are never evicted,
 // damage is reported, and a write is on the disk when it returns. A row is one version of a domain,
-// whose spec and master file are just bytes here. Threads and processes may share the file. Every
+// whose spec and master file are just bytes here. Threads and processes may share the file. For a
+// path on a network file system, the table is in SharedDomains, and hosts may share it too. Every
 // method throws Error (kUnavailable) if it can't be used.
 #ifndef ENGINE_STORE_DOMAIN_STORE_H_
 #define ENGINE_STORE_DOMAIN_STORE_H_
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +18,8 @@
 #include "engine/store/connection.h"
 
 namespace einloom {
+
+class SharedDomains;
 
 // What can be told of a row without reading its contents.
 struct DomainKey {
@@ -58,6 +63,9 @@ class DomainStore {
   // An empty `path` keeps domains in memory. `busy_timeout` is how long to wait for another writer.
   explicit DomainStore(std::string path,
                        std::chrono::milliseconds busy_timeout = std::chrono::seconds(10));
+  DomainStore(const DomainStore&) = delete;
+  DomainStore& operator=(const DomainStore&) = delete;
+  ~DomainStore();
 
   // The latest version of each domain, by name.
   std::vector<DomainKey> List();
@@ -79,7 +87,7 @@ class DomainStore {
   // domains with that name or id have changed since `seen`.
   bool Apply(const DomainChanges& changes, const DomainRecords& seen);
 
-  // The versions that fail a checksum. It reads every row.
+  // The versions that fail a checksum. It reads every row, and checks every page of shared domains.
   std::vector<DomainKey> FindDamaged();
 
   // Drops every version, but keeps the last master file. One that is damaged becomes empty, even if
@@ -87,7 +95,12 @@ class DomainStore {
   int64_t Remove(std::string_view name);
 
  private:
+  // Each may call its function more than once, and the last call counts.
+  void View(const std::function<void(Database&)>& action);
+  void Change(StoreConnection::IfMissing if_missing, const std::function<void(Database&)>& change);
+
   StoreConnection connection_;
+  const std::unique_ptr<SharedDomains> shared_;
 };
 
 }  // namespace einloom

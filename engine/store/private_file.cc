@@ -14,11 +14,10 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/file_descriptor.h"
 
 namespace einloom {
 namespace {
-
-constexpr std::array kSuffixes = {"", "-wal", "-shm", "-journal"};
 
 // WAL needs memory that all users of a file share, and SQLite can't tell when it has none. There is
 // no end to network and cluster file systems, and FUSE may hide any, so these are the local ones.
@@ -50,39 +49,54 @@ constexpr auto kLocalFileSystems = std::to_array<uint32_t>({
   throw Error(ErrorCode::kUnavailable, fmt::format("{} {}", path, fault));
 }
 
-[[noreturn]] void RefuseByErrno(const std::filesystem::path& path, const char* verb) {
-  const std::error_code reason(errno, std::generic_category());
-  const bool is_full = reason.value() == ENOSPC || reason.value() == EDQUOT;
-  throw Error(is_full ? ErrorCode::kResourceExhausted : ErrorCode::kUnavailable,
-              fmt::format("{} can't be {}: {}", path.string(), verb, reason.message()));
-}
-
-// A new name survives a power cut only once its folder is on the disk. Not every file system can
-// sync a folder, which is no reason to refuse it.
-void SyncFolderOf(const std::filesystem::path& path) {
-  const int folder = open(path.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (folder < 0) return;
-  fsync(folder);
-  close(folder);
+void CheckOnlyWeWrite(const std::string& path, const struct stat& status) {
+  if (status.st_uid != geteuid()) RefuseFile(path, "belongs to another user");
+  if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    RefuseFile(path,
+               fmt::format("can be written by other users; delete it, or trust it with chmod {}",
+                           S_ISDIR(status.st_mode) ? "700" : "600"));
+  }
 }
 
 }  // namespace
 
-void CreatePrivateFile(const std::filesystem::path& path) {
+void RefuseByErrno(const std::filesystem::path& path, const char* verb) {
+  const std::error_code reason(errno, std::generic_category());
+  const bool is_full =
+      reason.value() == ENOSPC || reason.value() == EDQUOT || reason.value() == EFBIG;
+  throw Error(is_full ? ErrorCode::kResourceExhausted : ErrorCode::kUnavailable,
+              fmt::format("{} can't be {}: {}", path.string(), verb, reason.message()));
+}
+
+std::filesystem::path ResolvePath(const std::filesystem::path& path) {
+  return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+}
+
+// Not every file system can sync a folder, which is no reason to refuse it.
+void SyncFolder(const std::filesystem::path& folder) {
+  const FileDescriptor file(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (file.is_open()) fsync(file.get());
+}
+
+void CreatePrivateFolders(const std::filesystem::path& path) {
   std::filesystem::path folder;
-  for (const std::filesystem::path& part : path.parent_path()) {
+  for (const std::filesystem::path& part : path) {
     folder /= part;
     if (access(folder.c_str(), F_OK) == 0) continue;
     if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) RefuseByErrno(folder, "created");
-    SyncFolderOf(folder);
+    SyncFolder(folder.parent_path());
   }
+}
+
+void CreatePrivateFile(const std::filesystem::path& path) {
+  CreatePrivateFolders(path.parent_path());
   // Closing any descriptor of a file drops the whole process's locks on it, so only a new file is
   // ever opened here.
   const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
   if (file < 0 && errno != EEXIST) RefuseByErrno(path, "created");
   if (file < 0) return;
   close(file);
-  SyncFolderOf(path);
+  SyncFolder(path.parent_path());
 }
 
 void CheckNotCutOff(const std::filesystem::path& path) {
@@ -102,31 +116,36 @@ void CheckPrivateDatabase(const std::filesystem::path& path) {
   if ((status.st_mode & (S_IWOTH | S_ISVTX)) == S_IWOTH) {
     RefuseFile(folder, "is a folder in which anyone may replace files");
   }
-  for (const char* suffix : kSuffixes) {
+  for (const char* suffix : kDatabaseSuffixes) {
     const std::string file = path.string() + suffix;
     if (lstat(file.c_str(), &status) != 0) continue;
     if (!S_ISREG(status.st_mode)) RefuseFile(file, "is not a regular file");
-    if (status.st_uid != geteuid()) RefuseFile(file, "belongs to another user");
-    if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
-      RefuseFile(file, "can be written by other users; delete it, or trust it with chmod 600");
-    }
+    CheckOnlyWeWrite(file, status);
   }
-  // A file can be mounted by itself, while its log lies in the folder.
-  for (const std::filesystem::path& place : {folder, path}) {
-    struct statfs system{};
-    if (statfs(place.c_str(), &system) != 0) RefuseByErrno(place, "read");
-    const auto type = static_cast<uint32_t>(system.f_type);
-    if (IsLocalFileSystem(type)) continue;
-    RefuseFile(place, fmt::format("is on a network file system, or one that may be (type {:#x}); "
-                                  "choose a store on a local disk",
-                                  type));
+}
+
+void CheckPrivateFolder(const std::filesystem::path& folder) {
+  struct stat status{};
+  if (lstat(folder.c_str(), &status) != 0) RefuseByErrno(folder, "read");
+  if (!S_ISDIR(status.st_mode)) RefuseFile(folder, "is not a folder");
+  CheckOnlyWeWrite(folder, status);
+}
+
+bool IsOnLocalDisk(const std::filesystem::path& path) {
+  struct statfs system{};
+  if (statfs(path.c_str(), &system) == 0) {
+    return IsLocalFileSystem(static_cast<uint32_t>(system.f_type));
   }
+  if ((errno != ENOENT && errno != ENOTDIR) || !path.has_relative_path()) {
+    RefuseByErrno(path, "read");
+  }
+  return IsOnLocalDisk(path.parent_path());
 }
 
 bool IsLocalFileSystem(uint32_t type) { return std::ranges::count(kLocalFileSystems, type) > 0; }
 
 void HideDatabase(const std::filesystem::path& path) {
-  for (const char* suffix : kSuffixes) {
+  for (const char* suffix : kDatabaseSuffixes) {
     const std::string file = path.string() + suffix;
     struct stat status{};
     if (stat(file.c_str(), &status) != 0 || (status.st_mode & (S_IRWXG | S_IRWXO)) == 0) continue;
@@ -134,6 +153,10 @@ void HideDatabase(const std::filesystem::path& path) {
       RefuseByErrno(file, "made private");
     }
   }
+}
+
+void RemoveDatabase(const std::filesystem::path& path) {
+  for (const char* suffix : kDatabaseSuffixes) unlink((path.string() + suffix).c_str());
 }
 
 }  // namespace einloom

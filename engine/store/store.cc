@@ -89,7 +89,9 @@ void ShrinkIfMostlyFree(Database& database) {
 }  // namespace
 
 Store::Store(std::string path, const StoreOptions& options)
-    : options_(options), connection_(std::move(path), options.busy_timeout, LogBytesFor(options)) {}
+    : options_(options),
+      connection_(std::move(path), options.busy_timeout, StoreConnection::IfRemote::kUseLocalCache,
+                  LogBytesFor(options)) {}
 
 std::optional<std::string> Store::Open() {
   return connection_.CheckAndUse([&](Database& database) {
@@ -140,6 +142,7 @@ void Store::Put(std::string_view kind, std::string_view key, std::string_view de
 std::vector<StoreEntry> Store::List() {
   std::vector<StoreEntry> entries;
   connection_.Use(IfMissing::kSkip, [&](Database& database) {
+    entries.clear();
     Rows rows = database.Query(
         "SELECT kind, key, description, length(value) FROM entries "
         "ORDER BY last_used DESC, rowid DESC");

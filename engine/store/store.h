@@ -1,7 +1,7 @@
 // The store's table of entries that can be made again, such as plans. Threads and processes may
 // share the file. It is opened on first use and created by the first Put. Every method throws Error
 // (kUnavailable) if the file can't be used, and a file that is damaged, newer or not ours is left
-// as it is.
+// as it is. For a path on a network file system, the entries are in a local cache instead.
 #ifndef ENGINE_STORE_STORE_H_
 #define ENGINE_STORE_STORE_H_
 

@@ -17,11 +17,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from cli_support import Cli
-from conftest import ROOT, Daemon
+from conftest import Daemon
 from domain_calls import call_request, get, register
 from service_api import Service, failure
+from store_support import FORMATS, leave_in_log
 
-FORMATS = ROOT / "tests/engine/store/formats"
 PAGE = 4096
 
 
@@ -52,17 +52,6 @@ def overwrite(store, offset, data):
     with store.open("r+b") as file:
         file.seek(offset)
         file.write(data)
-
-
-def leave_in_log(store, script):
-    """As a process would that was killed before its checkpoint."""
-    log = Path(f"{store}-wal")
-    with closing(sqlite3.connect(store)) as database:
-        database.executescript(script)
-        contents = {path: path.read_bytes() for path in (store, log)}
-    for path, data in contents.items():
-        path.touch(0o600)
-        path.write_bytes(data)
 
 
 def spoil_an_index(store):
