@@ -50,6 +50,9 @@ class CompiledCode:
 
         Returns:
             The path of the object file or the library.
+
+        Raises:
+            LookupError: The folder doesn't exist.
         """
         path = Path(folder, f"lib{self.name}.so" if self.shared else f"{self.name}.o")
         files = {

@@ -55,6 +55,9 @@ class WrittenModel:
 
         Args:
             path: The file to write. Any external data goes to the same path with `.data` added.
+
+        Raises:
+            LookupError: The file's folder doesn't exist.
         """
         _native.save(self._written, os.fsencode(path))
 

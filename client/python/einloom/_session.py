@@ -417,7 +417,8 @@ class Session:
 
         Raises:
             ValueError: The expression is malformed, the shapes, the path or the constants don't
-                match it, or named sizes are combined with `sliced` or `memory_limit`.
+                match it, named sizes are combined with `sliced` or `memory_limit`, or both
+                `search_seconds` and `search_trials` are given.
             TypeError: An operand is neither a shape nor an array, or a constant has no array.
             MemoryError: No slicing fits `memory_limit`.
         """
