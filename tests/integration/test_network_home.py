@@ -10,10 +10,11 @@ import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from unittest import mock
 
+import grpc
 import pytest
 
 from cli_support import Cli
@@ -28,6 +29,7 @@ pytestmark = pytest.mark.no_sanitizer("its runtime must be the first library tha
 NFS, LUSTRE = 0x6969, 0x0BD00BD0
 PLAN = ("plan", "ij,jk,k", "--shapes", "2x3,3x4,4")
 OTHER_USER = 12345
+ROUNDS = int(os.environ.get("EINLOOM_TEST_CRASHES", "3"))
 
 
 class Host:
@@ -66,14 +68,6 @@ class Host:
         return {int(each["version"]): each["spec"]["description"] for each in versions}
 
 
-@pytest.fixture(scope="module")
-def shim(tmp_path_factory):
-    library = tmp_path_factory.mktemp("shim") / "shim.so"
-    source = ROOT / "tests/engine/store/network_shim.cc"
-    subprocess.run(["c++", "-std=c++20", "-shared", "-fPIC", source, "-o", library], check=True)
-    return library
-
-
 @pytest.fixture
 def store(tmp_path):
     """Where the store is by default. Only the home exists."""
@@ -82,9 +76,10 @@ def store(tmp_path):
 
 
 @pytest.fixture
-def new_host(bin_dir, shim, store, tmp_path):
+def new_host(bin_dir, store, tmp_path):
     """With no kind of file system, it is the file server, for which the home is a local disk."""
-    numbers = itertools.count()
+    shim, numbers = bin_dir.parent / "tests/lib/libnetwork_shim.so", itertools.count()
+    assert shim.exists()
 
     def make(kind=NFS):
         disk = tmp_path / f"disk{next(numbers)}"
@@ -135,7 +130,7 @@ def test_plans_stay_on_the_host_and_domains_reach_the_others(new_host, store, tm
     assert one.versions() == {}
 
 
-def test_python_loads_its_code_again_and_shares_its_domains(new_host, package_environment):
+def test_python_keeps_its_code_and_shares_its_domains(new_host, package_environment):
     code = """
 import sys, warnings, einloom, numpy
 warnings.simplefilter("error")
@@ -315,3 +310,27 @@ def test_with_no_local_disk_there_is_a_warning_and_domains_still_work(new_host):
     host.environment["SHIM_FOLDER"] = "/"
     assert "XDG_CACHE_HOME" in host.cli.run(*PLAN, env=host.environment)[1]
     assert host.register("a") == 1
+
+
+def test_hosts_killed_among_other_writers_lose_nothing_acknowledged(new_host, serve):
+    """Each round kills all three daemons at once, wherever their writes have got to."""
+    hosts, acknowledged, numbers = [new_host() for _ in range(3)], {}, itertools.count()
+
+    def work(daemon, daemons):
+        service = Service(daemon.address)
+        with suppress(grpc.RpcError):
+            for _ in range(5):
+                text = f"{next(numbers)} " * 1000
+                version = register(service, "D", 9, description=text).domain.version
+                assert acknowledged.setdefault(version, text) == text
+            for each in daemons:
+                each.process.kill()
+
+    for _ in range(ROUNDS):
+        daemons = [serve(host) for host in hosts]  # Each checks the whole snapshot.
+        with ThreadPoolExecutor(3) as pool:
+            list(pool.map(work, daemons, itertools.repeat(daemons)))
+        assert [daemon.stop() for daemon in daemons] == [-signal.SIGKILL] * 3
+    texts = new_host().texts()
+    assert acknowledged.items() <= texts.items() and len(acknowledged) >= 5 * ROUNDS
+    assert sorted(texts) == list(range(1, len(texts) + 1))

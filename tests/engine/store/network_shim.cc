@@ -6,7 +6,7 @@
 //   lost-reply  each rename takes effect, but reports ENOENT
 //   quota       no file or folder can be made
 //
-// tests/integration/test_network_home.py compiles it.
+// tests/integration/test_network_home.py uses it.
 #undef _FORTIFY_SOURCE  // Its inline wrappers would clash with these definitions.
 
 #include <dlfcn.h>
