@@ -138,6 +138,11 @@ def test_a_start_page_reaches_the_results_that_it_shows(page, bin_dir, tmp_path)
     assert follow(page.read_text(), bin_dir, tmp_path) > 0
 
 
+@pytest.mark.parametrize("name", ["half-precision", "rewriting"])
+def test_a_guide_to_models_reaches_the_results_that_it_shows(name, bin_dir, tmp_path):
+    assert follow((START.parent / f"how-to/{name}.md").read_text(), bin_dir, tmp_path) > 0
+
+
 def test_blocks_share_their_state_and_their_folder(bin_dir, tmp_path):
     page = (
         "<!-- file: in/a.txt -->\n```text\n20\n```\n"
