@@ -5,12 +5,14 @@ find_package(spdlog REQUIRED)
 # Its CMake package would also ask for a web server and curl, which the core doesn't need.
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
-add_custom_command(
-  OUTPUT health.pb.h health.pb.cc
-  COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=. health.proto
-  DEPENDS health.proto
-  COMMENT "Generating C++ from health.proto"
-  VERBATIM)
+foreach(name error_details health)
+  add_custom_command(
+    OUTPUT ${name}.pb.h ${name}.pb.cc
+    COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=. ${name}.proto
+    DEPENDS ${name}.proto
+    COMMENT "Generating C++ from ${name}.proto"
+    VERBATIM)
+endforeach()
 
 add_custom_command(
   OUTPUT inference.pb.h inference.pb.cc inference.grpc.pb.h inference.grpc.pb.cc
@@ -21,10 +23,11 @@ add_custom_command(
   VERBATIM)
 
 einloom_library(einloom_server
-  SOURCES call.cc handle_table.cc heap_trimmer.cc inference_messages.cc inference_service.cc
-          leases.cc listener.cc log.cc model_folder.cc named_models.cc owner_gate.cc
-          prepare_store.cc results.cc server.cc services.cc socket_claim.cc socket_owner.cc
-          tokens.cc
+  SOURCES call.cc detailed_status.cc handle_table.cc heap_trimmer.cc inference_messages.cc
+          inference_service.cc leases.cc listener.cc log.cc model_folder.cc named_models.cc
+          owner_gate.cc prepare_store.cc results.cc retry_judge.cc server.cc services.cc
+          socket_claim.cc socket_owner.cc tokens.cc
+          ${CMAKE_CURRENT_BINARY_DIR}/error_details.pb.cc
           ${CMAKE_CURRENT_BINARY_DIR}/health.pb.cc
           ${CMAKE_CURRENT_BINARY_DIR}/inference.pb.cc
           ${CMAKE_CURRENT_BINARY_DIR}/inference.grpc.pb.cc

@@ -8,6 +8,8 @@
 #include <new>
 
 #include "base/call_scope.h"
+#include "engine/core/shortage.h"
+#include "server/detailed_status.h"
 #include "wire/lease_headers.h"
 #include "wire/status.h"
 
@@ -81,6 +83,7 @@ Tenure RunningCall::AskedTenure() const {
 std::string RunningCall::Store(const Tensor& tensor, bool keep, HandleTable& handles) {
   const Tenure tenure = keep ? Tenure::kKept : AskedTenure();
   std::string handle = handles.Add(tensor, tenure);
+  stored_.push_back(handle);
   if (lease_ && tenure != Tenure::kKept) lease_->Own(handle, ByteSize(tensor.dtype, tensor.shape));
   return handle;
 }
@@ -88,18 +91,21 @@ std::string RunningCall::Store(const Tensor& tensor, bool keep, HandleTable& han
 std::string RunningCall::Store(std::shared_ptr<const LoadedModel> model, HandleTable& handles) {
   const Tenure tenure = AskedTenure();
   std::string handle = handles.Add(std::move(model), streamed_bytes_, tenure);
+  stored_.push_back(handle);
   if (lease_ && tenure != Tenure::kKept) lease_->Own(handle, streamed_bytes_);
   return handle;
 }
 
 Tensor RunningCall::Find(const std::string& handle, HandleTable& handles) {
   if (lease_) lease_->BeforeUsing(handle);
+  found_.push_back(handle);
   return handles.Find(handle);
 }
 
 std::shared_ptr<const LoadedModel> RunningCall::FindModel(const std::string& handle,
                                                           HandleTable& handles) {
   if (lease_) lease_->BeforeUsing(handle);
+  found_.push_back(handle);
   return handles.FindModel(handle);
 }
 
@@ -122,6 +128,7 @@ grpc::Status Calls::Run(std::string_view method, grpc::ServerContext* rpc,
                         const std::function<void(RunningCall&)>& handler) {
   const Clock::time_point start = Clock::now();
   RunningCall call(*rpc, options_.engine.default_timeout_seconds);
+  RetryJudge judge(budget_, [&] { return SurroundingsOf(call); });
   const std::optional<Error> error = Attempt(method, call, handler);
   const bool aborted = error && call.lease_ && call.lease_->Abort();
   call.lease_.reset();
@@ -129,11 +136,11 @@ grpc::Status Calls::Run(std::string_view method, grpc::ServerContext* rpc,
     const std::lock_guard lock(mutex_);
     running_.erase(&call);
   }
-  grpc::Status status = error ? wire::ToStatus(*error) : grpc::Status::OK;
-  std::string_view code = error ? wire::StatusName(error->code()) : "OK";
-  if (aborted) {
-    status = {grpc::ABORTED, status.error_message()};
-    code = "ABORTED";
+  grpc::Status status = grpc::Status::OK;
+  std::string_view code = "OK";
+  if (error) {
+    status = DetailedStatus(*error, aborted ? Obstacle::kLeaseMustWait : judge.ObstacleOf(*error));
+    code = aborted ? "ABORTED" : wire::StatusName(error->code());
   }
   if (options_.on_call) {
     const std::string message = status.error_message();
@@ -154,8 +161,8 @@ std::optional<Error> Calls::Attempt(std::string_view method, RunningCall& call,
     if (method != "Hold") {
       const std::lock_guard lock(mutex_);
       if (std::ssize(running_) >= options_.max_calls && !IsNeverRefused(method)) {
-        throw Error(
-            ErrorCode::kResourceExhausted,
+        ThrowShortage(
+            Lack::kQueue,
             fmt::format(
                 "the daemon is at its limit of {} calls at once (--max-calls); try again later",
                 options_.max_calls));
@@ -171,7 +178,9 @@ std::optional<Error> Calls::Attempt(std::string_view method, RunningCall& call,
   } catch (const Error& error) {
     return Explain(call, error);
   } catch (const std::bad_alloc&) {
-    return Error(ErrorCode::kResourceExhausted, "the daemon ran out of memory");
+    Error error(ErrorCode::kResourceExhausted, "the daemon ran out of memory");
+    ReportShortage({Lack::kSystemMemory, error.what()});
+    return error;
   } catch (const std::exception& error) {
     return Error(ErrorCode::kInternal, error.what());
   }
@@ -187,6 +196,20 @@ Error Calls::Explain(const RunningCall& call, const Error& error) const {
   return {error.code(), fmt::format("the call didn't finish within the default timeout of {} s; if "
                                     "it needs longer, give it a deadline (--timeout)",
                                     options_.engine.default_timeout_seconds)};
+}
+
+Surroundings Calls::SurroundingsOf(const RunningCall& call) const {
+  std::unordered_set<std::string> own(call.found_.begin(), call.found_.end());
+  if (call.lease_) {
+    for (std::string& handle : call.lease_->handles()) own.insert(std::move(handle));
+  }
+  // What it has stored itself is among its reservations, and must not count twice.
+  for (const std::string& handle : call.stored_) own.erase(handle);
+  const int64_t own_bytes = handles_.ShareOf(own).bytes;
+  own.insert(call.stored_.begin(), call.stored_.end());
+  // Calls first: one that ends meanwhile has made its handle by then.
+  const bool has_company = count() > 1 || !handles_.ShareOf(own).is_all;
+  return {lasting_bytes_ + own_bytes, has_company};
 }
 
 int64_t Calls::count() const {

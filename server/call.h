@@ -8,13 +8,16 @@
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <unordered_set>
+#include <vector>
 
 #include "base/cancellation.h"
 #include "base/error.h"
 #include "server/leases.h"
 #include "server/options.h"
+#include "server/retry_judge.h"
 #include "server/tokens.h"
 
 namespace grpc {
@@ -86,6 +89,9 @@ class RunningCall {
   bool has_default_deadline_ = false;
   int64_t streamed_bytes_ = 0;
   std::optional<Leases::Call> lease_;
+  // Handles. The threads of its work read these, but only while the handler waits for them.
+  std::vector<std::string> found_;
+  std::vector<std::string> stored_;
   // Other threads use these too.
   std::atomic<Clock::time_point> next_poll_;
   std::atomic<Clock::time_point> waiting_since_ = Clock::time_point::max();
@@ -96,8 +102,16 @@ class RunningCall {
 // All the calls of a daemon. Thread-safe.
 class Calls {
  public:
-  Calls(ServerOptions options, Leases& leases)
-      : options_(std::move(options)), tokens_(options_.tokens), leases_(leases) {}
+  Calls(ServerOptions options, const MemoryBudget& budget, const HandleTable& handles,
+        Leases& leases)
+      : options_(std::move(options)),
+        tokens_(options_.tokens),
+        budget_(budget),
+        handles_(handles),
+        leases_(leases) {}
+
+  // Takes what the budget holds now to be there for good. Call it before the first call.
+  void NoteLastingMemory() { lasting_bytes_ = budget_.used(); }
 
   // Runs `handler` if the call may run, turns whatever it throws into a status, and reports it.
   grpc::Status Run(std::string_view method, grpc::ServerContext* rpc,
@@ -113,10 +127,14 @@ class Calls {
   std::optional<Error> Attempt(std::string_view method, RunningCall& call,
                                const std::function<void(RunningCall&)>& handler);
   Error Explain(const RunningCall& call, const Error& error) const;
+  Surroundings SurroundingsOf(const RunningCall& call) const;
 
   const ServerOptions options_;
   const Tokens tokens_;
+  const MemoryBudget& budget_;
+  const HandleTable& handles_;
   Leases& leases_;
+  int64_t lasting_bytes_ = 0;
   mutable std::mutex mutex_;  // Guards `running_`.
   std::unordered_set<RunningCall*> running_;
 };

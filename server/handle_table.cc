@@ -227,6 +227,19 @@ int64_t HandleTable::SpareBytesOf(const std::string& handle) const {
   return is_spare ? found->second->bytes : 0;
 }
 
+HandleShare HandleTable::ShareOf(const std::unordered_set<std::string>& handles) const {
+  const std::scoped_lock lock(mutex_);
+  int64_t bytes = 0;
+  size_t count = 0;
+  for (const std::string& handle : handles) {
+    const auto found = entries_.find(handle);
+    if (found == entries_.end()) continue;
+    bytes += found->second->bytes;
+    ++count;
+  }
+  return {bytes, count == entries_.size()};
+}
+
 bool HandleTable::HasExpired(const Entry& entry) const {
   return entry.uses == 0 && now_() - entry.last_used >= limits_.ttl;
 }

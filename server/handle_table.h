@@ -11,6 +11,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <variant>
 #include <vector>
 
@@ -31,6 +32,12 @@ enum class Tenure : uint8_t {
   kKept,
   kLeased,  // It ends with its lease, and the limits neither count nor touch it.
   kSpare,   // Its client can send it again, so once its lease has ended it gives way to all else.
+};
+
+// Some handles, set against all of a table.
+struct HandleShare {
+  int64_t bytes = 0;
+  bool is_all = false;
 };
 
 class HandleTable {
@@ -71,6 +78,8 @@ class HandleTable {
   int64_t idle_spare_bytes() const;
   // 0 unless the handle is a spare one.
   int64_t SpareBytesOf(const std::string& handle) const;
+  // Those that have ended count for nothing.
+  HandleShare ShareOf(const std::unordered_set<std::string>& handles) const;
 
  private:
   using Held = std::variant<Tensor, std::shared_ptr<const LoadedModel>>;

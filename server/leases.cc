@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/refuse.h"
+#include "engine/core/shortage.h"
 
 namespace einloom {
 namespace {
@@ -57,6 +58,11 @@ void Leases::Call::Own(const std::string& handle, int64_t bytes) {
   const std::lock_guard lock(leases_.mutex_);
   lease_->handles.push_back(handle);
   lease_->handle_bytes += bytes;
+}
+
+std::vector<std::string> Leases::Call::handles() const {
+  const std::lock_guard lock(leases_.mutex_);
+  return lease_->handles;
 }
 
 void Leases::Call::BeforeUsing(const std::string& handle) {
@@ -120,10 +126,10 @@ void Leases::Hold(std::string_view name, double wait_seconds,
                   const std::function<bool()>& is_wanted, const std::function<void()>& start) {
   std::unique_lock lock(mutex_);
   if (held_ >= limits_.held + kEndingHolds) {
-    throw Error(ErrorCode::kResourceExhausted,
-                fmt::format("the daemon is at its limit of {} calls at once (--max-calls); try "
-                            "again later",
-                            limits_.held));
+    ThrowShortage(Lack::kQueue,
+                  fmt::format("the daemon is at its limit of {} calls at once (--max-calls); try "
+                              "again later",
+                              limits_.held));
   }
   const std::shared_ptr<Lease> lease = Find(name);
   if (lease->is_held) Refuse("the lease is held already");
@@ -169,10 +175,10 @@ void Leases::Hold(std::string_view name, double wait_seconds,
 void Leases::AwaitTurn(std::unique_lock<std::mutex>& lock, Lease& lease, double wait_seconds,
                        const std::function<bool()>& is_wanted) {
   if (std::ssize(queue_) >= limits_.queued) {
-    throw Error(ErrorCode::kResourceExhausted,
-                fmt::format("other calls have the memory, and the queue for it is full, with {} "
-                            "requests (--max-queue); try again later",
-                            limits_.queued));
+    ThrowShortage(Lack::kQueue,
+                  fmt::format("other calls have the memory, and the queue for it is full, with {} "
+                              "requests (--max-queue); try again later",
+                              limits_.queued));
   }
   const Clock::time_point since = Clock::now();
   queue_.push_back(&lease);

@@ -50,6 +50,9 @@ class Leases {
     // Ties a leased or a spare handle to the lease.
     void Own(const std::string& handle, int64_t bytes);
 
+    // The lease's, whichever of its calls made them.
+    std::vector<std::string> handles() const;
+
     // Call it before using a handle. It may throw as taking memory does.
     void BeforeUsing(const std::string& handle);
 

@@ -65,7 +65,7 @@ struct Server::Impl {
         leases(engine.budget(), handles,
                {options.max_calls, options.engine.max_queued,
                 std::chrono::duration<double>(options.stall_seconds)}),
-        calls(options, leases) {}
+        calls(options, engine.budget(), handles, leases) {}
 
   const std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
   const std::chrono::duration<double> drain_time;
@@ -88,6 +88,7 @@ Server::Server(const ServerOptions& options) {
   PrepareStore(impl_->engine, options.domains_folder);
   // After the domains, whose operators they may use.
   impl_->models = NamedModels(models, impl_->engine, {.is_cancelled = options.is_start_cancelled});
+  impl_->calls.NoteLastingMemory();
   impl_->services = MakeServices(impl_->engine, impl_->handles, impl_->leases, impl_->calls,
                                  [this] { return Status(); });
   impl_->services.push_back(

@@ -4,6 +4,8 @@
 #include <array>
 #include <string>
 
+#include "base/text.h"
+
 namespace einloom::wire {
 namespace {
 
@@ -32,25 +34,54 @@ const Code& RowOf(ErrorCode code) {
   return *std::ranges::find(kCodes.begin(), kCodes.end() - 1, code, &Code::ours);
 }
 
-// Twice this, with each byte percent-encoded as three, is within the usual limit of 8 KiB.
 constexpr size_t kKeptAtEachEnd = 1000;
+// Clients take 8 KiB of headers by default. The rest is for the other details, for gRPC's own
+// headers and for a proxy's.
+constexpr size_t kHeaderBytesOfMessage = 7000;
+
+// The message travels twice: percent-encoded in grpc-message, and in base64 with the details
+// that the daemon adds.
+size_t HeaderBytes(std::string_view message) {
+  const auto escaped = static_cast<size_t>(std::ranges::count_if(
+      message, [](unsigned char byte) { return byte < ' ' || byte > '~' || byte == '%'; }));
+  return (message.size() + 2 * escaped) + (message.size() + 2) / 3 * 4;
+}
+
+// One wrong byte would make a decoder refuse all the details.
+std::string AsUtf8(std::string_view text) {
+  std::string valid;
+  while (!text.empty()) {
+    const std::string_view before = text;
+    valid += TakeCharacter(text) ? before.substr(0, before.size() - text.size()) : "\uFFFD";
+  }
+  return valid;
+}
 
 size_t StartOfCharacter(std::string_view text, size_t at) {
   while (at > 0 && (static_cast<unsigned char>(text[at]) & 0xc0) == 0x80) --at;
   return at;
 }
 
-std::string Shorten(std::string_view text) {
-  if (text.size() <= 2 * kKeptAtEachEnd) return std::string(text);
-  return std::string(text.substr(0, StartOfCharacter(text, kKeptAtEachEnd)))
+std::string KeepEnds(std::string_view text, size_t each) {
+  if (text.size() <= 2 * each) return std::string(text);
+  return std::string(text.substr(0, StartOfCharacter(text, each)))
       .append(" ... ")
-      .append(text.substr(StartOfCharacter(text, text.size() - kKeptAtEachEnd)));
+      .append(text.substr(StartOfCharacter(text, text.size() - each)));
+}
+
+// Only a text that is mostly not ASCII loses more than kKeptAtEachEnd demands.
+std::string Shorten(std::string_view text) {
+  constexpr size_t kStep = 50;
+  for (size_t each = kKeptAtEachEnd;; each -= kStep) {
+    std::string kept = KeepEnds(text, each);
+    if (HeaderBytes(kept) <= kHeaderBytesOfMessage) return kept;
+  }
 }
 
 }  // namespace
 
 grpc::Status ToStatus(const Error& error) {
-  return {RowOf(error.code()).theirs, Shorten(error.what())};
+  return {RowOf(error.code()).theirs, Shorten(AsUtf8(error.what()))};
 }
 
 Error ToError(const grpc::Status& status) {

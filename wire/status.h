@@ -10,8 +10,8 @@
 
 namespace einloom::wire {
 
-// A long message loses its middle. It travels in a header, and clients drop a call whose headers
-// are large, and the code with it.
+// A long message loses its middle. It travels in headers, and clients drop a call whose headers are
+// large, and the code with it. Bytes that are not UTF-8 become U+FFFD.
 grpc::Status ToStatus(const Error& error);
 
 // `status` must not be OK. Codes that einloom never sends mean that the peer is not a usable

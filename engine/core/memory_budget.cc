@@ -10,10 +10,10 @@
 #include <utility>
 
 #include "base/cancellation.h"
-#include "base/error.h"
 #include "engine/core/machine.h"
 #include "engine/core/memory_watcher.h"
 #include "engine/core/shape.h"
+#include "engine/core/shortage.h"
 
 namespace einloom {
 namespace {
@@ -44,6 +44,16 @@ void BeforeTaking(const MemoryBudget& budget, int64_t bytes) {
 void BeforeRefusal(const MemoryBudget& budget, int64_t bytes) {
   const MemoryWatcher::Hooks* const hooks = MemoryWatcher::HooksFor(budget);
   if (hooks != nullptr && bytes <= budget.limit()) hooks->before_refusal(bytes);
+}
+
+// Returns a reservation's `used` so that its bytes count as held by this thread's work, if that is
+// watched, for as long as the result lives.
+std::shared_ptr<std::atomic<int64_t>> CountAsHeld(std::shared_ptr<std::atomic<int64_t>> used,
+                                                  int64_t bytes) {
+  const ShortageWatch* const watch = CurrentShortageWatch();
+  if (watch == nullptr) return used;
+  *watch->held_bytes += bytes;
+  return {used.get(), [used, held = watch->held_bytes, bytes](auto* /*used*/) { *held -= bytes; }};
 }
 
 }  // namespace
@@ -83,12 +93,14 @@ bool MemoryBudget::TryTake(int64_t bytes) {
   return true;
 }
 
+// Only a full queue has `more` to say.
 void MemoryBudget::RefuseBytes(int64_t bytes, std::string_view what, std::string_view more) const {
-  throw Error(ErrorCode::kResourceExhausted,
-              fmt::format("{} needs {}, but {} of the memory budget of {} is free{}", what,
-                          FormatBytes(static_cast<double>(bytes)),
-                          FormatBytes(static_cast<double>(limit_ - used())),
-                          FormatBytes(static_cast<double>(limit_)), more));
+  ThrowShortage(more.empty() ? Lack::kBudget : Lack::kQueue,
+                fmt::format("{} needs {}, but {} of the memory budget of {} is free{}", what,
+                            FormatBytes(static_cast<double>(bytes)),
+                            FormatBytes(static_cast<double>(limit_ - used())),
+                            FormatBytes(static_cast<double>(limit_)), more),
+                bytes);
 }
 
 Reservation MemoryBudget::Reserve(int64_t bytes, std::string_view what) {
@@ -102,16 +114,18 @@ Reservation MemoryBudget::Reserve(int64_t bytes, std::string_view what) {
   Reservation reservation;
   reservation.used_ = used_;
   reservation.bytes_ = bytes - set_aside;
-  if (set_aside == 0) return reservation;
-  current->unspent_.bytes_ -= set_aside;
-  // What admitted work frees is set aside again, or a waiting request would take it.
-  reservation.used_ = {used_.get(), [used = used_, set_aside, lender = current](auto* /*used*/) {
-                         if (current == lender && current->unspent_.used_ == used) {
-                           current->unspent_.bytes_ += set_aside;
-                         } else {
-                           used->fetch_sub(set_aside, std::memory_order_relaxed);
-                         }
-                       }};
+  if (set_aside > 0) {
+    current->unspent_.bytes_ -= set_aside;
+    // What admitted work frees is set aside again, or a waiting request would take it.
+    reservation.used_ = {used_.get(), [used = used_, set_aside, lender = current](auto* /*used*/) {
+                           if (current == lender && current->unspent_.used_ == used) {
+                             current->unspent_.bytes_ += set_aside;
+                           } else {
+                             used->fetch_sub(set_aside, std::memory_order_relaxed);
+                           }
+                         }};
+  }
+  reservation.used_ = CountAsHeld(std::move(reservation.used_), bytes);
   return reservation;
 }
 

@@ -9,10 +9,10 @@
 #include <mutex>
 #include <vector>
 
-#include "base/error.h"
 #include "base/fork.h"
 #include "engine/core/machine.h"
 #include "engine/core/shape.h"
+#include "engine/core/shortage.h"
 
 // GCC announces AddressSanitizer with a macro, and Clang with a feature.
 #ifdef __has_feature
@@ -205,9 +205,8 @@ PooledBuffer::PooledBuffer(int64_t bytes) {
     block = Pool::Instance().Take(bytes);
   }
   if (block.data == nullptr) {
-    throw Error(ErrorCode::kResourceExhausted,
-                fmt::format("the system has no {} of memory to give",
-                            FormatBytes(static_cast<double>(bytes))));
+    ThrowShortage(Lack::kSystemMemory, fmt::format("the system has no {} of memory to give",
+                                                   FormatBytes(static_cast<double>(bytes))));
   }
   block_ = block.data;
   capacity_ = block.bytes;

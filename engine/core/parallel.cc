@@ -18,6 +18,7 @@
 #include "engine/core/affinity.h"
 #include "engine/core/float_mode.h"
 #include "engine/core/openmp_team.h"
+#include "engine/core/shortage.h"
 
 namespace einloom {
 namespace {
@@ -163,9 +164,11 @@ void Workers::ParallelFor(int64_t count, const std::function<void(int64_t, int)>
   if (arena_->threads == 1) return drain(0);
   // An arena would impose the mode in which it was first used, even on the thread that enters it.
   const femode_t mode = CurrentFloatMode();
+  const ShortageWatch* const watch = CurrentShortageWatch();
   const auto run = [&](int slot) {
     if (std::this_thread::get_id() != arena_->caller) MoveTo(arena_->allowed);
     const FloatModeScope callers_mode(mode);
+    const ShortageScope callers_watch(watch);
     drain(slot);
   };
   arena_->arena.execute([&] {

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/fork.h"
+#include "engine/core/shortage.h"
 #include "engine/store/database.h"
 #include "engine/store/format.h"
 #include "engine/store/local_cache.h"
@@ -16,11 +17,6 @@
 
 namespace einloom {
 namespace {
-
-bool MayPass(const std::runtime_error& error) {
-  const auto* const ours = dynamic_cast<const Error*>(&error);
-  return ours != nullptr && ours->code() == ErrorCode::kResourceExhausted;
-}
 
 struct Connections {
   std::mutex mutex;
@@ -146,6 +142,7 @@ void StoreConnection::Abandon() {
 }
 
 std::string StoreConnection::NoteFailure(const std::runtime_error& error) {
+  if (MayPass(error)) ReportShortage({Lack::kStore, error.what()});
   // The next call starts afresh, in case the file has been replaced. But on a full disk, a new
   // connection might find no room for the log's index, and then couldn't even read.
   if (!path_.empty() && !MayPass(error)) Abandon();

@@ -72,6 +72,11 @@ std::string Rows::Bytes(int column) const {
   return {data, static_cast<size_t>(sqlite3_column_bytes(statement_.get(), column))};
 }
 
+bool MayPass(const std::runtime_error& error) {
+  const auto* const ours = dynamic_cast<const Error*>(&error);
+  return ours != nullptr && ours->code() == ErrorCode::kResourceExhausted;
+}
+
 Database::Database(const std::string& path, std::chrono::milliseconds busy_timeout, Access access)
     : handle_(nullptr, sqlite3_close_v2), busy_timeout_(busy_timeout) {
   sqlite3* handle = nullptr;

@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -21,6 +22,9 @@ struct sqlite3;
 struct sqlite3_stmt;
 
 namespace einloom {
+
+// Whether the failure is a full disk or a lock.
+bool MayPass(const std::runtime_error& error);
 
 struct Blob {
   std::string_view bytes;

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/fork.h"
+#include "engine/core/shortage.h"
 #include "engine/store/database.h"
 #include "engine/store/format.h"
 #include "engine/store/local_folder.h"
@@ -33,6 +34,7 @@ constexpr std::chrono::microseconds kLongestPause{100'000};
 fs::path FolderOf(const fs::path& store) { return store.string() + ".domains"; }
 
 [[noreturn]] void RefuseStore(const std::string& path, const std::runtime_error& error) {
+  if (MayPass(error)) ReportShortage({Lack::kStore, error.what()});
   throw Error(ErrorCode::kUnavailable,
               fmt::format("the store {} can't be used: {}", path, error.what()));
 }
@@ -153,7 +155,7 @@ void SharedDomains::Retry(const std::function<bool(const Head&)>& attempt) {
       }
       const auto now = std::chrono::steady_clock::now();
       if (!give_up) give_up = now + patience_;
-      if (now > *give_up) throw Error(ErrorCode::kUnavailable, "other writers keep it busy");
+      if (now > *give_up) throw Error(ErrorCode::kResourceExhausted, "other writers keep it busy");
       std::this_thread::sleep_for(std::chrono::microseconds(std::random_device()()) % pause);
     }
   } catch (const std::runtime_error& error) {

@@ -142,6 +142,11 @@ TEST(WireTest, ALongMessageLosesWholeCharactersFromItsMiddle) {
   EXPECT_THAT(sent, testing::MatchesRegex("start(×)+ \\.\\.\\. (×)+end"));
 }
 
+TEST(WireTest, AMessageBecomesValidUtf8) {
+  const grpc::Status status = ToStatus(Error(ErrorCode::kNotFound, "é\xff and \xc3"));
+  EXPECT_EQ(status.error_message(), "é\uFFFD and \uFFFD");
+}
+
 TEST(AddressTest, KnowsWhatIsLocal) {
   for (const char* text : {"localhost:1", "127.0.0.1:0", "127.9.9.9:65535", "[::1]:1", "unix:a"}) {
     EXPECT_TRUE(IsLocal(ParseAddress(text))) << text;

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <atomic>
+#include <chrono>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -16,6 +17,7 @@
 #include "engine/core/memory_budget.h"
 #include "engine/core/memory_pool.h"
 #include "engine/core/parallel.h"
+#include "engine/core/shortage.h"
 #include "engine/core/tensor.h"
 #include "tests/engine/core/error_matcher.h"
 
@@ -40,6 +42,19 @@ TEST(MemoryBudgetTest, ChargesATensorUntilItsLastCopyGoes) {
   EXPECT_EQ(budget.used(), 800);
   copy = {};
   EXPECT_EQ(budget.used(), 0);
+}
+
+TEST(ShortageTest, EveryThreadOfALoopReportsToItsCallersWatch) {
+  constexpr int kTasks = 64;
+  MemoryBudget budget(100);
+  std::atomic<int> reports = 0;
+  const ShortageWatch watch{.on_shortage = [&](const Shortage& /*shortage*/) { ++reports; }};
+  const ShortageScope scope(&watch);
+  Workers(4).ParallelFor(kTasks, [&](int64_t /*task*/, int /*slot*/) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));  // Lets the others join in.
+    EXPECT_THAT([&] { budget.Reserve(101, "it"); }, Fails(ErrorCode::kResourceExhausted));
+  });
+  EXPECT_EQ(reports, kTasks);
 }
 
 CgroupLimits LimitsAmong(const std::map<std::string, std::string>& files) {
