@@ -102,8 +102,8 @@ TlsIdentity ReadTlsIdentity(const std::string& certificate_file, const std::stri
   return {chain.text(), key.text()};
 }
 
-std::string ReadAuthorities(const std::string& file) {
-  const PemFile authorities(file, "--tls-ca");
+std::string ReadAuthorities(const std::string& file, const std::string& flag) {
+  const PemFile authorities(file, flag);
   authorities.Certificates();
   return authorities.text();
 }

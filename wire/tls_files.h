@@ -17,7 +17,7 @@ struct TlsIdentity {
 TlsIdentity ReadTlsIdentity(const std::string& certificate_file, const std::string& key_file);
 
 // The certificates that a client trusts.
-std::string ReadAuthorities(const std::string& file);
+std::string ReadAuthorities(const std::string& file, const std::string& flag = "--tls-ca");
 
 }  // namespace einloom::wire
 

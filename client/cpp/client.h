@@ -15,7 +15,16 @@ inline std::unique_ptr<Service> MakeEmbeddedClient(const EngineOptions& options)
   return std::make_unique<Engine>(options);
 }
 
-// Errors name these by the options of `einloom` that set them.
+// What errors call the settings of a connection. The defaults are the flags of `einloom`.
+struct SettingNames {
+  const char* address = "--server";
+  const char* tls = "--tls";
+  const char* ca_file = "--tls-ca";
+  const char* ca_file_with_value = "--tls-ca FILE";
+  const char* token = "--token-file FILE";
+  const char* insecure = "--insecure";
+};
+
 struct ConnectOptions {
   bool tls = false;       // Trusting the system's authorities.
   std::string ca_file;    // Of the authorities to trust instead, in PEM. It implies `tls`.
@@ -23,6 +32,7 @@ struct ConnectOptions {
   bool insecure = false;  // Lets the token travel without TLS to an address that is not local.
   // For each call that has no deadline, in place of the daemon's default.
   std::optional<double> timeout_seconds;
+  SettingNames names;
 };
 
 // `address` is HOST:PORT or unix:PATH. Models and large tensors are streamed. It throws Error

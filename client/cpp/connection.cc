@@ -29,16 +29,16 @@ constexpr std::chrono::milliseconds kCancelPollPeriod{10};
 
 std::shared_ptr<grpc::ChannelCredentials> CredentialsFor(const wire::Address& address,
                                                          const ConnectOptions& options) {
+  const SettingNames& names = options.names;
   if (!options.token.empty()) wire::CheckToken(options.token, "the token");
   if (!options.ca_file.empty()) {
-    return grpc::SslCredentials({.pem_root_certs = wire::ReadAuthorities(options.ca_file)});
+    return grpc::SslCredentials(
+        {.pem_root_certs = wire::ReadAuthorities(options.ca_file, names.ca_file)});
   }
   if (options.tls) return grpc::SslCredentials({});
   if (!options.token.empty() && !wire::IsLocal(address) && !options.insecure) {
-    Refuse(
-        "won't send a token to {:?} in the clear; give --tls or --tls-ca, or "
-        "--insecure if you trust the network",
-        wire::FormatAddress(address));
+    Refuse("won't send a token to {:?} in the clear; give {} or {}, or {} if you trust the network",
+           wire::FormatAddress(address), names.tls, names.ca_file, names.insecure);
   }
   return grpc::InsecureChannelCredentials();
 }
@@ -67,17 +67,22 @@ std::shared_ptr<grpc::Channel> OpenChannel(const wire::Address& address,
 }
 
 // gRPC gives every failure to connect one code, so only its words tell them apart.
-std::string_view AdviceOnConnecting(std::string_view failure, const ConnectOptions& options) {
+std::string AdviceOnConnecting(std::string_view failure, const ConnectOptions& options) {
   const auto says = [&](std::string_view words) {
     return failure.find(words) != std::string_view::npos;
   };
   if (!says("failed to connect") || says("refused") || says("No such file")) return "";
+  const SettingNames& names = options.names;
   if (!options.tls && options.ca_file.empty()) {
-    return "; if it uses TLS, give --tls, or --tls-ca FILE";
+    return fmt::format("; if it uses TLS, give {}, or {}", names.tls, names.ca_file_with_value);
   }
-  if (says("not in peer certificate")) return "; give --server a name that its certificate has";
-  return "; if it uses TLS, --tls-ca FILE must have the authority that signed its certificate, "
-         "and if it doesn't, leave out --tls and --tls-ca";
+  if (says("not in peer certificate")) {
+    return fmt::format("; give {} a name that its certificate has", names.address);
+  }
+  return fmt::format(
+      "; if it uses TLS, {} must have the authority that signed its certificate, "
+      "and if it doesn't, leave out {} and {}",
+      names.ca_file_with_value, names.tls, names.ca_file);
 }
 
 }  // namespace
@@ -122,9 +127,10 @@ void Rpc::Check(const grpc::Status& status) const {
     throw Error(code, fmt::format("{} refused: {}", daemon, message));
   }
   if (code == ErrorCode::kUnauthenticated) {
-    throw Error(code, fmt::format("{} {} with --token-file FILE or in EINLOOM_TOKEN", daemon,
+    throw Error(code, fmt::format("{} {} with {} or in EINLOOM_TOKEN", daemon,
                                   options.token.empty() ? "needs a token; give one"
-                                                        : "refused the token; give a current one"));
+                                                        : "refused the token; give a current one",
+                                  options.names.token));
   }
   if (code == ErrorCode::kDeadlineExceeded && !context_.deadline && options.timeout_seconds) {
     throw Error(code, fmt::format("{} didn't answer within the --timeout of {} s", daemon,
