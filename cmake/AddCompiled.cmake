@@ -4,8 +4,8 @@
 #
 # Makes a static library of what `einloom compile` writes. Its header is TARGET.h, and with
 # SEPARATE_WEIGHTS its property EINLOOM_WEIGHTS has the path of the weights. Relative paths start at
-# the current source folder. The program is the target einloom::cli, or else EINLOOM_PROGRAM, which
-# is looked for on the PATH.
+# the current source folder. The program is EINLOOM_PROGRAM if that is set, as a cross build may
+# need. Otherwise it is the target einloom::cli, or else it is looked for on the PATH.
 
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.20...3.25)
@@ -19,7 +19,7 @@ function(einloom_add_compiled target kind subject)
     message(FATAL_ERROR "einloom_add_compiled(${target}) needs CPU, since this is a cross build")
   endif()
   set(program einloom::cli)
-  if(NOT TARGET einloom::cli)
+  if(EINLOOM_PROGRAM OR NOT TARGET einloom::cli)
     find_program(EINLOOM_PROGRAM einloom REQUIRED NO_CMAKE_FIND_ROOT_PATH)
     set(program "${EINLOOM_PROGRAM}")
   endif()

@@ -1,13 +1,13 @@
-# Copies the public headers, and just those that they include, into `destination`/einloom. Their
-# includes and guards get einloom's name too, so that they can't collide with those of a user who
-# has a base/ or an engine/ folder of their own.
-function(einloom_stage_headers source destination)
+# Copies the headers of the public `folders`, and just those that they include, into
+# `destination`/einloom. Their includes and guards get einloom's name too, so that they can't collide
+# with those of a user who has a base/ or an engine/ folder of their own.
+function(einloom_stage_headers source folders destination)
   file(REMOVE_RECURSE "${destination}")
-  set(public engine/value/include/einloom)
-  file(GLOB pending RELATIVE "${source}" "${source}/${public}/*.h")
+  list(TRANSFORM folders REPLACE "(.+)" "${source}/\\1/*.h")
+  file(GLOB pending RELATIVE "${source}" ${folders})
   while(pending)
     list(POP_FRONT pending header)
-    string(REPLACE "${public}/" "" name ${header})
+    string(REGEX REPLACE "^.*/include/einloom/" "" name ${header})
     if(EXISTS "${destination}/einloom/${name}")
       continue()
     endif()
@@ -16,7 +16,7 @@ function(einloom_stage_headers source destination)
     list(TRANSFORM includes REPLACE "#include \"" "")
     list(APPEND pending ${includes})
     string(REGEX REPLACE "#include \"(base|engine)/" "#include \"einloom/\\1/" text "${text}")
-    string(REGEX REPLACE " ((BASE|ENGINE)_[A-Z0-9_]+_H_)" " EINLOOM_\\1" text "${text}")
+    string(REGEX REPLACE " ((BASE|CLIENT|ENGINE)_[A-Z0-9_]+_H_)" " EINLOOM_\\1" text "${text}")
     file(WRITE "${destination}/einloom/${name}" "${text}")
   endwhile()
 endfunction()

@@ -3,3 +3,5 @@ einloom_library(einloom_client
   HEADERS grpc
   PUBLIC einloom_engine
   PRIVATE einloom_wire fmt::fmt)
+
+add_subdirectory(api)

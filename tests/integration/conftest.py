@@ -101,6 +101,15 @@ def old_daemon(daemon):
 
 
 @pytest.fixture(scope="session")
+def prefix(bin_dir, tmp_path_factory):
+    """One install for all tests. It is moved, so nothing in it may depend on where it was put."""
+    folder = tmp_path_factory.mktemp("install")
+    command = ["cmake", "--install", bin_dir.parent, "--prefix", folder / "first"]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, timeout=600)
+    return (folder / "first").rename(folder / "prefix")
+
+
+@pytest.fixture(scope="session")
 def runner(daemon):
     """Runs ONNX models in the shared daemon."""
     from onnx_support import Runner  # Only the tests of models pay for importing ONNX.

@@ -21,9 +21,9 @@ import air
 import corner_rules
 import shape_rules
 from conftest import ROOT, Daemon
+from install_support import build, run
 from random_calls import HIGHEST, LOWEST, SHAPE_CALLS, Call, Type, blurred, lists, numbers
 from service_api import Service, domain_pb, inline, tensor_pb
-from test_installed_library import WITHOUT_UNWANTED, prefix, run  # noqa: F401
 
 SOURCES = ROOT / "tests/od/cpp"
 PRIME_TYPES = list(air.PrimeType)
@@ -40,14 +40,12 @@ target_link_libraries(driver PRIVATE shapes corners)
 
 
 @pytest.fixture(scope="module")
-def driver(prefix, tmp_path_factory):  # noqa: F811
+def driver(prefix, tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     (folder / "CMakeLists.txt").write_text(PROJECT)
     for name in ("shape_rules.py", "corner_rules.py", "driver.cc.in"):
         shutil.copy(SOURCES / name, folder / name.removesuffix(".in"))
-    flags = ["-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}", *WITHOUT_UNWANTED]
-    run("cmake", "-S", ".", "-B", "build", *flags, cwd=folder)
-    run("cmake", "--build", "build", cwd=folder)
+    build(folder, folder / "build", prefix)
     return folder / "build/driver"
 
 
@@ -315,7 +313,7 @@ def test_the_table_holds_each_version_and_every_byte_of_a_description(driver):
     assert described in rows
 
 
-def test_generated_files_are_ascii_and_the_same_each_time(driver, prefix, tmp_path):  # noqa: F811
+def test_generated_files_are_ascii_and_the_same_each_time(driver, prefix, tmp_path):
     flags = ["-o", tmp_path, "--stem", "corner_rules", "--namespace", "acme::ops"]
     run(prefix / "bin/einloom-od", "gen", corner_rules.__file__, *flags)
     for name in ("corner_rules.h", "corner_rules.cc"):

@@ -1,8 +1,6 @@
-"""Installs the Value library, and builds the files of its tutorial against what was installed."""
+"""Builds the files of the Value library's tutorial against what was installed."""
 
 import re
-import subprocess
-from collections import defaultdict
 
 import numpy as np
 import onnx
@@ -10,11 +8,9 @@ import onnxruntime
 import pytest
 
 from conftest import ROOT
+from install_support import WITHOUT_UNWANTED, build, files_of, run
 
 pytestmark = pytest.mark.no_sanitizer("a user's project doesn't link the sanitizers")
-
-UNWANTED = ("gRPC", "SQLite3", "GTest")
-WITHOUT_UNWANTED = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in UNWANTED]
 
 EMBEDDING = """
 #include <einloom/value_llvm.h>
@@ -67,30 +63,9 @@ target_link_libraries(embedding PRIVATE einloom::value_llvm)
 """
 
 
-def run(*command, cwd=None):
-    done = subprocess.run(
-        command, cwd=cwd, capture_output=True, text=True, timeout=600, check=False
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
 @pytest.fixture(scope="module")
 def tutorial():
-    """The tutorial's files. Each is the blocks of code that follow comments with its name."""
-    page = (ROOT / "docs/how-to/value-tutorial.md").read_text()
-    files = defaultdict(str)
-    for name, text in re.findall(r"<!-- file: (\S+) -->\n```\w*\n(.*?)```", page, re.DOTALL):
-        files[name] += text
-    return dict(files)
-
-
-@pytest.fixture(scope="module")
-def prefix(bin_dir, tmp_path_factory):
-    """It is moved after installing, so nothing in it may depend on where it was put."""
-    folder = tmp_path_factory.mktemp("install")
-    run("cmake", "--install", bin_dir.parent, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "prefix")
+    return files_of("docs/how-to/value-tutorial.md")
 
 
 @pytest.fixture(scope="module")
@@ -100,9 +75,7 @@ def project(tutorial, prefix, tmp_path_factory):
         (folder / name).write_text(text + (MORE_TARGETS if name == "CMakeLists.txt" else ""))
     (folder / "embedding.cc").write_text(EMBEDDING)
     (folder / "saving.cc").write_text(SAVING)
-    flags = ["-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}", *WITHOUT_UNWANTED]
-    run("cmake", "-S", ".", "-B", "build", *flags, cwd=folder)
-    run("cmake", "--build", "build", cwd=folder)
+    build(folder, folder / "build", prefix)
     return folder
 
 
