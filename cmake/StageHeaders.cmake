@@ -1,6 +1,6 @@
 # Copies the headers of the public `folders`, and just those that they include, into
-# `destination`/einloom. Their includes and guards get einloom's name too, so that they can't collide
-# with those of a user who has a base/ or an engine/ folder of their own.
+# `destination`/einloom. Their includes and guards get einloom's name too, so that they can't
+# collide with those of a user who has a base/ or an engine/ folder of their own.
 function(einloom_stage_headers source folders destination)
   file(REMOVE_RECURSE "${destination}")
   list(TRANSFORM folders REPLACE "(.+)" "${source}/\\1/*.h")

@@ -92,7 +92,8 @@ def test_the_prefix_holds_only_what_is_public(prefix):
     assert not headers & {"stored_code.h", "store.h", "semantics.h", "ir.h", "graph.h"}
     assert (prefix / "share/einloom/einloom_gdb.py").is_file()
     for path in prefix.rglob("*.cmake"):
-        assert str(ROOT) not in path.read_text()
+        # The package names where its dependencies were found, which may be in the checkout.
+        assert str(ROOT) not in path.read_text().replace(str(ROOT / ".conda"), "")
 
 
 def test_the_tutorial_prints_what_its_page_says(tutorial, project, printed):
