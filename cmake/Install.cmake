@@ -24,11 +24,15 @@ function(einloom_install_binaries targets)
     get_target_property(type ${target} TYPE)
     set(own_libraries $ORIGIN)
     if(type STREQUAL EXECUTABLE)
-      set(own_libraries $ORIGIN/${bin_to_lib})
+      set(own_libraries $ORIGIN/${bin_to_lib} $ORIGIN/../lib)
+      list(REMOVE_DUPLICATES own_libraries)
     endif()
     set_property(TARGET ${target}
       PROPERTY INSTALL_RPATH ${own_libraries} ${CMAKE_INSTALL_RPATH} ${environment})
-    set_property(TARGET ${target} PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)
+    # The build folder uses the same path. To make room for another, CMake would pad it with empty
+    # entries, which load libraries from the current folder.
+    set_target_properties(${target}
+      PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
   endforeach()
   install(TARGETS ${targets} ${ARGN} RUNTIME DESTINATION bin
           INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
@@ -78,6 +82,11 @@ if(NOT EINLOOM_OD_ONLY AND NOT EINLOOM_VALUE_ONLY)
 
   einloom_install_binaries(einloom_engine)
   einloom_install_binaries(einloom_api EXPORT einloom_api)
+  if(environment)
+    # Its libstdc++ may be newer than that of the compiler which builds the user's program.
+    target_link_options(einloom_api
+      INTERFACE $<INSTALL_INTERFACE:-L${environment}> $<INSTALL_INTERFACE:-Wl,-rpath,${environment}>)
+  endif()
   einloom_install_export(einloom_api einloomApiTargets.cmake)
   list(APPEND header_folders client/cpp/api/include/einloom)
   # A program that also links einloom::value has its own copy of the core. The engine must not call

@@ -199,3 +199,10 @@ def test_one_target_builds_all_that_is_installed(bin_dir):
     graph = run("ninja", "-C", bin_dir.parent, "-t", "graph", "einloom_installed")
     installed |= {"share/einloom/domains/nn.py", "share/einloom/python/air/__init__.py"}
     assert installed <= set(re.findall(r'label="([^"]+)"', graph))
+
+
+@pytest.mark.parametrize("program", ["einloom", "einloomd", "einloom-od"])
+def test_a_built_program_loads_no_library_from_the_current_folder(bin_dir, tmp_path, program):
+    for name in ["libc.so.6", "libm.so.6", "libeinloom_spec.so", "libtbb.so.12"]:
+        (tmp_path / name).write_text("not a library")
+    subprocess.run([bin_dir / program, "--help"], cwd=tmp_path, check=True, capture_output=True)
