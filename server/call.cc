@@ -208,8 +208,10 @@ Surroundings Calls::SurroundingsOf(const RunningCall& call) const {
   const int64_t own_bytes = handles_.ShareOf(own).bytes;
   own.insert(call.stored_.begin(), call.stored_.end());
   // Calls first: one that ends meanwhile has made its handle by then.
-  const bool has_company = count() > 1 || !handles_.ShareOf(own).is_all;
-  return {lasting_bytes_ + own_bytes, has_company};
+  const bool is_only_call = count() == 1;
+  const HandleShare share = handles_.ShareOf(own);
+  return {lasting_bytes_ + own_bytes, !is_only_call || !share.is_all,
+          is_only_call ? share.rest_bytes : std::nullopt};
 }
 
 int64_t Calls::count() const {

@@ -16,6 +16,10 @@ namespace {
 constexpr int64_t kEntryBytes = 512;
 constexpr int64_t kAxisBytes = 2 * sizeof(int64_t);
 
+int64_t OverheadOf(const Tensor& tensor) {
+  return kEntryBytes + kAxisBytes * std::ssize(tensor.shape);
+}
+
 }  // namespace
 
 struct HandleTable::Entry {
@@ -136,7 +140,7 @@ std::string HandleTable::Add(Tensor tensor, Tenure tenure) {
     tensor.owner = std::shared_ptr(std::get<Tensor>(keeper->use->held()).owner);
   }
   const int64_t bytes = ByteSize(tensor.dtype, tensor.shape);
-  const int64_t overhead = kEntryBytes + kAxisBytes * std::ssize(tensor.shape);
+  const int64_t overhead = OverheadOf(tensor);
   return Insert(std::move(tensor), bytes, overhead, tenure);
 }
 
@@ -229,15 +233,18 @@ int64_t HandleTable::SpareBytesOf(const std::string& handle) const {
 
 HandleShare HandleTable::ShareOf(const std::unordered_set<std::string>& handles) const {
   const std::scoped_lock lock(mutex_);
-  int64_t bytes = 0;
-  size_t count = 0;
-  for (const std::string& handle : handles) {
-    const auto found = entries_.find(handle);
-    if (found == entries_.end()) continue;
-    bytes += found->second->bytes;
-    ++count;
+  HandleShare share{.is_all = true, .rest_bytes = 0};
+  for (const auto& [handle, entry] : entries_) {
+    if (handles.contains(handle)) {
+      share.bytes += entry->bytes;
+      continue;
+    }
+    share.is_all = false;
+    const Tensor* const tensor = std::get_if<Tensor>(&entry->held);
+    if (tensor == nullptr) share.rest_bytes.reset();
+    if (share.rest_bytes) *share.rest_bytes += entry->bytes + OverheadOf(*tensor);
   }
-  return {bytes, count == entries_.size()};
+  return share;
 }
 
 bool HandleTable::HasExpired(const Entry& entry) const {

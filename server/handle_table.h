@@ -8,6 +8,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -38,6 +39,8 @@ enum class Tenure : uint8_t {
 struct HandleShare {
   int64_t bytes = 0;
   bool is_all = false;
+  // The most that all other handles hold. Unknown if one is a model, which keeps more as it runs.
+  std::optional<int64_t> rest_bytes;
 };
 
 class HandleTable {

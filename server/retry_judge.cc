@@ -31,7 +31,9 @@ Obstacle RetryJudge::Judge(const Shortage& shortage) const {
   if (shortage.lack == Lack::kSystemMemory)
     return around.has_company ? Obstacle::kMemoryInUse : Obstacle::kNone;
   // Whoever held the memory may have left between the refusal and the look.
-  if (shortage.bytes <= budget_.limit() - budget_.used()) return Obstacle::kMemoryInUse;
+  const int64_t missing = shortage.bytes - (budget_.limit() - budget_.used());
+  if (missing <= 0) return Obstacle::kMemoryInUse;
+  if (around.company_bytes && *around.company_bytes < missing) return Obstacle::kNone;
   const int64_t room_alone = budget_.limit() - around.lasting_bytes - *watch_.held_bytes;
   return around.has_company && shortage.bytes <= room_alone ? Obstacle::kMemoryInUse
                                                             : Obstacle::kNone;

@@ -10,6 +10,7 @@
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "base/error.h"
@@ -24,6 +25,9 @@ struct Surroundings {
   // What stays in the budget however long the call waits: its own handles, and the named models.
   int64_t lasting_bytes = 0;
   bool has_company = false;  // There is another call, or a handle that is not this call's.
+  // The most that the company holds, if that is known. It tells against a retry where
+  // `lasting_bytes` is too low, as it is for a model that has kept constants from earlier runs.
+  std::optional<int64_t> company_bytes;
 };
 
 // It watches the thread that makes it, for as long as it lives.

@@ -188,6 +188,29 @@ def test_a_refusal_deep_in_a_model_keeps_its_reason(start_daemon, mode):
     assert run(20).outputs
 
 
+def test_what_a_model_has_kept_is_its_own(start_daemon):
+    service = Service(start_daemon(BUDGET).address)
+    constants = {"w": np.ones(2_500_000, "f4"), "first": np.array(0), "step": np.array(1)}
+    nodes = [
+        node("Sin", "w", "s"),
+        node("Gather", "s i", "g"),
+        node("Range", "first last step", "y"),
+    ]
+    handle = load(
+        service, make_model(nodes, {"last": ("i8", []), "i": ("i8", [])}, "g y", constants)
+    )
+
+    def run(count):
+        values = {"last": count, "i": 0}
+        inputs = [{"name": name, "tensor": {"int_values": [it]}} for name, it in values.items()]
+        return service.models.Run(model_pb.RunRequest(handle=handle, inputs=inputs))
+
+    run(1)
+    assert status_of(service).memory_used_bytes > 20e6
+    service.upload(TWO)
+    assert reason_of(run, 4_400_000) == "TOO_LARGE"
+
+
 def test_a_lease_waits_for_others_but_not_for_itself(start_daemon):
     service = Service(start_daemon(BUDGET, "--max-queue=1").address)
     first, second, third = "a" * 16, "b" * 16, "c" * 16
