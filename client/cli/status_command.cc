@@ -31,6 +31,7 @@ void PrintJson(const ServiceStatus& status) {
 std::string Bytes(int64_t count) { return FormatBytes(static_cast<double>(count)); }
 
 std::string FormatUptime(double seconds) {
+  if (seconds > 0.5 && seconds < 1.5) return "1 second";
   if (seconds < 120) return fmt::format("{:.0f} seconds", seconds);
   if (seconds < 2 * 3600) return fmt::format("{:.0f} minutes", seconds / 60);
   if (seconds < 48 * 3600) return fmt::format("{:.1f} hours", seconds / 3600);

@@ -209,9 +209,10 @@ class Tuner {
     for (const Group& group : chosen_) {
       const std::string who =
           group.nodes.size() > 1 ? fmt::format("it and {} more", group.nodes.size() - 1) : "it";
-      std::string reason =
-          fmt::format("{} in {} gave an error of {:.2g}", who, type, std::sqrt(group.harm));
-      if (group.harm >= Square(kRuin)) reason = fmt::format("{} in {} spoilt an output", who, type);
+      std::string reason = fmt::format("converting {} to {} gave an error of {:.2g}", who, type,
+                                       std::sqrt(group.harm));
+      if (group.harm >= Square(kRuin))
+        reason = fmt::format("converting {} to {} spoilt an output", who, type);
       if (group.harm == 0) reason = "the tolerance was missed without it";
       for (const int id : group.nodes) reasons[id] = reason;
     }

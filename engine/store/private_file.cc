@@ -52,9 +52,10 @@ constexpr auto kLocalFileSystems = std::to_array<uint32_t>({
 void CheckOnlyWeWrite(const std::string& path, const struct stat& status) {
   if (status.st_uid != geteuid()) RefuseFile(path, "belongs to another user");
   if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
-    RefuseFile(path,
-               fmt::format("can be written by other users; delete it, or trust it with chmod {}",
-                           S_ISDIR(status.st_mode) ? "700" : "600"));
+    // A folder may hold the only copy of the domains.
+    RefuseFile(path, S_ISDIR(status.st_mode)
+                         ? "can be written by other users; check what it holds, then chmod 700 it"
+                         : "can be written by other users; delete it, or trust it with chmod 600");
   }
 }
 

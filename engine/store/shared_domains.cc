@@ -193,8 +193,9 @@ bool SharedDomains::Commit(const std::string& head, const Action& change) {
 void SharedDomains::Begin() {
   // The folder comes before the file is read. So a file server that writes a domain to the file
   // either is in time for our copy, or sees the folder afterwards and writes here too.
-  CreatePrivateFolders(folder_);
+  CreatePrivateFolders(store_.parent_path());
   CheckPrivateDatabase(store_);
+  CreatePrivateFolders(folder_);
   CheckPrivateFolder(folder_);
   Publish(folder_, std::nullopt, [&](const fs::path& draft) {
     CreatePrivateFile(draft);
