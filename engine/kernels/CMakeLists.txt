@@ -7,7 +7,7 @@ einloom_library(einloom_kernels
   PRIVATE fmt::fmt PkgConfig::HWY)
 # Each Highway target is another copy of every kernel, so build only those that Isa names.
 target_compile_definitions(einloom_kernels PRIVATE
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+  "HWY_DISABLED_TARGETS=(~(HWY_SCALAR|HWY_EMU128|HWY_SSE4|HWY_AVX2|HWY_AVX3|HWY_NEON))")
 # These loops rely on the compiler's vectoriser.
 set_source_files_properties(plain.cc
   PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)

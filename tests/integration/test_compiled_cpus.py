@@ -1,8 +1,10 @@
 """`einloom compile --cpu`: code for other CPUs gives the engine's answers under qemu-user."""
 
 import ctypes
+import json
 import platform
 import re
+import shutil
 import subprocess
 
 import numpy as np
@@ -15,7 +17,9 @@ from domain_support import NN
 from onnx_support import make_model, node
 
 pytestmark = pytest.mark.skipif(
-    platform.machine() != "x86_64", reason="the cross compiler is for x86-64 machines"
+    platform.machine() != "x86_64"
+    or not all(map(shutil.which, ["aarch64-linux-gnu-gcc", "qemu-aarch64"])),
+    reason="it needs Debian's cross compiler for x86-64 machines, and qemu-user",
 )
 
 # QEMU's name for the least CPU that will do. It has none with AVX-512.
@@ -39,6 +43,23 @@ def compiled(cli, cpu, *args, output="code.o"):
     cc = [gcc, "-nodefaultlibs", "-Wl,--no-as-needed,--fatal-warnings", "-lc"]
     under = qemu(cpu, (X86 | ARM)[cpu])
     return Compiled(cli, *args, "--cpu", cpu, output=output, cc=cc, under=under)
+
+
+@pytest.mark.no_sanitizer("QEMU can't map a sanitizer's shadow memory")
+@pytest.mark.parametrize(
+    ("model", "isa"),
+    [
+        ("Nehalem", "scalar"),
+        ("SandyBridge", "baseline"),
+        ("Haswell,-xsave", "baseline"),
+        ("Haswell", "avx2"),
+        ("Dhyana,+aes,+pclmulqdq", "avx2"),
+    ],
+)
+def test_the_engine_picks_the_widest_set_of_any_makers_cpu(embedded, model, isa):
+    command = [*qemu("x86-64", model), embedded.program, "--json", "status"]
+    command += ["--store", embedded.folder / "store.db"]
+    assert json.loads(subprocess.check_output(command))["isa"] == isa
 
 
 def engine_answers(cli, feed):

@@ -1,6 +1,7 @@
 #include "engine/kernels/copy.h"
 
 #include <gtest/gtest.h>
+#include <sys/auxv.h>
 
 #include <set>
 
@@ -48,6 +49,14 @@ TEST(CopyTest, MovesEveryElementAndNothingElseByEveryMethod) {
     EXPECT_GE(methods.size(), VectorBytes(isa) == 16 ? 3U : 4U) << IsaName(isa);
   }
 }
+
+#ifdef __aarch64__
+// Without this, every other test would pass on plain loops alone.
+TEST(IsaTest, AnArmServerUsesNeon) {
+  if ((getauxval(AT_HWCAP) & HWCAP_AES) == 0) GTEST_SKIP() << "the NEON kernels need AES";
+  EXPECT_EQ(ChooseIsa(""), Isa::kNeon);
+}
+#endif
 
 TEST(IsaTest, ACapLowersTheChoiceAndNeverRaisesIt) {
   EXPECT_EQ(ChooseIsa(""), SupportedIsas().back());
