@@ -6,11 +6,17 @@ set(EINLOOM_HEADERS_standard
   <memory> <mutex> <numeric> <optional> <ranges> <set> <span> <string> <thread> <unordered_map>
   <unordered_set> <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
 set(EINLOOM_HEADERS_protobuf ${EINLOOM_HEADERS_standard}
-  <google/protobuf/generated_message_reflection.h> <google/protobuf/map_field_inl.h>
+  <google/protobuf/generated_message_reflection.h> <google/protobuf/map_field.h>
   <google/protobuf/message.h>)
 set(EINLOOM_HEADERS_grpc ${EINLOOM_HEADERS_protobuf}
   <grpcpp/grpcpp.h> <grpcpp/impl/codegen/proto_utils.h>)
 set(EINLOOM_HEADERS_test ${EINLOOM_HEADERS_standard} <random> <gmock/gmock.h> <gtest/gtest.h>)
+
+# From GCC 13 on, -O2 implies these and -O1 doesn't, which would keep a header from serving both.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13
+   AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_compile_options(-munroll-only-small-loops -mvzeroupper)
+endif()
 
 # Has `target` use one of the sets above. Each is compiled once, for all targets.
 function(einloom_precompile target set)
@@ -24,7 +30,9 @@ function(einloom_precompile target set)
     target_precompile_headers(${owner} PRIVATE ${EINLOOM_HEADERS_${set}})
     target_link_libraries(${owner} PRIVATE fmt::fmt)
     # GCC uses a precompiled header only with the macros and the flags that it was made with.
-    if(set STREQUAL grpc)
+    if(set STREQUAL protobuf)
+      target_link_libraries(${owner} PRIVATE protobuf::libprotobuf)
+    elseif(set STREQUAL grpc)
       target_link_libraries(${owner} PRIVATE gRPC::grpc++)
     elseif(set STREQUAL test)
       target_link_libraries(${owner} PRIVATE GTest::gmock)

@@ -9,6 +9,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+# Only protobuf's own package knows that its later versions need Abseil.
+set(CMAKE_FIND_PACKAGE_PREFER_CONFIG ON)
 
 # These two would reach a parent project. All else here stays within einloom's folders.
 if(PROJECT_IS_TOP_LEVEL)
@@ -21,6 +23,10 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  # These versions warn of every member of an empty optional<variant> that is moved.
+  add_compile_options(-Wno-maybe-uninitialized)
+endif()
 
 find_program(EINLOOM_CCACHE ccache)
 if(EINLOOM_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
@@ -30,6 +36,9 @@ if(EINLOOM_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # Both this and the sloppiness are what ccache asks for, to serve precompiled headers.
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
 endif()
+
+# Or the Python binding would load gRPC's libraries, which it doesn't use, at every import.
+add_link_options(LINKER:--as-needed)
 
 include(CheckLinkerFlag)
 check_linker_flag(CXX -fuse-ld=mold EINLOOM_HAS_MOLD)

@@ -63,8 +63,10 @@ bool Store(const Json& value, const FieldDescriptor* field, Message* message) {
   };
   switch (field->cpp_type()) {
     case FieldDescriptor::CPPTYPE_STRING:
-      return value.is_string() &&
-             put(&Reflection::SetString, &Reflection::AddString, value.get<std::string>());
+      // Later versions of protobuf overload SetString.
+      using Setter = void (Reflection::*)(Message*, const FieldDescriptor*, std::string) const;
+      return value.is_string() && put(static_cast<Setter>(&Reflection::SetString),
+                                      &Reflection::AddString, value.get<std::string>());
     case FieldDescriptor::CPPTYPE_BOOL:
       return value.is_boolean() &&
              put(&Reflection::SetBool, &Reflection::AddBool, value.get<bool>());
@@ -110,7 +112,7 @@ std::string Expected(const FieldDescriptor* field) {
     case FieldDescriptor::CPPTYPE_ENUM: {
       std::string names = "one of";
       for (int i = 1; i < field->enum_type()->value_count(); ++i) {
-        names += " " + field->enum_type()->value(i)->name();
+        names.append(" ").append(field->enum_type()->value(i)->name());
       }
       return names;
     }
@@ -165,7 +167,7 @@ class Reader : public nlohmann::json_sax<Json> {
     if (field == nullptr) field = type.FindFieldByCamelcaseName(name);
     if (field == nullptr) {
       std::string names;
-      for (int i = 0; i < type.field_count(); ++i) names += " " + type.field(i)->name();
+      for (int i = 0; i < type.field_count(); ++i) names.append(" ").append(type.field(i)->name());
       report_.Add(Where(), "{} has no field {}; it has{}", type.name(), Quoted(name), names);
     } else if (!frame.seen.insert(field).second) {
       report_.Add(Where(), "the field {} is given twice", Quoted(name));

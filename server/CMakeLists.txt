@@ -1,4 +1,5 @@
-find_package(Boost 1.81 CONFIG REQUIRED)
+# Only headers are used, and Boost's CMake package comes with all its libraries in conda-forge.
+find_path(BOOST_INCLUDE_DIR boost/beast.hpp REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(spdlog REQUIRED)
@@ -37,9 +38,16 @@ einloom_library(einloom_server
 # A call spends its time in gRPC and in the engine, so optimising harder would only slow the build.
 target_compile_options(einloom_server PRIVATE -O1)
 target_include_directories(einloom_server SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+get_directory_property(grpc_version DIRECTORY ../proto DEFINITION gRPC_VERSION)
+if(grpc_version VERSION_GREATER_EQUAL 1.65)
+  find_package(absl REQUIRED)
+  set_source_files_properties(log.cc PROPERTIES COMPILE_DEFINITIONS EINLOOM_GRPC_LOGS_BY_ABSEIL)
+  target_link_libraries(einloom_server
+    PRIVATE absl::log_globals absl::log_initialize absl::log_sink_registry)
+endif()
 
 add_executable(einloomd admin_endpoint.cc daemon.cc main.cc metrics.cc settings.cc)
 target_link_libraries(einloomd
-  PRIVATE einloom_server einloom_wire Boost::headers CLI11::CLI11 fmt::fmt PkgConfig::PROMETHEUS)
+  PRIVATE einloom_server einloom_wire CLI11::CLI11 fmt::fmt PkgConfig::PROMETHEUS)
 # Asio, Beast and CLI11 are slow to optimise, and no call passes through them.
 einloom_source_options(-O0 admin_endpoint.cc daemon.cc settings.cc)

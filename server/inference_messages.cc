@@ -1,6 +1,7 @@
 #include "server/inference_messages.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -190,7 +190,8 @@ void Listener::Start(std::span<const NamedService> services) {
   wire::KeepGrpcRunning();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  grpc::health::v1::HealthCheckRequest::descriptor();  // Links it in, for reflection to find.
+  // Links it in, for reflection to find.
+  static_cast<void>(grpc::health::v1::HealthCheckRequest::descriptor());
 
   grpc::ServerBuilder builder;
   builder.SetMaxReceiveMessageSize(max_message_bytes_);

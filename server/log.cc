@@ -1,6 +1,5 @@
 #include "server/log.h"
 
-#include <grpc/support/log.h>
 #include <poll.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/base_sink.h>
@@ -19,6 +18,14 @@
 #include <string>
 #include <thread>
 #include <utility>
+
+#ifdef EINLOOM_GRPC_LOGS_BY_ABSEIL
+#include <absl/log/globals.h>
+#include <absl/log/initialize.h>
+#include <absl/log/log_sink_registry.h>
+#else
+#include <grpc/support/log.h>
+#endif
 
 #include "server/options.h"
 
@@ -157,12 +164,25 @@ void LogCall(const CallRecord& call) {
 }
 
 void CaptureGrpcLog() {
+#ifdef EINLOOM_GRPC_LOGS_BY_ABSEIL
+  struct Sink final : absl::LogSink {
+    void Send(const absl::LogEntry& line) override {
+      Log(line.log_severity() >= absl::LogSeverity::kError ? LogLevel::kWarning : LogLevel::kInfo,
+          "event=grpc", line.text_message());
+      if (line.log_severity() == absl::LogSeverity::kFatal) FlushLog();  // An abort follows.
+    }
+  };
+  absl::InitializeLog();
+  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfinity);
+  absl::AddLogSink(new Sink);  // gRPC's threads may log until the process ends.
+#else
   gpr_set_log_function([](gpr_log_func_args* line) {
     const std::string_view message = line->message;
     Log(line->severity == GPR_LOG_SEVERITY_ERROR ? LogLevel::kWarning : LogLevel::kInfo,
         "event=grpc", message);
     if (message.starts_with("assertion failed")) FlushLog();  // An abort follows.
   });
+#endif
 }
 
 void FlushLog() { TheLogger().sink->AwaitWritten(); }

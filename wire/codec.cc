@@ -1,14 +1,15 @@
 #include "wire/codec.h"
 
-#include <google/protobuf/stubs/common.h>
-
+#include "base/text.h"
 #include "wire/tensors.h"
 
 namespace einloom::wire {
 
 const std::string& CheckUtf8(const std::string& text, std::string_view what) {
-  if (google::protobuf::internal::IsStructurallyValidUTF8(text)) return text;
-  Refuse("{} {:?} is not valid UTF-8", what, text);
+  for (std::string_view rest = text; !rest.empty();) {
+    if (!TakeCharacter(rest)) Refuse("{} {:?} is not valid UTF-8", what, text);
+  }
+  return text;
 }
 
 void Carry(Codec& codec, std::string& ours, std::string& theirs) {

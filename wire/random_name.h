@@ -3,6 +3,7 @@
 #define WIRE_RANDOM_NAME_H_
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <array>

@@ -1,6 +1,7 @@
 // einloom abstract: applies an operator or a small graph to abstract tensors.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

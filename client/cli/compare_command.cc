@@ -1,6 +1,7 @@
 // einloom onnx compare: runs two models on the same inputs, and compares their results and times.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <chrono>

@@ -1,6 +1,7 @@
 #include "client/cli/domain_text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "einloom/v1/domain_spec.pb.h"
 

@@ -1,5 +1,7 @@
 #include "client/cli/query_file.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>

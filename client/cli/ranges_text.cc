@@ -1,6 +1,7 @@
 #include "client/cli/ranges_text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -49,6 +49,8 @@ std::shared_ptr<grpc::Channel> OpenChannel(const wire::Address& address,
   grpc::ChannelArguments arguments;
   // A proxy's loopback is not ours, and tensors should not leave the machine by accident.
   if (wire::IsLocal(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // Later versions of gRPC would look for the socket's path in the certificate.
+  if (!address.socket_path.empty()) arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");
   // Despite its name, this is how long one attempt to connect may take.
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
   // Calls fail at once between attempts, so a restarted daemon should be noticed soon.
@@ -137,7 +139,8 @@ void Rpc::Check(const grpc::Status& status) const {
                                   *options.timeout_seconds));
   }
   // gRPC refuses these itself, before the daemon could name its flag.
-  if (code == ErrorCode::kResourceExhausted && message.starts_with("Received message larger")) {
+  if (code == ErrorCode::kResourceExhausted &&
+      message.find("Received message larger") != std::string_view::npos) {
     throw Error(
         code, fmt::format("the request is past the --max-message-size of {}: {}", daemon, message));
   }

@@ -22,8 +22,7 @@ add_library(einloom_python MODULE
   ${package}/_descriptors.pb)
 target_compile_definitions(einloom_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_link_libraries(einloom_python PRIVATE einloom_wire Python::Module)
-# It uses the messages but not gRPC, whose libraries would slow every import.
-target_link_options(einloom_python PRIVATE LINKER:--as-needed LINKER:--exclude-libs,ALL)
+target_link_options(einloom_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(einloom_python PROPERTIES
   PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY $<1:${package}>)
 add_dependencies(einloom_python einloom_python_sources einloom_air)

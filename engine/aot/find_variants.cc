@@ -1,5 +1,7 @@
 #include "engine/aot/find_variants.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <deque>
 #include <map>

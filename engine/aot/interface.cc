@@ -1,5 +1,7 @@
 #include "engine/aot/interface.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <map>
 #include <set>

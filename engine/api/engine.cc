@@ -1,6 +1,7 @@
 #include "engine/api/engine.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <chrono>

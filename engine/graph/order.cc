@@ -1,6 +1,7 @@
 #include "engine/graph/order.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <optional>

@@ -1,5 +1,7 @@
 #include "engine/model/model.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <set>
 

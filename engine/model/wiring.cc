@@ -1,5 +1,7 @@
 #include "engine/model/wiring.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <bit>
 #include <random>

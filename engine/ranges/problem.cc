@@ -1,5 +1,7 @@
 #include "engine/ranges/problem.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>

@@ -11,7 +11,7 @@ namespace {
 std::shared_ptr<const Domain> Parse(const od::EmbeddedDomain& embedded) {
   // In an arena its thousands of small messages are quick to make and to free.
   const auto arena = std::make_shared<google::protobuf::Arena>();
-  auto* spec = google::protobuf::Arena::CreateMessage<v1::DomainSpec>(arena.get());
+  auto* spec = v1::DomainSpec::default_instance().New(arena.get());
   if (!spec->ParseFromArray(embedded.spec.data(), static_cast<int>(embedded.spec.size()))) {
     throw Error(ErrorCode::kInternal, "a built-in domain is damaged");
   }

@@ -1,5 +1,7 @@
 #include "engine/rewrite/rewrite.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <set>
 #include <tuple>

@@ -1,4 +1,4 @@
-find_package(SQLite3 REQUIRED)
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET GLOBAL sqlite3)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 einloom_library(einloom_store
@@ -6,4 +6,4 @@ einloom_library(einloom_store
           local_folder.cc private_file.cc shared_domains.cc snapshot_folder.cc store.cc
           store_copy.cc
   PUBLIC einloom_core
-  PRIVATE fmt::fmt PkgConfig::XXHASH SQLite::SQLite3)
+  PRIVATE fmt::fmt PkgConfig::XXHASH PkgConfig::SQLITE)

@@ -1,6 +1,7 @@
 #include "engine/value/dump.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <iterator>

@@ -4,6 +4,8 @@
 // It becomes a variable when an inner block assigns to it, or an inner loop reads it, since that
 // loop may yet assign to it. A loop or a branch joins its block only once it is complete, so a
 // variable that is declared meanwhile lands just before it.
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <map>
 #include <utility>

@@ -1,5 +1,7 @@
 #include "engine/value/kernel.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <mutex>
 

@@ -1,5 +1,7 @@
 #include "engine/value/memory_layout.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>

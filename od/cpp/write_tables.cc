@@ -1,6 +1,7 @@
 #include "od/cpp/write_tables.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <type_traits>
 #include <utility>

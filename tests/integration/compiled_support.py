@@ -87,7 +87,7 @@ class Compiled:
     def link(self, source, *others):
         """Builds a C program with nothing but the code, `others` and libm."""
         program = self.folder / Path(source).stem
-        flags = ["-std=c99", *STRICT, "-I", self.folder, "-o", program]
+        flags = ["-std=c99", "-pthread", *STRICT, "-I", self.folder, "-o", program]
         subprocess.run([*self.cc, *flags, source, self.code, *others, "-lm"], check=True)
         return program
 

@@ -24,6 +24,8 @@ def run(*command, **options):
 
 
 def build(source, folder, prefix, flags=WITHOUT_UNWANTED):
+    # Debian's compiler does this by default, and others don't.
+    flags = ["-DCMAKE_EXE_LINKER_FLAGS_INIT=-Wl,--as-needed", *flags]
     run("cmake", "-S", source, "-B", folder, "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}", *flags)
     run("cmake", "--build", folder)
 

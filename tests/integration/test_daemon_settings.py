@@ -97,5 +97,5 @@ def test_a_token_file_named_as_the_settings_is_not_shown(run, token):
 
 
 def test_the_manual_has_every_flag_and_no_other(run):
-    flags = set(re.findall(r"^  (--[a-z-]+)", run("--help").stdout, re.MULTILINE))
+    flags = set(re.findall(r"^ {2,10}(--[a-z-]+)", run("--help").stdout, re.MULTILINE))
     assert set(re.findall(r"^\| `(--[a-z-]+)", OPERATIONS.read_text(), re.MULTILINE)) == flags

@@ -103,13 +103,18 @@ def test_every_call_but_a_health_check_needs_a_token(channel, guarded, metadata)
     names = set(list_services(channel, bearer(TOKEN))) - {"grpc.health.v1.Health"}
     assert names > SERVICES
     names.remove(INFERENCE_SERVICE.full_name)
-    for service in [INFERENCE_SERVICE, *map(descriptor_pool.Default().FindServiceByName, names)]:
-        for method in service.methods:
-            # On the wire, a call of any kind is a stream, and any request may be empty.
-            call = channel.stream_stream(f"/{service.full_name}/{method.name}")
-            code, message = failure(list, call(iter([b""]), metadata=metadata, timeout=60))
-            assert code == "UNAUTHENTICATED", method.full_name
-            assert MARK not in message
+    # Later versions of gRPC serve two versions of reflection, and Python describes only one.
+    reflection = {name for name in names if name.startswith("grpc.reflection.")}
+    services = map(descriptor_pool.Default().FindServiceByName, names - reflection)
+    paths = [f"/{name}/ServerReflectionInfo" for name in reflection]
+    for service in [INFERENCE_SERVICE, *services]:
+        paths += [f"/{service.full_name}/{method.name}" for method in service.methods]
+    for path in paths:
+        # On the wire, a call of any kind is a stream, and any request may be empty.
+        call = channel.stream_stream(path)
+        code, message = failure(list, call(iter([b""]), metadata=metadata, timeout=60))
+        assert code == "UNAUTHENTICATED", path
+        assert MARK not in message
     assert health_of(channel) == "SERVING"
     wait_until(lambda: "UNAUTHENTICATED" in guarded.log())
     assert MARK.lower() not in guarded.log().lower()

@@ -1,6 +1,7 @@
 #include "client/cli/compare/inputs.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

@@ -19,7 +19,7 @@ target_include_directories(einloom_api PUBLIC ${includes})
 target_compile_features(einloom_api PUBLIC cxx_std_20)
 target_link_libraries(einloom_api
   PRIVATE einloom_api_basics einloom_api_objects)
-target_link_options(einloom_api PRIVATE LINKER:--as-needed LINKER:--exclude-libs,ALL)
+target_link_options(einloom_api PRIVATE LINKER:--exclude-libs,ALL)
 # Before 1.0, a new minor version may break programs that were built with the last one.
 set_target_properties(einloom_api PROPERTIES
   EXPORT_NAME einloom

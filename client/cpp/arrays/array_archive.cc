@@ -1,6 +1,7 @@
 #include "client/cpp/arrays/array_archive.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <span>

@@ -47,7 +47,10 @@ class Channel:
     def __init__(
         self, target: str, is_local: bool, tls: bool, authorities: bytes | None, token: str
     ) -> None:
-        options = [*_OPTIONS.items(), ("grpc.enable_http_proxy", int(not is_local))]
+        options: list[tuple[str, int | str]] = [*_OPTIONS.items()]
+        options.append(("grpc.enable_http_proxy", int(not is_local)))
+        if target.startswith("unix:"):
+            options.append(("grpc.default_authority", "localhost"))
         self._channel = (
             grpc.secure_channel(target, grpc.ssl_channel_credentials(authorities), options)
             if tls

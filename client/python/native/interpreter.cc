@@ -1,5 +1,6 @@
 #include "client/python/native/interpreter.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <mutex>
@@ -80,7 +81,7 @@ bool Unlocked::IsInterrupted() {
   if (next_check_ == Clock::time_point()) next_check_ = now + kSignalPeriod;
   if (now < next_check_ || DelayFork::InThisThread()) return false;
   next_check_ = now + kSignalPeriod;
-  if (gettid() != getpid()) return false;
+  if (syscall(SYS_gettid) != getpid()) return false;
   PyEval_RestoreThread(state_);
   interrupted_ = PyErr_CheckSignals() != 0;
   state_ = PyEval_SaveThread();

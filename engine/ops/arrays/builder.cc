@@ -1,5 +1,7 @@
 #include "engine/ops/arrays/builder.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <numeric>
 

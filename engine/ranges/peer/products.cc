@@ -169,7 +169,7 @@ void LoosenAddends(Call& call) {
   if (norm && errors.size() > 3 && IsFloat(call.node[0])) {
     // Even by itself it has its scale and its shift in another order.
     const double own = ErrorOfSteps(1, WorkingType(call.node[0].dtype()));
-    errors = {0, own, own + errors[2], own + errors[3]};
+    errors = std::vector<double>{0, own, own + errors[2], own + errors[3]};
   }
   for (size_t i = 0; i < errors.size(); ++i) {
     if (errors[i] > 0) LoosenInput(call, i, {errors[i]});

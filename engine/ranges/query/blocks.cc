@@ -1,5 +1,7 @@
 #include "engine/ranges/query/blocks.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 

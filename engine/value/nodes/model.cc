@@ -1,5 +1,7 @@
 #include "engine/value/nodes/model.h"
 
+#include <fmt/ranges.h>
+
 #include <map>
 #include <set>
 

@@ -71,6 +71,9 @@ class OtherCpusTest : public ::testing::Test {
  protected:
   void SetUp() override {
     if (FindCpu("").IsAArch64()) GTEST_SKIP() << "the cross compiler is for x86-64 machines";
+    if (std::system("(command -v aarch64-linux-gnu-gcc && command -v qemu-aarch64) >/dev/null") !=
+        0)
+      GTEST_SKIP() << "it needs Debian's cross compiler, and qemu-user";
     ASSERT_NE(mkdtemp(folder_.data()), nullptr);
   }
   void TearDown() override { std::filesystem::remove_all(folder_); }

@@ -5,6 +5,7 @@
 //
 // It prints a line for each IN, which is "error: MESSAGE" if that was refused.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <span>
 #include <string>

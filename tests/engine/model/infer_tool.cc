@@ -2,6 +2,7 @@
 //
 //   infer_tool [NAME=SIZE | DOMAIN.json | MODEL.onnx]...
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <string>
 #include <vector>

@@ -240,9 +240,11 @@ TEST(FileSystemTest, OnlyThoseKnownToBeLocalPass) {
        {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, TMPFS_MAGIC, OVERLAYFS_SUPER_MAGIC})
     EXPECT_TRUE(IsLocalFileSystem(local)) << local;
   constexpr int kBeeGfs = 0x19830326;
+  constexpr int kCeph = 0x00c36400;
+  constexpr int kFuse = 0x65735546;
   constexpr int kLustre = 0x0bd00bd0;
-  for (const uint32_t other : {NFS_SUPER_MAGIC, V9FS_MAGIC, FUSE_SUPER_MAGIC, CEPH_SUPER_MAGIC,
-                               OCFS2_SUPER_MAGIC, kBeeGfs, kLustre, 0})
+  for (const uint32_t other :
+       {NFS_SUPER_MAGIC, V9FS_MAGIC, kFuse, kCeph, OCFS2_SUPER_MAGIC, kBeeGfs, kLustre, 0})
     EXPECT_FALSE(IsLocalFileSystem(other)) << other;
 }
 

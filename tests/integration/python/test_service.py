@@ -171,6 +171,13 @@ def test_a_deadline_stops_a_call(daemon, package_environment):
         einloom.connect("unix:/nowhere").einsum("i->", [1])
 
 
+def test_tls_over_a_socket_expects_localhost(start_daemon, package_environment, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("s")
+    make_server_files(folder)
+    daemon = start_daemon(*tls_flags(folder), listen=f"unix:{folder}/socket")
+    assert einloom.connect(daemon.address, tls_ca=folder / "ca.pem").einsum("i->", [1, 2]) == 3
+
+
 def test_tls_and_tokens(start_daemon, package_environment, tmp_path, monkeypatch):
     make_server_files(tmp_path)
     (tmp_path / "tokens").write_text("a-long-enough-secret\r\n", encoding="utf-8-sig")
