@@ -1,34 +1,28 @@
 # einloomd and einloom. From the top of the checkout: docker build -f deploy/Dockerfile -t einloom .
 
+# The libraries are conda-forge's, as in the wheel, because Debian's gRPC and SQLite are old.
 FROM debian:bookworm-slim AS toolchain
-COPY packages-build.txt /tmp/
-RUN apt-get update \
- && DEBIAN_FRONTEND=noninteractive \
-    xargs -a /tmp/packages-build.txt apt-get install -y --no-install-recommends \
- && rm -rf /var/lib/apt/lists/*
+COPY --from=mambaorg/micromamba:2 /bin/micromamba /usr/local/bin/
+COPY --from=mambaorg/micromamba:2 /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY packages-*.txt /src/
+COPY tools/packages.sh tools/unique_symbols.py /src/tools/
+RUN bash -ec '. /src/tools/packages.sh && use_conda'
 
 FROM toolchain AS build
 COPY . /src
-# To share ccache's entries with a checkout takes the same build folder and the same LANG.
+# To share ccache's entries with a checkout takes a build folder as deep, and the same LANG.
 ARG CCACHE_DIR=/var/cache/ccache
 ARG CMAKE_BUILD_PARALLEL_LEVEL
 ARG LANG
-RUN --mount=type=cache,target=/var/cache/ccache \
-    cmake -S /src -B /src/build -G Ninja -DEINLOOM_BUILD_TESTS=OFF \
- && cmake --build /src/build --target einloomd bin/einloom \
- && bash /src/deploy/stage.sh /src /stage \
- && rm -rf /src/build
+RUN --mount=type=cache,target=/var/cache/ccache bash /src/deploy/stage.sh /stage
 
 FROM debian:bookworm-slim
-COPY --from=build /stage/packages.txt /usr/local/share/einloom/
-RUN apt-get update \
- && DEBIAN_FRONTEND=noninteractive \
-    xargs -a /usr/local/share/einloom/packages.txt apt-get install -y --no-install-recommends \
- && rm -rf /var/lib/apt/lists/* \
+# A prefix of its own, so that the system's programs never load these libraries.
+COPY --from=build /stage /usr/local/lib/einloom
+RUN ln -s ../lib/einloom/bin/einloom ../lib/einloom/bin/einloomd /usr/local/bin/ \
  && groupadd --gid 10001 einloom \
  && useradd --uid 10001 --gid 10001 --home-dir /var/lib/einloom --shell /usr/sbin/nologin einloom \
  && install -d -o 10001 -g 10001 -m 700 /var/lib/einloom
-COPY --from=build /stage/prefix /usr/local
 
 # On this address the daemon refuses to start, and says why, until it is given TLS and a token, or
 # EINLOOMD_INSECURE=true.

@@ -1,22 +1,16 @@
 #!/usr/bin/env bash
-# Gathers what the final image takes from a build: stage.sh CHECKOUT STAGE
-#
-# STAGE/prefix gets the programs. STAGE/packages.txt names the Debian packages of the libraries
-# that they link, so that there is no second list to keep in step with the build.
+# Builds the programs for the image, and puts them in a prefix with their libraries: stage.sh PREFIX
 set -euo pipefail
 
-checkout=$1 stage=$2 prefix=$2/prefix
+. "$(dirname "${BASH_SOURCE[0]}")/../tools/packages.sh"
+prefix=$1 build=$root/build-image
 
-install -D --strip -t "$prefix/bin" "$checkout"/build/bin/einloom{,d}
-install -D --strip -m 644 -t "$prefix/lib" "$checkout"/build/lib/libeinloom{,_spec}.so
+use_conda
+cmake -S "$root" -B "$build" -G Ninja -DEINLOOM_BUILD_TESTS=OFF
+cmake --build "$build" --target einloomd bin/einloom
 
-notices=$prefix/share/doc/einloom
-install -D -m 644 -t "$notices" "$checkout/LICENSE"
-# These are compiled in, so no package brings their notices.
-for package in libboost1.81-dev libcli11-dev llvm-19-dev nlohmann-json3-dev; do
-  install -m 644 "/usr/share/doc/$package/copyright" "$notices/$package.copyright"
-done
-
-objdump -p "$prefix"/bin/einloom{,d} "$prefix"/lib/*.so |
-  awk '$1 == "NEEDED" && $2 !~ /^libeinloom/ { print "*/lib/*-linux-gnu/" $2 }' |
-  xargs dpkg-query --search | cut -d: -f1 | sort -u >"$stage/packages.txt"
+install -D --strip -t "$prefix/bin" "$build"/bin/einloom{,d}
+install -D --strip -m 644 -t "$prefix/lib" "$build"/lib/libeinloom{,_spec}.so
+install -D -m 644 -t "$prefix/share/doc/einloom" "$root/LICENSE"
+python "$root/tools/bundle.py" "$prefix"
+rm -rf "$build"

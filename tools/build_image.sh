@@ -13,27 +13,11 @@ if [[ $engine == docker ]]; then
 fi
 
 make_base() {
-  local mirrors options
-  # With no such mirror, mmdebstrap picks its own.
-  mapfile -t mirrors < <(
-    apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) main' 'Created-By: Packages' \
-      'Origin: Debian' 'Component: main' | grep -E ' bookworm(-updates|-security)? ' | sort -u
-  )
-  mapfile -t options < <(
-    apt-config dump --no-empty --format '%f "%v"%n' \
-      Acquire::{http,https,Check-Date,Check-Valid-Until}
-  )
-  # One changed header of the C library would make every entry of this machine's ccache miss. A
-  # version that the mirror no longer has pins nothing.
-  local pin='Package: src:${source:Package}\nPin: version ${Version}\nPin-Priority: 990\n\n'
-  dpkg-query -W -f "$pin" g++-12 libc6-dev >"$scratch/pins" || true
   # The published base leaves out the same folders, and keeps no downloaded package either.
-  mmdebstrap --variant=minbase "${options[@]/#/--aptopt=}" \
+  tools/debian_root.sh bookworm "$scratch/base.tar" --variant=minbase \
     --aptopt='DPkg::Post-Invoke { "rm -f /var/cache/apt/archives/*.deb /var/cache/apt/*.bin"; }' \
-    --setup-hook="upload $scratch/pins /etc/apt/preferences.d/like-the-host" \
     --dpkgopt=path-exclude=/usr/share/{doc,info,locale,man}/\* \
-    --dpkgopt='path-include=/usr/share/doc/*/copyright' \
-    bookworm "$scratch/base.tar" "${mirrors[@]}" </dev/null
+    --dpkgopt='path-include=/usr/share/doc/*/copyright'
   podman import --quiet "$scratch/base.tar" "$1"
 }
 
@@ -44,6 +28,10 @@ podman image exists "$base" || make_base "$base"
 
 # Docker's format is the one that has a health check.
 build=(buildah bud "${common[@]}" --format docker --pull-never --isolation chroot --network host)
+# This machine's micromamba and the authorities that it trusts stand in for micromamba's image.
+install -D "$(command -v "${MAMBA_EXE:-micromamba}")" "$scratch/micromamba/bin/micromamba"
+install -D -m 644 -t "$scratch/micromamba/etc/ssl/certs" /etc/ssl/certs/ca-certificates.crt
+build+=(--build-context "mambaorg/micromamba:2=$scratch/micromamba")
 if ccache=$(ccache --get-config cache_dir 2>/dev/null); then
   mkdir -p "$ccache"
   build+=(--volume "$ccache:/mnt/ccache" --build-arg CCACHE_DIR=/mnt/ccache --build-arg LANG)

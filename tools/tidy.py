@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 # The flags are meant for g++, and its warnings are the build's business.
-TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-w"]
+TIDY = ["clang-tidy-22", "--quiet", "--extra-arg=-w"]
 GCC_ONLY_FLAGS = re.compile(
     r" (?:-fvect-cost-model|-fipa-|-fno-ipa-|--param|-fpch-|-include \S*cmake_pch)\S*"
 )
@@ -65,7 +65,7 @@ def scan_units(database: Path, jobs: int) -> list[Unit]:
     entries = json.loads(database.read_text(encoding="utf-8"))
     commands = {resolved(entry["file"]): entry["command"] for entry in entries}
     options = [f"-compilation-database={database}", "-format=experimental-full", "-j", str(jobs)]
-    scan = subprocess.run(["clang-scan-deps-19", *options], stdout=subprocess.PIPE, check=False)
+    scan = subprocess.run(["clang-scan-deps-22", *options], stdout=subprocess.PIPE, check=False)
     units = []
     for unit in json.loads(scan.stdout or "{}").get("translation-units", []):
         for found in unit["commands"][:1]:

@@ -4,14 +4,14 @@ import os
 import re
 import subprocess
 import sys
-import time
 import tomllib
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+from environments import ROOT, Bullseye, Environment
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 
 # Those of the libraries that manylinux promises which are not for graphics.
 SYSTEM_LIBRARY = re.compile(
@@ -20,67 +20,24 @@ SYSTEM_LIBRARY = re.compile(
 
 CONTRACT = "print(api.einsum('ij,jk->ik', [[1.0, 2.0]], [[3.0], [4.0]])[0, 0])"
 
-
-class Environment:
-    """A new virtual environment, which is not activated."""
-
-    def __init__(self, folder, *requirements):
-        self.folder = folder
-        self.prefix = folder / "venv"
-        self.variables = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith(("EINLOOM", "PYTHON", "LD_"))
-        }
-        subprocess.run([sys.executable, "-m", "venv", self.prefix], check=True)
-        self.run("pip", "install", "--no-compile", *requirements, timeout=None)
-        self.variables["EINLOOM_STORE"] = str(folder / "store.db")
-        (self.site,) = self.prefix.glob("lib/python*/site-packages")
-
-    def run(self, program, *arguments, timeout=120):
-        result = subprocess.run(
-            [self.prefix / "bin" / program, *arguments],
-            cwd=self.folder,
-            env=self.variables,
-            capture_output=True,
-            text=True,
-            timeout=timeout,
-        )
-        assert result.returncode == 0, result.stdout + result.stderr
-        return result.stdout
-
-    @contextmanager
-    def daemon(self):
-        """Gives its address."""
-        socket = self.folder / "socket"
-        command = [self.prefix / "bin/einloomd", "--listen", f"unix:{socket}"]
-        with subprocess.Popen(command, cwd=self.folder, env=self.variables) as daemon:
-            try:
-                deadline = time.monotonic() + 60
-                while not socket.exists():
-                    assert daemon.poll() is None and time.monotonic() < deadline
-                    time.sleep(0.05)
-                yield f"unix:{socket}"
-            finally:
-                daemon.terminate()
-        assert daemon.returncode == 0
-
-    def check_readme(self):
-        example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-        promised = re.findall(r"^print\(.*  # (.*)$", example, re.MULTILINE)
-        assert promised
-        assert self.run("python", "-c", example).splitlines() == promised
+# Code for 16-bit floats calls the most routines of the system's libraries.
+RUN_A_MODEL = """
+import einloom, numpy, onnx.parser
+text = '<ir_version: 9, opset_import: ["" : 19]> g (float16[3] x) => (float16[3] y) { y = Sqrt(x) }'
+onnx.save(onnx.parser.parse_model(text), "m.onnx")
+print(einloom.load_model("m.onnx").run({"x": numpy.float16([0.25, 1, 4])})["y"])
+"""
 
 
 @pytest.fixture(scope="module")
 def wheel():
-    (path,) = (ROOT / "dist").glob("einloom-*-cp311-abi3-manylinux*.whl")
+    (path,) = (ROOT / "dist").glob("einloom-*-cp311-abi3-manylinux_2_28_*.whl")
     return path
 
 
 @pytest.fixture(scope="module")
 def installed(wheel, tmp_path_factory):
-    return Environment(tmp_path_factory.mktemp("wheel"), wheel, "onnx")
+    return Environment(tmp_path_factory.mktemp("wheel"), wheel, "onnx", "grpcio-tools")
 
 
 def test_the_readme_example_runs(installed):
@@ -108,9 +65,9 @@ def test_the_package_calls_the_installed_daemon(installed):
 
 @pytest.mark.skipif(sys.version_info >= (3, 12), reason="the floors are for the oldest Python")
 def test_it_works_with_the_oldest_dependencies_that_it_allows(wheel, tmp_path):
-    floors = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    floors = PROJECT["project"]["dependencies"]
     assert all(">=" in floor for floor in floors)
-    [torch] = re.findall(r"^torch==.*", (ROOT / "requirements-peers.txt").read_text(), re.MULTILINE)
+    [torch] = [it for it in PROJECT["dependency-groups"]["peers"] if it.startswith("torch==")]
     oldest = Environment(tmp_path, wheel, torch, *(it.replace(">=", "==") for it in floors))
     oldest.check_readme()
     script = Path(__file__).with_name("at_the_floors.py")
@@ -119,8 +76,9 @@ def test_it_works_with_the_oldest_dependencies_that_it_allows(wheel, tmp_path):
         assert oldest.run("python", script, address, description) == "done\n"
 
 
-@pytest.mark.parametrize("modules", ["onnx, grpc, einloom as api", "einloom as api, grpc, onnx"])
-def test_it_imports_beside_onnx(installed, modules):
+@pytest.mark.parametrize("order", [1, -1])
+def test_it_imports_beside_other_builds_of_protobuf(installed, order):
+    modules = ", ".join(["onnx", "grpc", "grpc_tools.protoc", "einloom as api"][::order])
     script = f"import air, {modules}; {CONTRACT}; print(onnx.ModelProto(ir_version=9).ir_version)"
     assert installed.run("python", "-c", script) == "11.0\n9\n"
 
@@ -143,8 +101,40 @@ def test_it_holds_one_engine_with_licences_and_nothing_to_build_with(installed):
     names = [Path(line.partition(",")[0]).name for line in record]
     assert [name for name in names if re.match(r"libeinloom[.-]", name)] == ["libeinloom.so"]
     assert [name for name in names if name.endswith((".a", ".h", ".cmake"))] == []
-    assert {"LICENSE", "llvm-19-dev.copyright", "libtbb12.copyright", "Apache-2.0"} <= set(names)
-    assert "libmetis5.copyright" in names
+    licences = metadata / "licenses/third-party"
+    versions = dict(line.split()[:2] for line in (licences / "packages.txt").open())
+    assert {"libgrpc", "libsqlite", "libstdcxx", "llvmdev", "metis", "tbb"} <= set(versions)
+    assert all(any((licences / package).iterdir()) for package in set(versions) - {"libsqlite"})
+    assert "LICENSE" in names
+
+
+def test_its_runtime_and_the_systems_never_bind_to_each_other(installed):
+    script = (
+        "import ctypes; ctypes.CDLL('libstdc++.so.6', ctypes.RTLD_GLOBAL);"
+        f" import einloom as api; {CONTRACT}; import onnx"
+    )
+    variables = installed.variables | {"LD_DEBUG": "bindings", "LD_BIND_NOW": "1"}
+    command = [installed.prefix / "bin/python", "-c", script]
+    done = subprocess.run(command, env=variables, capture_output=True, text=True, check=True)
+    bindings = set(re.findall(r"binding file (\S+) \[0\] to (\S+) ", done.stderr))
+    ours = re.compile(r"site-packages/einloom[./]")
+    assert any("libstdc++_einloom" in to for _, to in bindings)
+    assert not [user for user, to in bindings if ours.search(to) and not ours.search(user)]
+    versioned = re.findall(r"binding file (\S+) .*\[(?:GLIBCXX|CXXABI)_", done.stderr)
+    assert not [user for user in versioned if ours.search(user)]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can enter another root")
+def test_it_works_on_an_older_system(wheel, tmp_path):
+    old = Bullseye(tmp_path / "bullseye", wheel, "onnx")
+    assert old.run("python", "-c", "import os; print(os.confstr('CS_GNU_LIBC_VERSION'))") == (
+        "glibc 2.31\n"
+    )
+    old.check_readme()
+    assert old.run("python", "-c", RUN_A_MODEL) == "[0.5 1.  2. ]\n"
+    with old.daemon() as address:
+        script = f"import einloom; api = einloom.connect('{address}'); {CONTRACT}"
+        assert old.run("python", "-c", script) == "11.0\n"
 
 
 def test_the_readme_example_runs_from_a_git_url(tmp_path):
