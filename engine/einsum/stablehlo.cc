@@ -82,7 +82,8 @@ class FunctionWriter {
       const LabelClasses classes = ClassifyLabels(tree, index);
       const auto summed_child = [&](int child) {
         const TreeNode& from = tree.nodes[child];
-        return Sum(from.is_leaf() ? Leaf(from) : std::move(terms[child]), classes.r);
+        const Term term = from.is_leaf() ? Leaf(from) : std::move(terms[child]);
+        return Sum(term, classes.r);
       };
       const auto factor = [&](int child) {
         const Term term = summed_child(child);

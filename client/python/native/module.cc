@@ -130,7 +130,8 @@ ContractRequest RequestOf(PyObject* recipe) {
 }
 
 Object ValueAndGradients(ContractResult result, bool has_value, bool scalars) {
-  return Tuple(has_value ? ToArray(std::move(result.tensor), scalars) : Share(Py_None),
+  const Object value = has_value ? ToArray(std::move(result.tensor), scalars) : Share(Py_None);
+  return Tuple(value,
                TupleOf(result.gradients, [](const Tensor& it) { return ToArray(it, false); }));
 }
 
@@ -199,8 +200,8 @@ Object Contract(Arguments arguments) {
   request.alpha = ComplexOf(arguments[6]);
   request.beta = ComplexOf(arguments[7]);
   ContractResult result = RunContraction(arguments[0], request);
-  return Tuple(request.out ? Share(Py_None) : ToArray(std::move(result.tensor), false),
-               Integer(result.exponent));
+  const Object value = request.out ? Share(Py_None) : ToArray(std::move(result.tensor), false);
+  return Tuple(value, Integer(result.exponent));
 }
 
 // Takes an address, a shape, and strides in elements.
