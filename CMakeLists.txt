@@ -21,6 +21,10 @@ include(cmake/Targets.cmake)
 
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
+if(NOT CMAKE_HAVE_LIBC_PTHREAD)
+  # Before glibc 2.34 some targets get this flag, and a precompiled header serves only its like.
+  add_compile_options(-pthread)
+endif()
 
 if(EINLOOM_VALUE_ONLY)
   add_subdirectory(base)

@@ -54,8 +54,9 @@ use_conda() {
   fi
   [[ $PATH == "$conda/bin:"* ]] || PATH=$conda/bin:$PATH
   export CMAKE_PREFIX_PATH=$conda CC=cc CXX=c++
-  # Each install of this compiler has its own date and holds its own path.
-  export CCACHE_COMPILERCHECK='%compiler% --version'
+  # Each install of this compiler has its own date and holds its own path. Unless ccache knows it for
+  # GCC, it ties a precompiled header to the dates of its files too.
+  export CCACHE_COMPILERCHECK='%compiler% --version' CCACHE_COMPILERTYPE=gcc
 }
 
 # Takes programs of conda-forge, and adds those that the PATH lacks to its end.
