@@ -205,13 +205,12 @@ Surroundings Calls::SurroundingsOf(const RunningCall& call) const {
   }
   // What it has stored itself is among its reservations, and must not count twice.
   for (const std::string& handle : call.stored_) own.erase(handle);
-  const int64_t own_bytes = handles_.ShareOf(own).bytes;
+  const int64_t lasting_bytes = lasting_bytes_ + handles_.BytesOf(own);
   own.insert(call.stored_.begin(), call.stored_.end());
   // Calls first: one that ends meanwhile has made its handle by then.
-  const bool is_only_call = count() == 1;
-  const HandleShare share = handles_.ShareOf(own);
-  return {lasting_bytes_ + own_bytes, !is_only_call || !share.is_all,
-          is_only_call ? share.rest_bytes : std::nullopt};
+  if (count() != 1) return {lasting_bytes, true, std::nullopt};
+  const OtherHandles others = handles_.OthersThan(own);
+  return {lasting_bytes, others.exist, others.bytes};
 }
 
 int64_t Calls::count() const {

@@ -231,20 +231,27 @@ int64_t HandleTable::SpareBytesOf(const std::string& handle) const {
   return is_spare ? found->second->bytes : 0;
 }
 
-HandleShare HandleTable::ShareOf(const std::unordered_set<std::string>& handles) const {
+int64_t HandleTable::BytesOf(const std::unordered_set<std::string>& handles) const {
   const std::scoped_lock lock(mutex_);
-  HandleShare share{.is_all = true, .rest_bytes = 0};
-  for (const auto& [handle, entry] : entries_) {
-    if (handles.contains(handle)) {
-      share.bytes += entry->bytes;
-      continue;
-    }
-    share.is_all = false;
-    const Tensor* const tensor = std::get_if<Tensor>(&entry->held);
-    if (tensor == nullptr) share.rest_bytes.reset();
-    if (share.rest_bytes) *share.rest_bytes += entry->bytes + OverheadOf(*tensor);
+  int64_t bytes = 0;
+  for (const std::string& handle : handles) {
+    const auto found = entries_.find(handle);
+    if (found != entries_.end()) bytes += found->second->bytes;
   }
-  return share;
+  return bytes;
+}
+
+OtherHandles HandleTable::OthersThan(const std::unordered_set<std::string>& handles) const {
+  const std::scoped_lock lock(mutex_);
+  OtherHandles others;
+  for (const auto& [handle, entry] : entries_) {
+    if (handles.contains(handle)) continue;
+    const Tensor* const tensor = std::get_if<Tensor>(&entry->held);
+    if (tensor == nullptr) return {true, std::nullopt};
+    others.exist = true;
+    *others.bytes += entry->bytes + OverheadOf(*tensor);
+  }
+  return others;
 }
 
 bool HandleTable::HasExpired(const Entry& entry) const {

@@ -35,12 +35,11 @@ enum class Tenure : uint8_t {
   kSpare,   // Its client can send it again, so once its lease has ended it gives way to all else.
 };
 
-// Some handles, set against all of a table.
-struct HandleShare {
-  int64_t bytes = 0;
-  bool is_all = false;
-  // The most that all other handles hold. Unknown if one is a model, which keeps more as it runs.
-  std::optional<int64_t> rest_bytes;
+// The handles of a table that are not among some.
+struct OtherHandles {
+  bool exist = false;
+  // The most that they hold. Unknown if one is a model, which keeps more as it runs.
+  std::optional<int64_t> bytes = 0;
 };
 
 class HandleTable {
@@ -82,7 +81,8 @@ class HandleTable {
   // 0 unless the handle is a spare one.
   int64_t SpareBytesOf(const std::string& handle) const;
   // Those that have ended count for nothing.
-  HandleShare ShareOf(const std::unordered_set<std::string>& handles) const;
+  int64_t BytesOf(const std::unordered_set<std::string>& handles) const;
+  OtherHandles OthersThan(const std::unordered_set<std::string>& handles) const;
 
  private:
   using Held = std::variant<Tensor, std::shared_ptr<const LoadedModel>>;
