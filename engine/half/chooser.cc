@@ -43,6 +43,9 @@ Chooser::Chooser(const Outline& outline, const ranges::GraphBounds& wide)
     old_causes_[suspect.tensor] |= suspect.causes;
     if (suspect.masked) old_masked_.insert(suspect.tensor);
   }
+  for (const auto& [name, tensor] : wide.tensors) {
+    if (!tensor.hull.IsFinite()) old_spoilt_.insert(name);
+  }
   for (size_t i = outline.top.nodes.size(); i-- > 0;) {
     const NodeInfo& node = outline.nodes[outline.top.nodes[i]];
     const bool returns = !node.deep && std::ranges::all_of(node.outputs, [&](int output) {
@@ -182,6 +185,34 @@ bool Chooser::TraceLoss(int node, const ranges::Extents& wide, const ranges::Ext
   return found;
 }
 
+// Adds the nodes that decide where the NaN or Inf of `fault` is discarded. They must see its
+// operands as it does, or they may let pass what it has spoilt.
+void Chooser::AddGuards(int fault, Kept& nodes) const {
+  const std::vector<int>& operands = outline_.nodes[fault].reads;
+  std::set<int> spoilt;
+  std::vector<int> waiting;
+  for (const int id : outline_.top.nodes) {
+    const NodeInfo& node = outline_.nodes[id];
+    if (id != fault && std::ranges::none_of(node.reads, [&](int v) { return spoilt.contains(v); }))
+      continue;
+    std::ranges::copy_if(node.reads, std::back_inserter(waiting),
+                         [&](int read) { return outline_.values[read].dtype == DType::kBool; });
+    std::ranges::copy_if(node.outputs, std::inserter(spoilt, spoilt.end()), [&](int output) {
+      return output != kNone && old_spoilt_.contains(outline_.values[output].name);
+    });
+  }
+  for (Kept met; !waiting.empty();) {
+    const int value = waiting.back();
+    waiting.pop_back();
+    const int id = outline_.values[value].producer;
+    if (id == kNone || outline_.nodes[id].deep || std::ranges::count(operands, value) > 0 ||
+        !met.insert(id).second)
+      continue;
+    nodes.insert(id);
+    std::ranges::copy(outline_.nodes[id].reads, std::back_inserter(waiting));
+  }
+}
+
 // An overflow that float32's ranges don't explain may begin earlier, as at a division by a sum that
 // underflows. The nodes on the way from there need not be kept.
 int Chooser::StartOfGrowth(int node, const ranges::Extents& narrow) const {
@@ -241,7 +272,10 @@ bool Chooser::AddsTo(const Kept& nodes) const {
 ranges::Causes Chooser::NewCauses(const ranges::Suspect& suspect) const {
   const auto old = old_causes_.find(outline_.Original(suspect.tensor));
   if (old == old_causes_.end()) return suspect.causes;
-  return suspect.masked ? 0 : suspect.causes & ~old->second & ~ranges::kOverflow;
+  if (suspect.masked) return 0;
+  // A fault that the original discards is new if it may now reach an output.
+  if (old_masked_.contains(old->first)) return suspect.causes;
+  return suspect.causes & ~old->second & ~ranges::kOverflow;
 }
 
 bool Chooser::HasDoubts(const ranges::GraphBounds& bounds) const {
@@ -254,6 +288,7 @@ bool Chooser::HasDoubts(const ranges::GraphBounds& bounds) const {
 bool Chooser::Mend(const Conversion& conversion, const ranges::GraphBounds& bounds) {
   const ranges::Extents narrow = ByOriginalNames(ExtentsOf(bounds), outline_);
   std::map<int, bool> faults;  // Whether it may be no more than the effect of loose bounds.
+  Kept unmasked;
   for (const ranges::Suspect& suspect : bounds.suspects) {
     int id = conversion.origins.at(suspect.outer);
     const ranges::Causes causes = NewCauses(suspect);
@@ -267,6 +302,8 @@ bool Chooser::Mend(const Conversion& conversion, const ranges::GraphBounds& boun
       continue;
     if (causes == ranges::kOverflow && !suspect.nested) id = StartOfGrowth(id, narrow);
     if (!suspect.follows || !faults.contains(id)) faults[id] = suspect.follows && !suspect.nested;
+    if (!suspect.nested && old_masked_.contains(outline_.Original(suspect.tensor)))
+      unmasked.insert(id);
   }
 
   const Kept before = kept();
@@ -275,6 +312,7 @@ bool Chooser::Mend(const Conversion& conversion, const ranges::GraphBounds& boun
     Repair& repair = entry->second;
     if (!repair.proved) continue;
     if (TraceLoss(id, bounds_, narrow, repair.nodes) && is_new) repair.needed = repair.nodes;
+    if (unmasked.contains(id)) AddGuards(id, repair.nodes);
     const bool grew = AddsTo(repair.nodes);
     const bool worth_trying = !follows || !repair.needed.empty();
     if (worth_trying && (grew || (!follows && repair.widenings++ < kMostWidenings &&

@@ -1,6 +1,7 @@
 // Chooses the nodes that must stay in float32 for results to be finite. It starts from the ranges
 // in float32, which tell what doesn't fit the narrow type, and then mends each fault that bounds or
-// runs of the converted graph still show. Faults that the graph has in float32 too are left alone.
+// runs of the converted graph still show. A fault that the graph has in float32 too is left alone,
+// unless only the conversion lets it reach an output.
 #ifndef ENGINE_HALF_CHOOSER_H_
 #define ENGINE_HALF_CHOOSER_H_
 
@@ -48,6 +49,7 @@ class Chooser {
   bool IsLost(int value, const ranges::Extents& wide, const ranges::Extents& narrow) const;
   bool TraceLoss(int node, const ranges::Extents& wide, const ranges::Extents& narrow,
                  Kept& nodes) const;
+  void AddGuards(int fault, Kept& nodes) const;
   int StartOfGrowth(int node, const ranges::Extents& narrow) const;
   bool Widen(int node, bool past_products, Kept& nodes) const;
   bool IsWide(int node) const;
@@ -61,7 +63,8 @@ class Chooser {
   ranges::Extents seen_;
   std::map<std::string, ranges::Causes> old_causes_;  // By the tensor at fault, in float32.
   std::set<std::string> old_masked_;
-  std::vector<bool> returns_;  // For each value: its bounds fit again before any deep node.
+  std::set<std::string> old_spoilt_;  // The tensors that may hold NaN or Inf in float32.
+  std::vector<bool> returns_;         // For each value: its bounds fit again before any deep node.
   std::map<int, Repair> repairs_;
   std::map<int, KeptNode> choice_;
 };

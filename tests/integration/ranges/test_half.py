@@ -172,6 +172,26 @@ def test_a_negative_constant_that_makes_no_nan_is_a_mask(embedded):
     assert_close(mixed, model, 1)
 
 
+GUARDED = {
+    "greatest": "a = Abs x; m = ReduceMax a; q = Div a m; n = Equal m zero; w = Where n zero q",
+    "span": "l = ReduceMin x; d = Sub x l; m = ReduceMax d; q = Div d m; n = Equal m zero;"
+    "w = Where n zero q",
+    "negated_guard": "a = Abs x; m = ReduceSum a; n = Equal m zero; some = Not n; q = Div a m;"
+    "w = Where some q zero",
+    "logarithm": "a = Abs x; q = Log a; some = Greater a zero; w = Where some q zero",
+}
+
+
+@pytest.mark.parametrize("name", GUARDED)
+def test_a_defect_that_the_original_masks_stays_masked(embedded, name):
+    model, inputs = model_of(f"{GUARDED[name]}; y = Neg w", {"zero": f32(0)}), {"x": (-100, 100)}
+    assert [it["reach"] for it in ranges(embedded, model, inputs)["findings"]] == ["masked"]
+    result, mixed = convert(embedded, model, inputs, "--tolerance", "1%")
+    assert [it["reach"] for it in result["mixed"]["findings"]] == ["masked"]
+    assert result["passes"] and "y" not in kept(result).split()
+    assert_close(mixed, model, 0, [1, 2, -3, 50])
+
+
 def test_a_defect_of_the_original_is_not_mended(embedded):
     result, _ = convert(embedded, model_of("a = Abs x; y = Log a"), {"x": (-1, 1)})
     assert blamed(result["mixed"]) == [("y", "log_of_zero")]
