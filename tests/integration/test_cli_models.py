@@ -342,7 +342,6 @@ extern "C" int clock_gettime(clockid_t, timespec* now) noexcept {
 """
 
 
-@pytest.mark.no_sanitizer("its runtime must be the first library that is loaded")
 def test_a_model_in_the_cli_s_own_process_has_no_default_timeout(embedded):
     compiler = ["c++", "-shared", "-fPIC", "-xc++", "-", "-o", embedded.folder / "clock.so"]
     subprocess.run(compiler, input=FAST_CLOCK, text=True, check=True)

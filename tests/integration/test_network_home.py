@@ -24,8 +24,6 @@ from domain_support import spec_of
 from service_api import Service
 from store_support import FORMATS, leave_in_log
 
-pytestmark = pytest.mark.no_sanitizer("its runtime must be the first library that is loaded")
-
 NFS, LUSTRE = 0x6969, 0x0BD00BD0
 PLAN = ("plan", "ij,jk,k", "--shapes", "2x3,3x4,4")
 OTHER_USER = 12345
@@ -37,6 +35,7 @@ class Host:
         self.cli, self.disk = Cli(program, disk), disk
         self.cache = disk / f"einloom-{os.geteuid()}"
         self.environment = {"PATH": os.environ["PATH"], "HOME": str(home), "TMPDIR": str(disk)}
+        self.environment |= {k: v for k, v in os.environ.items() if k.endswith("SAN_OPTIONS")}
         if kind:
             self.environment |= {"LD_PRELOAD": str(shim), "SHIM_FOLDER": str(home)}
             self.environment["SHIM_TYPE"] = str(kind)
@@ -105,6 +104,7 @@ def write_old_store(store, number=2):
     leave_in_log(store, (FORMATS / f"{number}.sql").read_text())
 
 
+@pytest.mark.no_sanitizer("Python lacks the runtime that a sanitized shim needs")
 def test_the_shim_refuses_sqlite_its_locks(new_host, store):
     write_old_store(store)
     code = f"import sqlite3; sqlite3.connect('{store}').execute('SELECT * FROM domains')"
@@ -130,6 +130,7 @@ def test_plans_stay_on_the_host_and_domains_reach_the_others(new_host, store, tm
     assert one.versions() == {}
 
 
+@pytest.mark.no_sanitizer("a sanitized build has no Python package")
 def test_python_keeps_its_code_and_shares_its_domains(new_host, package_environment):
     code = """
 import sys, warnings, einloom, numpy
