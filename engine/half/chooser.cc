@@ -108,8 +108,10 @@ void Chooser::Choose() {
       keep(fault, fmt::format("it may make NaN or Inf in {}", type), repair.proved);
   }
   for (const auto& [fault, repair] : repairs_) {
-    for (const int id : repair.nodes)
-      keep(id, fmt::format("it feeds '{}'", outline_.nodes[fault].name()), repair.proved);
+    for (const int id : repair.nodes) {
+      const std::string_view verb = repair.guards.contains(id) ? "guards" : "feeds";
+      keep(id, fmt::format("it {} '{}'", verb, outline_.nodes[fault].name()), repair.proved);
+    }
   }
   const auto hold = [&](int id, int value, std::string_view verb) {
     const State state = states[value];
@@ -185,32 +187,39 @@ bool Chooser::TraceLoss(int node, const ranges::Extents& wide, const ranges::Ext
   return found;
 }
 
-// Adds the nodes that decide where the NaN or Inf of `fault` is discarded. They must see its
-// operands as it does, or they may let pass what it has spoilt.
-void Chooser::AddGuards(int fault, Kept& nodes) const {
-  const std::vector<int>& operands = outline_.nodes[fault].reads;
+// The nodes that lead from the operands of `nodes` to a condition under which the NaN or Inf of
+// `fault` is discarded. They must see those operands as it does, or they may let its fault pass.
+Kept Chooser::GuardsOf(int fault, const Kept& nodes) const {
+  std::set<int> operands;
+  for (const int id : nodes)
+    operands.insert(outline_.nodes[id].reads.begin(), outline_.nodes[id].reads.end());
+  std::erase_if(operands, [&](int value) { return outline_.values[value].literal.has_value(); });
+  std::set<int> derived = operands;
   std::set<int> spoilt;
   std::vector<int> waiting;
   for (const int id : outline_.top.nodes) {
     const NodeInfo& node = outline_.nodes[id];
-    if (id != fault && std::ranges::none_of(node.reads, [&](int v) { return spoilt.contains(v); }))
-      continue;
+    const auto reads = [&](const std::set<int>& values) {
+      return std::ranges::any_of(node.reads, [&](int read) { return values.contains(read); });
+    };
+    if (!node.deep && reads(derived)) derived.insert(node.outputs.begin(), node.outputs.end());
+    if (id != fault && !reads(spoilt)) continue;
     std::ranges::copy_if(node.reads, std::back_inserter(waiting),
                          [&](int read) { return outline_.values[read].dtype == DType::kBool; });
     std::ranges::copy_if(node.outputs, std::inserter(spoilt, spoilt.end()), [&](int output) {
       return output != kNone && old_spoilt_.contains(outline_.values[output].name);
     });
   }
-  for (Kept met; !waiting.empty();) {
+  Kept guards;
+  while (!waiting.empty()) {
     const int value = waiting.back();
     waiting.pop_back();
+    if (!derived.contains(value) || operands.contains(value)) continue;
     const int id = outline_.values[value].producer;
-    if (id == kNone || outline_.nodes[id].deep || std::ranges::count(operands, value) > 0 ||
-        !met.insert(id).second)
-      continue;
-    nodes.insert(id);
-    std::ranges::copy(outline_.nodes[id].reads, std::back_inserter(waiting));
+    if (guards.insert(id).second)
+      std::ranges::copy(outline_.nodes[id].reads, std::back_inserter(waiting));
   }
+  return guards;
 }
 
 // An overflow that float32's ranges don't explain may begin earlier, as at a division by a sum that
@@ -312,7 +321,10 @@ bool Chooser::Mend(const Conversion& conversion, const ranges::GraphBounds& boun
     Repair& repair = entry->second;
     if (!repair.proved) continue;
     if (TraceLoss(id, bounds_, narrow, repair.nodes) && is_new) repair.needed = repair.nodes;
-    if (unmasked.contains(id)) AddGuards(id, repair.nodes);
+    if (unmasked.contains(id)) {
+      repair.guards.merge(GuardsOf(id, repair.nodes));
+      repair.nodes.insert(repair.guards.begin(), repair.guards.end());
+    }
     const bool grew = AddsTo(repair.nodes);
     const bool worth_trying = !follows || !repair.needed.empty();
     if (worth_trying && (grew || (!follows && repair.widenings++ < kMostWidenings &&

@@ -41,6 +41,7 @@ class Chooser {
   struct Repair {
     Kept nodes;
     Kept needed;  // Those that are known to help, even if they don't clear the node.
+    Kept guards;  // Those that decide where its NaN or Inf is discarded.
     int widenings = 0;
     bool proved = true;
   };
@@ -49,7 +50,7 @@ class Chooser {
   bool IsLost(int value, const ranges::Extents& wide, const ranges::Extents& narrow) const;
   bool TraceLoss(int node, const ranges::Extents& wide, const ranges::Extents& narrow,
                  Kept& nodes) const;
-  void AddGuards(int fault, Kept& nodes) const;
+  Kept GuardsOf(int fault, const Kept& nodes) const;
   int StartOfGrowth(int node, const ranges::Extents& narrow) const;
   bool Widen(int node, bool past_products, Kept& nodes) const;
   bool IsWide(int node) const;

@@ -192,6 +192,18 @@ def test_a_defect_that_the_original_masks_stays_masked(embedded, name):
     assert_close(mixed, model, 0, [1, 2, -3, 50])
 
 
+def test_only_the_guard_of_a_masked_defect_is_kept(embedded):
+    text = (
+        "t = Tanh x; c = Neg t; k = Greater c zero; a = Abs x; m = ReduceMax a; q = Div a m;"
+        "u = Where k q zero; n = Equal m zero; y = Where n zero u"
+    )
+    result, _ = convert(embedded, model_of(text, {"zero": f32(0)}), {"x": (-100, 100)})
+    reasons = {entry["node"]: entry["reason"] for entry in result["keep_float32"]}
+    assert reasons["n"] == "it guards 'q'"
+    assert not {"t", "c", "k"} & set(reasons)
+    assert [it["reach"] for it in result["mixed"]["findings"]] == ["masked"]
+
+
 def test_a_defect_of_the_original_is_not_mended(embedded):
     result, _ = convert(embedded, model_of("a = Abs x; y = Log a"), {"x": (-1, 1)})
     assert blamed(result["mixed"]) == [("y", "log_of_zero")]
