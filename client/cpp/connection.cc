@@ -103,6 +103,9 @@ Rpc::Rpc(const Connection& connection, const CallContext& context)
       !context.deadline && options.timeout_seconds
           ? WithTimeout({}, *options.timeout_seconds).deadline
           : context.deadline;
+  // gRPC rounds a deadline up to a millisecond, in which a quick daemon can answer.
+  if (deadline && *deadline <= Clock::now())
+    Check({grpc::DEADLINE_EXCEEDED, "the deadline passed before the call began"});
   if (deadline && *deadline - Clock::now() < std::chrono::years(10)) {
     rpc_.set_deadline(std::chrono::system_clock::now() + (*deadline - Clock::now()));
   }

@@ -40,7 +40,8 @@ constexpr int64_t kMaxInlineBytes = wire::kLeastMessageBytes / 2;
 // handles expire by themselves.
 template <typename Stub>
 void TryRelease(Stub& stub, const Connection& connection, const v1::ReleaseRequest& request) {
-  const CallContext unstoppable;
+  CallContext unstoppable;
+  unstoppable.deadline = std::chrono::steady_clock::time_point::max();
   Rpc call(connection, unstoppable);
   call.rpc()->set_deadline(std::chrono::system_clock::now() + kReleaseTimeout);
   v1::ReleaseResponse response;
