@@ -40,6 +40,7 @@ constexpr int64_t kMaxInlineBytes = wire::kLeastMessageBytes / 2;
 // handles expire by themselves.
 template <typename Stub>
 void TryRelease(Stub& stub, const Connection& connection, const v1::ReleaseRequest& request) {
+  // With no deadline it would take the connection's timeout, and Rpc throws if that has passed.
   CallContext unstoppable;
   unstoppable.deadline = std::chrono::steady_clock::time_point::max();
   Rpc call(connection, unstoppable);
